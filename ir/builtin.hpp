@@ -1,0 +1,74 @@
+// How a function of the built-in library is described, once, for every engine.
+#pragma once
+
+#include <string_view>
+
+#include "support/scalar.hpp"
+
+namespace accsh::runtime {
+struct Call;
+}
+
+namespace accsh::ir {
+
+struct Builtin {
+  enum class Kind : std::uint8_t {
+    /// Depends on its arguments alone, and is an expression. `native` is a C function of `signature`,
+    /// which has only integers and real floats. On a GPU it is found by its name in the device library.
+    math,
+    host,  ///< Uses the host's state: a `no-device-code` error in a kernel.
+    /// Only reads C strings and writes output, as `printf` does. A GPU records the call, with a copy of
+    /// the string behind each pointer, and the host makes it when the kernel has ended; it gives zero.
+    output,
+    fatal,  ///< As `output`, but never returns: a GPU thread that records the call ends.
+    on_device,  ///< `acc_on_device`: a host function whose call the plan folds in a kernel.
+  };
+
+  std::string_view name;
+  Kind kind = Kind::host;
+  Signature signature;
+  bool is_variadic = false;  ///< Further arguments are passed as they are, after the default promotions.
+  void (*invoke)(runtime::Call&) = nullptr;  ///< Of every kind but `math`.
+  void (*native)() = nullptr;
+};
+
+class Library {
+ public:
+  virtual ~Library() = default;
+  [[nodiscard]] virtual const Builtin* find(std::string_view name) const = 0;
+};
+
+/// The builtins that directives become. The plan calls the first group, sema the second. `on` is an i32
+/// that is zero where a region runs on the host; `queue` is an i64; descriptions are passed as handles.
+namespace directive_call {
+
+constexpr std::string_view begin = "__accsh_begin";  ///< (on, queue): opens a structured region.
+constexpr std::string_view end = "__accsh_end";  ///< (): closes it, undoing its clauses in reverse.
+/// (DataClause, base, holder, then start, length, stride, through_pointer for each dimension),
+/// in the open region.
+constexpr std::string_view map = "__accsh_map";
+constexpr std::string_view map_implicit = "__accsh_map_implicit";  ///< (ImplicitData, pointer)
+/// (DataClause, queue, base, holder, dimensions...): `enter data`, `exit data` and `update`.
+constexpr std::string_view enter = "__accsh_enter";
+constexpr std::string_view exit = "__accsh_exit";
+constexpr std::string_view update = "__accsh_update";
+/// (pointer, hint) gives what a kernel of the open region uses for it; the hint is in a section named for it.
+constexpr std::string_view translate = "__accsh_translate";
+/// (pointer, i64 bytes) gives a copy of host data that lasts as long as the open region's kernels need it.
+constexpr std::string_view snapshot = "__accsh_snapshot";
+constexpr std::string_view to_host = "__accsh_to_host";  ///< (pointer that a kernel made) gives the host's.
+/// (KernelInfo, gangs x, y, z, workers, lanes, outer trips, inner trips, arguments...) in the open region.
+/// A size of 0 is left to the runtime; a trip count of -1 is unknown.
+constexpr std::string_view launch = "__accsh_launch";
+constexpr std::string_view wait = "__accsh_wait";  ///< (queue that waits, queue that it waits for)
+constexpr std::string_view wait_all = "__accsh_wait_all";  ///< (queue that waits)
+/// (then pointer, first row, rows, low byte, high byte, is written for each array) gives 1 if nothing that is
+/// written overlaps another row or array. An array that has no row pointers has -1 rows.
+constexpr std::string_view apart = "__accsh_apart";
+
+/// (pointer, i32 if_present) gives the device's address, for `host_data`.
+constexpr std::string_view use_device = "__accsh_use_device";
+
+}  // namespace directive_call
+
+}  // namespace accsh::ir

@@ -1,0 +1,135 @@
+// Directives as sema leaves them for the plan. OpenMP's are spelled with the same constructs.
+//
+// Every expression here is a constant, a variable's address or a temporary that is set before the
+// construct, unless it says otherwise, so the plan may evaluate it any number of times.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ir/expr.hpp"
+#include "support/offload.hpp"
+
+namespace accsh::ir {
+
+/// One `[start:length]` of a subarray, all i64.
+struct Dimension {
+  Expr start;
+  Expr length;
+  Expr stride;  ///< Bytes in one element of this dimension.
+  bool through_pointer = false;  ///< The elements of the dimension before are pointers that lead here.
+};
+
+/// A variable, member or subarray that a clause names.
+struct Section {
+  Site site;  ///< Its name is the reference without its subarray: `a`, `s.values`, `rows[3]`.
+  Variable* variable = nullptr;  ///< The variable that the reference begins with.
+
+  /// The reference is `variable` with at most a subarray after it: no member, no plain subscript.
+  bool is_direct = true;
+  bool is_subarray = false;
+
+  /// For an array, a subarray or a bare pointer in a data clause, the address of element 0; for anything
+  /// else (a scalar or struct; a pointer in `declare`, `attach`, `detach`), its own address.
+  /// Null for a scalar variable in `private`, `firstprivate`, `reduction`, `deviceptr` and `use_device`,
+  /// so that it stays in a register.
+  Expr base;
+
+  /// What has no subscripts gets one dimension: an array or an array parameter its declared extent,
+  /// anything else one element. A bare pointer, which means its whole allocation, has none.
+  std::vector<Dimension> dimensions;
+
+  /// Where `base` was loaded from, if from a member, an element or a global: the pointer to attach.
+  Expr holder;
+
+  /// The type that remains when all array dimensions are stripped.
+  const Type* element = nullptr;
+};
+
+struct DataItem {
+  DataAction action = DataAction::copy;
+  Section section;
+  bool zero = false;
+  bool always = false;
+};
+
+enum class ReductionOp : std::uint8_t { add, multiply, maximum, minimum, bit_and, bit_or, bit_xor, all, any };
+
+struct Reduction {
+  ReductionOp op = ReductionOp::add;
+  Section section;
+};
+
+/// The `async` and `wait` clauses.
+struct Queueing {
+  Expr queue;  ///< i64; null: synchronous. A bare `async` is `queue_noval`.
+  bool waits_for_all = false;  ///< A bare `wait`.
+  std::vector<Expr> waits;  ///< i64
+};
+
+struct LoopDirective {
+  enum class Mode : std::uint8_t { unstated, independent, automatic, sequential };
+
+  Location where;
+  Mode mode = Mode::unstated;
+  Levels levels;
+  std::uint32_t gang_dimension = 1;
+
+  /// The sizes in `gang(n)`, `worker(n)`, `vector(n)`, as i64. These may be any expression.
+  Expr gangs, workers, lanes;
+
+  std::uint32_t collapse = 1;  ///< Also the number of sizes in `tile`.
+  bool force = false;  ///< `collapse(force:n)`
+  std::vector<Section> privates;
+  std::vector<Section> last_privates;  ///< OpenMP: these keep the value of the last iteration.
+  std::vector<Reduction> reductions;
+  bool is_openmp = false;
+};
+
+/// Of a combined construct, the loop gets `private` and `reduction`, and this gets the rest.
+struct ComputeDirective {
+  enum class Kind : std::uint8_t { parallel, serial, kernels };
+  enum class Default : std::uint8_t { unstated, none, present };
+
+  Location where;
+  Kind kind = Kind::parallel;
+  Default data_default = Default::unstated;
+  Expr condition;  ///< i32; where it is zero the region runs on the host. Folds `if` and `self`.
+  Queueing queueing;
+  std::array<Expr, 3> gangs;  ///< i64, or null
+  Expr workers, lanes;
+  std::vector<DataItem> data;
+  std::vector<Section> privates;
+  std::vector<Section> first_privates;
+  std::vector<Reduction> reductions;
+
+  bool is_openmp = false;
+  bool has_teams = true;  ///< False for an OpenMP `target` without `teams`.
+  bool on_host = false;  ///< OpenMP `parallel for` outside any `target`: variables are shared by default.
+};
+
+/// `data`, `enter data`, `exit data`, `update` and `wait`. A `declare` in a function is a `data` region
+/// around the rest of its block; at file scope it is an `enter data`, and sets `Variable::declared`.
+struct DataDirective {
+  enum class Kind : std::uint8_t { region, enter, exit, update, wait };
+
+  Location where;
+  Kind kind = Kind::region;
+  ComputeDirective::Default data_default = ComputeDirective::Default::unstated;
+  Expr condition;  ///< i32, or null
+  Queueing queueing;
+  std::vector<DataItem> data;
+  bool finalize = false;
+  bool if_present = false;
+};
+
+struct RoutineDirective {
+  Location where;
+  Levels levels;  ///< The level that it names and those below it; none for `seq`.
+  Function* bound = nullptr;  ///< `bind`: what a kernel calls in its place.
+  bool no_host = false;
+};
+
+}  // namespace accsh::ir

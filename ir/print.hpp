@@ -1,0 +1,14 @@
+// The IR as text, for people and tests.
+#pragma once
+
+#include <string>
+
+#include "ir/program.hpp"
+
+namespace accsh::ir {
+
+std::string to_string(const Expr& expr);
+std::string to_string(const Block& block);
+std::string to_string(const Function& function);
+
+}  // namespace accsh::ir

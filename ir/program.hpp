@@ -1,0 +1,111 @@
+// Variables, functions, and the program that owns them.
+#pragma once
+
+#include <cstddef>
+#include <deque>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ir/builtin.hpp"
+#include "ir/stmt.hpp"
+#include "ir/types.hpp"
+
+namespace accsh::ir {
+
+enum class Storage : std::uint8_t {
+  local,  ///< A parameter too.
+  global,  ///< Anything of static duration, string literals included. No kernel names one.
+  argument,  ///< A scalar argument of the running kernel. All its functions can read it, none can set it.
+  shared,  ///< GPU only: an aggregate of constant size, with one copy for the gang.
+};
+
+struct Variable {
+  std::string name;  ///< Empty for a temporary.
+  Location where;
+  const Type* type = nullptr;  ///< May be null for a temporary.
+  Scalar scalar = Scalar::none;  ///< `none` for an array, struct or union.
+  Storage storage = Storage::local;
+  std::uint32_t index = 0;  ///< Of a global in `Program::globals`, or of an argument in its kernel's.
+
+  std::uint64_t size = 0;  ///< In bytes, unless `is_dynamic`.
+  std::uint32_t align = 1;
+  bool is_dynamic = false;  ///< Its `Declare` gives its size; `type->size_variable` then holds that too.
+  bool is_address_taken = false;  ///< Set by `ir::address`.
+  bool is_read_only = false;  ///< A global that checked code may not write: a literal, a const object.
+  std::vector<std::byte> image;  ///< The first bytes of a global; the rest are zero.
+
+  std::optional<DataAction> declared;  ///< The clause of a `declare` that names it.
+  bool is_accumulator = false;  ///< The plan lets the floating-point sums or products in it be reordered.
+
+  /// A parameter that is in memory gets its argument stored there on entry.
+  [[nodiscard]] bool in_memory() const {
+    return scalar == Scalar::none || is_address_taken || storage == Storage::global;
+  }
+};
+
+/// A struct is passed as a pointer to it, which the callee copies from, and returned through a pointer that
+/// comes first. What a `...` takes is packed in memory, each argument in a multiple of 8 bytes, behind a
+/// pointer that comes last; a `va_list` is a pointer into that.
+struct Function {
+  std::string name;
+  Location where;
+  const Type* type = nullptr;
+  Signature signature;
+  std::uint32_t index = 0;  ///< In `Program::functions`; it survives a redefinition.
+  bool is_defined = false;
+  bool is_library = false;  ///< Its text is the built-in library's.
+  bool is_address_taken = false;  ///< Set by `ir::function_pointer`.
+  std::optional<RoutineDirective> routine;
+
+  std::vector<Variable*> parameters;
+  Block body;
+  std::uint32_t label_count = 0;
+
+  bool has_constructs = false;  ///< `body` holds a `Compute` or a `Data`.
+  std::optional<Block> planned;  ///< Then this is the body with calls to the runtime in their place.
+
+  /// What a back end runs.
+  [[nodiscard]] const Block& code() const { return planned ? *planned : body; }
+};
+
+/// Owns what IR points to. Nothing in it moves or dies before it does.
+class Arena {
+ public:
+  Variable* add(Variable variable) { return &variables_.emplace_back(std::move(variable)); }
+  const Site* add(Site site) { return &sites_.emplace_back(std::move(site)); }
+  Function* add(Function function) { return &functions_.emplace_back(std::move(function)); }
+  Type* add(Type type) { return &types_.emplace_back(std::move(type)); }
+  Record* add(Record record) { return &records_.emplace_back(std::move(record)); }
+
+  /// A local scalar, nameless unless a name helps in print.
+  Variable* temporary(Scalar scalar, std::string name = {});
+
+ private:
+  std::deque<Variable> variables_;
+  std::deque<Site> sites_;
+  std::deque<Function> functions_;
+  std::deque<Type> types_;
+  std::deque<Record> records_;
+};
+
+struct Program {
+  Arena arena;
+  std::vector<Function*> functions;
+  std::vector<Variable*> globals;
+};
+
+/// A kernel made ready for one processor: plain functions, with its loops shared out. They are its own,
+/// outside `Program::functions`, call only each other and builtins, and name no global.
+struct LoweredKernel {
+  Arena arena;
+  std::string name;  ///< A C identifier.
+  KernelVariant variant;
+  std::vector<Scalar> arguments;  ///< The kernel's own, then a pointer for each of `scratch`.
+  std::vector<ScratchRequest> scratch;
+  Function* entry = nullptr;  ///< Has no parameters. Each gang runs it; on a GPU, each thread.
+  std::vector<Function*> functions;  ///< The entry too.
+};
+
+}  // namespace accsh::ir

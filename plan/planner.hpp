@@ -1,0 +1,49 @@
+// Turns the directives of a linked program into kernels and calls to the runtime.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "ir/program.hpp"
+#include "support/diagnostic.hpp"
+
+namespace accsh::plan {
+
+struct Options {
+  bool strict = false;  ///< An inference that OpenACC does not promise is an error.
+};
+
+/// A line of `--info`: a decision of the plan, and its reason.
+struct Remark {
+  Location where;
+  std::string text;
+};
+
+class Planner {
+ public:
+  Planner(ir::Program& program, const ir::Library& library, Options options);
+  ~Planner();
+  Planner(const Planner&) = delete;
+  Planner& operator=(const Planner&) = delete;
+
+  /// Sets `planned` in each function that has constructs and lacks it, and gives their remarks.
+  /// After a redefinition, reset `planned` in every function: a plan holds copies of what it calls.
+  std::vector<Remark> plan(Diagnostics& diagnostics);
+
+  /// The kernels of the current plans, in source order.
+  [[nodiscard]] std::vector<const KernelInfo*> kernels() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+/// Shares the loops of a kernel out for one processor and shape. `kernel` comes from a `Planner`.
+std::unique_ptr<ir::LoweredKernel> lower(const KernelInfo& kernel, const KernelVariant& variant);
+
+/// The code of a host function for a native compiler: counted loops have one range test in place of the
+/// checks on their affine indices. New variables go to `arena`.
+ir::Block optimized_code(const ir::Function& function, ir::Arena& arena);
+
+}  // namespace accsh::plan

@@ -1,0 +1,68 @@
+// What the runtime needs from the stages above it: script functions to call, and kernels to launch.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "runtime/value.hpp"
+#include "support/diagnostic.hpp"
+#include "support/offload.hpp"
+
+namespace accsh::runtime {
+
+/// The script's functions, by index, whichever engine runs each.
+class Functions {
+ public:
+  virtual ~Functions() = default;
+
+  /// Null if no defined function has this index.
+  [[nodiscard]] virtual const Signature* signature(std::uint32_t index) const = 0;
+  virtual void call(Thread& thread, std::uint32_t index, const Value* arguments, Value& result) = 0;
+};
+
+/// A place in a GPU kernel that can fault, or that asks the host to call a builtin.
+struct DeviceSite {
+  enum class What : std::uint8_t {
+    read,  ///< Out of bounds, or not aligned to `align`.
+    write,
+    division,
+    stack_overflow,
+    message,  ///< A fault of `kind` whose text is the site's name.
+    call,
+  };
+  What what = What::read;
+  const Site* site = nullptr;
+  std::uint32_t align = 1;
+  Kind kind = Kind::internal;
+  void (*invoke)(Call&) = nullptr;
+  std::vector<Scalar> types;  ///< Of the call's arguments.
+};
+
+/// A kernel, compiled for one variant.
+struct KernelCode {
+  std::vector<Scalar> arguments;  ///< The kernel's own, then a pointer for each of `scratch`.
+  std::vector<ScratchRequest> scratch;
+
+  /// Interpreter and CPU: runs the gang that `thread.gang` describes.
+  std::function<void(Thread&)> run_gang;
+
+  // GPU: see gpu_abi.hpp.
+  std::string image;  ///< What the driver loads: PTX.
+  std::string entry;
+  std::vector<DeviceSite> sites;
+  bool looks_up_pointers = false;  ///< The pointer table must be current.
+  bool records_calls = false;
+  std::uint64_t stack_bytes = 0;  ///< What a thread's stack must hold, where the driver cannot tell.
+};
+
+class KernelProvider {
+ public:
+  virtual ~KernelProvider() = default;
+
+  /// `architecture` is a GPU's compute capability, such as 90. The runtime keeps the code that it is given.
+  virtual KernelCode compile(const KernelInfo& kernel, const KernelVariant& variant, int architecture) = 0;
+};
+
+}  // namespace accsh::runtime

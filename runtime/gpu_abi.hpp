@@ -1,0 +1,64 @@
+// The layouts that GPU kernels and the runtime agree on.
+//
+// A kernel has one parameter, a block of 8-byte words: the address of the `Context`, then each argument.
+// An integer or real float is one word (`f80` as `f64`, `f32` in the low half), a complex number is two
+// words, and a pointer is three: address, base, size. A block of more than `most_parameter_bytes` lies in
+// device memory, and the parameter is its address.
+#pragma once
+
+#include <cstdint>
+
+#include "support/scalar.hpp"
+
+namespace accsh::runtime::gpu {
+
+constexpr std::uint64_t most_parameter_bytes = 4096;
+
+constexpr std::uint32_t words_of(Scalar type) {
+  if (type == Scalar::ptr) return 3;
+  return is_complex(type) ? 2 : 1;
+}
+
+/// Identifies a site: the launch's `kernel` number in the high half, the index of its `DeviceSite` in the low.
+/// The first word of the parameter block is followed by that high half, before the arguments.
+using SiteId = std::uint64_t;
+constexpr std::uint32_t header_words = 2;
+
+/// In host memory that the device can write, so the host reads it at no cost when it next waits.
+struct FaultRecord {
+  std::uint64_t is_set;  ///< Written last.
+  SiteId site;
+  std::uint64_t address, bytes, base, size;  ///< Of an access.
+};
+
+/// Kernels find the bounds of a loaded pointer in two steps. `exact` is an open-addressed table, probed
+/// linearly from `first_probe` and never full, of every pointer value that the host put in device memory;
+/// an empty slot has the key 0. Failing that, `ranges` is searched for the last entry whose key is not above
+/// the address. Each block has a margin on both sides, and its key is where the lower one begins.
+struct TableEntry {
+  std::uint64_t key, base, size, unused;
+};
+constexpr std::uint64_t hash_multiplier = 0x9E37'79B9'7F4A'7C15;
+constexpr std::uint64_t first_probe(std::uint64_t address, std::uint64_t mask) {
+  return (address * hash_multiplier >> 32) & mask;
+}
+
+/// An address this near a block belongs to it.
+constexpr std::uint64_t margin = 256;
+
+/// In device memory. Addresses are the device's.
+struct Context {
+  std::uint64_t fault_claim;  ///< The thread that changes it from 0 writes the fault record.
+  std::uint64_t fault_record;
+  std::uint64_t exact, exact_mask;
+  std::uint64_t ranges, range_count;
+
+  /// A thread adds the size of a call's record to `calls_used`, and writes it only if it then fits. A record
+  /// is its size in bytes and its `SiteId`, a word each, then each argument: as in the parameter block, but a
+  /// pointer is its address, a length, and that many bytes padded to a word: those from the address up to and
+  /// with the first zero byte, or to the end of its bounds. The buffer is zero where nothing was written.
+  /// A thread that records a fatal call ends after it.
+  std::uint64_t calls, calls_capacity, calls_used;
+};
+
+}  // namespace accsh::runtime::gpu
