@@ -1,0 +1,1 @@
+accsh_stage(ir accsh_support)

@@ -75,15 +75,16 @@ void Diagnostics::add(Diagnostic diagnostic) {
 
 std::string render(const Diagnostic& diagnostic, const Sources& sources) {
   constexpr int most_macros = 6;
-  std::string text = fmt::format("{}: {}: {} [{}]\n{}", position(diagnostic.where, sources),
-                                 diagnostic.severity == Severity::error ? "error" : "warning",
-                                 diagnostic.message, spelling(diagnostic.kind), excerpt(diagnostic.where, sources));
+  std::string text =
+      fmt::format("{}: {}: {} [{}]\n{}", position(diagnostic.where, sources),
+                  diagnostic.severity == Severity::error ? "error" : "warning", diagnostic.message,
+                  spelling(diagnostic.kind), excerpt(diagnostic.where, sources));
   std::uint32_t number = diagnostic.where.expansion;
   for (int shown = 0; number != 0 && shown < most_macros; ++shown) {
     const Expansion& use = sources.expansion(number);
     if (use.definition && !sources.file(use.definition.file).is_library) {
-      text += fmt::format("{}: note: in the expansion of '{}'\n{}", position(use.definition, sources), use.macro,
-                          excerpt(use.definition, sources));
+      text += fmt::format("{}: note: in the expansion of '{}'\n{}", position(use.definition, sources),
+                          use.macro, excerpt(use.definition, sources));
     }
     number = use.parent;
   }

@@ -17,7 +17,9 @@ constexpr std::int64_t queue_default = -3;
 
 /// A function's address is a number that no allocation can have, and is the same on every device.
 constexpr std::uint64_t first_function_address = 0x0F00'0000'0000'0000;
-constexpr std::uint64_t function_address(std::uint32_t index) { return first_function_address + 16ULL * index; }
+constexpr std::uint64_t function_address(std::uint32_t index) {
+  return first_function_address + 16ULL * index;
+}
 
 enum class DataAction : std::uint8_t {
   copy,
@@ -45,14 +47,14 @@ struct DataClause {
   bool always = false;  ///< OpenMP: copy even if the data is present.
   bool finalize = false;
   bool if_present = false;
-  bool is_subarray = false;  ///< It was written with `[start:length]`.
+  bool is_subarray = false;       ///< It was written with `[start:length]`.
   bool whole_allocation = false;  ///< A bare pointer: the section is the allocation that it points into.
 };
 
 /// Where an element holds pointers that a kernel follows, for data that no clause names.
 struct Reach {
   struct Link {
-    std::uint64_t offset = 0;  ///< Of the pointer in an element.
+    std::uint64_t offset = 0;       ///< Of the pointer in an element.
     const Reach* target = nullptr;  ///< May lead back here, as in a list.
   };
   std::uint64_t element_size = 1;
@@ -63,8 +65,8 @@ struct Reach {
 /// Data that a compute region uses with no clause of its own.
 struct ImplicitData {
   enum class IfAbsent : std::uint8_t {
-    copy,  ///< Map the allocation and what `reach` leads to, for the length of the region.
-    fail,  ///< `default(present)`: a `not-present` fault at once.
+    copy,   ///< Map the allocation and what `reach` leads to, for the length of the region.
+    fail,   ///< `default(present)`: a `not-present` fault at once.
     leave,  ///< `declare link`, `no_create`, `deviceptr`: a fault only if the kernel touches host memory.
   };
   Site site;
@@ -85,17 +87,17 @@ struct Levels {
 /// What the runtime knows of a kernel before any code is made for it.
 struct KernelInfo {
   enum class Layout : std::uint8_t {
-    flat,  ///< One loop over gangs and lanes.
-    rows,  ///< A tight nest: the last loop over gangs (x) and lanes, the rest over gangs (y) and workers.
+    flat,    ///< One loop over gangs and lanes.
+    rows,    ///< A tight nest: the last loop over gangs (x) and lanes, the rest over gangs (y) and workers.
     nested,  ///< Anything else.
   };
 
   Site site;  ///< The directive, and the function that holds it.
   Layout layout = Layout::nested;
-  Levels levels;  ///< Those that some loop of the kernel takes.
+  Levels levels;     ///< Those that some loop of the kernel takes.
   Levels gang_loop;  ///< The levels of the outermost gang loop itself.
   bool reduces_across_gangs = false;
-  std::uint32_t unroll = 1;  ///< Iterations of the vector loop that a GPU thread runs side by side.
+  std::uint32_t unroll = 1;            ///< Iterations of the vector loop that a GPU thread runs side by side.
   std::uint32_t steps_per_thread = 1;  ///< How many such groups repay a GPU thread's set-up.
   std::uint64_t work = 1;  ///< Rough operations in one iteration of the gang loop, or of a `rows` nest.
   std::vector<Scalar> arguments;
@@ -109,8 +111,8 @@ struct KernelVariant {
   Processor processor = Processor::interpreter;
   bool on_device = true;  ///< What `acc_on_device(acc_device_not_host)` answers.
   bool one_gang = false;
-  std::uint32_t workers = 1;  ///< On a GPU, blockDim.y
-  std::uint32_t lanes = 1;  ///< and blockDim.x.
+  std::uint32_t workers = 1;   ///< On a GPU, blockDim.y
+  std::uint32_t lanes = 1;     ///< and blockDim.x.
   std::uint64_t switches = 0;  ///< A bit for each of `KernelInfo::switches`.
 
   auto operator<=>(const KernelVariant&) const = default;
@@ -121,7 +123,7 @@ struct KernelVariant {
 struct ScratchRequest {
   enum class Owner : std::uint8_t {
     ticket,  ///< One u32 for the launch. It is zero at the start, and the kernel leaves it zero.
-    gang,  ///< The rest hold anything at the start. Each owner gets its bytes, rounded up to 16.
+    gang,    ///< The rest hold anything at the start. Each owner gets its bytes, rounded up to 16.
     worker,
     thread,
   };

@@ -9,7 +9,24 @@
 namespace accsh {
 
 /// `c32` is a pair of `f32`, and so on. `none` stands for void and for aggregates.
-enum class Scalar : std::uint8_t { none, i8, u8, i16, u16, i32, u32, i64, u64, f32, f64, f80, c32, c64, c80, ptr };
+enum class Scalar : std::uint8_t {
+  none,
+  i8,
+  u8,
+  i16,
+  u16,
+  i32,
+  u32,
+  i64,
+  u64,
+  f32,
+  f64,
+  f80,
+  c32,
+  c64,
+  c80,
+  ptr
+};
 
 constexpr bool is_integer(Scalar s) { return s >= Scalar::i8 && s <= Scalar::u64; }
 constexpr bool is_float(Scalar s) { return s >= Scalar::f32 && s <= Scalar::f80; }

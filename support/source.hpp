@@ -11,9 +11,9 @@ namespace accsh {
 
 /// A place in a source file. For a token that a macro made, it is where the outermost macro was used.
 struct Location {
-  std::uint32_t file = 0;  ///< 0: no place.
-  std::uint32_t line = 0;  ///< From 1.
-  std::uint32_t column = 0;  ///< From 1, in bytes.
+  std::uint32_t file = 0;       ///< 0: no place.
+  std::uint32_t line = 0;       ///< From 1.
+  std::uint32_t column = 0;     ///< From 1, in bytes.
   std::uint32_t expansion = 0;  ///< The innermost macro expansion that made the token; 0: none.
 
   explicit operator bool() const { return file != 0; }

@@ -1,0 +1,33 @@
+// Chooses the block and the grid of a launch. Neither depends on the number of host threads, so a
+// reduction folds in the same order from run to run.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "support/offload.hpp"
+
+namespace accsh::runtime {
+
+/// What the program asks for, where 0 leaves the choice open, and its trip counts, where -1 is unknown.
+struct LaunchRequest {
+  std::array<std::int64_t, 3> gangs{};
+  std::int64_t workers = 0;
+  std::int64_t lanes = 0;
+  std::int64_t outer_trips = -1;  ///< Of the gang loop; in a `rows` nest, of all loops but the last.
+  std::int64_t inner_trips = -1;  ///< Of the vector loop, where that is another one.
+};
+
+/// Sets all but `on_device` and `switches`. Sizes that the processor cannot give are rounded or capped.
+KernelVariant choose_variant(const KernelInfo& kernel, const LaunchRequest& request, Processor processor);
+
+struct GridLimits {
+  std::uint64_t resident_gangs = 1;    ///< How many gangs of this code a GPU holds at once.
+  std::uint64_t scratch_per_gang = 0;  ///< Bytes, over all requests.
+};
+
+/// Gangs in x, y and z; each is at least 1.
+std::array<std::uint32_t, 3> choose_grid(const KernelInfo& kernel, const LaunchRequest& request,
+                                         const KernelVariant& variant, const GridLimits& limits);
+
+}  // namespace accsh::runtime
