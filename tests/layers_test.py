@@ -1,0 +1,64 @@
+"""Holds the architecture: which folder may include which, and who may use LLVM and PEGTL."""
+
+import re
+import unittest
+from collections.abc import Iterator
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+INCLUDE = re.compile(r'^\s*#\s*include\s*(["<])([^">]+)[">]', re.MULTILINE)
+
+# Every folder may also use itself and support/.
+MAY_USE: dict[str, set[str]] = {
+    "support": set(),
+    "grammar": set(),
+    "ir": set(),
+    "sema": {"grammar", "ir"},
+    "plan": {"ir"},
+    "runtime": set(),
+    "stdlib": {"ir", "runtime"},
+    "interp": {"ir", "runtime"},
+    "jit": {"ir", "plan", "runtime"},
+    "engine": {"grammar", "ir", "sema", "plan", "runtime", "stdlib", "interp", "jit", "accsh"},
+    "shell": {"accsh", "engine/tooling.hpp"},
+}
+OWNER_OF_LIBRARY = {"llvm": "jit", "llvm-c": "jit", "tao": "grammar", "CLI": "shell"}
+
+
+def includes(folder: str) -> Iterator[tuple[str, str, bool]]:
+    """For each #include under a folder: the file that has it, the header, and whether it is quoted."""
+    for source in sorted((ROOT / folder).rglob("*.[ch]pp")):
+        for bracket, header in INCLUDE.findall(source.read_text()):
+            yield str(source.relative_to(ROOT)), header, bracket == '"'
+
+
+def top(header: str) -> str:
+    return header.split("/")[0]
+
+
+class Layers(unittest.TestCase):
+    def test_a_folder_uses_only_those_below_it(self) -> None:
+        ours = {*MAY_USE, "accsh", "tests"}
+        strays = [f"{source} includes {header}"
+                  for folder, allowed in MAY_USE.items()
+                  for source, header, is_quoted in includes(folder)
+                  if is_quoted or top(header) in ours
+                  if not {top(header), header} & {folder, "support", *allowed}]
+        self.assertEqual(strays, [])
+
+    def test_a_large_library_has_one_user(self) -> None:
+        strays = [f"{source} includes {header}"
+                  for folder in MAY_USE
+                  for source, header, _ in includes(folder)
+                  if OWNER_OF_LIBRARY.get(top(header), folder) != folder]
+        self.assertEqual(strays, [])
+
+    def test_public_headers_need_only_the_standard_library(self) -> None:
+        strays = [f"{source} includes {header}"
+                  for source, header, _ in includes("include")
+                  if "." in header and top(header) != "accsh"]
+        self.assertEqual(strays, [])
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -1,0 +1,98 @@
+#!/usr/bin/env python3
+"""Compares accsh with gcc on random programs from Csmith (Debian: csmith and libcsmith-dev).
+
+    tools/csmith_check.py run build/accsh --device cpu --count 500
+    tools/csmith_check.py run build/tests/accsh-simt --device gpu --count 100 --serial
+    tools/csmith_check.py generate programs --count 100 --serial
+
+A generated folder holds the programs, their headers and gcc's checksums, so that run_folder.py can run it on a
+machine that has neither Csmith nor gcc.
+"""
+
+import argparse
+import shutil
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import harness
+from run_folder import run_folder
+
+HEADERS = Path("/usr/include/csmith")
+WORK = "    func_1();\n"
+# Some of Csmith's programs never end. The rest take milliseconds.
+SECONDS_UNDER_GCC = 1
+
+
+def output_of(command: list[str | Path], folder: Path) -> str:
+    result = harness.run(command, folder=folder)
+    if result.status != 0:
+        raise SystemExit(f"{command[0]} failed with {result.summary()}")
+    return result.output
+
+
+def write_program(folder: Path, seed: int, serial: bool) -> bool:
+    """Writes the program of one seed with its expected output, unless it does not end."""
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        text = output_of(["csmith", "--seed", str(seed), "--no-argc"], scratch)
+        (scratch / "program.c").write_text(text)
+        output_of(["gcc", "-w", "-fwrapv", "-I", HEADERS, "program.c", "-o", "program"], scratch)
+        reference = harness.run([scratch / "program"], SECONDS_UNDER_GCC)
+    if reference.status != 0:
+        return False
+    if serial:
+        if text.count(WORK) != 1:
+            raise SystemExit(f"the program of seed {seed} does not call func_1 as expected")
+        text = text.replace(WORK, "#pragma acc serial\n" + WORK)
+    (folder / f"seed{seed:05}.c").write_text(text)
+    (folder / f"seed{seed:05}.c.expected").write_text(reference.output)
+    return True
+
+
+def generate(folder: Path, options: argparse.Namespace) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for header in HEADERS.glob("*.h"):
+        shutil.copy(header, folder)
+    first, missing = options.seed, options.count
+    with ThreadPoolExecutor(options.jobs) as pool:
+        while missing > 0:
+            seeds = range(first, first + missing)
+            missing -= sum(pool.map(lambda seed: write_program(folder, seed, options.serial), seeds))
+            first = seeds.stop
+
+
+def parse_options() -> argparse.Namespace:
+    common = argparse.ArgumentParser(add_help=False)
+    common.add_argument("--count", type=int, default=100, help="how many programs (default: 100)")
+    common.add_argument("--seed", type=int, default=1, help="the first seed (default: 1)")
+    common.add_argument("--serial", action="store_true", help="do each program's work in an acc serial region")
+    harness.add_jobs_option(common)
+
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    actions = parser.add_subparsers(dest="action", required=True)
+    actions.add_parser("generate", parents=[common], help="write programs").add_argument("folder", type=Path)
+    run = actions.add_parser("run", parents=[common], help="write programs and run them")
+    run.add_argument("accsh", type=harness.executable)
+    run.add_argument("--device", default="auto")
+    run.add_argument("--host", default="auto")
+    run.add_argument("--seconds", type=float, default=120, help="the time limit of one program")
+    return parser.parse_args()
+
+
+def main() -> int:
+    options = parse_options()
+    if not (shutil.which("csmith") and HEADERS.is_dir()):
+        raise SystemExit("Csmith is missing: install csmith and libcsmith-dev")
+    if options.action == "generate":
+        generate(options.folder, options)
+        return 0
+    with tempfile.TemporaryDirectory() as scratch:
+        generate(Path(scratch), options)
+        command = [options.accsh, "--device", options.device, "--host", options.host]
+        return run_folder(Path(scratch), "*.c", command, options.seconds, options.jobs)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
