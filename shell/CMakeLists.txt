@@ -1,0 +1,11 @@
+find_package(CLI11 REQUIRED)
+find_package(Threads REQUIRED)
+
+# All of the command but its main, which the tests replace to put the emulator in the GPU's place.
+add_library(accsh_shell STATIC command_line.cpp repl.cpp shell.cpp)
+target_link_libraries(accsh_shell PUBLIC accsh_engine PRIVATE CLI11::CLI11 Threads::Threads)
+target_compile_definitions(accsh_shell PRIVATE ACCSH_VERSION="${PROJECT_VERSION}")
+
+add_executable(accsh main.cpp)
+target_link_libraries(accsh PRIVATE accsh_shell)
+set_target_properties(accsh PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -16,4 +16,36 @@ foreach(folder support grammar ir sema plan runtime stdlib interp jit engine)
   endif()
 endforeach()
 
-add_test(NAME layers COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/layers_test.py)
+# A test that Python drives. The status 77 says that the machine lacks what it needs.
+function(accsh_python_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 test "" "" "COMMAND;ENVIRONMENT")
+  add_test(NAME ${name} COMMAND Python3::Interpreter -B ${test_COMMAND}
+           WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT "${test_ENVIRONMENT}")
+endfunction()
+
+accsh_python_test(layers COMMAND layers_test.py)
+foreach(part command_line repl)
+  accsh_python_test(shell/${part} COMMAND shell/${part}_test.py ENVIRONMENT ACCSH=$<TARGET_FILE:accsh>)
+endforeach()
+
+file(GLOB topics CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} scripts/*)
+
+# A test for each folder of scripts, named scripts/<topic>/<label>.
+function(accsh_test_scripts label program device)
+  foreach(topic ${topics})
+    accsh_python_test(${topic}/${label}
+      COMMAND ../tools/run_scripts.py $<TARGET_FILE:${program}> ${topic} --device ${device} --jobs 1)
+  endforeach()
+endfunction()
+
+function(accsh_test_device label program device)
+  accsh_test_scripts(${label} ${program} ${device})
+  accsh_python_test(samples/${label}
+    COMMAND shell/samples_test.py ENVIRONMENT ACCSH=$<TARGET_FILE:${program}> ACCSH_DEVICE=${device})
+endfunction()
+
+accsh_test_device(interp accsh interp)
+accsh_test_device(cpu accsh cpu)
+accsh_test_device(gpu accsh gpu)
+accsh_test_scripts(ptx accsh ptx)

@@ -1,0 +1,95 @@
+#include "engine/back_ends.hpp"
+
+#include "ir/build.hpp"
+#include "ir/verify.hpp"
+#include "ir/walk.hpp"
+#include "plan/planner.hpp"
+#include "runtime/launch_shape.hpp"
+
+namespace accsh::engine {
+namespace {
+
+/// Whether one call can run long enough to repay a compilation. Counting calls would not tell: a script's
+/// hot loop is often at top level, and entered once.
+bool repeats(const ir::Function& function) {
+  return ir::any_stmt(function.code(), [&](const ir::Stmt& stmt) {
+    if (const auto* loop = stmt.as<ir::Loop>()) return ir::constant_of(loop->condition) != 0;
+    const auto* call = stmt.as<ir::Call>();
+    return stmt.is<ir::For>() || (call != nullptr && call->function == &function);
+  });
+}
+
+std::shared_ptr<const ir::LoweredKernel> lower(const KernelInfo& kernel, const KernelVariant& variant) {
+  std::shared_ptr<const ir::LoweredKernel> lowered = plan::lower(kernel, variant);
+  for (const ir::Function* function : lowered->functions) ir::verify(*function);
+  return lowered;
+}
+
+}  // namespace
+
+BackEnds::BackEnds(const ir::Program& program, runtime::Runtime& runtime, const Options& options,
+                   bool emulates_gpu)
+    : program_(program),
+      host_(options.host == Host::automatic && options.device == Device::interp ? Host::interp
+                                                                                : options.host),
+      jit_options_{.unchecked = !options.checks, .fast_math = options.fast_math},
+      gpu_format_(emulates_gpu ? jit::ImageFormat::bitcode : jit::ImageFormat::ptx),
+      machine_(program, *this,
+               {.unchecked = !options.checks,
+                .is_interpreted = [this](const ir::Function& f) { return !slots_[f.index].is_native; }}),
+      native_(runtime, jit_options_) {}
+
+void BackEnds::catch_up(std::uint64_t revision) {
+  if (revision != revision_) {
+    revision_ = revision;
+    slots_.clear();
+    machine_.forget_code();
+    native_.drop_functions();
+  }
+  while (slots_.size() < program_.functions.size()) {
+    const ir::Function& function = *program_.functions[slots_.size()];
+    slots_.emplace_back(host_ == Host::native || (host_ == Host::automatic && repeats(function)));
+  }
+}
+
+const Signature* BackEnds::signature(std::uint32_t index) const {
+  if (index >= slots_.size() || !program_.functions[index]->is_defined) return nullptr;
+  return &program_.functions[index]->signature;
+}
+
+void BackEnds::call(runtime::Thread& thread, std::uint32_t index, const runtime::Value* arguments,
+                    runtime::Value& result) {
+  const ir::Function& function = *program_.functions[index];
+  Slot& slot = slots_[index];
+  if (!slot.is_native) {
+    machine_.call(thread, function, arguments, result);
+    return;
+  }
+  jit::Entry entry = slot.entry.load(std::memory_order_acquire);
+  if (entry == nullptr) {
+    entry = native_.entry(function);
+    slot.entry.store(entry, std::memory_order_release);
+  }
+  entry(thread, arguments, result);
+}
+
+runtime::KernelCode BackEnds::compile(const KernelInfo& kernel, const KernelVariant& variant,
+                                      int architecture) {
+  const std::shared_ptr<const ir::LoweredKernel> lowered = lower(kernel, variant);
+  switch (variant.processor) {
+    case Processor::gpu: return jit::compile_for_gpu(*lowered, architecture, jit_options_, gpu_format_);
+    case Processor::cpu: return native_.compile(lowered);
+    case Processor::interpreter: break;
+  }
+  return {.arguments = lowered->arguments, .scratch = lowered->scratch, .run_gang = machine_.load(lowered)};
+}
+
+std::string BackEnds::emit(const KernelInfo& kernel, const Emission& emission) const {
+  KernelVariant variant = runtime::choose_variant(kernel, {}, Processor::gpu);
+  for (std::size_t bit = 0; bit < kernel.switches.size(); ++bit) variant.switches |= 1ULL << bit;
+  const jit::ImageFormat format =
+      emission.format == Emission::Format::ptx ? jit::ImageFormat::ptx : jit::ImageFormat::llvm_text;
+  return jit::compile_for_gpu(*lower(kernel, variant), emission.architecture, jit_options_, format).image;
+}
+
+}  // namespace accsh::engine

@@ -1,0 +1,53 @@
+// Decides whether the interpreter or compiled code runs each function and kernel, and hands it over.
+#pragma once
+
+#include <atomic>
+#include <deque>
+
+#include "engine/tooling.hpp"
+#include "interp/machine.hpp"
+#include "jit/native.hpp"
+#include "jit/ptx.hpp"
+#include "runtime/code.hpp"
+
+namespace accsh::engine {
+
+/// While a script runs, any of its threads may call and compile.
+class BackEnds final : public runtime::Functions, public runtime::KernelProvider {
+ public:
+  BackEnds(const ir::Program& program, runtime::Runtime& runtime, const Options& options, bool emulates_gpu);
+
+  /// Takes in the functions that the program has gained, and drops all code if `revision` is a new one.
+  /// No script may be running.
+  void catch_up(std::uint64_t revision);
+
+  [[nodiscard]] const Signature* signature(std::uint32_t index) const override;
+  void call(runtime::Thread& thread, std::uint32_t index, const runtime::Value* arguments,
+            runtime::Value& result) override;
+
+  runtime::KernelCode compile(const KernelInfo& kernel, const KernelVariant& variant,
+                              int architecture) override;
+
+  /// The GPU code of a kernel, as a launch of unknown size has it when all its run-time tests succeed.
+  [[nodiscard]] std::string emit(const KernelInfo& kernel, const Emission& emission) const;
+
+ private:
+  /// How one function is run.
+  struct Slot {
+    explicit Slot(bool compiles) : is_native(compiles) {}
+
+    bool is_native;
+    std::atomic<jit::Entry> entry = nullptr;  ///< Set by the first call, if it `is_native`.
+  };
+
+  const ir::Program& program_;
+  Host host_;
+  jit::Options jit_options_;
+  jit::ImageFormat gpu_format_;
+  interp::Machine machine_;
+  jit::NativeCompiler native_;
+  std::deque<Slot> slots_;  ///< By the function's index.
+  std::uint64_t revision_ = 0;
+};
+
+}  // namespace accsh::engine

@@ -1,0 +1,76 @@
+#include "engine/report.hpp"
+
+#include <algorithm>
+
+namespace accsh::engine {
+namespace {
+
+bool is_error(const Diagnostic& diagnostic) { return diagnostic.severity == Severity::error; }
+
+bool is_in_script(Location where, const Sources& sources) {
+  return where && !sources.file(where.file).is_library;
+}
+
+/// A run of calls from one place, as recursion makes them.
+struct Frame {
+  const Site* call;
+  std::size_t times;
+};
+
+std::vector<Frame> script_frames(std::span<const Site* const> calls, const Sources& sources) {
+  std::vector<Frame> frames;
+  for (const Site* call : calls) {
+    if (call == nullptr || !is_in_script(call->where, sources)) continue;
+    if (frames.empty() || frames.back().call->where != call->where) frames.push_back({call, 0});
+    ++frames.back().times;
+  }
+  return frames;
+}
+
+void add_frame(Diagnostic& fault, const Frame& frame) {
+  if (frame.times == 1) {
+    fault.note(frame.call->where, "in this call of '{}'", frame.call->name);
+  } else {
+    fault.note(frame.call->where, "in this call of '{}', {} deep", frame.call->name, frame.times);
+  }
+}
+
+}  // namespace
+
+Error make_error(Error::Phase phase, std::span<const Diagnostic> diagnostics, const Sources& sources) {
+  std::string report;
+  for (const Diagnostic& diagnostic : diagnostics) {
+    if (is_error(diagnostic)) report += render(diagnostic, sources);
+  }
+  const Diagnostic& first = *std::ranges::find_if(diagnostics, is_error);
+  return {report,
+          {.phase = first.kind == Kind::no_device ? Error::Phase::setup : phase,
+           .kind = std::string(spelling(first.kind)),
+           .file = first.where ? sources.file(first.where.file).name : "",
+           .line = first.where.line,
+           .column = first.where.column}};
+}
+
+void add_call_stack(Diagnostic& fault, std::span<const Site* const> calls, const Sources& sources) {
+  constexpr std::size_t shown_at_each_end = 6;
+  for (Note& note : fault.notes) {
+    if (!is_in_script(note.where, sources)) note.where = {};
+  }
+
+  std::vector<Frame> frames = script_frames(calls, sources);
+  if (!is_in_script(fault.where, sources) && !frames.empty()) {
+    const Site& call = *frames.front().call;
+    if (fault.where) fault.message = fmt::format("in '{}': {}", call.name, fault.message);
+    fault.where = call.where;
+    frames.erase(frames.begin());
+  }
+  for (std::size_t i = 0; i < frames.size(); ++i) {
+    if (i < shown_at_each_end || frames.size() - i <= shown_at_each_end) {
+      add_frame(fault, frames[i]);
+    } else if (i == shown_at_each_end) {
+      fault.note({}, "and in {} more calls", frames.size() - 2 * shown_at_each_end);
+    }
+  }
+}
+
+}  // namespace accsh::engine

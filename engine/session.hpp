@@ -1,0 +1,55 @@
+// All the state of one engine, and the running of what it has compiled.
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "engine/back_ends.hpp"
+#include "engine/compiler.hpp"
+#include "engine/tooling.hpp"
+#include "runtime/listener.hpp"
+#include "runtime/runtime.hpp"
+#include "stdlib/library.hpp"
+
+namespace accsh::engine {
+
+/// Its members throw `Error`, and then leave it ready for more.
+class Session {
+ public:
+  Session(Options options, Instruments instruments);
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+  ~Session();
+
+  [[nodiscard]] Compiler& compiler() { return compiler_; }
+
+  /// Runs the start-up functions, then `main`. Gives a status if `exit` was called or `main` returned.
+  std::optional<int> run(const Compiled& compiled);
+
+  /// Runs the `atexit` handlers, which may change `status`, and waits for all queues.
+  int finish(int status);
+
+  /// A GPU module for each kernel of the program.
+  [[nodiscard]] std::string emit(const Emission& emission) const;
+
+  [[nodiscard]] std::string profile() const { return instruments_.profiles ? reporter_.profile() : ""; }
+
+ private:
+  [[nodiscard]] runtime::RuntimeOptions runtime_options();
+  void make_new_globals();
+  int call_main(const ir::Function& main);
+  std::optional<int> run_script_code(const std::function<std::optional<int>()>& code);
+
+  Options options_;
+  Instruments instruments_;
+  Sources sources_;
+  runtime::Reporter reporter_;
+  std::optional<runtime::Runtime> runtime_;
+  std::optional<stdlib::Library> library_;
+  std::optional<runtime::Thread> thread_;
+  Compiler compiler_;
+  BackEnds back_ends_;
+  std::size_t globals_made_ = 0;
+};
+
+}  // namespace accsh::engine

@@ -1,0 +1,173 @@
+#include "shell/command_line.hpp"
+
+// CLI/App.hpp declares the help and configuration classes that the other two define.
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <algorithm>
+#include <charconv>
+#include <utility>
+
+#include "shell/streams.hpp"
+
+namespace accsh::shell {
+namespace {
+
+constexpr unsigned most_threads = 4096;
+
+using Take = std::function<void(const std::string&)>;
+
+/// An option with one value, which may be repeated; `take` sees the values in the order of the command line.
+CLI::Option* add_value(CLI::App& app, const std::string& name, const std::string& value_name,
+                       const std::string& help, const Take& take) {
+  return app.add_option_function<std::string>(name, take, help)->type_name(value_name)->trigger_on_parse();
+}
+
+template <typename Choice>
+CLI::Option* add_choice(CLI::App& app, const std::string& name, const std::string& help,
+                        const std::vector<std::pair<std::string, Choice>>& choices, Choice& chosen) {
+  std::string words;
+  for (const auto& choice : choices) words += (words.empty() ? "" : "|") + choice.first;
+  return add_value(app, name, words, help, [=, &chosen](const std::string& word) {
+    const auto found = std::ranges::find(choices, word, &std::pair<std::string, Choice>::first);
+    if (found == choices.end()) throw UsageError(name + " takes " + words + ", not '" + word + "'");
+    chosen = found->second;
+  });
+}
+
+/// 0 unless all of `text` is a number.
+unsigned to_number(std::string_view text) {
+  unsigned number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  return error == std::errc() && end == text.data() + text.size() ? number : 0;
+}
+
+unsigned to_thread_count(const std::string& text) {
+  const unsigned count = to_number(text);
+  if (count != 0 && count <= most_threads) return count;
+  throw UsageError("--threads takes a number from 1 to " + std::to_string(most_threads) + ", not '" + text +
+                   "'");
+}
+
+int to_architecture(const std::string& text) {
+  constexpr std::string_view prefix = "sm_";
+  const unsigned number = text.starts_with(prefix) ? to_number(text.substr(prefix.size())) : 0;
+  if (number >= 50 && number < 1000) return static_cast<int>(number);
+  throw UsageError("--arch takes a GPU architecture from sm_50 up, such as sm_90, not '" + text + "'");
+}
+
+void add_machine_options(CLI::App& app, Options& options) {
+  add_choice(
+      app, "--device", "Where compute regions run; auto is gpu if there is one, else cpu",
+      {{"auto", Device::automatic}, {"gpu", Device::gpu}, {"cpu", Device::cpu}, {"interp", Device::interp}},
+      options.device);
+  add_choice(app, "--host", "What runs the rest; auto compiles what has loops",
+             {{"auto", Host::automatic}, {"interp", Host::interp}, {"native", Host::native}}, options.host);
+  add_value(app, "--threads", "N", "Threads of the cpu device",
+            [&](const std::string& count) { options.threads = to_thread_count(count); });
+  app.add_flag_callback("--unchecked", [&] { options.checks = false; }, "Leave out the bounds checks");
+  app.add_flag_callback(
+      "--fast-math", [&] { options.fast_math = true; }, "Trade exact floating point for speed");
+  app.add_flag_callback(
+      "--strict", [&] { options.strict = true; }, "Infer nothing that OpenACC does not promise");
+}
+
+void add_source_options(CLI::App& app, Request& request) {
+  add_value(app, "-D", "NAME[=VALUE]", "Define a macro",
+            [&](const std::string& macro) { request.options.defines.push_back(macro); });
+  add_value(app, "-U", "NAME", "Undefine a macro", [&](const std::string& name) {
+    std::erase_if(request.options.defines, [&](const std::string& macro) {
+      return macro.substr(0, macro.find_first_of("=(")) == name;
+    });
+    request.instruments.undefines.push_back(name);
+  });
+  add_value(app, "-I", "DIR", "Look for included files here too",
+            [&](const std::string& folder) { request.options.include_paths.push_back(folder); });
+  add_value(app, "-e", "CODE", "Run this code, before FILE if there is one",
+            [&](const std::string& code) { request.code = request.code.value_or("") + code + "\n"; });
+  add_value(app, "--with", "FILE", "Another source file of the program",
+            [&](const std::string& file) { request.other_files.push_back(file); });
+}
+
+void add_report_options(CLI::App& app, engine::Instruments& instruments) {
+  app.add_flag_callback(
+      "--info", [&] { instruments.on_info = print_report; },
+      "Say how each loop and variable was mapped, and why");
+  app.add_flag_callback(
+      "--notify", [&] { instruments.on_activity = print_report; },
+      "Print a line for each launch and transfer");
+  app.add_flag_callback(
+      "--profile", [&] { instruments.profiles = true; }, "Print time and bytes by region, at exit");
+}
+
+/// Gives the option `--emit`.
+CLI::Option* add_emit_options(CLI::App& app, engine::Emission& emission) {
+  using Format = engine::Emission::Format;
+  CLI::Option* emit = add_choice(app, "--emit", "Print the GPU kernels and stop; needs no GPU",
+                                 {{"ptx", Format::ptx}, {"llvm", Format::llvm}}, emission.format);
+  add_value(app, "--arch", "sm_NN", "The GPU that --emit compiles for; sm_80 by default",
+            [&](const std::string& name) { emission.architecture = to_architecture(name); })
+      ->needs(emit);
+  return emit;
+}
+
+/// These names are kept for features that accsh does not have yet.
+void add_refused_options(CLI::App& app) {
+  const auto refuse = [](const std::string& name) {
+    throw UsageError(name + " is not available in this version");
+  };
+  app.add_flag_callback("--check", [=] { refuse("--check"); })->group("");
+  for (const std::string name : {"--trace", "-l", "-L"}) {
+    add_value(app, name, "", "", [=](const std::string&) { refuse(name); })->group("");
+  }
+}
+
+/// `words` is what the options left over: FILE and the script's own arguments.
+void take_script(std::vector<std::string> words, Request& request) {
+  if (!words.empty() && words.front() == "--") {
+    words.erase(words.begin());
+  } else if (!words.empty() && words.front().starts_with('-')) {
+    throw UsageError("there is no option '" + words.front() + "'");
+  }
+  if (!words.empty()) request.file = words.front();
+  request.options.arguments = std::move(words);
+}
+
+}  // namespace
+
+Request parse_command_line(int argc, const char* const* argv) {
+  CLI::App app("Runs C scripts with OpenACC directives on a GPU, on all CPU cores or in an interpreter.",
+               "accsh");
+  app.footer(
+      "The options are followed by FILE and the script's own arguments. With no FILE, accsh is a REPL.\n"
+      "Exit status: the script's own; 64 for a usage error or a missing device; 65 for a compile error;\n"
+      "70 for a run-time fault.");
+  app.prefix_command();
+  app.set_version_flag("--version", "accsh " ACCSH_VERSION);
+
+  Request request{.options = {.sandboxed = false, .on_warning = print_report}};
+  engine::Emission emission;
+  add_machine_options(app, request.options);
+  add_source_options(app, request);
+  add_report_options(app, request.instruments);
+  const CLI::Option* emit = add_emit_options(app, emission);
+  add_refused_options(app);
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::CallForHelp&) {
+    return {.answer = app.help()};
+  } catch (const CLI::CallForVersion&) {
+    return {.answer = app.version() + "\n"};
+  } catch (const CLI::ParseError& error) {
+    throw UsageError(error.what());
+  }
+  take_script(app.remaining(), request);
+  if (emit->count() != 0) {
+    if (request.wants_repl()) throw UsageError("--emit needs a FILE, or -e CODE");
+    request.emission = emission;
+  }
+  return request;
+}
+
+}  // namespace accsh::shell

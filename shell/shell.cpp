@@ -1,0 +1,105 @@
+#include "shell/shell.hpp"
+
+#include <pthread.h>
+#include <sysexits.h>
+
+#include <future>
+
+#include "shell/command_line.hpp"
+#include "shell/repl.hpp"
+#include "shell/streams.hpp"
+
+namespace accsh::shell {
+namespace {
+
+/// Eight times a C program's, since checked code has larger frames.
+constexpr std::size_t stack_bytes = 64UL << 20;
+
+int exit_status(const Error& error) {
+  switch (error.phase()) {
+    case Error::Phase::setup: return EX_USAGE;
+    case Error::Phase::compile: return EX_DATAERR;
+    case Error::Phase::run: break;
+  }
+  return EX_SOFTWARE;
+}
+
+/// Gives the status of `action`, or reports its error and gives that one's.
+int reporting_errors(const std::function<int()>& action) {
+  try {
+    return action();
+  } catch (const Error& error) {
+    print_report(error.what());
+    return exit_status(error);
+  }
+}
+
+/// The files of the program, in the order in which their statements run.
+std::vector<engine::Source> sources_of(const Request& request) {
+  std::vector<engine::Source> sources;
+  sources.reserve(request.other_files.size() + 2);
+  for (const std::string& file : request.other_files) sources.push_back({file});
+  if (request.code) sources.push_back({"<command line>", request.code});
+  if (request.file) sources.push_back({*request.file});
+  return sources;
+}
+
+int use_engine(engine::Tooling& engine, const Request& request) {
+  const std::vector<engine::Source> sources = sources_of(request);
+  if (request.emission) {
+    print(engine.emit(sources, *request.emission));
+    return EX_OK;
+  }
+  const std::optional<int> status = engine.run(sources);
+  return status || !request.wants_repl() ? engine.finish(status.value_or(EX_OK)) : run_repl(engine);
+}
+
+int serve(Request request) {
+  // Printing kernels runs nothing, so it must not ask for a device.
+  if (request.emission) request.options.device = Device::interp;
+  return reporting_errors([&] {
+    engine::Tooling engine(request.options, request.instruments);
+    const int status = reporting_errors([&] { return use_engine(engine, request); });
+    if (status != EX_USAGE && status != EX_DATAERR) print_report(engine.profile());
+    return status;
+  });
+}
+
+/// Where the system grants no such stack, the task runs on this one; an engine minds the stack that it has.
+int run_on_large_stack(std::packaged_task<int()> task) {
+  const auto start = [](void* argument) -> void* {
+    (*static_cast<std::packaged_task<int()>*>(argument))();
+    return nullptr;
+  };
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, stack_bytes);
+  pthread_t thread{};
+  if (pthread_create(&thread, &attributes, start, &task) == 0) {
+    pthread_join(thread, nullptr);
+  } else {
+    task();
+  }
+  pthread_attr_destroy(&attributes);
+  return task.get_future().get();
+}
+
+}  // namespace
+
+int run_command(int argc, const char* const* argv, const runtime::CudaDriver* emulator) {
+  try {
+    Request request = parse_command_line(argc, argv);
+    if (!request.answer.empty()) {
+      print(request.answer);
+      return EX_OK;
+    }
+    request.instruments.emulator = emulator;
+    return run_on_large_stack(std::packaged_task<int()>([&] { return serve(std::move(request)); }));
+  } catch (const UsageError& error) {
+    print_report(std::string("accsh: error: ") + error.what() +
+                 " [usage]\nnote: accsh --help lists the options\n");
+    return EX_USAGE;
+  }
+}
+
+}  // namespace accsh::shell

@@ -1,0 +1,69 @@
+"""The samples, at small sizes, on the device that the environment variable ACCSH_DEVICE names."""
+
+import os
+import re
+import unittest
+
+from command import COMPILE_ERROR, FAULT, ROOT, USAGE_ERROR, CommandTest, Result
+
+DEVICE = os.environ.get("ACCSH_DEVICE", "interp")
+
+
+class Samples(CommandTest):
+    def setUp(self) -> None:
+        super().setUp()
+        if DEVICE == "gpu" and self.attempt("--device", DEVICE, "-e", ";").returncode == USAGE_ERROR:
+            self.skipTest("there is no GPU")
+
+    def sample(self, name: str, *options: str, status: int = 0) -> Result:
+        return self.accsh("--device", DEVICE, *options, ROOT / "samples" / f"{name}.acc", status=status)
+
+    def test_each_has_a_test(self) -> None:
+        samples = [sample.stem for sample in (ROOT / "samples").glob("*.acc")]
+        self.assertEqual([name for name in samples if not hasattr(self, f"test_{name}")], [])
+
+    def test_routine_levels(self) -> None:
+        result = self.sample("routine_levels")
+        self.assertEqual(re.findall(r"= (\S+)", result.stdout), ["3.316625"] * 5)
+        self.assertEqual(len(re.findall(r"warning: .*\[nesting\]", result.stderr)), 2)
+
+    def test_kernels_and_reductions(self) -> None:
+        result = self.sample("kernels_and_reductions")
+        arithmetic = "  + 55  * 8  && 0  || 1"
+        real = arithmetic + "  max 10  min 1"
+        integer = real + "  & 64  | 15  ^ 11"
+        table = {"char": integer, "wchar_t": integer, "int": integer, "float": real, "double": real,
+                 "double _Complex": arithmetic}
+        self.assertEqual(result.stdout.splitlines(), [
+            "kernels: a[N-1] = 2 * 1023, b[2] = 0", "independent: b[N-3] = 2", "1 + 2 + ... + 100 = 5050", "",
+            *(f"{name:15}{results}" for name, results in table.items())])
+        self.assertEqual(result.stderr.count("warning:"), 1)
+
+    def test_the_mistakes_of_kernels_and_reductions(self) -> None:
+        self.assertRegex(self.sample("kernels_and_reductions", "-DFIRST=0", status=FAULT).stderr,
+                         r"error: .*-1.*\[bounds\]")
+        self.assertRegex(self.sample("kernels_and_reductions", "-DREMAINDER", status=COMPILE_ERROR).stderr,
+                         r"error: .*'\^'")
+
+    def test_async_overlap(self) -> None:
+        output = self.sample("async_overlap", "-DCHUNK=500").stdout
+        self.assertRegex(output, r"^Device: \S")
+        errors = [float(error) for error in re.findall(r" ms, max error (\S+)", output)]
+        self.assertEqual(len(errors), 3)
+        self.assertLess(max(errors), 1e-6)
+
+    def test_rows_and_globals(self) -> None:
+        size = ["-DROWS=20", "-DCOLUMNS=70"]
+        result = self.sample("rows_and_globals", *size)
+        self.assertEqual((result.stdout, result.stderr), ("last digits of the row means: 0369258147\n", ""))
+        if DEVICE != "cpu":
+            self.assertRegex(self.sample("rows_and_globals", *size, "-DFORGET_TO_MAP", status=FAULT).stderr,
+                             r"error: .*'report'.*\[not-present\]")
+
+    def test_openmp_pi(self) -> None:
+        output = self.sample("openmp_pi", "-DSTEPS=20000").stdout
+        self.assertEqual(re.findall(r"pi = (\S+)", output), ["3.141593"] * 4)
+
+
+if __name__ == "__main__":
+    unittest.main()
