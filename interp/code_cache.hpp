@@ -1,0 +1,44 @@
+// The bytecode of a set of functions that call each other, compiled as each is first needed.
+#pragma once
+
+#include <mutex>
+#include <unordered_map>
+
+#include "interp/bytecode.hpp"
+#include "interp/machine.hpp"
+
+namespace accsh::runtime {
+class Runtime;
+}
+
+namespace accsh::interp {
+
+/// Any thread may use it. A `Code` never moves.
+class CodeCache {
+ public:
+  CodeCache(const ir::Program& program, runtime::Functions& functions, Options options)
+      : program_(program), functions_(functions), options_(std::move(options)) {}
+
+  /// Runs the functions that are not interpreted.
+  [[nodiscard]] runtime::Functions& functions() const { return functions_; }
+
+  Code& code_of(const ir::Function& function);
+
+  /// Null unless the address is that of an interpreted function with just this signature.
+  Code* code_at(runtime::Address address, const Signature& signature);
+
+  /// Gives the entry of the code, which it compiles if no thread has yet.
+  const Instruction* prepare(Code& code, runtime::Runtime& runtime);
+
+ private:
+  Code* find_interpreted(const ir::Function& function);
+
+  const ir::Program& program_;
+  runtime::Functions& functions_;
+  Options options_;
+  std::unordered_map<const ir::Function*, Code> codes_;
+  std::mutex codes_mutex_;
+  std::mutex compile_mutex_;
+};
+
+}  // namespace accsh::interp

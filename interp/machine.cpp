@@ -1,0 +1,41 @@
+#include "interp/machine.hpp"
+
+#include <utility>
+
+#include "interp/activation.hpp"
+#include "interp/code_cache.hpp"
+
+namespace accsh::interp {
+
+Machine::Machine(const ir::Program& program, runtime::Functions& functions, Options options)
+    : program_(program), functions_(functions), options_(std::move(options)) {}
+
+void Machine::call(runtime::Thread& thread, const ir::Function& function, const runtime::Value* arguments,
+                   runtime::Value& result) {
+  const std::shared_ptr<CodeCache> cache = current_cache();
+  Activation(thread, *cache).run(cache->code_of(function), arguments, result);
+}
+
+std::function<void(runtime::Thread&)> Machine::load(std::shared_ptr<const ir::LoweredKernel> kernel) {
+  auto cache = std::make_shared<CodeCache>(
+      program_, functions_,
+      Options{options_.unchecked, [](const ir::Function& /*function*/) { return true; }});
+  Code* entry = &cache->code_of(*kernel->entry);
+  return [kernel = std::move(kernel), cache = std::move(cache), entry](runtime::Thread& thread) {
+    runtime::Value nothing{};
+    Activation(thread, *cache).run(*entry, nullptr, nothing);
+  };
+}
+
+void Machine::forget_code() {
+  const std::scoped_lock lock(cache_mutex_);
+  cache_.reset();
+}
+
+std::shared_ptr<CodeCache> Machine::current_cache() {
+  const std::scoped_lock lock(cache_mutex_);
+  if (!cache_) cache_ = std::make_shared<CodeCache>(program_, functions_, options_);
+  return cache_;
+}
+
+}  // namespace accsh::interp

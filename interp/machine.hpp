@@ -1,0 +1,53 @@
+// The interpreter: runs functions of the IR, which it compiles to register bytecode when they are first
+// called.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <mutex>
+
+#include "ir/program.hpp"
+#include "runtime/code.hpp"
+
+namespace accsh::interp {
+
+class CodeCache;
+
+struct Options {
+  bool unchecked = false;  ///< Leave out the bounds checks.
+
+  /// Whether a function that bytecode calls runs here. If not, the call goes through `runtime::Functions`.
+  /// The answer holds until `forget_code`.
+  /// Left empty, every defined function is interpreted.
+  std::function<bool(const ir::Function&)> is_interpreted;
+};
+
+/// Any number of threads may use one machine at once, and a builtin that it calls may call it again.
+class Machine {
+ public:
+  /// The program and the functions outlive the machine.
+  Machine(const ir::Program& program, runtime::Functions& functions, Options options = {});
+
+  /// Runs a defined function, which need not be in `Program::functions`. The globals that it names have
+  /// their storage by now.
+  void call(runtime::Thread& thread, const ir::Function& function, const runtime::Value* arguments,
+            runtime::Value& result);
+
+  /// Gives `KernelCode::run_gang`, which shares ownership of the kernel and outlasts `forget_code`.
+  [[nodiscard]] std::function<void(runtime::Thread&)> load(std::shared_ptr<const ir::LoweredKernel> kernel);
+
+  /// Drops the bytecode of all host functions, after a function or a global was redefined, or a function was
+  /// planned again. Calls that are under way finish with the code that they have.
+  void forget_code();
+
+ private:
+  std::shared_ptr<CodeCache> current_cache();
+
+  const ir::Program& program_;
+  runtime::Functions& functions_;
+  Options options_;
+  std::shared_ptr<CodeCache> cache_;
+  std::mutex cache_mutex_;
+};
+
+}  // namespace accsh::interp
