@@ -5,6 +5,7 @@
 #include "ir/walk.hpp"
 #include "plan/planner.hpp"
 #include "runtime/launch_shape.hpp"
+#include "runtime/offload.hpp"
 
 namespace accsh::engine {
 namespace {
@@ -30,10 +31,12 @@ std::shared_ptr<const ir::LoweredKernel> lower(const KernelInfo& kernel, const K
 BackEnds::BackEnds(const ir::Program& program, runtime::Runtime& runtime, const Options& options,
                    bool emulates_gpu)
     : program_(program),
-      host_(options.host == Host::automatic && options.device == Device::interp ? Host::interp
-                                                                                : options.host),
+      offload_(runtime.offload()),
+      host_(options.host == Host::automatic && offload_.choice() == runtime::DeviceChoice::interp
+                ? Host::interp
+                : options.host),
       jit_options_{.unchecked = !options.checks, .fast_math = options.fast_math},
-      gpu_format_(emulates_gpu ? jit::ImageFormat::bitcode : jit::ImageFormat::ptx),
+      gpu_format_(emulates_gpu ? jit::ImageFormat::without_math : jit::ImageFormat::ptx),
       machine_(program, *this,
                {.unchecked = !options.checks,
                 .is_interpreted = [this](const ir::Function& f) { return !slots_[f.index].is_native; }}),
@@ -41,6 +44,7 @@ BackEnds::BackEnds(const ir::Program& program, runtime::Runtime& runtime, const 
 
 void BackEnds::catch_up(std::uint64_t revision) {
   if (revision != revision_) {
+    offload_.forget_code();
     revision_ = revision;
     slots_.clear();
     machine_.forget_code();

@@ -9,6 +9,7 @@
 #include "jit/native.hpp"
 #include "jit/ptx.hpp"
 #include "runtime/code.hpp"
+#include "runtime/runtime.hpp"
 
 namespace accsh::engine {
 
@@ -41,6 +42,7 @@ class BackEnds final : public runtime::Functions, public runtime::KernelProvider
   };
 
   const ir::Program& program_;
+  runtime::Offload& offload_;
   Host host_;
   jit::Options jit_options_;
   jit::ImageFormat gpu_format_;

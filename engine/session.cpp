@@ -35,6 +35,8 @@ Session::Session(Options options, Instruments instruments)
       back_ends_(compiler_.program(), *runtime_, options_, instruments_.emulator != nullptr) {
   runtime_->functions = &back_ends_;
   runtime_->kernels = &back_ends_;
+  // Devices start when a region needs one, but a demand that cannot be met should not go unseen.
+  if (runtime_->offload().choice() == runtime::DeviceChoice::gpu) runtime_->offload().resolve();
 }
 
 // The runtime is made first, but it holds kernels and sites of the stages above it, so it ends before them.
@@ -118,8 +120,18 @@ std::optional<int> Session::run_script_code(const std::function<std::optional<in
     thread_->reset();
     return exit.status;
   } catch (...) {
-    thread_->reset();
+    abandon_run();
     throw;
+  }
+}
+
+/// Leaves no queued work behind, whose faults a later run would be blamed for.
+void Session::abandon_run() noexcept {
+  thread_->reset();
+  try {
+    runtime_->offload().finish();
+  } catch (...) {
+    return;  // What ended the run is the error to report.
   }
 }
 

@@ -39,6 +39,7 @@ class Session {
   void make_new_globals();
   int call_main(const ir::Function& main);
   std::optional<int> run_script_code(const std::function<std::optional<int>()>& code);
+  void abandon_run() noexcept;
 
   Options options_;
   Instruments instruments_;

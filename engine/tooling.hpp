@@ -26,7 +26,7 @@ struct Instruments {
   TextCallback on_activity;            ///< A line for each launch and transfer.
   bool profiles = false;
 
-  /// Stands in for the GPU's driver, and is given LLVM bitcode in place of PTX. It outlives the engine.
+  /// Stands in for the GPU's driver, and is given LLVM assembly in place of PTX. It outlives the engine.
   const runtime::CudaDriver* emulator = nullptr;
 };
 

@@ -1,10 +1,9 @@
 find_package(Catch2 REQUIRED)
 find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
 
-file(GLOB emulator CONFIGURE_DEPENDS simt/CMakeLists.txt)
-if(emulator)
-  add_subdirectory(simt)
-endif()
+add_subdirectory(simt)
+add_executable(accsh-simt shell/simt_main.cpp)
+target_link_libraries(accsh-simt PRIVATE accsh_shell accsh_simt)
 
 # Unit tests: tests/<folder> sees the library of that folder and no other.
 foreach(folder support grammar ir sema plan runtime stdlib interp jit engine)
@@ -48,4 +47,5 @@ endfunction()
 accsh_test_device(interp accsh interp)
 accsh_test_device(cpu accsh cpu)
 accsh_test_device(gpu accsh gpu)
+accsh_test_device(simt accsh-simt gpu)
 accsh_test_scripts(ptx accsh ptx)
