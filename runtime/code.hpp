@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -55,6 +56,7 @@ struct KernelCode {
   bool looks_up_pointers = false;  ///< The pointer table must be current.
   bool records_calls = false;
   std::uint64_t stack_bytes = 0;  ///< What a thread's stack must hold, where the driver cannot tell.
+  std::shared_ptr<const void> storage;  ///< Keeps what `sites` point to.
 };
 
 class KernelProvider {

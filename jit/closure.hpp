@@ -1,0 +1,41 @@
+// The functions that are compiled together, and what is known of them as a whole.
+#pragma once
+
+#include <functional>
+#include <unordered_set>
+#include <vector>
+
+#include "ir/program.hpp"
+
+namespace accsh::jit {
+
+struct Definition {
+  const ir::Function* function = nullptr;
+  const ir::Block* code = nullptr;
+  std::vector<const ir::Variable*> objects;  ///< Its local and shared variables that are in memory.
+  bool heads_cycle = false;                  ///< Every recursion passes through a function that has this set.
+};
+
+class Closure {
+ public:
+  /// Gives the code to compile for a function, or null if it is not to be part of the closure.
+  using CodeOf = std::function<const ir::Block*(const ir::Function&)>;
+
+  /// `root` and all that it reaches by name.
+  Closure(const ir::Function& root, const CodeOf& code_of);
+
+  [[nodiscard]] const std::vector<Definition>& definitions() const { return definitions_; }
+
+  /// Whether the address of an object may reach memory, an integer, a caller, or code outside the closure.
+  /// If not, it stays in registers with its bounds: nothing looks it up, and nothing uses it after its end.
+  [[nodiscard]] bool escapes(const ir::Variable& object) const { return escaping_.contains(&object); }
+  [[nodiscard]] bool any_object(const std::function<bool(const ir::Variable&)>& matches) const;
+
+ private:
+  void collect(const ir::Function& root, const CodeOf& code_of);
+
+  std::vector<Definition> definitions_;
+  std::unordered_set<const ir::Variable*> escaping_;
+};
+
+}  // namespace accsh::jit

@@ -1,0 +1,153 @@
+// Variables, and accesses to memory with their checks.
+#include "jit/emitter.hpp"
+
+namespace accsh::jit {
+namespace {
+
+ir::Access access_to(const ir::Variable& variable) {
+  return {.align = std::max(variable.align, align_of(variable.scalar)),
+          .is_checked = false,
+          .is_volatile = variable.type != nullptr && variable.type->is_volatile};
+}
+
+/// The access to one part of a complex number.
+ir::Access access_to_part(ir::Access whole, Scalar part) {
+  whole.align = std::min(whole.align, size_of(part));
+  return whole;
+}
+
+}  // namespace
+
+llvm::Value* Emitter::read(const ir::Variable& variable) {
+  if (variable.storage == ir::Storage::argument) return kernel_argument(variable);
+  if (!variable.in_memory()) return code_.CreateLoad(unit_.type_of(variable.scalar), slot_of(variable));
+  return load(variable.scalar, code_.part(address_of(variable), 0), access_to(variable));
+}
+
+void Emitter::assign(const ir::Variable& variable, llvm::Value* value) {
+  if (variable.in_memory()) {
+    store(variable.scalar, value, code_.part(address_of(variable), 0), access_to(variable));
+  } else {
+    code_.CreateStore(value, slot_of(variable));
+  }
+}
+
+std::optional<std::uint64_t> Emitter::fixed_size(const ir::Variable& variable, bool /*for_writing*/) {
+  return variable.is_dynamic ? std::nullopt : std::optional(variable.size);
+}
+
+Emitter::Place Emitter::place_of(const ir::Expr& pointer) {
+  if (pointer->op != ir::Op::offset) {
+    llvm::Value* root = value_of(pointer);
+    return {root, root, code_.getInt64(0), pointer->op == ir::Op::address ? pointer->variable() : nullptr};
+  }
+  Place place = place_of(pointer->operands[0]);
+  llvm::Value* bytes = value_of(pointer->operands[1]);
+  llvm::Value* address = code_.CreatePtrAdd(code_.part(place.pointer, 0), bytes);
+  place.pointer = code_.CreateInsertValue(place.root, address, 0);
+  place.offset = code_.CreateAdd(place.offset, bytes);
+  return place;
+}
+
+Emitter::Position Emitter::position_of(const Place& place, bool for_writing) {
+  if (place.variable != nullptr) {
+    if (const auto size = fixed_size(*place.variable, for_writing))
+      return {place.offset, code_.getInt64(*size)};
+  }
+  const Extent extent = extent_of(place.root, for_writing);
+  llvm::Value* start = code_.CreateSub(code_.as_integer(code_.part(place.root, 0)), extent.base);
+  return {code_.CreateAdd(start, place.offset), extent.size};
+}
+
+llvm::Value* Emitter::fits(const Position& position, llvm::Value* bytes) {
+  if (const auto* count = llvm::dyn_cast<llvm::ConstantInt>(bytes); count != nullptr && !count->isZero()) {
+    // One comparison, with a limit that a loop computes once.
+    llvm::Value* rest = code_.getInt64(count->getZExtValue() - 1);
+    return code_.CreateICmpULT(position.offset,
+                               code_.CreateBinaryIntrinsic(llvm::Intrinsic::usub_sat, position.size, rest));
+  }
+  llvm::Value* begins_inside = code_.CreateICmpULE(position.offset, position.size);
+  llvm::Value* room = code_.CreateSub(position.size, position.offset);
+  return code_.CreateAnd(begins_inside, code_.CreateICmpULE(bytes, room));
+}
+
+llvm::Value* Emitter::accessible(const ir::Node& node) {
+  if (unit_.options.unchecked) return code_.getTrue();
+  const Place place = place_of(node.operands[0]);
+  llvm::Value* bytes = value_of(node.operands[1]);
+  return fits(position_of(place, node.op == ir::Op::writable), bytes);
+}
+
+llvm::Value* Emitter::checked_address(const Place& place, const Use& use) {
+  llvm::Value* address = code_.part(place.pointer, 0);
+  if (!use.access.is_checked || unit_.options.unchecked) return address;
+
+  llvm::Value* is_allowed = fits(position_of(place, use.is_write), use.bytes);
+  if (unit_.is_gpu && use.access.align > 1) {
+    llvm::Value* bits = place.offset;
+    if (place.variable == nullptr || place.variable->align < use.access.align) {
+      bits = code_.CreateAdd(code_.as_integer(code_.part(place.root, 0)), bits);
+    }
+    is_allowed = code_.CreateAnd(is_allowed, code_.CreateIsNull(code_.CreateAnd(bits, use.access.align - 1)));
+  }
+  if (use.is_block) is_allowed = code_.CreateOr(is_allowed, code_.CreateIsNull(use.bytes));
+  fail_if(code_.CreateNot(is_allowed), [&] { fail_access(use, place.pointer); });
+  return address;
+}
+
+/// The address alone, as memory and integers hold a pointer.
+llvm::Value* Emitter::publish(llvm::Value* pointer) {
+  if (!unit_.options.unchecked) note_if_stray(pointer);
+  return code_.as_integer(code_.part(pointer, 0));
+}
+
+llvm::Value* Emitter::load(Scalar type, llvm::Value* address, const ir::Access& access) {
+  if (type == Scalar::ptr) return look_up(load_real(Scalar::u64, address, access));
+  if (!is_complex(type)) return load_real(type, address, access);
+  const Scalar part = part_of(type);
+  return code_.assemble(unit_.type_of(type),
+                        {load_real(part, address, access),
+                         load_real(part, code_.at(address, size_of(part)), access_to_part(access, part))});
+}
+
+void Emitter::store(Scalar type, llvm::Value* value, llvm::Value* address, const ir::Access& access) {
+  if (type == Scalar::ptr) {
+    store_real(Scalar::u64, publish(value), address, access);
+  } else if (is_complex(type)) {
+    const Scalar part = part_of(type);
+    store_real(part, code_.part(value, 0), address, access);
+    store_real(part, code_.part(value, 1), code_.at(address, size_of(part)), access_to_part(access, part));
+  } else {
+    store_real(type, value, address, access);
+  }
+}
+
+llvm::Value* Emitter::load(const ir::Node& node) {
+  const Use use{node.access(), code_.getInt64(size_of(node.type)), false};
+  return load(node.type, checked_address(place_of(node.operands[0]), use), node.access());
+}
+
+void Emitter::emit(const ir::Store& stmt) {
+  const Place place = place_of(stmt.address);
+  llvm::Value* value = value_of(stmt.value);
+  const Use use{stmt.access, code_.getInt64(size_of(stmt.value->type)), true};
+  store(stmt.value->type, value, checked_address(place, use), stmt.access);
+}
+
+void Emitter::emit(const ir::Copy& stmt) {
+  const Place to = place_of(stmt.to);
+  const Place from = place_of(stmt.from);
+  llvm::Value* bytes = value_of(stmt.size);
+  llvm::Value* source = checked_address(from, {stmt.from_access, bytes, false, true});
+  llvm::Value* target = checked_address(to, {stmt.to_access, bytes, true, true});
+  copy_bytes(target, source, bytes, std::min(stmt.to_access.align, stmt.from_access.align));
+}
+
+void Emitter::emit(const ir::Fill& stmt) {
+  const Place to = place_of(stmt.to);
+  llvm::Value* byte = value_of(stmt.byte);
+  llvm::Value* bytes = value_of(stmt.size);
+  fill_bytes(checked_address(to, {stmt.access, bytes, true, true}), byte, bytes, stmt.access.align);
+}
+
+}  // namespace accsh::jit

@@ -1,0 +1,119 @@
+// Where a GPU thread stands among the others, and how it waits for them and trades values with them.
+#include <array>
+
+#include "jit/gpu_emitter.hpp"
+
+namespace accsh::jit {
+namespace {
+
+constexpr std::uint32_t warp_size = 32;
+
+}  // namespace
+
+llvm::Value* GpuEmitter::thread_index(const char* dimension, std::uint32_t count) {
+  if (count == 1) return code_.getInt32(0);
+  llvm::CallInst* index =
+      code_.call(fmt::format("llvm.nvvm.read.ptx.sreg.tid.{}", dimension), code_.getInt32Ty(), {});
+  index->addRangeRetAttr({llvm::APInt(32, 0), llvm::APInt(32, count)});
+  return index;
+}
+
+llvm::Value* GpuEmitter::thread_number() {
+  const KernelVariant& shape = gpu_.kernel.variant;
+  llvm::Value* first = code_.CreateMul(thread_index("y", shape.workers), code_.getInt32(shape.lanes));
+  return code_.CreateAdd(first, thread_index("x", shape.lanes));
+}
+
+llvm::Value* GpuEmitter::query(ir::Query what) {
+  // In the order of `Query`.
+  constexpr std::array registers{"ctaid.x", "ctaid.y", "ctaid.z", "nctaid.x", "nctaid.y", "nctaid.z"};
+  llvm::Value* answer = nullptr;
+  if (what == ir::Query::worker) {
+    answer = thread_index("y", gpu_.kernel.variant.workers);
+  } else if (what == ir::Query::lane) {
+    answer = thread_index("x", gpu_.kernel.variant.lanes);
+  } else {
+    const char* name = registers.at(static_cast<std::size_t>(what));
+    answer = code_.call(fmt::format("llvm.nvvm.read.ptx.sreg.{}", name), code_.getInt32Ty(), {});
+  }
+  return code_.CreateZExt(answer, code_.getInt64Ty());
+}
+
+void GpuEmitter::fence() { code_.call("llvm.nvvm.membar.gl", code_.getVoidTy(), {}); }
+
+void GpuEmitter::collective(const ir::Stmt& stmt) {
+  if (const auto* wait = stmt.as<ir::Barrier>()) {
+    barrier(wait->threads);
+    return;
+  }
+  std::vector<ir::Variable*> received;
+  if (const auto* trade = stmt.as<ir::Shuffle>()) {
+    assign(*trade->result, shuffle(value_of(trade->value), *trade));
+    received = {trade->result};
+  } else {
+    broadcast(*stmt.as<ir::Broadcast>());
+    received = stmt.as<ir::Broadcast>()->variables;
+  }
+  // What comes from a thread that has exited may be anything, and no check could trust its bounds.
+  if (llvm::any_of(received, [](const ir::Variable* variable) { return variable->scalar == Scalar::ptr; })) {
+    code_.call("accsh_exit_if_faulted", code_.getVoidTy(), {context_});
+  }
+}
+
+/// The lanes of this thread's warp that belong to its group.
+llvm::Value* GpuEmitter::group_mask(std::uint32_t threads) {
+  llvm::Value* first = code_.CreateAnd(thread_number(), (warp_size - 1) & ~(threads - 1));
+  return code_.CreateShl(code_.getInt32(~0U >> (warp_size - threads)), first);
+}
+
+void GpuEmitter::barrier(std::uint32_t threads) {
+  if (threads == 0) {
+    code_.call(block_barrier_intrinsic, code_.getVoidTy(), {code_.getInt32(0)});
+  } else if (threads > 1) {
+    code_.call("llvm.nvvm.bar.warp.sync", code_.getVoidTy(), {group_mask(threads)});
+  }
+}
+
+/// The instruction moves 32 bits, so anything else is taken apart or widened.
+llvm::Value* GpuEmitter::shuffle(llvm::Value* value, const ir::Shuffle& stmt) {
+  llvm::Type* type = value->getType();
+  if (stmt.threads == 1) return value;
+  if (type->isStructTy()) {
+    auto parts = code_.parts(value);
+    for (llvm::Value*& part : parts) part = shuffle(part, stmt);
+    return code_.assemble(type, parts);
+  }
+  const auto move = [&](llvm::Value* bits) {
+    const char* name = stmt.butterfly != 0 ? "llvm.nvvm.shfl.sync.bfly.i32" : "llvm.nvvm.shfl.sync.idx.i32";
+    const std::uint32_t segments = (warp_size - stmt.threads) << 8 | (warp_size - 1);  // PTX ISA, shfl.sync.
+    llvm::Value* moved =
+        code_.call(name, code_.getInt32Ty(),
+                   {group_mask(stmt.threads), code_.CreateZExtOrTrunc(bits, code_.getInt32Ty()),
+                    code_.getInt32(stmt.butterfly), code_.getInt32(segments)});
+    return code_.CreateZExtOrTrunc(moved, bits->getType());
+  };
+  const auto width = static_cast<unsigned>(unit_.module.getDataLayout().getTypeSizeInBits(type));
+  llvm::Value* bits = code_.CreateBitOrPointerCast(value, code_.getIntNTy(width));
+  llvm::Value* result = move(bits);
+  if (width > 32) result = code_.CreateOr(result, code_.CreateShl(move(code_.CreateLShr(bits, 32)), 32));
+  return code_.CreateBitOrPointerCast(result, type);
+}
+
+void GpuEmitter::broadcast(const ir::Broadcast& stmt) {
+  const llvm::DataLayout& layout = unit_.module.getDataLayout();
+  Values slots;
+  for (const ir::Variable* variable : stmt.variables) {
+    slots.push_back(gpu_.add_shared(layout.getTypeAllocSize(unit_.type_of(variable->scalar)), 8));
+  }
+  barrier(0);  // A slow thread may still be reading what the last round left.
+  code_.when(code_.CreateIsNull(thread_number()), [&] {
+    for (const auto [variable, slot] : llvm::zip(stmt.variables, slots))
+      code_.CreateStore(read(*variable), slot);
+  });
+  barrier(0);
+  for (const auto [variable, slot] : llvm::zip(stmt.variables, slots)) {
+    assign(*variable, code_.CreateLoad(unit_.type_of(variable->scalar), slot));
+  }
+}
+
+}  // namespace accsh::jit

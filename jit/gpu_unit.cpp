@@ -1,0 +1,77 @@
+#include "jit/gpu_unit.hpp"
+
+#include "runtime/gpu_abi.hpp"
+
+namespace accsh::jit {
+
+GpuUnit::GpuUnit(const llvm::TargetMachine& machine, const Closure& functions, Options choices,
+                 const ir::LoweredKernel& lowered)
+    : Unit(machine, functions, choices, true),
+      kernel(lowered),
+      code{.arguments = lowered.arguments, .scratch = lowered.scratch, .entry = "kernel_" + lowered.name},
+      has_escaping_objects(
+          functions.any_object([&](const ir::Variable& object) { return functions.escapes(object); })) {
+  code.storage = sites_;
+  llvm::Type* word = type_of(Scalar::u64);
+  hidden_parameters = {llvm::PointerType::get(context, global_space), word,
+                       llvm::PointerType::getUnqual(context), word};
+  for (const Scalar argument : kernel.arguments) {
+    argument_parameters.push_back(static_cast<unsigned>(hidden_parameters.size()));
+    llvm::append_range(hidden_parameters, part_types(argument));
+  }
+}
+
+std::uint64_t GpuUnit::add_site(runtime::DeviceSite device_site, const Site& site) {
+  device_site.site = &sites_->emplace_back(site);
+  code.sites.push_back(std::move(device_site));
+  return code.sites.size() - 1;
+}
+
+llvm::Constant* GpuUnit::add_shared(std::uint64_t bytes, std::uint64_t align) {
+  llvm::Type* type = llvm::ArrayType::get(type_of(Scalar::u8), std::max<std::uint64_t>(bytes, 1));
+  auto* memory = new llvm::GlobalVariable(module, type, false, llvm::GlobalValue::InternalLinkage,
+                                          llvm::UndefValue::get(type), "gang_memory", nullptr,
+                                          llvm::GlobalValue::NotThreadLocal, shared_space);
+  memory->setAlignment(llvm::Align(align));
+  return llvm::ConstantExpr::getAddrSpaceCast(memory, llvm::PointerType::getUnqual(context));
+}
+
+void GpuUnit::define_entry() {
+  std::uint64_t words = runtime::gpu::header_words;
+  for (const Scalar argument : kernel.arguments) words += runtime::gpu::words_of(argument);
+
+  auto* type = llvm::FunctionType::get(type_of(Scalar::none), {llvm::PointerType::getUnqual(context)}, false);
+  llvm::Function* entry =
+      llvm::Function::Create(type, llvm::GlobalValue::ExternalLinkage, code.entry, module);
+  mark_kernel(*entry, kernel.variant.lanes, kernel.variant.workers);
+  entry->setConvergent();
+  entry->setDoesNotThrow();
+  if (8 * words <= runtime::gpu::most_parameter_bytes) {
+    llvm::AttrBuilder by_value(context);
+    entry->addParamAttrs(
+        0, by_value.addByValAttr(llvm::ArrayType::get(type_of(Scalar::u64), words)).addAlignmentAttr(8));
+  }
+
+  Builder body(*entry);
+  std::uint64_t offset = 0;
+  const auto next = [&](llvm::Type* part) {
+    return body.CreateAlignedLoad(part, body.at(entry->getArg(0), std::exchange(offset, offset + 8)),
+                                  llvm::Align(8));
+  };
+  llvm::Value* stack_top = body.as_integer(body.new_slot(body.getInt64Ty()));
+  llvm::SmallVector<llvm::Value*> arguments{next(hidden_parameters[context_parameter]),
+                                            next(body.getInt64Ty()),
+                                            llvm::ConstantPointerNull::get(body.getPtrTy()),
+                                            body.CreateSub(stack_top, body.getInt64(stack_budget))};
+  for (llvm::Type* part : llvm::drop_begin(hidden_parameters, first_argument_parameter)) {
+    arguments.push_back(part->isPointerTy() ? in_global_memory(body, next(body.getInt64Ty())) : next(part));
+  }
+  body.CreateCall(function_for(*kernel.entry), arguments);
+  body.CreateRetVoid();
+}
+
+llvm::Value* in_global_memory(Builder& code, llvm::Value* address) {
+  return code.CreateAddrSpaceCast(code.CreateIntToPtr(address, code.getPtrTy(global_space)), code.getPtrTy());
+}
+
+}  // namespace accsh::jit

@@ -1,0 +1,363 @@
+// What is particular to native code: objects of the runtime, faults that throw, and calls through it.
+#include <bit>
+
+#include "jit/emitter.hpp"
+#include "jit/host_unit.hpp"
+
+namespace accsh::jit {
+namespace {
+
+using runtime::Bounds;
+
+// An object whose address never escapes lives in the native frame, within these limits.
+constexpr std::uint64_t largest_frame_object = 2048;
+constexpr std::uint64_t largest_frame = 16384;
+constexpr std::uint64_t largest_recursive_frame = 256;
+
+class HostEmitter final : public Emitter {
+ public:
+  HostEmitter(HostUnit& unit, const Definition& definition)
+      : Emitter(unit, definition), host_(unit), thread_(code_.function().getArg(0)) {}
+
+ private:
+  void enter() override {
+    describe_parameters();
+    const std::uint64_t room = definition_.heads_cycle ? largest_recursive_frame : largest_frame;
+    std::uint64_t frame = 0;
+    for (const ir::Variable* object : definition_.objects) {
+      const bool fits = object->size <= largest_frame_object && frame + object->size + object->align <= room;
+      if (fits && !object->is_dynamic && !unit_.closure.escapes(*object)) {
+        frame += object->size + object->align;
+        objects_[object] = make_in_frame(*object);
+        continue;
+      }
+      if (locals_mark_ == nullptr)
+        locals_mark_ = call_quietly("accsh.mark_locals", code_.getInt64Ty(), {thread_});
+      if (!object->is_dynamic) objects_[object] = make_local(*object);
+    }
+    // A recursion that leaves the closure comes back through its first function.
+    const bool is_root = &definition_ == unit_.closure.definitions().data() && !unit_.is_kernel;
+    if (is_root || definition_.heads_cycle || frame > largest_frame_object) test_stack();
+  }
+
+  void leave() override {
+    if (locals_mark_ != nullptr)
+      call_quietly("accsh.release_locals", code_.getVoidTy(), {thread_, locals_mark_});
+  }
+
+  void describe_parameters() {
+    llvm::Function& function = code_.function();
+    function.setUWTableKind(llvm::UWTableKind::Sync);
+    function.addDereferenceableParamAttr(0, sizeof(runtime::ThreadCore));
+    unsigned index = 0;
+    for (const Scalar type : definition_.function->signature.parameters) {
+      index += type == Scalar::ptr || is_complex(type) ? 2 : 1;
+      if (type == Scalar::ptr) function.addParamAttrs(index, bounds_attributes(unit_.context));
+    }
+  }
+
+  void test_stack() {
+    llvm::Value* frame =
+        code_.CreateIntrinsic(llvm::Intrinsic::frameaddress, {code_.getPtrTy()}, {code_.getInt32(0)});
+    llvm::Value* limit = load_word(thread_, offsetof(runtime::ThreadCore, stack_limit));
+    const ir::Function& function = *definition_.function;
+    fail_if(code_.CreateICmpULT(code_.as_integer(frame), limit), [&] {
+      fail("accsh.fail_stack_overflow", {host_.literal(host_.runtime.site(function.where, function.name))});
+    });
+  }
+
+  llvm::Constant* site_of(const ir::Variable& variable) {
+    return host_.literal(host_.runtime.site(variable.where, variable.name));
+  }
+
+  /// The object and its record, which LLVM drops once no check is left that could report it.
+  llvm::Value* make_in_frame(const ir::Variable& variable) {
+    llvm::AllocaInst* object = code_.new_slot(llvm::ArrayType::get(code_.getInt8Ty(), variable.size));
+    object->setAlignment(llvm::Align(variable.align));
+    code_.CreateMemSet(object, code_.getInt8(0), variable.size, object->getAlign());
+
+    runtime::Allocation allocation;
+    allocation.size = allocation.writable_size = variable.size;
+    allocation.site = host_.runtime.site(variable.where, variable.name);
+    allocation.origin = runtime::Origin::local;
+    allocation.is_live = true;
+    const auto words = std::bit_cast<std::array<std::uint64_t, sizeof allocation / 8>>(allocation);
+    llvm::AllocaInst* record = code_.new_slot(llvm::ArrayType::get(code_.getInt64Ty(), words.size()));
+    for (std::size_t i = 0; i < words.size(); i++) {
+      llvm::Value* word =
+          8 * i == offsetof(Bounds, base) ? code_.as_integer(object) : code_.getInt64(words[i]);
+      code_.CreateStore(word, code_.at(record, 8 * i))
+          ->setMetadata(llvm::LLVMContext::MD_tbaa, host_.runtime_memory);
+    }
+    return pointer(object, record);
+  }
+
+  llvm::Value* make_local(const ir::Variable& variable) {
+    return start_of(code_.call(
+        "accsh.make_local", code_.getPtrTy(),
+        {thread_, code_.getInt64(variable.size), code_.getInt64(variable.align), site_of(variable)}));
+  }
+
+  void make_array(const ir::Variable& variable, llvm::Value* bytes) override {
+    if (variable.storage == ir::Storage::global) {
+      code_.call("accsh.replace_global", code_.getVoidTy(),
+                 {thread_, host_.literal(&variable), bytes, site_of(variable)});
+      return;
+    }
+    Values arguments = flatten({thread_}, {address_of(variable)});
+    arguments.append({bytes, code_.getInt64(variable.align), site_of(variable)});
+    code_.CreateStore(start_of(code_.call("accsh.replace_local", code_.getPtrTy(), arguments)),
+                      slot_of(variable));
+  }
+
+  llvm::Value* address_of(const ir::Variable& variable) override {
+    if (variable.storage == ir::Storage::global) return address_of_global(variable);
+    if (variable.is_dynamic) return code_.CreateLoad(unit_.type_of(Scalar::ptr), slot_of(variable));
+    return objects_.at(&variable);
+  }
+
+  /// The bounds of a global that has its memory for good, or null.
+  const Bounds* settled_bounds(const ir::Variable& global) {
+    const runtime::Pointer cell = host_.runtime.global(global.index);
+    return global.is_dynamic || cell.address == 0 ? nullptr : cell.bounds;
+  }
+
+  llvm::Value* address_of_global(const ir::Variable& global) {
+    const std::string name = fmt::format("global.{}", global.index);
+    if (const Bounds* bounds = settled_bounds(global)) {
+      llvm::Constant* object = host_.import_object(name, bounds->base, bounds->size, global.align);
+      return pointer(object, host_.import_bounds(name + ".bounds", *bounds, object));
+    }
+    const runtime::Pointer& cell = host_.runtime.global(global.index);
+    return host_.load_value(
+        code_, Scalar::ptr,
+        host_.import_object(name + ".cell", number_of(&cell), sizeof cell, alignof(runtime::Pointer)));
+  }
+
+  std::optional<std::uint64_t> fixed_size(const ir::Variable& variable, bool for_writing) override {
+    if (variable.storage != ir::Storage::global) return Emitter::fixed_size(variable, for_writing);
+    const Bounds* bounds = settled_bounds(variable);
+    if (bounds == nullptr) return std::nullopt;
+    return for_writing ? bounds->writable_size : bounds->size;
+  }
+
+  /// Computes something at the function's entry, as it does not change while a gang runs.
+  llvm::Value* from_gang(std::size_t member, llvm::function_ref<llvm::Value*(llvm::Value*)> load) {
+    const Builder::InsertPointGuard guard(code_);
+    llvm::BasicBlock& entry = code_.function().getEntryBlock();
+    code_.SetInsertPoint(&entry, entry.begin());
+    return load(code_.at(thread_, offsetof(runtime::ThreadCore, gang) + member));
+  }
+
+  llvm::Value* kernel_argument(const ir::Variable& variable) override {
+    llvm::Value*& value = kernel_arguments_[variable.index];
+    if (value != nullptr) return value;
+    return value = from_gang(offsetof(runtime::Gang, arguments), [&](llvm::Value* member) {
+             llvm::Value* arguments = host_.load_state(code_, code_.getPtrTy(), member);
+             llvm::Value* address = code_.at(arguments, variable.index * sizeof(runtime::Value));
+             if (variable.scalar == Scalar::ptr) return host_.load_value(code_, Scalar::ptr, address);
+             return static_cast<llvm::Value*>(
+                 host_.load_state(code_, unit_.type_of(variable.scalar), address));
+           });
+  }
+
+  llvm::Value* query(ir::Query what) override {
+    if (what > ir::Query::gangs_z) return code_.getInt64(0);
+    const std::size_t array =
+        what <= ir::Query::gang_z ? offsetof(runtime::Gang, index) : offsetof(runtime::Gang, count);
+    const std::size_t dimension = static_cast<std::size_t>(what) % 3;
+    return from_gang(array + 8 * dimension, [&](llvm::Value* member) { return load_word(member, 0); });
+  }
+
+  llvm::Value* pointer(llvm::Value* address, llvm::Value* bounds) {
+    return code_.assemble(unit_.type_of(Scalar::ptr), {address, bounds});
+  }
+
+  llvm::Value* start_of(llvm::CallInst* bounds) {
+    bounds->addRetAttrs(bounds_attributes(unit_.context));
+    return pointer(code_.CreateIntToPtr(load_word(bounds, offsetof(Bounds, base)), code_.getPtrTy()), bounds);
+  }
+
+  llvm::Value* load_word(llvm::Value* record, std::size_t member) {
+    return host_.load_state(code_, code_.getInt64Ty(), code_.at(record, member));
+  }
+
+  llvm::Value* without_allocation(std::uint64_t address) override {
+    return pointer(code_.CreateIntToPtr(code_.getInt64(address), code_.getPtrTy()), host_.no_bounds);
+  }
+
+  // It is defined only after optimisation. Until then LLVM can move it, or drop it, as a whole.
+  llvm::Value* look_up(llvm::Value* address) override {
+    llvm::CallInst* bounds = code_.call("accsh.look_up", code_.getPtrTy(), {address});
+    llvm::Function& routine = *bounds->getCalledFunction();
+    mark_pure(routine, llvm::MemoryEffects::inaccessibleMemOnly(llvm::ModRefInfo::Ref));
+    routine.addRetAttrs(bounds_attributes(unit_.context));
+    return pointer(code_.CreateIntToPtr(address, code_.getPtrTy()), bounds);
+  }
+
+  // As `Pointer::is_stray`.
+  void note_if_stray(llvm::Value* value) override {
+    if (was_just_looked_up(value)) return;
+    const Extent extent = extent_of(value, false);
+    llvm::Value* address = code_.as_integer(code_.part(value, 0));
+    llvm::Value* is_outside = code_.CreateICmpUGT(code_.CreateSub(address, extent.base), extent.size);
+    code_.rarely(code_.CreateAnd(is_outside, code_.CreateIsNotNull(extent.size)), [&] {
+      code_.call("accsh.note_stray", code_.getVoidTy(), {thread_, address, code_.part(value, 1)})
+          ->setMemoryEffects(llvm::MemoryEffects::inaccessibleMemOnly() |
+                             llvm::MemoryEffects::argMemOnly(llvm::ModRefInfo::Ref));
+    });
+  }
+
+  /// Then the next look-up of its address will find the same.
+  bool was_just_looked_up(llvm::Value* value) {
+    const auto* bounds = llvm::dyn_cast<llvm::CallInst>(code_.part(value, 1));
+    const auto* address = llvm::dyn_cast<llvm::IntToPtrInst>(code_.part(value, 0));
+    return bounds != nullptr && address != nullptr && bounds->getArgOperand(0) == address->getOperand(0);
+  }
+
+  Extent extent_of(llvm::Value* value, bool for_writing) override {
+    llvm::Value* bounds = code_.part(value, 1);
+    return {load_word(bounds, offsetof(Bounds, base)),
+            load_word(bounds, for_writing ? offsetof(Bounds, writable_size) : offsetof(Bounds, size))};
+  }
+
+  // Nothing checks alignment on the host, so no access claims any.
+  llvm::Value* load_real(Scalar type, llvm::Value* address, const ir::Access& access) override {
+    return in_script_memory(
+        code_.CreateAlignedLoad(unit_.type_of(type), address, llvm::Align(), access.is_volatile));
+  }
+
+  void store_real(Scalar /*type*/, llvm::Value* value, llvm::Value* address,
+                  const ir::Access& access) override {
+    in_script_memory(code_.CreateAlignedStore(value, address, llvm::Align(), access.is_volatile));
+  }
+
+  void copy_bytes(llvm::Value* to, llvm::Value* from, llvm::Value* bytes, std::uint32_t /*align*/) override {
+    in_script_memory(code_.CreateMemMove(to, llvm::Align(), from, llvm::Align(), bytes));
+  }
+
+  void fill_bytes(llvm::Value* to, llvm::Value* byte, llvm::Value* bytes, std::uint32_t /*align*/) override {
+    in_script_memory(code_.CreateMemSet(to, byte, bytes, llvm::Align()));
+  }
+
+  llvm::Value* in_script_memory(llvm::Instruction* access) const {
+    access->setMetadata(llvm::LLVMContext::MD_tbaa, host_.script_memory);
+    return access;
+  }
+
+  void fail(const char* routine, llvm::ArrayRef<llvm::Value*> arguments) {
+    llvm::Function* function = code_.call(routine, code_.getVoidTy(), arguments)->getCalledFunction();
+    function->setDoesNotReturn();
+    function->addFnAttr(llvm::Attribute::Cold);
+  }
+
+  void fail_access(const Use& use, llvm::Value* value) override {
+    Values arguments = flatten({thread_, host_.literal(use.access.site)}, {value});
+    arguments.append({use.bytes, code_.getInt64(use.is_write ? 1 : 0)});
+    fail(use.is_block ? "accsh.fail_range" : "accsh.fail_access", arguments);
+  }
+
+  void fail_division(const Site& site) override { fail("accsh.fail_division", {host_.literal(&site)}); }
+
+  void fail_with(Kind kind, const Site& site) override {
+    fail("accsh.fail_with", {host_.literal(&site), code_.getInt64(static_cast<std::uint64_t>(kind))});
+  }
+
+  llvm::Value* call_quietly(const char* routine, llvm::Type* result, llvm::ArrayRef<llvm::Value*> arguments) {
+    llvm::CallInst* call = code_.call(routine, result, arguments);
+    call->setDoesNotThrow();
+    return call;
+  }
+
+  /// Calls script code. A fault that passes adds `site` to its call stack.
+  llvm::Value* invoke(llvm::FunctionCallee callee, llvm::ArrayRef<llvm::Value*> arguments, const Site* site) {
+    llvm::BasicBlock* returned = code_.new_block("returned");
+    llvm::BasicBlock* unwound = code_.new_block("unwound");
+    llvm::Value* result = code_.CreateInvoke(callee, returned, unwound, arguments);
+
+    llvm::FunctionCallee personality =
+        unit_.module.getOrInsertFunction("__gxx_personality_v0", code_.getInt32Ty());
+    code_.function().setPersonalityFn(llvm::cast<llvm::Constant>(personality.getCallee()));
+    code_.SetInsertPoint(unwound);
+    llvm::LandingPadInst* fault =
+        code_.CreateLandingPad(llvm::StructType::get(code_.getPtrTy(), code_.getInt32Ty()), 0);
+    fault->setCleanup(true);
+    call_quietly("accsh.note_unwound", code_.getVoidTy(), {thread_, host_.literal(site)});
+    code_.CreateResume(fault);
+
+    code_.SetInsertPoint(returned);
+    return result;
+  }
+
+  llvm::Value* call_function(const ir::Call& call, const Values& arguments) override {
+    if (call.function != nullptr && (call.function->is_defined || unit_.is_kernel)) {
+      return invoke(unit_.function_for(*call.function), flatten({thread_}, arguments), call.site);
+    }
+    llvm::Value* callee =
+        call.pointer ? value_of(call.pointer) : without_allocation(function_address(call.function->index));
+    Values packed = pack(call, arguments);
+    packed.push_back(code_.part(callee, 0));
+    llvm::Type* word = code_.getPtrTy();
+    invoke(unit_.module.getOrInsertFunction("accsh.call_pointer", code_.getVoidTy(), word, word, word, word),
+           packed, call.site);
+    return unpack_result(call);
+  }
+
+  llvm::Value* call_builtin(const ir::Call& call, const Values& arguments) override {
+    code_.call("accsh.call_builtin", code_.getVoidTy(), pack(call, arguments));
+    return unpack_result(call);
+  }
+
+  /// Gives the thread, the `CallSite`, and the arguments as an array of `runtime::Value`.
+  Values pack(const ir::Call& call, const Values& arguments) {
+    if (values_ == nullptr) {
+      values_ = code_.new_slot(llvm::ArrayType::get(code_.getInt8Ty(), sizeof(runtime::Value)));
+      values_->setAlignment(llvm::Align(alignof(runtime::Value)));
+    }
+    most_values_ = std::max(most_values_, arguments.size());
+    values_->setOperand(0, code_.getInt64(most_values_));
+
+    CallSite site{call.site, call.builtin, {call.returns}};
+    for (std::size_t i = 0; i < arguments.size(); i++) {
+      const Scalar type = site.signature.parameters.emplace_back(call.arguments[i]->type);
+      HostUnit::store_value(code_, type, arguments[i], code_.at(values_, i * sizeof(runtime::Value)));
+    }
+    return {thread_, host_.literal(std::move(site)), values_};
+  }
+
+  llvm::Value* unpack_result(const ir::Call& call) {
+    return call.result != nullptr ? host_.load_value(code_, call.returns, values_) : nullptr;
+  }
+
+  // Under a name of its own, so that LLVM does not trade it for other functions of libm.
+  llvm::Value* call_math(const ir::Builtin& builtin, const Values& arguments) override {
+    const std::string name = fmt::format("math.{}", builtin.name);
+    host_.imports[name] = number_of(builtin.native);
+    llvm::CallInst* call = code_.call(name, unit_.type_of(builtin.signature.result), arguments);
+    mark_pure(*call->getCalledFunction());
+    return call;
+  }
+
+  void fence() override { code_.CreateFence(llvm::AtomicOrdering::SequentiallyConsistent); }
+
+  void collective(const ir::Stmt& /*stmt*/) override {
+    throw Fault(Kind::internal, where_, "code for the host waits for the threads of a GPU");
+  }
+
+  HostUnit& host_;
+  llvm::Value* thread_;
+  llvm::Value* locals_mark_ = nullptr;  ///< Set if the function has objects among the thread's locals.
+  llvm::AllocaInst* values_ = nullptr;  ///< Serves every call through the runtime.
+  std::size_t most_values_ = 1;
+  std::unordered_map<const ir::Variable*, llvm::Value*> objects_;
+  std::unordered_map<std::uint32_t, llvm::Value*> kernel_arguments_;
+};
+
+}  // namespace
+
+void emit_host_functions(HostUnit& unit) {
+  for (const Definition& definition : unit.closure.definitions())
+    HostEmitter(unit, definition).emit_function();
+}
+
+}  // namespace accsh::jit

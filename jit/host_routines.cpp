@@ -1,0 +1,145 @@
+#include "jit/host_routines.hpp"
+
+#include "runtime/faults.hpp"
+#include "runtime/runtime.hpp"
+
+namespace accsh::jit {
+namespace {
+
+using runtime::Address;
+using runtime::Bounds;
+using runtime::PageTable;
+using runtime::Thread;
+using runtime::Value;
+
+void fail_access(const Thread& thread, const Site& site, Address address, const Bounds* bounds,
+                 std::uint64_t bytes, std::uint64_t is_write) {
+  runtime::fail_access(thread, site, {address, bounds}, bytes, is_write != 0);
+}
+
+void fail_range(const Thread& thread, const Site& site, Address address, const Bounds* bounds,
+                std::uint64_t bytes, std::uint64_t is_write) {
+  runtime::fail_range(thread, site, {address, bounds}, bytes, is_write != 0);
+}
+
+void fail_with(const Site& site, std::uint64_t kind) {
+  throw Fault(static_cast<Kind>(kind), site.where, "{}", site.name);
+}
+
+const Bounds* look_up_slowly(const PageTable& pages, Address address) {
+  return pages.look_up_slowly(address);
+}
+
+void note_stray(const Thread& thread, Address address, const Bounds* bounds) {
+  thread.note_stray({address, bounds});
+}
+
+void note_unwound(Thread& thread, const Site* call) { thread.unwound_calls.push_back(call); }
+
+std::uint64_t mark_locals(const Thread& thread) { return thread.locals.mark(); }
+void release_locals(Thread& thread, std::uint64_t mark) { thread.locals.release(mark); }
+
+const Bounds* make_local(Thread& thread, std::uint64_t size, std::uint64_t align, const Site* variable) {
+  return thread.locals.allocate(size, align, variable).bounds;
+}
+
+const Bounds* replace_local(Thread& thread, Address address, const Bounds* bounds, std::uint64_t size,
+                            std::uint64_t align, const Site* variable) {
+  return thread.locals.replace({address, bounds}, size, align, variable).bounds;
+}
+
+void replace_global(const Thread& thread, const ir::Variable& global, std::uint64_t size,
+                    const Site* variable) {
+  thread.runtime().define_global(global.index, size, global.align, variable);
+}
+
+/// `values` has the arguments, and gets the result in its first place.
+void call_builtin(Thread& thread, const CallSite& site, Value* values) {
+  const std::vector<Scalar>& types = site.signature.parameters;
+  runtime::Call call{&thread,      site.site,    values,
+                     types.data(), types.size(), {.pointer = runtime::null_pointer}};
+  site.builtin->invoke(call);
+  values[0] = call.result;
+}
+
+void call_pointer(Thread& thread, const CallSite& site, Value* values, Address address) {
+  Value result{.pointer = runtime::null_pointer};
+  thread.call_pointer(address, site.signature, values, result, *site.site);
+  values[0] = result;
+}
+
+}  // namespace
+
+Symbols host_routines() {
+  return {
+      {"accsh.fail_access", number_of(&fail_access)},
+      {"accsh.fail_range", number_of(&fail_range)},
+      {"accsh.fail_division", number_of(&runtime::fail_division)},
+      {"accsh.fail_stack_overflow", number_of(&runtime::fail_stack_overflow)},
+      {"accsh.fail_with", number_of(&fail_with)},
+      {"accsh.look_up_slowly", number_of(&look_up_slowly)},
+      {"accsh.note_stray", number_of(&note_stray)},
+      {"accsh.note_unwound", number_of(&note_unwound)},
+      {"accsh.mark_locals", number_of(&mark_locals)},
+      {"accsh.release_locals", number_of(&release_locals)},
+      {"accsh.make_local", number_of(&make_local)},
+      {"accsh.replace_local", number_of(&replace_local)},
+      {"accsh.replace_global", number_of(&replace_global)},
+      {"accsh.call_builtin", number_of(&call_builtin)},
+      {"accsh.call_pointer", number_of(&call_pointer)},
+  };
+}
+
+std::string host_look_up() {
+  static_assert(sizeof(PageTable::Entry) == 16);
+  return fmt::format(R"(
+%Entry = type {{ i64, i32, i32 }}  ; first, reciprocal, slot_size
+
+@accsh.pages = external global i8
+@accsh.directory = external global i8
+@accsh.no_bounds = external constant [3 x i64]
+declare ptr @accsh.look_up_slowly(ptr, i64) cold nounwind
+
+define ptr @accsh.look_up(i64 %address) alwaysinline nounwind {{
+  %is_canonical = icmp ult i64 %address, {address_limit}
+  br i1 %is_canonical, label %directory, label %slow
+directory:
+  %leaf_index = lshr i64 %address, {leaf_shift}
+  %leaf_slot = getelementptr ptr, ptr @accsh.directory, i64 %leaf_index
+  %leaf = load ptr, ptr %leaf_slot
+  %has_leaf = icmp ne ptr %leaf, null
+  br i1 %has_leaf, label %page, label %nothing
+page:
+  %page_number = lshr i64 %address, {page_bits}
+  %index = and i64 %page_number, {leaf_mask}
+  %entry = getelementptr %Entry, ptr %leaf, i64 %index
+  %first = load i64, ptr %entry
+  %is_regular = icmp sgt i64 %first, 0
+  br i1 %is_regular, label %slots, label %slow
+slots:
+  %reciprocal_field = getelementptr %Entry, ptr %entry, i64 0, i32 1
+  %reciprocal32 = load i32, ptr %reciprocal_field
+  %reciprocal = zext i32 %reciprocal32 to i64
+  %size_field = getelementptr %Entry, ptr %entry, i64 0, i32 2
+  %size32 = load i32, ptr %size_field
+  %size = zext i32 %size32 to i64
+  %distance = sub i64 %address, %first
+  %scaled = mul i64 %distance, %reciprocal
+  %slot = lshr i64 %scaled, {reciprocal_bits}
+  %offset = mul i64 %slot, %size
+  %record = add i64 %first, %offset
+  %bounds = inttoptr i64 %record to ptr
+  ret ptr %bounds
+nothing:
+  ret ptr @accsh.no_bounds
+slow:
+  %found = call ptr @accsh.look_up_slowly(ptr @accsh.pages, i64 %address)
+  ret ptr %found
+}})",
+                     fmt::arg("address_limit", 1ULL << PageTable::address_bits),
+                     fmt::arg("leaf_shift", PageTable::page_bits + PageTable::leaf_bits),
+                     fmt::arg("page_bits", PageTable::page_bits), fmt::arg("leaf_mask", PageTable::leaf_mask),
+                     fmt::arg("reciprocal_bits", PageTable::reciprocal_bits));
+}
+
+}  // namespace accsh::jit

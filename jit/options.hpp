@@ -1,0 +1,11 @@
+// The choices that shape generated code on every processor.
+#pragma once
+
+namespace accsh::jit {
+
+struct Options {
+  bool unchecked = false;  ///< No bounds or alignment checks, and so no look-ups but for builtins.
+  bool fast_math = false;
+};
+
+}  // namespace accsh::jit

@@ -1,0 +1,154 @@
+#include "jit/ptx.hpp"
+
+#include <llvm/Analysis/ValueTracking.h>
+#include <llvm/IR/InstIterator.h>
+#include <llvm/Support/KnownBits.h>
+
+#include "jit/device_math.hpp"
+#include "jit/gpu_emitter.hpp"
+#include "jit/gpu_routines.hpp"
+#include "jit/toolchain.hpp"
+
+namespace accsh::jit {
+namespace {
+
+// What CUDA allows on every GPU.
+constexpr std::uint64_t most_shared_bytes = 48 << 10;
+constexpr std::uint64_t most_local_bytes = 512 << 10;
+
+/// Turns a copy or fill into a call of a loop over the widest units that suit it.
+void expand_block_move(llvm::MemIntrinsic& move) {
+  const auto* copy = llvm::dyn_cast<llvm::MemTransferInst>(&move);
+  llvm::Align align = move.getDestAlign().valueOrOne();
+  if (copy != nullptr) align = std::min(align, copy->getSourceAlign().valueOrOne());
+  const unsigned low_zeros =
+      std::min(llvm::Log2(align),
+               llvm::computeKnownBits(move.getLength(), move.getDataLayout()).countMinTrailingZeros());
+  const int bits = low_zeros >= 3 ? 64 : low_zeros == 2 ? 32 : 8;
+
+  llvm::IRBuilder<> code(&move);
+  llvm::Value* to = code.CreateAddrSpaceCast(move.getRawDest(), code.getPtrTy());
+  llvm::Value* source = copy != nullptr ? code.CreateAddrSpaceCast(copy->getRawSource(), code.getPtrTy())
+                                        : code.CreateZExt(move.getArgOperand(1), code.getInt64Ty());
+  const std::string name = fmt::format("accsh_{}_{}", copy != nullptr ? "copy" : "fill", bits);
+  code.CreateCall(move.getModule()->getOrInsertFunction(name, code.getVoidTy(), to->getType(),
+                                                        source->getType(), code.getInt64Ty()),
+                  {to, source, code.CreateZExt(move.getLength(), code.getInt64Ty())});
+  move.eraseFromParent();
+}
+
+/// The code generator spells out a short move, but would do any other byte by byte. Gives whether there was
+/// one.
+bool expand_block_moves(llvm::Module& module) {
+  constexpr std::uint64_t shortest_loop = 128;
+  std::vector<llvm::MemIntrinsic*> moves;
+  for (llvm::Function& function : module) {
+    for (llvm::Instruction& instruction : llvm::instructions(function)) {
+      auto* move = llvm::dyn_cast<llvm::MemIntrinsic>(&instruction);
+      if (move == nullptr) continue;
+      const auto* bytes = llvm::dyn_cast<llvm::ConstantInt>(move->getLength());
+      if (bytes == nullptr || bytes->getZExtValue() >= shortest_loop) moves.push_back(move);
+    }
+  }
+  for (llvm::MemIntrinsic* move : moves) expand_block_move(*move);
+  return !moves.empty();
+}
+
+/// An upper bound on the stack that a thread needs, but for recursion and arrays of run-time size.
+std::uint64_t fixed_stack_bytes(const llvm::Module& module) {
+  constexpr std::uint64_t saved_registers = 1024;
+  std::uint64_t bytes = 0;
+  for (const llvm::Function& function : module) {
+    if (!function.isDeclaration()) bytes += saved_registers;
+    for (const llvm::Instruction& instruction : llvm::instructions(function)) {
+      const auto* slot = llvm::dyn_cast<llvm::AllocaInst>(&instruction);
+      if (slot == nullptr) continue;
+      if (const auto size = slot->getAllocationSize(module.getDataLayout()))
+        bytes += size->getFixedValue() + slot->getAlign().value();
+    }
+  }
+  return bytes;
+}
+
+/// Refuses what the driver would, in words that name the region.
+void check_limits(GpuUnit& unit) {
+  const Location where = unit.kernel.entry->where;
+  std::uint64_t shared = 0;
+  for (const llvm::GlobalVariable& global : unit.module.globals()) {
+    if (global.getAddressSpace() != shared_space) continue;
+    shared =
+        llvm::alignTo(shared, global.getAlign().valueOrOne()) + global.getValueType()->getArrayNumElements();
+  }
+  if (shared > most_shared_bytes) {
+    throw Fault(Kind::limit, where,
+                "each gang of this region needs {} bytes of shared memory, and a GPU gives it {}; "
+                "make its private arrays smaller",
+                shared, most_shared_bytes);
+  }
+  const std::uint64_t local = unit.code.stack_bytes + fixed_stack_bytes(unit.module);
+  if (local > most_local_bytes) {
+    throw Fault(Kind::limit, where,
+                "each thread of this region needs {} bytes for its local variables, and a GPU gives it {}; "
+                "allocate the large arrays outside the region",
+                local, most_local_bytes);
+  }
+  if (unit.code.stack_bytes != 0) unit.code.stack_bytes = local;
+}
+
+/// A call that no library defined would fail only in the driver, and a trap would end CUDA for the process.
+void check_complete(const GpuUnit& unit) {
+  for (const llvm::Function& function : unit.module) {
+    if (!function.isDeclaration() || function.use_empty() || function.getName().starts_with(math_prefix))
+      continue;
+    if (!function.isIntrinsic() || function.getIntrinsicID() == llvm::Intrinsic::trap) {
+      throw Fault(Kind::internal, unit.kernel.entry->where,
+                  "the code for this region calls '{}', which a GPU cannot", function.getName().str());
+    }
+  }
+}
+
+void optimize(GpuUnit& unit, llvm::TargetMachine& machine) {
+  link_needed(unit.module, early_gpu_routines());
+  run_passes(unit.module, machine, "default<O3>");
+  unit.code.looks_up_pointers = unit.module.getFunction("accsh_look_up") != nullptr;
+  if (expand_block_moves(unit.module) || unit.code.looks_up_pointers) {
+    link_needed(unit.module, late_gpu_routines());
+    run_passes(unit.module, machine,
+               "always-inline,function(early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm))"
+               ",globaldce");
+  }
+}
+
+runtime::KernelCode compile(const ir::LoweredKernel& kernel, int architecture, const Options& options,
+                            ImageFormat format) {
+  const auto machine = gpu_machine(architecture);
+  const Closure closure(*kernel.entry, [](const ir::Function& function) { return &function.code(); });
+  GpuUnit unit(*machine, closure, options, kernel);
+  for (const Definition& definition : closure.definitions()) GpuEmitter(unit, definition).emit_function();
+  unit.define_entry();
+
+  if (format != ImageFormat::without_math) link_device_math(unit);
+  optimize(unit, *machine);
+  check_limits(unit);
+  check_complete(unit);
+  if (format == ImageFormat::ptx) {
+    unit.code.image = generate(unit.module, *machine, llvm::CodeGenFileType::AssemblyFile);
+  } else {
+    llvm::raw_string_ostream(unit.code.image) << unit.module;
+  }
+  return std::move(unit.code);
+}
+
+}  // namespace
+
+runtime::KernelCode compile_for_gpu(const ir::LoweredKernel& kernel, int architecture, const Options& options,
+                                    ImageFormat format) {
+  try {
+    return compile(kernel, architecture, options, format);
+  } catch (Fault& fault) {
+    if (!fault.diagnostic.where) fault.diagnostic.where = kernel.entry->where;
+    throw;
+  }
+}
+
+}  // namespace accsh::jit

@@ -1,0 +1,7 @@
+find_library(ACCSH_BOOST_CONTEXT NAMES libboost_context.a boost_context)
+if(NOT ACCSH_BOOST_CONTEXT)
+  message(FATAL_ERROR "The tests need Boost.Context: install libboost-context-dev, or set ACCSH_TESTS to OFF")
+endif()
+
+add_library(accsh_simt STATIC emulator.cpp grid.cpp kernel.cpp memory.cpp)
+target_link_libraries(accsh_simt PUBLIC accsh_runtime PRIVATE accsh_jit accsh_stdlib accsh_llvm ${ACCSH_BOOST_CONTEXT})
