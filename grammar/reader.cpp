@@ -1,0 +1,92 @@
+#include "grammar/reader.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "grammar/foreign.hpp"
+#include "grammar/library.hpp"
+#include "grammar/predefined.hpp"
+#include "grammar/preprocessor.hpp"
+#include "grammar/productions.hpp"
+
+namespace accsh::grammar {
+namespace {
+
+/// Whether the last line ends in a backslash.
+bool is_continued(std::string_view text) {
+  if (text.ends_with('\n')) text.remove_suffix(1);
+  return text.ends_with('\\') || text.ends_with("\\\r");
+}
+
+std::vector<const Stmt*> parse(Context& context, std::uint32_t file) {
+  Token* tokens = preprocess(context, file, Layer::program);
+  // A faulty directive leaves text out, so the parser would only find false errors.
+  if (context.diagnostics.error_count() != 0) return {};
+  declare_library_names(context, tokens);
+  Parser parser(context, Layer::program, tokens);
+  return translation_unit(parser);
+}
+
+void report(const Diagnostics& found, const Sources& sources, Diagnostics& diagnostics) {
+  const auto first_error = std::ranges::find(found.all(), Severity::error, &Diagnostic::severity);
+  if (first_error != found.all().end()) {
+    if (std::optional<Diagnostic> better = foreign_language(*first_error, sources)) {
+      diagnostics.add(std::move(*better));
+      return;
+    }
+  }
+  for (const Diagnostic& diagnostic : found.all()) diagnostics.add(diagnostic);
+}
+
+}  // namespace
+
+struct Reader::State {
+  Environment environment;
+  Settings committed;
+};
+
+Reader::Reader(Sources& sources, const LibraryText& library, ReaderOptions options)
+    : state_(new State{{sources, library, std::move(options)}}) {
+  predefine_macros(state_->environment);
+}
+
+Reader::Reader(Reader&& other) noexcept = default;
+Reader& Reader::operator=(Reader&& other) noexcept = default;
+Reader::~Reader() = default;
+
+Reading Reader::read(std::uint32_t file, Diagnostics& diagnostics, Mode mode) {
+  commit();
+  Environment& environment = state_->environment;
+  if (mode == Mode::repl && is_continued(environment.sources.file(file).text)) return {Outcome::incomplete};
+
+  Context context{environment, mode};
+  std::vector<const Stmt*> items;
+  try {
+    if (!std::exchange(environment.settings.has_read_options, true) && !environment.options.macros.empty()) {
+      preprocess(context, environment.sources.add("<command line>", option_lines(environment.options)),
+                 Layer::program);
+    }
+    items = parse(context, file);
+  } catch (const Fault& fault) {
+    context.diagnostics.add(fault.diagnostic);
+  }
+
+  const bool has_errors = context.diagnostics.error_count() != 0;
+  if (has_errors) roll_back();
+  if (has_errors && mode == Mode::repl && context.ran_out) return {Outcome::incomplete};
+  report(context.diagnostics, environment.sources, diagnostics);
+  if (has_errors) return {Outcome::failed};
+  return {Outcome::complete, {std::move(context.library_items), std::move(items), context.arena.release()}};
+}
+
+void Reader::commit() {
+  state_->environment.symbols.commit();
+  state_->committed = state_->environment.settings;
+}
+
+void Reader::roll_back() {
+  state_->environment.symbols.roll_back();
+  state_->environment.settings = state_->committed;
+}
+
+}  // namespace accsh::grammar

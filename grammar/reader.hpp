@@ -1,0 +1,72 @@
+// The way into the front end: source text in, syntax tree out.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "grammar/syntax.hpp"
+#include "support/diagnostic.hpp"
+#include "support/library_text.hpp"
+#include "support/source.hpp"
+
+namespace accsh::grammar {
+
+/// `-D text` or `-U text`.
+struct MacroOption {
+  std::string text;  ///< `NAME`, `NAME=VALUE` or `NAME(a)=VALUE`.
+  bool undefine = false;
+};
+
+struct ReaderOptions {
+  std::vector<MacroOption> macros;  ///< Applied in order.
+  std::vector<std::string> include_directories;
+  /// The text of the file at `path`, or nothing if there is none. It may refuse by throwing a Fault, which is
+  /// reported at the `#include`. If it is empty, only built-in headers can be included.
+  std::function<std::optional<std::string>(const std::string& path)> read_file;
+};
+
+enum class Mode : std::uint8_t {
+  file,
+  repl,  ///< The text may stop short, and may end in an expression without `;`.
+};
+
+enum class Outcome : std::uint8_t {
+  complete,
+  incomplete,  ///< Only in Mode::repl: more lines may mend it. Nothing was reported.
+  failed,      ///< Errors were reported.
+};
+
+struct Reading {
+  Outcome outcome = Outcome::failed;
+  Unit unit;  ///< Empty unless the outcome is `complete`.
+};
+
+/// Reads one translation unit: a file, or the entries of a REPL one after another, between which macros and
+/// typedef names carry over. Each further file of a program takes a Reader of its own; they are cheap.
+class Reader {
+ public:
+  Reader(Sources& sources, const LibraryText& library, ReaderOptions options);
+  Reader(Reader&& other) noexcept;
+  Reader& operator=(Reader&& other) noexcept;
+  ~Reader();
+
+  /// Reads the text that has the number `file` in the Sources. A reading that is not complete leaves no
+  /// trace.
+  [[nodiscard]] Reading read(std::uint32_t file, Diagnostics& diagnostics, Mode mode = Mode::file);
+
+  /// Keeps what the last reading defined. The next `read` implies it.
+  void commit();
+
+  /// Forgets the macros and names of the last reading, and that its `Unit::library` was handed out.
+  void roll_back();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace accsh::grammar
