@@ -43,7 +43,7 @@ BackEnds::BackEnds(const ir::Program& program, runtime::Runtime& runtime, const 
       native_(runtime, jit_options_) {}
 
 void BackEnds::catch_up(std::uint64_t revision) {
-  if (revision != revision_) {
+  if (revision != revision_ || native_.is_outdated()) {
     offload_.forget_code();
     revision_ = revision;
     slots_.clear();

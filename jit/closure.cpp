@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "ir/build.hpp"
 #include "ir/walk.hpp"
 
 namespace accsh::jit {
@@ -46,9 +47,6 @@ class PointerFlow {
     for (const Definition& definition : definitions) known_.insert(definition.function);
     for (const Definition& definition : definitions) {
       ir::walk(*definition.code, [&](const ir::Stmt& stmt) { follow(stmt); });
-      ir::walk_nodes(*definition.code, [&](const ir::Node& node) {
-        if (node.op == Op::convert) flow(node.operands[0], outside);
-      });
     }
   }
 
@@ -67,7 +65,16 @@ class PointerFlow {
  private:
   static constexpr const ir::Variable* outside = nullptr;
 
+  void follow(const ir::Expr& expr) {
+    if (expr->op == Op::convert) flow(expr->operands[0], outside);
+    for (const ir::Expr& operand : expr->operands) {
+      const ir::Expr pointer = forgets_pointers(*expr) ? converted_pointer(operand) : nullptr;
+      follow(pointer ? pointer : operand);
+    }
+  }
+
   void follow(const ir::Stmt& stmt) {
+    ir::for_each_operand(stmt, [&](const ir::Expr& expr) { follow(expr); });
     std::visit(ir::Overloaded{
                    [&](const ir::Assign& s) { flow(s.value, s.variable); },
                    [&](const ir::Shuffle& s) { flow(s.value, s.result); },
@@ -100,6 +107,21 @@ class PointerFlow {
 };
 
 }  // namespace
+
+ir::Expr converted_pointer(const ir::Expr& expr) {
+  if (expr->op != Op::convert || (expr->type != Scalar::i64 && expr->type != Scalar::u64)) return nullptr;
+  const ir::Expr& operand = expr->operands[0];
+  return operand->type == Scalar::ptr ? operand : converted_pointer(operand);
+}
+
+bool forgets_pointers(const ir::Node& node) {
+  constexpr std::int64_t page_size = 4096;
+  if (node.op == Op::subtract)
+    return converted_pointer(node.operands[0]) && converted_pointer(node.operands[1]);
+  if (node.op != Op::bit_and || !converted_pointer(node.operands[0])) return false;
+  const std::int64_t mask = ir::constant_of(node.operands[1]).value_or(-1);
+  return mask >= 0 && mask < page_size;
+}
 
 Closure::Closure(const ir::Function& root, const CodeOf& code_of) {
   collect(root, code_of);

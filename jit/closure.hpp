@@ -16,6 +16,13 @@ struct Definition {
   bool heads_cycle = false;                  ///< Every recursion passes through a function that has this set.
 };
 
+/// The pointer that `expr` turns into a 64-bit integer, or null.
+ir::Expr converted_pointer(const ir::Expr& expr);
+
+/// Whether no pointer could be made again from those that a node turns into integers: it takes their
+/// difference, or tests their alignment.
+bool forgets_pointers(const ir::Node& node);
+
 class Closure {
  public:
   /// Gives the code to compile for a function, or null if it is not to be part of the closure.

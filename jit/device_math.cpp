@@ -1,9 +1,9 @@
 #include "jit/device_math.hpp"
 
-#include <llvm/ADT/StringSwitch.h>
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/Bitcode/BitcodeReader.h>
 
+#include "jit/bessel.hpp"
 #include "jit/toolchain.hpp"
 
 // cmake/device_math.cmake names the file.
@@ -47,20 +47,13 @@ std::string library_symbol(const std::string& name, const llvm::FunctionType& ty
   return symbol;
 }
 
-/// `lround` and its like, which round and then convert.
-bool define_rounding(llvm::Function& function, const std::string& name) {
-  const llvm::Intrinsic::ID rounding =
-      llvm::StringSwitch<llvm::Intrinsic::ID>(stem_of(name, *function.getFunctionType()))
-          .Case("lround", llvm::Intrinsic::round)
-          .Case("llround", llvm::Intrinsic::round)
-          .Case("lrint", llvm::Intrinsic::rint)
-          .Case("llrint", llvm::Intrinsic::rint)
-          .Default(llvm::Intrinsic::not_intrinsic);
-  if (rounding == llvm::Intrinsic::not_intrinsic) return false;
+/// `llround` and `llrint`, which round and then convert.
+bool define_rounding(llvm::Function& function, std::string_view stem) {
+  if (stem != "llround" && stem != "llrint") return false;
   Builder code(function);
-  llvm::Value* whole = code.CreateUnaryIntrinsic(rounding, function.getArg(0));
+  llvm::Value* whole = code.CreateUnaryIntrinsic(
+      stem == "llround" ? llvm::Intrinsic::round : llvm::Intrinsic::rint, function.getArg(0));
   code.CreateRet(code.CreateFreeze(code.CreateFPToSI(whole, function.getReturnType())));
-  function.setLinkage(llvm::GlobalValue::InternalLinkage);
   return true;
 }
 
@@ -86,7 +79,11 @@ void link_device_math(GpuUnit& unit) {
   auto library = open_library(unit.context);
   for (const auto& [name, where] : unit.math_uses) {
     llvm::Function& use = *unit.module.getFunction(std::string(math_prefix) + name);
-    if (define_rounding(use, name)) continue;
+    const std::string stem = stem_of(name, *use.getFunctionType());
+    if (!is_libdevice && (define_rounding(use, stem) || define_bessel(use, stem))) {
+      use.setLinkage(llvm::GlobalValue::InternalLinkage);
+      continue;
+    }
     const std::string symbol = library_symbol(name, *use.getFunctionType());
     const llvm::Function* definition = library->getFunction(symbol);
     if (definition == nullptr || definition->getFunctionType() != use.getFunctionType()) {

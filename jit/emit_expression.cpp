@@ -14,10 +14,6 @@ using ir::Op;
 
 bool is_comparison(Op op) { return op >= Op::equal && op <= Op::less_equal; }
 
-bool is_pointer_as_integer(const ir::Expr& expr) {
-  return expr->op == Op::convert && expr->operands[0]->type == Scalar::ptr;
-}
-
 /// Whether evaluating it costs nothing and cannot fault.
 bool is_at_hand(const ir::Expr& expr) {
   return expr->op == Op::constant || (expr->op == Op::read && !expr->variable()->in_memory());
@@ -133,12 +129,11 @@ llvm::Value* Emitter::compare(const ir::Node& node) {
 }
 
 llvm::Value* Emitter::integer_arithmetic(const ir::Node& node) {
-  if (node.op == Op::subtract && std::ranges::all_of(node.operands, is_pointer_as_integer)) {
-    // No pointer comes back from a difference, so neither needs noting.
-    llvm::Value* left = code_.as_integer(code_.part(value_of(node.operands[0]->operands[0]), 0));
-    return code_.CreateSub(left, code_.as_integer(code_.part(value_of(node.operands[1]->operands[0]), 0)));
+  Values operands;
+  for (const ir::Expr& operand : node.operands) {
+    const ir::Expr pointer = forgets_pointers(node) ? converted_pointer(operand) : nullptr;
+    operands.push_back(pointer ? code_.as_integer(code_.part(value_of(pointer), 0)) : value_of(operand));
   }
-  const Values operands = values_of(node.operands);
   llvm::Value* left = operands.front();
   llvm::Value* right = operands.back();
   const bool has_sign = is_signed(node.type);

@@ -126,6 +126,8 @@ class HostEmitter final : public Emitter {
     const std::string name = fmt::format("global.{}", global.index);
     if (const Bounds* bounds = settled_bounds(global)) {
       llvm::Constant* object = host_.import_object(name, bounds->base, bounds->size, global.align);
+      if (global.scalar != Scalar::none && !global.is_address_taken)
+        host_.unaliased_globals[object] = &global;
       return pointer(object, host_.import_bounds(name + ".bounds", *bounds, object));
     }
     const runtime::Pointer& cell = host_.runtime.global(global.index);
@@ -241,7 +243,9 @@ class HostEmitter final : public Emitter {
   }
 
   llvm::Value* in_script_memory(llvm::Instruction* access) const {
-    access->setMetadata(llvm::LLVMContext::MD_tbaa, host_.script_memory);
+    const bool is_unaliased = host_.unaliased_globals.contains(llvm::getLoadStorePointerOperand(access));
+    access->setMetadata(llvm::LLVMContext::MD_tbaa,
+                        is_unaliased ? host_.unaliased_memory : host_.script_memory);
     return access;
   }
 

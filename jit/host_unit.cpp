@@ -16,6 +16,7 @@ HostUnit::HostUnit(const llvm::TargetMachine& machine, const Closure& functions,
   };
   script_memory = region("script");
   runtime_memory = region("runtime");
+  unaliased_memory = region("unaliased");
 
   const runtime::PageTable& pages = owner.memory().pages(runtime::Side::host);
   imports["accsh.pages"] = number_of(&pages);

@@ -43,9 +43,13 @@ class HostUnit : public Unit {
   Symbols imports = host_routines();
   llvm::Constant* no_bounds = nullptr;
 
-  // For alias analysis: the script's memory and the runtime's never overlap.
+  // For alias analysis, three kinds of memory that never overlap.
   llvm::MDNode* script_memory = nullptr;
   llvm::MDNode* runtime_memory = nullptr;
+  llvm::MDNode* unaliased_memory = nullptr;
+
+  /// Scalars whose address the program never takes. A script keeps its counters and pointers in these.
+  std::unordered_map<const llvm::Value*, const ir::Variable*> unaliased_globals;
 
  private:
   std::deque<CallSite>& calls_;

@@ -42,6 +42,7 @@ struct NativeCompiler::State {
   std::unordered_map<const ir::Function*, ir::Block> optimized;
   std::unordered_map<const ir::Function*, std::uint64_t> large_functions;
   std::unordered_map<const ir::Function*, Entry> entries;
+  std::unordered_set<const ir::Variable*> unaliased_globals;
 
   void start() {
     if (linker) return;
@@ -92,6 +93,7 @@ struct NativeCompiler::State {
       }
     }
 
+    for (const auto& [object, variable] : unit.unaliased_globals) unaliased_globals.insert(variable);
     batch->code = finish(unit);
     const LoadedCode& code = *batches.emplace_back(std::move(batch))->code;
     for (const auto& [function, symbol] : exported) large_functions[function] = code.address_of(symbol);
@@ -111,7 +113,13 @@ Entry NativeCompiler::entry(const ir::Function& function) {
   return entry;
 }
 
+bool NativeCompiler::is_outdated() const {
+  const std::scoped_lock lock(state_->mutex);
+  return std::ranges::any_of(state_->unaliased_globals, &ir::Variable::is_address_taken);
+}
+
 void NativeCompiler::drop_functions() {
+  state_->unaliased_globals.clear();
   state_->entries.clear();
   state_->large_functions.clear();
   state_->optimized.clear();

@@ -28,6 +28,10 @@ class NativeCompiler {
   /// Every global that they name has its memory in the runtime by then.
   Entry entry(const ir::Function& function);
 
+  /// Whether the program has since taken the address of a global that compiled code knows no pointer to
+  /// reach. Its functions must then be dropped.
+  [[nodiscard]] bool is_outdated() const;
+
   /// Frees the code of all host functions, as a redefinition demands. None of it may be running.
   void drop_functions();
 

@@ -76,8 +76,8 @@ void check_limits(GpuUnit& unit) {
   std::uint64_t shared = 0;
   for (const llvm::GlobalVariable& global : unit.module.globals()) {
     if (global.getAddressSpace() != shared_space) continue;
-    shared =
-        llvm::alignTo(shared, global.getAlign().valueOrOne()) + global.getValueType()->getArrayNumElements();
+    shared = llvm::alignTo(shared, global.getAlign().valueOrOne()) +
+             unit.module.getDataLayout().getTypeAllocSize(global.getValueType());
   }
   if (shared > most_shared_bytes) {
     throw Fault(Kind::limit, where,

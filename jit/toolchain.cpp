@@ -147,7 +147,9 @@ void link_needed(llvm::Module& module, std::unique_ptr<llvm::Module> library) {
 
 void link_needed(llvm::Module& module, const std::string& assembly) {
   llvm::SMDiagnostic error;
-  auto library = llvm::parseAssemblyString(assembly, error, module.getContext());
+  // The parser takes the alignment of loads and stores from the layout.
+  const std::string text = fmt::format("target datalayout = \"{}\"\n{}", module.getDataLayoutStr(), assembly);
+  auto library = llvm::parseAssemblyString(text, error, module.getContext());
   if (!library) throw llvm_failure((error.getMessage() + " in " + error.getLineContents()).str());
   link_needed(module, std::move(library));
 }
