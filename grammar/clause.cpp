@@ -93,11 +93,14 @@ Name reduction_operator(Parser& in) {
       std::to_array<std::string_view>({"+", "*", "max", "min", "&", "|", "^", "&&", "||", "-"});
   const Token& token = in.current();
   if (std::ranges::find(operators, token.text()) == operators.end()) {
-    if (in.following().kind != ":"_tok && in.following().kind != ";"_tok)
+    // With its colon, '%' makes a digraph.
+    const std::string_view sign = token.text() == "%:" ? "%" : token.text();
+    if (sign != "%" && in.following().kind != ":"_tok && in.following().kind != ";"_tok) {
       in.expected("an operator and ':', as in 'reduction(+:sum)',");
+    }
     const std::string advice =
-        token.kind == "%"_tok ? "; did you mean '^', exclusive or?" : did_you_mean(token.text(), operators);
-    throw Fault(Kind::directive, token.where, "'{}' is not a reduction operator{}", token.text(), advice)
+        sign == "%" ? "; did you mean '^', exclusive or?" : did_you_mean(sign, operators);
+    throw Fault(Kind::directive, token.where, "'{}' is not a reduction operator{}", sign, advice)
         .note({}, "the operators are + * max min & | ^ && ||");
   }
   in.take();
