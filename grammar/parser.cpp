@@ -76,6 +76,9 @@ void Parser::expect_closing(TokenKind wanted, const Token& opening) {
 }
 
 void Parser::unknown_type(const Token& name) const {
+  if (const std::optional<std::string_view> reason = context.environment.library.refusal(name.text())) {
+    throw Fault(Kind::unsupported, name.where, "'{}' is not supported; {}", name.text(), *reason);
+  }
   std::vector<std::string_view> known = context.environment.symbols.type_names();
   const auto keywords = std::span(fixed_spellings).subspan("typedef"_tok - tok::first_fixed);
   known.insert(known.end(), keywords.begin(), keywords.end());
