@@ -21,7 +21,7 @@ struct Builtin {
     /// the string behind each pointer, and the host makes it when the kernel has ended; it gives zero.
     output,
     fatal,  ///< As `output`, but never returns: a GPU thread that records the call ends.
-    on_device,  ///< `acc_on_device`: a host function whose call the plan folds in a kernel.
+    on_device,  ///< Has no arguments, and gives the i32 0. In a kernel that is on a device the plan makes it 1.
   };
 
   std::string_view name;

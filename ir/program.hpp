@@ -37,7 +37,8 @@ struct Variable {
   std::vector<std::byte> image;  ///< The first bytes of a global; the rest are zero.
 
   std::optional<DataAction> declared;  ///< The clause of a `declare` that names it.
-  bool is_accumulator = false;  ///< The plan lets the floating-point sums or products in it be reordered.
+  /// A partial result of a reduction. Each thread has its own, and may reorder its sums and products.
+  bool is_accumulator = false;
 
   /// A parameter that is in memory gets its argument stored there on entry.
   [[nodiscard]] bool in_memory() const {

@@ -95,7 +95,7 @@ struct For {
   Expr begin, end, step;
   Block body;
   bool is_simd = false;  ///< No iteration touches memory that another one writes.
-  std::shared_ptr<const Schedule> schedule;
+  std::shared_ptr<Schedule> schedule;
 };
 
 /// `Break` and `Continue` belong to the innermost `Loop` or `For`; a `switch` is left by a `Goto`.

@@ -1,0 +1,1 @@
+accsh_stage(plan accsh_ir)

@@ -11,7 +11,9 @@
 namespace accsh::plan {
 
 struct Options {
-  bool strict = false;  ///< An inference that OpenACC does not promise is an error.
+  bool strict = false;            ///< An inference that OpenACC does not promise is an error.
+  bool is_whole_program = false;  ///< No later code can read a global that this program leaves unread.
+  bool is_for_gpu = false;        ///< Warn of what a GPU does differently.
 };
 
 /// A line of `--info`: a decision of the plan, and its reason.

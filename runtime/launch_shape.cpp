@@ -27,11 +27,20 @@ std::uint64_t or_else(std::int64_t requested, std::uint64_t otherwise) {
   return requested > 0 ? static_cast<std::uint64_t>(requested) : otherwise;
 }
 
-std::uint64_t choose_lanes(const KernelInfo& kernel, const LaunchRequest& request) {
+/// Iterations are run side by side only where there are plenty for every thread of a large GPU.
+std::uint32_t choose_unroll(const KernelInfo& kernel, const LaunchRequest& request) {
+  constexpr double plenty = 1 << 19;
+  const std::int64_t inner = kernel.gang_loop.vector && kernel.layout != Layout::rows ? 1 : request.inner_trips;
+  if (request.outer_trips < 0 || inner < 0) return kernel.layout == Layout::nested ? 1 : kernel.unroll;
+  const bool is_short = inner > 1 && static_cast<std::uint64_t>(inner) < warp * kernel.unroll;
+  return is_short || static_cast<double>(request.outer_trips) * static_cast<double>(inner) < plenty ? 1 : kernel.unroll;
+}
+
+std::uint64_t choose_lanes(const KernelInfo& kernel, const LaunchRequest& request, std::uint32_t unroll) {
   if (!kernel.levels.vector) return 1;
   const std::uint64_t trips = or_else(request.inner_trips, 0);
   if (kernel.layout == Layout::rows) {
-    const std::uint64_t groups = trips == 0 ? usual_block : divide_up(trips, kernel.unroll);
+    const std::uint64_t groups = trips == 0 ? usual_block : divide_up(trips, unroll);
     // Narrow rows waste few lanes at their ends, and the block's other threads take more rows.
     const std::uint64_t fitted = trips <= warp && trips != 0 ? trips : std::max(warp, groups / 8);
     return power_of_two(or_else(request.lanes, std::min(fitted, usual_block)), 1, largest_block);
@@ -40,7 +49,7 @@ std::uint64_t choose_lanes(const KernelInfo& kernel, const LaunchRequest& reques
   if (kernel.levels.worker && kernel.layout == Layout::nested) return warp;
   const bool is_shared_with_gangs = kernel.gang_loop.vector;
   const std::uint64_t usual =
-      is_shared_with_gangs ? usual_block : std::min(trips / kernel.unroll, usual_block);
+      is_shared_with_gangs ? usual_block : std::min(trips / unroll, usual_block);
   return power_of_two(or_else(request.lanes, usual), warp, largest_block);
 }
 
@@ -73,7 +82,7 @@ Grid gpu_grid(const KernelInfo& kernel, const LaunchRequest& request, const Kern
               std::uint64_t resident) {
   // Every gang of a reduction leaves a partial result for the last one to fold.
   const std::uint64_t most = kernel.reduces_across_gangs ? 4 * resident : largest_grid[0];
-  const std::uint64_t lane_span = std::uint64_t{variant.lanes} * kernel.unroll;
+  const std::uint64_t lane_span = std::uint64_t{variant.lanes} * variant.unroll;
   if (kernel.layout == Layout::rows) {
     const std::uint64_t rows =
         request.outer_trips < 0 ? resident : divide_up(or_else(request.outer_trips, 1), variant.workers);
@@ -104,7 +113,8 @@ KernelVariant choose_variant(const KernelInfo& kernel, const LaunchRequest& requ
                          ? std::ranges::all_of(request.gangs, [](std::int64_t count) { return count <= 1; })
                          : !kernel.levels.gang || processor == Processor::interpreter;
   if (processor == Processor::gpu) {
-    variant.lanes = static_cast<std::uint32_t>(choose_lanes(kernel, request));
+    variant.unroll = choose_unroll(kernel, request);
+    variant.lanes = static_cast<std::uint32_t>(choose_lanes(kernel, request, variant.unroll));
     variant.workers = static_cast<std::uint32_t>(choose_workers(kernel, request, variant.lanes));
   }
   return variant;

@@ -113,6 +113,7 @@ struct KernelVariant {
   bool one_gang = false;
   std::uint32_t workers = 1;   ///< On a GPU, blockDim.y
   std::uint32_t lanes = 1;     ///< and blockDim.x.
+  std::uint32_t unroll = 1;  ///< 1, or the kernel's.
   std::uint64_t switches = 0;  ///< A bit for each of `KernelInfo::switches`.
 
   auto operator<=>(const KernelVariant&) const = default;

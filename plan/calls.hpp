@@ -1,0 +1,25 @@
+// Which functions a kernel can call, and how the body of one takes the place of a call.
+#pragma once
+
+#include "plan/context.hpp"
+
+namespace accsh::plan {
+
+/// What a kernel calls for `function`: the one that `bind` names, or itself.
+const ir::Function& device_version(const ir::Function& function);
+
+/// Throws a `no-device-code` error if the code, or a function that it calls, uses the host's state.
+void require_device_code(const Block& code);
+
+bool is_recursive(const ir::Function& function);
+
+/// Whether a function is so small and plain that loops which call it are better analysed with its body.
+bool is_small(const ir::Function& function);
+
+/// Emits a call through a pointer as a choice among the functions that it may point to.
+void emit_dispatch(const Context& context, const ir::Call& call, Emitter& out);
+
+/// Emits a copy of `callee` that does what `call` does. Its labels are numbered from `label_count`.
+void emit_inline(const ir::Call& call, const ir::Function& callee, std::uint32_t& label_count, Emitter& out);
+
+}  // namespace accsh::plan

@@ -1,0 +1,328 @@
+#include "plan/captures.hpp"
+
+#include <algorithm>
+
+#include "plan/effects.hpp"
+#include "plan/privatize.hpp"
+
+namespace accsh::plan {
+namespace {
+
+namespace calls = ir::directive_call;
+using Default = ir::ComputeDirective::Default;
+using IfAbsent = ImplicitData::IfAbsent;
+
+/// The globals of the functions that `code` calls, at any depth.
+void add_globals_of_callees(const Block& code, VariableList& globals, std::set<const ir::Function*>& seen) {
+  ir::walk(code, [&](const Stmt& stmt) {
+    const auto* call = stmt.as<ir::Call>();
+    if (call == nullptr || call->function == nullptr || !seen.insert(call->function).second) return;
+    for (Variable* variable : mentioned(call->function->body)) {
+      if (variable->storage == ir::Storage::global) globals.add(variable);
+    }
+    add_globals_of_callees(call->function->body, globals, seen);
+  });
+}
+
+VariableList free_variables(const Block& body) {
+  const VariableSet locals = declared(body);
+  VariableList free;
+  for (Variable* variable : mentioned(body)) {
+    if (!locals.contains(variable)) free.add(variable);
+  }
+  std::set<const ir::Function*> seen;
+  add_globals_of_callees(body, free, seen);
+  return free;
+}
+
+/// The implicit data clauses of one region.
+class ImplicitClauses {
+ public:
+  ImplicitClauses(const Context& context, const Region& region, Emitter& host)
+      : context_(context), region_(region), host_(host) {}
+
+  /// Under `default(none)`, refuses a variable of the region's own text that no clause names.
+  void require_clause(Variable* variable) const {
+    if (region_.inherits_data || region_.directive.data_default != Default::none || !is_users(variable))
+      return;
+    if (region_.clause_for(variable) != nullptr || variable->declared || is_named_in_part(variable)) return;
+    context_.diagnostics.error(
+        Kind::directive, region_.directive.where,
+        "'{}' is in no data clause, which 'default(none)' requires; name it in 'copy', "
+        "'present' or 'firstprivate'",
+        variable->name);
+  }
+
+  /// Makes sure that the data at `pointer`, which belongs to `variable`, is on the device.
+  void map(Variable* variable, const Expr& pointer, const Reach* reach, bool is_scalar) const {
+    const ir::DataItem* clause = region_.clause_for(variable);
+    const bool is_own =
+        clause != nullptr && std::ranges::any_of(region_.directive.data, [&](const ir::DataItem& item) {
+          return item.section.variable == variable && item.section.is_direct;
+        });
+    if (is_own) return;
+    const IfAbsent if_absent = policy(variable, clause, is_scalar);
+    const ImplicitData& data = context_.descriptions.implicit_data.emplace_back(
+        ImplicitData{{region_.directive.where, variable->name}, if_absent, reach});
+    host_.call(context_.builtin(calls::map_implicit), {ir::handle(&data), pointer});
+
+    if (clause != nullptr || variable->declared || !is_users(variable) || region_.directive.on_host) return;
+    if (region_.inherits_data && !is_scalar) return;
+    context_.remark(region_.directive.where, "'{}' has no clause: {}", variable->name,
+                    if_absent == IfAbsent::fail ? "it must be present"
+                    : reach->is_written         ? "unless present, it is copied in and out"
+                                                : "unless present, it is copied in");
+    if (context_.options.strict && variable->scalar == Scalar::ptr && if_absent == IfAbsent::copy) {
+      context_.tolerate(Kind::inferred, region_.directive.where,
+                        fmt::format("OpenACC does not know how much '{0}' points to; add a clause such as "
+                                    "'copy({0}[0:n])' or 'present({0})'",
+                                    variable->name));
+    }
+  }
+
+  /// The device's pointer for the host's.
+  [[nodiscard]] Expr translate(const Variable* variable, const Expr& pointer) const {
+    const ir::DataItem* clause = region_.clause_for(variable);
+    Expr hint = pointer;
+    if (clause != nullptr && clause->section.is_subarray) {
+      const ir::Dimension& rows = clause->section.dimensions[0];
+      hint = ir::offset(clause->section.base, multiply(rows.start, rows.stride));
+    }
+    return host_.call(context_.builtin(calls::translate), {pointer, hint});
+  }
+
+  [[nodiscard]] bool is_users(Variable* variable) const {
+    return !variable->name.empty() && !variable->is_read_only && region_.named.contains(variable);
+  }
+
+  [[nodiscard]] IfAbsent policy(Variable* variable, const ir::DataItem* clause, bool is_scalar) const {
+    const auto action = clause != nullptr ? std::optional(clause->action) : variable->declared;
+    if (action == DataAction::link || action == DataAction::no_create || action == DataAction::deviceptr)
+      return IfAbsent::leave;
+    const bool must_be_present = region_.directive.data_default == Default::present && !action &&
+                                 !is_scalar && is_users(variable) && !is_named_in_part(variable);
+    return must_be_present ? IfAbsent::fail : IfAbsent::copy;
+  }
+
+ private:
+  [[nodiscard]] bool is_named_in_part(const Variable* variable) const {
+    const auto names = [&](const ir::Section& section) { return section.variable == variable; };
+    const ir::ComputeDirective& directive = region_.directive;
+    return std::ranges::any_of(region_.visible, names, &ir::DataItem::section) ||
+           std::ranges::any_of(directive.first_privates, names) ||
+           std::ranges::any_of(directive.reductions, names, &ir::Reduction::section);
+  }
+
+  const Context& context_;
+  const Region& region_;
+  Emitter& host_;
+};
+
+std::vector<Variable*> array_targets(const Kernel& kernel) {
+  std::vector<Variable*> targets;
+  for (const GangReduction& reduction : kernel.reductions) {
+    if (reduction.partial->scalar == Scalar::none) targets.push_back(reduction.target);
+  }
+  return targets;
+}
+
+class Capture {
+ public:
+  Capture(const Context& context, const Region& region, Kernel& kernel, const VariableSet& results,
+          Emitter& host)
+      : context_(context),
+        region_(region),
+        kernel_(kernel),
+        results_(results),
+        host_(host),
+        clauses_(context, region, host),
+        origins_(kernel.body, array_targets(kernel)),
+        entry_(context.arena(), prologue_, region.where) {
+    bodies_.push_back(&kernel.body);
+    for (ir::Function* function : kernel.functions) bodies_.push_back(&function->body);
+    for (const Block* body : bodies_) effects_.emplace_back(*body);
+  }
+
+  Captured run() {
+    VariableList free = free_variables(kernel_.body);
+    for (const GangReduction& reduction : kernel_.reductions) {
+      if (reduction.partial->scalar != Scalar::none) free.add(reduction.target);
+    }
+    // All data is mapped before any pointer is translated, as one variable may lead to another's.
+    std::vector<std::function<void()>> bindings;
+    for (Variable* variable : free) bindings.push_back(prepare(variable));
+    for (const auto& bind : bindings) bind();
+    kernel_.body.insert(kernel_.body.begin(), prologue_.begin(), prologue_.end());
+    return std::move(captured_);
+  }
+
+ private:
+  struct Use {
+    bool is_set = false;
+    bool is_addressed = false;
+    bool is_in_callee = false;
+  };
+
+  [[nodiscard]] Use use_of(Variable* variable) const {
+    Use use{.is_set = results_.contains(variable)};
+    for (std::size_t k = 0; k < bodies_.size(); ++k) {
+      use.is_set = use.is_set || effects_[k].assignments(variable) != 0;
+      use.is_addressed = use.is_addressed || effects_[k].takes_address(variable);
+      use.is_in_callee = use.is_in_callee || (k > 0 && mentioned(*bodies_[k]).contains(variable));
+    }
+    return use;
+  }
+
+  std::function<void()> prepare(Variable* variable) {
+    if (!results_.contains(variable)) clauses_.require_clause(variable);
+    if (variable->scalar == Scalar::none) {
+      clauses_.map(variable, ir::address(variable), origins_.reach_of(variable, context_.descriptions),
+                   false);
+      return [=, this] { use_memory(variable, clauses_.translate(variable, ir::address(variable))); };
+    }
+    const Use use = use_of(variable);
+    const bool is_first_private = std::ranges::any_of(
+        region_.directive.first_privates,
+        [&](const ir::Section& section) { return section.variable == variable && is_plain_scalar(section); });
+    const bool changes = use.is_set || use.is_addressed;
+    const bool is_routines =
+        variable->storage == ir::Storage::global && (use.is_in_callee || !region_.named.contains(variable));
+    const bool is_shared =
+        !is_first_private && (results_.contains(variable) || region_.shares_scalars() || is_routines);
+    const bool may_be_present = variable->scalar != Scalar::ptr && context_.facts.mappable.contains(variable);
+
+    if ((region_.is_mapped(variable) && !is_first_private) ||
+        (is_shared && (may_be_present || use.is_addressed)) || (is_shared && is_routines && changes)) {
+      return prepare_in_place(variable, use);
+    }
+    if (variable->scalar == Scalar::ptr && is_live_before(kernel_.body, variable, true)) {
+      clauses_.map(variable, ir::read(variable), origins_.reach_of(variable, context_.descriptions), false);
+    }
+    if (is_shared && use.is_set && (results_.contains(variable) || region_.is_live_after(variable))) {
+      return [=, this] { use_cell(variable); };
+    }
+    if (variable->scalar != Scalar::ptr && clauses_.is_users(variable) && !is_first_private &&
+        !region_.shares_scalars()) {
+      context_.remark(region_.directive.where, "'{}' is firstprivate", variable->name);
+    }
+    return [=, this] { use_value(variable, use); };
+  }
+
+  /// The kernel uses the device's copy of the scalar's own memory.
+  std::function<void()> prepare_in_place(Variable* variable, Use use) {
+    const bool is_written =
+        !variable->is_read_only && (use.is_set || (use.is_addressed && origins_.writes_through(variable)));
+    clauses_.map(variable, ir::address(variable),
+                 origins_.reach_of_scalar(variable, is_written, context_.descriptions), true);
+    const bool is_surely_there =
+        clauses_.policy(variable, region_.clause_for(variable), true) == IfAbsent::copy;
+    return [=, this] {
+      const Expr pointer =
+          host_.call(context_.builtin(calls::translate), {ir::address(variable), ir::address(variable)});
+      if (use.is_set || use.is_addressed || use.is_in_callee || !is_surely_there)
+        return use_memory(variable, pointer);
+      Variable* local = private_scalar(variable, kernel_.body, entry_);
+      const ir::Access access{.site = context_.arena().add(Site{region_.where, variable->name}),
+                              .align = align_of(variable->scalar)};
+      entry_.emit(ir::Assign{local, ir::load(variable->scalar, pointer, access)});
+      captured_.host_copies[local] = variable;
+    };
+  }
+
+  /// A scalar that the host keeps in a register travels there and back in a cell of memory.
+  void use_cell(Variable* variable) {
+    const bool is_pointer = variable->scalar == Scalar::ptr;
+    Variable* cell = host_.variable(value_of(variable));
+    const Reach& reach =
+        context_.descriptions.reaches.emplace_back(Reach{size_of(variable->scalar), {}, true});
+    const ImplicitData& data = context_.descriptions.implicit_data.emplace_back(
+        ImplicitData{{region_.directive.where, variable->name}, IfAbsent::copy, &reach});
+    host_.call(context_.builtin(calls::map_implicit), {ir::handle(&data), ir::address(cell)});
+    use_memory(variable,
+               host_.call(context_.builtin(calls::translate), {ir::address(cell), ir::address(cell)}));
+
+    Emitter after = host_.into(captured_.afterwards);
+    after.emit(ir::Assign{variable, is_pointer
+                                        ? after.call(context_.builtin(calls::to_host), {ir::read(cell)})
+                                        : ir::read(cell)});
+    if (clauses_.is_users(variable) && !region_.directive.on_host) {
+      context_.remark(region_.directive.where, "'{}' is copied in and out", variable->name);
+    }
+  }
+
+  void use_memory(Variable* variable, const Expr& pointer) {
+    for (Block* body : bodies_) move_to_memory(*body, variable, pointer, context_.arena(), true);
+    for (GangReduction& reduction : kernel_.reductions) {
+      if (reduction.target == variable) reduction.target = entry_.variable(pointer);
+    }
+  }
+
+  Expr value_of(Variable* variable) {
+    return variable->scalar == Scalar::ptr ? clauses_.translate(variable, ir::read(variable))
+                                           : ir::read(variable);
+  }
+
+  void use_value(Variable* variable, Use use) {
+    Variable* argument = host_.variable(value_of(variable), variable->name);
+    if (use.is_set || use.is_addressed) {
+      entry_.emit(ir::Assign{private_scalar(variable, kernel_.body, entry_), ir::read(argument)});
+    }
+    for (Block* body : bodies_) rename(*body, {{variable, argument}});
+  }
+
+  const Context& context_;
+  const Region& region_;
+  Kernel& kernel_;
+  const VariableSet& results_;
+  Emitter& host_;
+  ImplicitClauses clauses_;
+  Origins origins_;
+  std::vector<Block*> bodies_;
+  std::vector<Effects> effects_;
+  Block prologue_;
+  Emitter entry_;
+  Captured captured_;
+};
+
+}  // namespace
+
+void apply_private_clauses(const Context& context, Region& region, Emitter& host) {
+  Block copies;
+  Emitter entry(context.arena(), copies, region.where);
+  for (const ir::Section& section : region.directive.first_privates) {
+    if (is_plain_scalar(section)) continue;
+    const Extent extent = extent_of(section);
+    const Expr snapshot =
+        host.call(context.builtin(calls::snapshot), {ir::offset(extent.origin, extent.start), extent.size});
+    if (!Origins(region.body).writes_through(section.variable)) {
+      redirect(section, extent, snapshot, region.body, host);  // One copy serves all gangs.
+      continue;
+    }
+    const ir::Access access{.site = context.arena().add(section.site)};
+    const Expr copy = ir::address(private_array(section, extent, region.body, entry));
+    entry.emit(ir::Copy{copy, snapshot, extent.size, access, access});
+  }
+  privatize(region.body, region.directive.privates, context.arena());
+  region.body.insert(region.body.begin(), copies.begin(), copies.end());
+}
+
+void map_region_data(const Context& context, const Region& region, Emitter& host) {
+  const ImplicitClauses clauses(context, region, host);
+  Origins origins(region.body);
+  for (Variable* variable : free_variables(region.body)) {
+    if (variable->scalar == Scalar::none || is_live_before(region.body, variable, false))
+      clauses.require_clause(variable);
+    if (variable->scalar == Scalar::none) {
+      clauses.map(variable, ir::address(variable), origins.reach_of(variable, context.descriptions), false);
+    } else if (variable->scalar == Scalar::ptr && is_live_before(region.body, variable, true)) {
+      clauses.map(variable, ir::read(variable), origins.reach_of(variable, context.descriptions), false);
+    }
+  }
+}
+
+Captured capture_variables(const Context& context, const Region& region, Kernel& kernel,
+                           const VariableSet& results, Emitter& host) {
+  return Capture(context, region, kernel, results, host).run();
+}
+
+}  // namespace accsh::plan

@@ -1,0 +1,307 @@
+#include "plan/code.hpp"
+
+#include <algorithm>
+
+#include "plan/kernel.hpp"
+
+namespace accsh::plan {
+namespace {
+
+/// Applies a renaming to expressions, statements and the directives that they carry.
+class Renamer {
+ public:
+  explicit Renamer(const VariableMap& names) : names_(names) {}
+
+  void apply(Stmt& stmt) const {
+    ir::for_each_operand(stmt, [&](Expr& expr) { apply(expr); });
+    ir::for_each_target(stmt, [&](Variable*& variable) { apply(variable); });
+    if (auto* declare = stmt.as<ir::Declare>()) apply(declare->variable);
+    if (auto* loop = stmt.as<ir::Loop>()) apply_to_copy(loop->directive);
+    if (auto* loop = stmt.as<ir::For>()) apply_to_copy(loop->schedule);
+    if (auto* compute = stmt.as<ir::Compute>()) apply_to_copy(compute->directive);
+  }
+
+ private:
+  void apply(Variable*& variable) const {
+    if (const auto found = names_.find(variable); found != names_.end()) variable = found->second;
+  }
+
+  void apply(Expr& expr) const {
+    if (!expr) return;
+    expr = ir::rewrite(expr, [&](const Expr& node) -> Expr {
+      if (!names_variable(*node)) return nullptr;
+      const auto found = names_.find(node->variable());
+      if (found == names_.end()) return nullptr;
+      return node->op == Op::read ? ir::read(found->second) : ir::address(found->second);
+    });
+  }
+
+  void apply(ir::Section& section) const {
+    apply(section.variable);
+    for (ir::Dimension& dimension : section.dimensions)
+      apply_all(dimension.start, dimension.length, dimension.stride);
+  }
+  void apply(ir::Reduction& reduction) const { apply(reduction.section); }
+  void apply(ir::LoopDirective& loop) const {
+    apply_all(loop.gangs, loop.workers, loop.lanes, loop.privates, loop.last_privates, loop.reductions);
+  }
+  void apply(ir::ComputeDirective& compute) const {
+    apply_all(compute.privates, compute.first_privates, compute.reductions);
+  }
+  void apply(ir::Schedule& schedule) const { apply_all(schedule.directive, schedule.carried); }
+
+  template <typename T>
+  void apply(std::vector<T>& items) const {
+    for (T& item : items) apply(item);
+  }
+  template <typename... T>
+  void apply_all(T&... items) const {
+    (apply(items), ...);
+  }
+  template <typename T>
+  void apply_to_copy(std::shared_ptr<T>& shared) const {
+    if (!shared) return;
+    auto copy = std::make_shared<std::remove_const_t<T>>(*shared);
+    apply(*copy);
+    shared = std::move(copy);
+  }
+
+  const VariableMap& names_;
+};
+
+std::set<std::uint32_t> labels_of(const Block& block) {
+  std::set<std::uint32_t> labels;
+  ir::walk(block, [&](const Stmt& stmt) {
+    if (const auto* label = stmt.as<ir::Label>()) labels.insert(label->number);
+  });
+  return labels;
+}
+
+template <typename B, typename Visit>
+void visit_exits(B& block, const std::set<std::uint32_t>& labels, bool in_loop, const Visit& visit) {
+  for (auto& stmt : block) {
+    const auto* jump = stmt.template as<ir::Goto>();
+    const auto* choice = stmt.template as<ir::Switch>();
+    if (stmt.template is<ir::Return>() || (!in_loop && stmt.template is<ir::Break, ir::Continue>()) ||
+        (jump && !labels.contains(jump->label)) || (choice && !labels.contains(choice->otherwise))) {
+      visit(stmt);
+      continue;
+    }
+    const bool is_loop = stmt.template is<ir::Loop, ir::For>();
+    ir::for_each_block(stmt, std::function<void(B&)>(
+                                 [&](B& inner) { visit_exits(inner, labels, in_loop || is_loop, visit); }));
+  }
+}
+
+}  // namespace
+
+Expr both(const Expr& a, const Expr& b) {
+  if (ir::constant_of(a) == 1 || ir::constant_of(b) == 0) return b;
+  if (ir::constant_of(b) == 1 || ir::constant_of(a) == 0) return a;
+  return ir::binary(Op::bit_and, a, b);
+}
+
+Expr either(const Expr& a, const Expr& b) {
+  if (ir::constant_of(a) == 1 || ir::constant_of(b) == 1) return i32(1);
+  return ir::binary(Op::bit_or, a, b);
+}
+
+void Emitter::append(Block block) { std::ranges::move(block, std::back_inserter(block_)); }
+
+Variable* Emitter::declare(Scalar type, std::string name) {
+  Variable* variable = arena_.temporary(type, std::move(name));
+  emit(ir::Declare{variable});
+  return variable;
+}
+
+Variable* Emitter::variable(const Expr& initial, std::string name) {
+  Variable* variable = declare(initial->type, std::move(name));
+  emit(ir::Assign{variable, initial});
+  return variable;
+}
+
+Expr Emitter::keep(const Expr& value) {
+  return value->op == Op::constant ? value : ir::read(variable(value));
+}
+
+Expr Emitter::call(const ir::Builtin& builtin, std::vector<Expr> arguments) {
+  const Scalar returns = builtin.signature.result;
+  Variable* result = returns == Scalar::none ? nullptr : declare(returns);
+  emit(ir::Call{.result = result,
+                .builtin = &builtin,
+                .returns = returns,
+                .arguments = std::move(arguments),
+                .site = arena_.add(Site{where_, {}})});
+  return result != nullptr ? ir::read(result) : nullptr;
+}
+
+void Emitter::repeat(const Expr& count, const std::function<void(Emitter&, const Expr&)>& body,
+                     std::shared_ptr<ir::Schedule> schedule) {
+  ir::For loop{.counter = declare(Scalar::i64),
+               .begin = i64(0),
+               .end = count,
+               .step = i64(1),
+               .schedule = std::move(schedule)};
+  Emitter inner = into(loop.body);
+  body(inner, ir::read(loop.counter));
+  emit(std::move(loop));
+}
+
+bool mentions(const Expr& expr, const Variable* variable) {
+  return ir::any_node(
+      expr, [&](const ir::Node& node) { return names_variable(node) && node.variable() == variable; });
+}
+
+bool mentions(const Stmt& stmt, const Variable* variable) {
+  return ir::any_stmt(stmt, [&](const Stmt& inner) {
+    bool found = false;
+    ir::for_each_operand(inner, [&](const Expr& expr) { found = found || mentions(expr, variable); });
+    ir::for_each_target(inner, [&](const Variable* target) { found = found || target == variable; });
+    return found;
+  });
+}
+
+VariableList mentioned(const Block& block) {
+  VariableList list;
+  ir::walk(block, [&](const Stmt& stmt) {
+    ir::for_each_operand(stmt, [&](const Expr& expr) {
+      ir::walk_nodes(expr, [&](const ir::Node& node) {
+        if (names_variable(node)) list.add(node.variable());
+      });
+    });
+    ir::for_each_target(stmt, [&](Variable* variable) { list.add(variable); });
+  });
+  return list;
+}
+
+VariableSet declared(const Block& block) {
+  VariableSet set;
+  ir::walk(block, [&](const Stmt& stmt) {
+    const auto* declare = stmt.as<ir::Declare>();
+    if (declare != nullptr && declare->variable->storage == ir::Storage::local) set.insert(declare->variable);
+  });
+  return set;
+}
+
+bool can_fault(const Expr& expr) {
+  return ir::any_node(expr, [](const ir::Node& node) {
+    return node.op == Op::load || std::holds_alternative<const Site*>(node.detail);
+  });
+}
+
+Variable* local_like(const Variable& original, ir::Arena& arena) {
+  return arena.add(Variable{.name = original.name,
+                            .where = original.where,
+                            .type = original.type,
+                            .scalar = original.scalar,
+                            .size = original.size,
+                            .align = original.align,
+                            .is_dynamic = original.is_dynamic,
+                            .is_accumulator = original.is_accumulator});
+}
+
+void rename(Block& block, const VariableMap& names) {
+  const Renamer renamer(names);
+  ir::edit(block, [&](Stmt& stmt) { renamer.apply(stmt); });
+}
+
+Block clone(const Block& block, ir::Arena& arena, VariableMap& names) {
+  for (Variable* variable : declared(block)) names[variable] = arena.add(*variable);
+  Block copy = block;
+  rename(copy, names);
+  return copy;
+}
+
+ir::Function* clone(const ir::Function& function, ir::Arena& arena) {
+  ir::Function* copy = arena.add(ir::Function{.name = function.name,
+                                              .where = function.where,
+                                              .type = function.type,
+                                              .signature = function.signature,
+                                              .index = function.index,
+                                              .is_defined = true,
+                                              .is_library = function.is_library,
+                                              .label_count = function.label_count});
+  VariableMap names;
+  for (Variable* parameter : function.parameters) names[parameter] = arena.add(*parameter);
+  copy->body = clone(function.body, arena, names);
+  for (Variable* parameter : function.parameters) copy->parameters.push_back(names[parameter]);
+  return copy;
+}
+
+std::vector<ir::Function*> clone_callees(Block& entry, ir::Arena& arena) {
+  std::vector<ir::Function*> copies;
+  std::map<const ir::Function*, ir::Function*> copy_of;
+  const auto redirect = [&](Stmt& stmt) {
+    auto* call = stmt.as<ir::Call>();
+    if (call == nullptr || call->function == nullptr) return;
+    ir::Function*& copy = copy_of[call->function];
+    if (copy == nullptr) copy = copies.emplace_back(clone(*call->function, arena));
+    call->function = copy;
+  };
+  ir::edit(entry, redirect);
+  for (std::size_t done = 0; done < copies.size();) ir::edit(copies[done++]->body, redirect);
+  return copies;
+}
+
+void relabel(Block& block, std::uint32_t& label_count) {
+  std::map<std::uint32_t, std::uint32_t> numbers;
+  for (const std::uint32_t label : labels_of(block)) numbers[label] = label_count++;
+  const auto renumber = [&](std::uint32_t& label) {
+    if (const auto found = numbers.find(label); found != numbers.end()) label = found->second;
+  };
+  ir::edit(block, [&](Stmt& stmt) {
+    if (auto* label = stmt.as<ir::Label>()) renumber(label->number);
+    if (auto* jump = stmt.as<ir::Goto>()) renumber(jump->label);
+    if (auto* choice = stmt.as<ir::Switch>()) {
+      renumber(choice->otherwise);
+      for (ir::Switch::Case& each : choice->cases) renumber(each.label);
+    }
+  });
+}
+
+void move_to_memory(Block& block, Variable* variable, const Expr& pointer, ir::Arena& arena,
+                    bool is_checked) {
+  ir::edit(block, [&](Stmt& stmt) {
+    const auto access = [&] {
+      return ir::Access{.site = arena.add(Site{stmt.where, variable->name}),
+                        .type = variable->type,
+                        .align = align_of(variable->scalar),
+                        .is_checked = is_checked};
+    };
+    ir::for_each_operand(stmt, [&](Expr& operand) {
+      operand = ir::rewrite(operand, [&](const Expr& node) -> Expr {
+        if (!names_variable(*node) || node->variable() != variable) return nullptr;
+        return node->op == Op::address ? pointer : ir::load(variable->scalar, pointer, access());
+      });
+    });
+    if (const auto* assign = stmt.as<ir::Assign>(); assign != nullptr && assign->variable == variable) {
+      stmt.node = ir::Store{pointer, assign->value, access()};
+    }
+  });
+}
+
+void expand(Block& block, ir::Arena& arena, const std::function<void(Stmt&, Emitter&)>& expander) {
+  Block result;
+  for (Stmt& stmt : block) {
+    ir::for_each_block(stmt, [&](Block& inner) { expand(inner, arena, expander); });
+    Emitter out(arena, result, stmt.where);
+    expander(stmt, out);
+  }
+  block = std::move(result);
+}
+
+void for_each_exit(const Block& block, const std::function<void(const Stmt&)>& visit) {
+  visit_exits(block, labels_of(block), false, visit);
+}
+
+void for_each_exit(Block& block, const std::function<void(Stmt&)>& visit) {
+  visit_exits(block, labels_of(block), false, visit);
+}
+
+bool has_exit(const Block& block) {
+  bool found = false;
+  for_each_exit(block, [&](const Stmt& /*exit*/) { found = true; });
+  return found;
+}
+
+}  // namespace accsh::plan

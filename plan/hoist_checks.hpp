@@ -1,0 +1,22 @@
+// Replaces the checks on affine addresses in a loop nest by one range test before it.
+// Where that test fails the checked loop runs, so a fault still names its own iteration.
+#pragma once
+
+#include <functional>
+
+#include "plan/code.hpp"
+
+namespace accsh::plan {
+
+struct Hoisting {
+  ir::Arena& arena;
+  std::uint32_t& label_count;
+
+  /// Whether a loop gets a test of its own; `depth` counts the `For` loops around it.
+  std::function<bool(const ir::For& loop, int depth)> applies_to;
+};
+
+/// Nothing may be freed while a chosen loop runs. Gives the variables that hold the tests' results.
+std::vector<Variable*> hoist_checks(Block& block, const Hoisting& hoisting);
+
+}  // namespace accsh::plan

@@ -1,0 +1,143 @@
+#include "plan/lowering.hpp"
+
+#include <algorithm>
+#include <cctype>
+
+#include "plan/counted_loop.hpp"
+#include "plan/hoist_checks.hpp"
+#include "plan/planner.hpp"
+#include "plan/tight_nest.hpp"
+#include "support/diagnostic.hpp"
+
+namespace accsh::plan {
+namespace {
+
+std::string name_for(const KernelInfo& kernel) {
+  std::string name = kernel.site.name;
+  std::erase_if(name, [](unsigned char c) { return std::isalnum(c) == 0 && c != '_'; });
+  return fmt::format("{}_{}", name.empty() ? "script" : name, kernel.site.where.line);
+}
+
+/// Puts in what the variant fixes, and drops the branches that are then never taken.
+void specialise(Lowering& lowering, Block& body) {
+  const KernelVariant& variant = lowering.variant();
+  const std::vector<std::uint32_t>& switches = lowering.kernel.switches;
+  ir::rewrite(body, [&](const Expr& node) -> Expr {
+    if (node->op != Op::read || node->variable()->storage != ir::Storage::argument) return nullptr;
+    const auto found = std::ranges::find(switches, node->variable()->index);
+    return found == switches.end()
+               ? nullptr
+               : i32(static_cast<std::int64_t>(variant.switches >> (found - switches.begin()) & 1));
+  });
+  const LabelUses uses = count_label_uses(body);
+  expand(body, lowering.arena(), [&](Stmt& stmt, Emitter& out) {
+    const auto* call = stmt.as<ir::Call>();
+    if (call != nullptr && call->builtin != nullptr && call->builtin->kind == ir::Builtin::Kind::on_device) {
+      if (call->result != nullptr) out.emit(ir::Assign{call->result, i32(variant.on_device ? 1 : 0)});
+      return;
+    }
+    auto* branch = stmt.as<ir::If>();
+    const auto choice = branch != nullptr ? ir::constant_of(branch->condition) : std::nullopt;
+    if (!choice || is_entered_by_jump(*choice != 0 ? branch->otherwise : branch->then, uses))
+      return out.append(std::move(stmt));
+    out.append(std::move(*choice != 0 ? branch->then : branch->otherwise));
+  });
+}
+
+/// The plan tested the outermost loops. What it could not cover, such as rows behind pointers, is tested
+/// further in, unless a GPU's threads would each spend more on the test than on their few iterations.
+void hoist_inner_checks(Lowering& lowering, ir::Function& function) {
+  const bool is_entry = &function == lowering.lowered.entry;
+  const bool is_gpu = lowering.variant().processor == Processor::gpu;
+  hoist_checks(function.body, {lowering.arena(), function.label_count, [&](const ir::For& loop, int depth) {
+                                 if (!loop.schedule || loop.schedule->joins_outer || (is_entry && depth == 0))
+                                   return false;
+                                 return !is_gpu || !loop.schedule->levels.any() ||
+                                        lowering.variant().unroll > 1;
+                               }});
+}
+
+}  // namespace
+
+Variable* Lowering::request_scratch(const ScratchRequest& request) {
+  Variable* memory = parameters.emplace_back(arena().temporary(Scalar::ptr, "scratch"));
+  memory->storage = ir::Storage::argument;
+  memory->index = static_cast<std::uint32_t>(lowered.arguments.size());
+  lowered.arguments.push_back(Scalar::ptr);
+  lowered.scratch.push_back(request);
+  return memory;
+}
+
+Expr Lowering::share_bytes(const ScratchRequest& request) const {
+  const Expr size =
+      request.bytes_argument < 0 ? bytes(request.bytes) : ir::read(parameters.at(request.bytes_argument));
+  return ir::binary(Op::bit_and, add(size, i64(15)), i64(-16));
+}
+
+Expr Lowering::scratch(const ScratchRequest& request) {
+  Expr owner = gang();
+  if (request.owner == ScratchRequest::Owner::worker)
+    owner = add(multiply(owner, i64(variant().workers)), worker());
+  if (request.owner == ScratchRequest::Owner::thread) owner = add(multiply(owner, i64(threads())), thread());
+  return ir::offset(ir::read(request_scratch(request)), multiply(owner, share_bytes(request)));
+}
+
+Expr Lowering::gang_in(std::uint32_t dimension) const {
+  return variant().one_gang
+             ? i64(0)
+             : ir::query(static_cast<ir::Query>(static_cast<std::uint32_t>(ir::Query::gang_x) + dimension));
+}
+
+Expr Lowering::gangs_in(std::uint32_t dimension) const {
+  return variant().one_gang
+             ? i64(1)
+             : ir::query(static_cast<ir::Query>(static_cast<std::uint32_t>(ir::Query::gangs_x) + dimension));
+}
+
+Expr Lowering::gang() const {
+  return add(multiply(add(multiply(gang_in(2), gangs_in(1)), gang_in(1)), gangs_in(0)), gang_in(0));
+}
+Expr Lowering::gangs() const { return multiply(multiply(gangs_in(2), gangs_in(1)), gangs_in(0)); }
+Expr Lowering::worker() const { return variant().workers == 1 ? i64(0) : ir::query(ir::Query::worker); }
+Expr Lowering::lane() const { return variant().lanes == 1 ? i64(0) : ir::query(ir::Query::lane); }
+Expr Lowering::thread() const { return add(multiply(worker(), i64(variant().lanes)), lane()); }
+
+std::unique_ptr<ir::LoweredKernel> lower(const KernelInfo& info, const KernelVariant& variant) {
+  const auto& kernel = static_cast<const Kernel&>(info);
+  auto lowered = std::make_unique<ir::LoweredKernel>();
+  lowered->name = name_for(kernel);
+  lowered->variant = variant;
+  lowered->arguments = kernel.arguments;
+  Lowering lowering(kernel, *lowered);
+  lowering.parameters = kernel.parameters;
+
+  VariableMap names;
+  lowered->entry = lowered->arena.add(ir::Function{.name = lowered->name,
+                                                   .where = kernel.site.where,
+                                                   .is_defined = true,
+                                                   .body = clone(kernel.body, lowered->arena, names),
+                                                   .label_count = kernel.label_count});
+  specialise(lowering, lowering.body());
+  lowered->functions = clone_callees(lowering.body(), lowered->arena);
+  for (ir::Function* function : lowered->functions) specialise(lowering, function->body);
+  lowered->functions.push_back(lowered->entry);
+
+  if (variant.processor != Processor::interpreter) {
+    for (ir::Function* function : lowered->functions) hoist_inner_checks(lowering, *function);
+  }
+  flatten_joined_loops(lowering.body(), lowered->arena);
+  finish_gang_reductions(lowering, names);
+  if (variant.processor == Processor::gpu) {
+    share_among_threads(lowering);
+  } else {
+    share_among_gangs(lowering);
+  }
+  for (ir::Function* function : lowered->functions) {
+    ir::edit(function->body, [](Stmt& stmt) {
+      if (auto* loop = stmt.as<ir::For>()) loop->schedule = nullptr;
+    });
+  }
+  return lowered;
+}
+
+}  // namespace accsh::plan

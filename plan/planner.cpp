@@ -1,0 +1,215 @@
+#include "plan/planner.hpp"
+
+#include <algorithm>
+
+#include "plan/data_calls.hpp"
+#include "plan/device_code.hpp"
+#include "plan/effects.hpp"
+#include "plan/kernels_region.hpp"
+#include "plan/outline.hpp"
+
+namespace accsh::plan {
+namespace {
+
+void note_directives(const Stmt& stmt, ProgramFacts& facts) {
+  const auto note = [&](const std::vector<ir::DataItem>& items) {
+    for (const ir::DataItem& item : items) {
+      if (item.section.is_direct) facts.mappable.insert(item.section.variable);
+    }
+  };
+  if (const auto* data = stmt.as<ir::Data>()) note(data->directive->data);
+  if (const auto* compute = stmt.as<ir::Compute>()) {
+    note(compute->directive->data);
+    for (Variable* variable : Effects(compute->body).assigned_outside()) facts.set_on_device.insert(variable);
+    ir::walk_nodes(compute->body, [&](const ir::Node& node) {
+      if (node.op == Op::address) facts.set_on_device.insert(node.variable());
+    });
+  }
+  const auto* call = stmt.as<ir::Call>();
+  if (call == nullptr || call->builtin == nullptr || !call->builtin->name.starts_with("acc_")) return;
+  for (const Expr& argument : call->arguments) {
+    if (argument->op == Op::address) facts.mappable.insert(argument->variable());
+  }
+}
+
+ProgramFacts gather_facts(const ir::Program& program) {
+  ProgramFacts facts;
+  for (const ir::Function* function : program.functions) {
+    ir::walk(function->body, [&](const Stmt& stmt) { note_directives(stmt, facts); });
+    if (!function->routine) continue;
+    for (Variable* variable : Effects(function->body).assigned_outside())
+      facts.set_on_device.insert(variable);
+  }
+  return facts;
+}
+
+/// Plans the constructs of one function.
+class HostCode {
+ public:
+  HostCode(const Context& context, const ir::Function& function) : context_(context), function_(function) {}
+
+  Block block(const Block& code) {
+    Block result;
+    for (const Stmt& stmt : code) {
+      Emitter out(context_.arena(), result, stmt.where);
+      try {
+        statement(stmt, out);
+      } catch (const Fault& fault) {
+        context_.diagnostics.add(fault.diagnostic);
+      }
+    }
+    return result;
+  }
+
+  [[nodiscard]] std::uint32_t label_count() const { return label_count_; }
+
+ private:
+  void statement(const Stmt& stmt, Emitter& out) {
+    if (!ir::contains<ir::Compute, ir::Data>(stmt)) return out.append(stmt);
+    if (const auto* data = stmt.as<ir::Data>()) {
+      return data->directive->kind == ir::DataDirective::Kind::region
+                 ? data_region(*data, out)
+                 : emit_executable(context_, *data->directive, out);
+    }
+    if (stmt.is<ir::Compute>()) return compute_region(stmt, out);
+    if (const auto* branch = stmt.as<ir::If>())
+      return out.emit(ir::If{branch->condition, block(branch->then), block(branch->otherwise)});
+    const ir::Loop& loop = *stmt.as<ir::Loop>();
+    out.emit(ir::Loop{block(loop.init), block(loop.test), loop.condition, block(loop.body), block(loop.step),
+                      loop.tests_first});
+  }
+
+  /// A jump out of the region ends it too, as a `return` does that of a `declare`.
+  void data_region(const ir::Data& data, Emitter& out) {
+    const ir::DataDirective& directive = *data.directive;
+    emit_region_begin(context_, directive.condition, directive.queueing, directive.data, out);
+    enclosing_.push_back(&directive);
+    Block body = block(data.body);
+    enclosing_.pop_back();
+    for_each_exit(body, [&](Stmt& exit) {
+      Block leaving;
+      Emitter at = out.into(leaving);
+      if (auto* returning = exit.as<ir::Return>(); returning && returning->value)
+        returning->value = at.keep(returning->value);
+      emit_region_end(context_, at);
+      at.append(exit);
+      exit.node = ir::If{i32(1), std::move(leaving), {}};
+    });
+    out.append(std::move(body));
+    emit_region_end(context_, out);
+  }
+
+  void compute_region(const Stmt& stmt, Emitter& out) {
+    const ir::Compute& compute = *stmt.as<ir::Compute>();
+    Region region{
+        .directive = *compute.directive,
+        .where = compute.directive->where,
+        .function = function_.name,
+        .is_live_after = [this, &stmt](Variable* variable) { return is_read_after(stmt, variable); },
+        .label_count = function_.label_count};
+    for (const ir::DataItem& item : compute.directive->data) region.visible.push_back(&item);
+    for (auto outer = enclosing_.rbegin(); outer != enclosing_.rend() && !region.directive.on_host; ++outer) {
+      for (const ir::DataItem& item : (*outer)->data) region.visible.push_back(&item);
+      if (region.directive.data_default == ir::ComputeDirective::Default::unstated) {
+        region.directive.data_default = (*outer)->data_default;
+      }
+    }
+    make_device_code(context_, region, compute.body);
+    if (region.directive.kind != ir::ComputeDirective::Kind::kernels)
+      return outline(context_, std::move(region), out);
+
+    // Some of its labels become the host's.
+    relabel(region.body, label_count_);
+    region.label_count = label_count_;
+    split_kernels_region(context_, std::move(region), out);
+  }
+
+  /// A global that every function sets before it reads it, as a loop's index, is dead between its uses.
+  [[nodiscard]] bool is_read_after(const Stmt& construct, Variable* variable) const {
+    if (variable->is_address_taken) return true;
+    if (variable->storage == ir::Storage::global) {
+      const auto may_read = [&](const ir::Function* function) {
+        const auto is_followed_by_read = [&](const Stmt& stmt) {
+          const auto* call = stmt.as<ir::Call>();
+          return call != nullptr && call->builtin == nullptr &&
+                 is_live_after(function->body, stmt, variable, false);
+        };
+        return mentioned(function->body).contains(variable) &&
+               (is_live_before(function->body, variable, false) ||
+                ir::any_stmt(function->body, is_followed_by_read));
+      };
+      if (!context_.options.is_whole_program || std::ranges::any_of(context_.program.functions, may_read))
+        return true;
+    }
+    return is_live_after(function_.body, construct, variable, false);
+  }
+
+  const Context& context_;
+  const ir::Function& function_;
+  std::vector<const ir::DataDirective*> enclosing_;
+  std::uint32_t label_count_ = function_.label_count;
+};
+
+/// In source order, each once.
+void tidy(std::vector<Remark>& remarks) {
+  const auto place = [](const Remark& remark) { return std::pair(remark.where.file, remark.where.line); };
+  std::ranges::stable_sort(remarks, {}, place);
+  std::set<std::pair<std::pair<std::uint32_t, std::uint32_t>, std::string>> seen;
+  std::erase_if(remarks,
+                [&](const Remark& remark) { return !seen.emplace(place(remark), remark.text).second; });
+}
+
+}  // namespace
+
+struct Planner::State {
+  ir::Program& program;
+  const ir::Library& library;
+  Options options;
+  Descriptions descriptions;
+  std::map<const ir::Function*, std::vector<const KernelInfo*>> kernels;
+};
+
+Planner::Planner(ir::Program& program, const ir::Library& library, Options options)
+    : state_(std::make_unique<State>(State{program, library, options})) {}
+
+Planner::~Planner() = default;
+
+std::vector<Remark> Planner::plan(Diagnostics& diagnostics) {
+  const auto needs_plan = [](const ir::Function* function) {
+    return function->has_constructs && !function->planned;
+  };
+  std::vector<Remark> remarks;
+  if (std::ranges::none_of(state_->program.functions, needs_plan)) return remarks;
+
+  const ProgramFacts facts = gather_facts(state_->program);
+  const Context context{state_->program,      state_->library, state_->options, facts,
+                        state_->descriptions, diagnostics,     remarks};
+  const std::deque<Kernel>& all = state_->descriptions.kernels;
+  for (ir::Function* function : state_->program.functions) {
+    if (!needs_plan(function)) continue;
+    const std::size_t first = all.size();
+    HostCode host(context, *function);
+    function->planned = host.block(function->body);
+    function->label_count = host.label_count();
+    std::vector<const KernelInfo*>& own = state_->kernels[function];
+    own.clear();
+    for (std::size_t k = first; k < all.size(); ++k) own.push_back(&all[k]);
+  }
+  tidy(remarks);
+  return remarks;
+}
+
+std::vector<const KernelInfo*> Planner::kernels() const {
+  std::vector<const KernelInfo*> current;
+  for (const ir::Function* function : state_->program.functions) {
+    const auto own = state_->kernels.find(function);
+    if (function->planned && own != state_->kernels.end())
+      current.insert(current.end(), own->second.begin(), own->second.end());
+  }
+  std::ranges::stable_sort(current, {}, [](const KernelInfo* kernel) {
+    return std::pair(kernel->site.where.file, kernel->site.where.line);
+  });
+  return current;
+}
+
+}  // namespace accsh::plan

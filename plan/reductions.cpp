@@ -1,0 +1,164 @@
+#include "plan/reductions.hpp"
+
+#include "plan/privatize.hpp"
+#include "plan/reduce.hpp"
+
+namespace accsh::plan {
+namespace {
+
+/// A partial result, and the variable or the memory that it is to be folded into.
+struct Partial {
+  Reduced what;
+  Variable* variable = nullptr;
+  Variable* target = nullptr;  ///< For a scalar the variable itself; else a register with the address.
+
+  [[nodiscard]] bool is_scalar() const { return variable->scalar != Scalar::none; }
+};
+
+/// Makes `users` accumulate into a new partial result, which `out` sets to the operator's identity.
+Partial begin_partial(const ir::Reduction& reduction, Block& users, bool is_per_thread, Emitter& out) {
+  const ir::Section& section = reduction.section;
+  Partial partial{reduced_for(reduction, out.arena())};
+  Reduced& what = partial.what;
+  if (is_plain_scalar(section)) {
+    partial.target = section.variable;
+    partial.variable = private_scalar(section.variable, users, out);
+    partial.variable->is_accumulator = true;
+    out.emit(ir::Assign{partial.variable, identity(what.op, what.numbers[0])});
+    return partial;
+  }
+  const Extent extent = extent_of(section);
+  what.count = out.keep(what.count);
+  partial.target = out.variable(ir::offset(extent.origin, extent.start));
+  partial.variable = private_array(section, extent, users, out);
+  partial.variable->is_accumulator = is_per_thread;
+  const auto schedule = is_per_thread ? std::make_shared<Schedule>(Schedule{.is_per_thread = true}) : nullptr;
+  for_each_number(what, schedule, out, [&](Emitter& body, const Reduced::Number& number, const Expr& at) {
+    body.emit(ir::Store{ir::offset(ir::address(partial.variable), at), identity(what.op, number),
+                        access_for(what, number)});
+  });
+  return partial;
+}
+
+void finish_partial(const Partial& partial, Levels levels, Emitter& out) {
+  const Reduced& what = partial.what;
+  if (partial.is_scalar()) {
+    const Reduced::Number& number = what.numbers[0];
+    Variable* value = out.variable(ir::read(partial.variable));
+    emit_fold({value, what.op, number, levels}, out);
+    return out.emit(
+        ir::Assign{partial.target, combined(what.op, number, ir::read(partial.target), ir::read(value))});
+  }
+  for_each_number(what, nullptr, out, [&](Emitter& body, const Reduced::Number& number, const Expr& at) {
+    Variable* value = body.variable(
+        ir::load(number.type, ir::offset(ir::address(partial.variable), at), access_for(what, number)));
+    emit_fold({value, what.op, number, levels}, body);
+    accumulate(what, number, ir::offset(ir::read(partial.target), at), ir::read(value), body);
+  });
+}
+
+class Expansion {
+ public:
+  Expansion(const Context& context, Region& region, Kernel& kernel)
+      : arena_(context.arena()), region_(region), kernel_(kernel) {}
+
+  VariableSet run() {
+    Block start;
+    Emitter at_start(arena_, start, region_.where);
+    for (const ir::Reduction& reduction : region_.directive.reductions)
+      reduce_across_gangs(reduction, region_.body, at_start);
+    locals_ = declared(region_.body);
+    locals_.merge(declared(start));
+    ir::walk(region_.body, [&](const Stmt& stmt) { note_results(stmt); });
+
+    Block body;
+    for (Stmt& stmt : region_.body) {
+      Emitter out(arena_, body, stmt.where);
+      Block one;
+      one.push_back(std::move(stmt));
+      find_gang_reductions(one, at_start, out);
+      block(one);
+      out.append(std::move(one));
+    }
+    at_start.append(std::move(body));
+    region_.body = std::move(start);
+    return std::move(results_);
+  }
+
+ private:
+  /// A reduction gives the host a result, unless the region only uses the variable for itself.
+  void note_results(const Stmt& stmt) {
+    const Schedule* schedule = schedule_of(stmt);
+    if (schedule == nullptr) return;
+    for (const ir::Reduction& reduction : schedule->directive.reductions) {
+      Variable* variable = reduction.section.variable;
+      if (!locals_.contains(variable) &&
+          (schedule->levels.gang || is_live_before(region_.body, variable, false))) {
+        results_.insert(variable);
+      }
+    }
+  }
+
+  void reduce_across_gangs(const ir::Reduction& reduction, Block& users, Emitter& out) {
+    results_.insert(reduction.section.variable);
+    Partial partial = begin_partial(reduction, users, false, out);
+    kernel_.reductions.push_back(
+        {.what = std::move(partial.what), .partial = partial.variable, .target = partial.target});
+    kernel_.reduces_across_gangs = true;
+  }
+
+  /// A scalar's partial result begins with the kernel. An array's may need sizes that are set on the way,
+  /// so it begins before the outermost statement that holds its loop.
+  void find_gang_reductions(Block& code, Emitter& at_start, Emitter& before) {
+    for (Stmt& stmt : code) {
+      const Schedule* schedule = schedule_of(stmt);
+      if (schedule == nullptr || !schedule->levels.gang) {
+        ir::for_each_block(stmt, [&](Block& inner) { find_gang_reductions(inner, at_start, before); });
+        continue;
+      }
+      const std::vector<ir::Reduction> reductions = schedule->directive.reductions;
+      Block loop;
+      loop.push_back(std::move(stmt));
+      for (const ir::Reduction& reduction : reductions) {
+        if (locals_.contains(reduction.section.variable)) continue;
+        reduce_across_gangs(reduction, loop, is_plain_scalar(reduction.section) ? at_start : before);
+      }
+      stmt = std::move(loop[0]);
+    }
+  }
+
+  void block(Block& code) {
+    Block result;
+    for (Stmt& stmt : code) {
+      Emitter out(arena_, result, stmt.where);
+      std::vector<Partial> partials;
+      Levels levels;
+      if (auto* loop = stmt.as<ir::For>();
+          loop != nullptr && loop->schedule && loop->schedule->levels.any()) {
+        levels = loop->schedule->levels;
+        levels.vector = levels.vector || kernel_.layout == KernelInfo::Layout::rows;
+        for (const ir::Reduction& reduction : loop->schedule->directive.reductions) {
+          partials.push_back(begin_partial(reduction, loop->body, levels.worker || levels.vector, out));
+        }
+      }
+      ir::for_each_block(stmt, [&](Block& inner) { block(inner); });
+      out.append(std::move(stmt));
+      for (const Partial& partial : partials) finish_partial(partial, levels, out);
+    }
+    code = std::move(result);
+  }
+
+  ir::Arena& arena_;
+  Region& region_;
+  Kernel& kernel_;
+  VariableSet locals_;
+  VariableSet results_;
+};
+
+}  // namespace
+
+VariableSet expand_reductions(const Context& context, Region& region, Kernel& kernel) {
+  return Expansion(context, region, kernel).run();
+}
+
+}  // namespace accsh::plan

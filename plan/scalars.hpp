@@ -1,0 +1,30 @@
+// What becomes of each scalar that a parallel loop sets but does not declare.
+#pragma once
+
+#include <optional>
+
+#include "plan/context.hpp"
+
+namespace accsh::plan {
+
+struct ScalarUse {
+  enum class Role : std::uint8_t {
+    temporary,    ///< Each iteration sets it before reading it, and nothing reads it after the loop.
+    last_value,   ///< Each iteration sets it before reading it, and it is read after the loop.
+    accumulated,  ///< It is only ever combined with values by `op`.
+    carried,      ///< Anything else: a value passes from one iteration to another, or past the loop.
+  };
+  Variable* variable = nullptr;
+  Role role = Role::carried;
+  ir::ReductionOp op = ir::ReductionOp::add;
+};
+
+/// Leaves out the scalars that the loop's clauses name. `loop` is a `For` somewhere in the region's body.
+std::vector<ScalarUse> classify_scalars(const Region& region, const Stmt& loop);
+
+/// Gives each parallel loop the private copies and the reductions that it needs and does not state.
+void infer_scalars(const Context& context, Region& region);
+
+std::string_view spelling(ir::ReductionOp op);
+
+}  // namespace accsh::plan
