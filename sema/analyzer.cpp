@@ -1,0 +1,158 @@
+#include "sema/analyzer.hpp"
+
+#include <algorithm>
+
+#include "sema/declarations.hpp"
+#include "sema/link_checks.hpp"
+#include "sema/linker.hpp"
+#include "sema/routines.hpp"
+#include "sema/statements.hpp"
+#include "sema/tags.hpp"
+
+namespace accsh::sema {
+namespace {
+
+constexpr std::string_view start_up_name = "top level";
+
+/// The reader of each file hands out the library's texts anew, but all files share what they declare.
+bool is_declared_already(const Context& cx, const grammar::Stmt& item) {
+  const Scope& library = cx.tables.library;
+  if (const auto* definition = std::get_if<grammar::FunctionDefinition>(&item.node)) {
+    const Symbol* symbol = find_in(library.names, definition->declarator->name.text);
+    return symbol && symbol->function && symbol->function->is_defined;
+  }
+  const auto* declaration = std::get_if<grammar::Declaration>(&item.node);
+  if (!declaration) return false;
+  if (!declaration->declarators.empty())
+    return library.names.contains(declaration->declarators.front().declarator.name.text);
+  if (const auto* const* enumeration =
+          std::get_if<const grammar::EnumSpecifier*>(&declaration->specifiers->type)) {
+    return !(*enumeration)->enumerators.empty() &&
+           library.names.contains((*enumeration)->enumerators.front().name.text);
+  }
+  const Tag* tag = find_in(library.tags, defined_tag(*declaration->specifiers));
+  return tag && tag->is_defined;
+}
+
+UnitState survey(const grammar::Unit& unit) {
+  UnitState state;
+  for (const grammar::Stmt* item : unit.items) {
+    if (const auto* declaration = std::get_if<grammar::Declaration>(&item->node)) {
+      state.own_tags.insert(defined_tag(*declaration->specifiers));
+    } else if (const auto* definition = std::get_if<grammar::FunctionDefinition>(&item->node)) {
+      state.own_functions.insert(definition->declarator->name.text);
+    }
+  }
+  return state;
+}
+
+/// Null if nothing was emitted.
+ir::Function* make_start_up(Context& cx, Emitter& out) {
+  if (out.is_empty()) return nullptr;
+  ir::Function* function =
+      add_function(cx, {start_up_name, {}}, cx.types.function(cx.types.void_type(), {}, false));
+  out.finish(*function);
+  function->where = function->body.front().where;
+  return cx.pending.defined.emplace_back(function);
+}
+
+ir::Function* lower_unit(Context& cx, const grammar::Unit& unit, Scope& file) {
+  Frame frame(cx.program.arena);
+  frame.name = start_up_name;
+  const Override at_top_level(cx.frame, &frame);
+
+  cx.unit = {};
+  cx.scopes.begin_unit(cx.tables.library, cx.tables.library);
+  for (const grammar::Stmt* const& item : unit.library) {
+    if (!is_declared_already(cx, *item)) lower_items(cx, {&item, 1});
+  }
+
+  cx.unit = survey(unit);
+  cx.scopes.begin_unit(cx.tables.library, file);
+  lower_items(cx, unit.items);
+  frame.jumps.check_gotos(*cx.diagnostics);
+  complete_tentative_definitions(cx);
+  resolve_bindings(cx);
+  for (const Location where : cx.unit.declare_targets) {
+    cx.diagnostics->error(Kind::directive, where, "this 'declare target' has no 'end declare target'");
+  }
+  return make_start_up(cx, frame.out);
+}
+
+std::vector<ir::Function*> lower_units(Context& cx, std::span<const Input> inputs) {
+  for (const Input& input : inputs) note_definitions(cx, *input.unit);
+  std::vector<ir::Function*> start_up;
+  for (const Input& input : inputs) {
+    Scope own;
+    start_up.push_back(lower_unit(cx, *input.unit, input.continues ? cx.tables.lasting : own));
+  }
+  cx.scopes.begin_unit(cx.tables.library, cx.tables.lasting);
+  Emitter at_load(cx.program.arena);
+  at_load.append(std::move(cx.pending.load_time));
+  start_up.insert(start_up.begin(), make_start_up(cx, at_load));
+  std::erase(start_up, nullptr);
+  return start_up;
+}
+
+}  // namespace
+
+struct Analyzer::State {
+  [[nodiscard]] const Symbol* find(std::string_view name) const {
+    const Symbol* symbol = find_in(cx.tables.lasting.names, name);
+    return symbol ? symbol : find_in(cx.tables.externals, name);
+  }
+
+  Context cx;
+
+  // As they were before the last `analyze`.
+  Tables tables;
+  std::size_t function_count = 0;
+};
+
+Analyzer::Analyzer(ir::Program& program, const ir::Library& library)
+    : state_(new State{{program, library}}) {}
+
+Analyzer::~Analyzer() = default;
+
+std::optional<Addition> Analyzer::analyze(std::span<const Input> inputs, Diagnostics& diagnostics) {
+  Context& cx = state_->cx;
+  state_->tables = cx.tables;
+  state_->function_count = cx.program.functions.size();
+  cx.pending = {.old_globals = cx.program.globals.size()};
+  cx.diagnostics = &diagnostics;
+  ++cx.generation;
+
+  const std::size_t earlier_errors = diagnostics.error_count();
+  const auto is_sound = [&] { return diagnostics.error_count() == earlier_errors && !cx.has_given_up(); };
+  Addition addition{.start_up = lower_units(cx, inputs)};
+  if (is_sound()) report_undefined(cx);
+  if (is_sound()) fit_calls(cx);
+  if (!is_sound()) {
+    roll_back();
+    return std::nullopt;
+  }
+  std::ranges::copy_if(
+      cx.pending.defined, std::back_inserter(addition.redefined),
+      [&](const ir::Function* function) { return function->index < state_->function_count; });
+  return addition;
+}
+
+void Analyzer::roll_back() {
+  Context& cx = state_->cx;
+  for (auto& undo = cx.pending.undo; !undo.empty(); undo.pop_back()) undo.back()();
+  cx.tables = state_->tables;
+  cx.program.functions.resize(state_->function_count);
+  cx.program.globals.resize(cx.pending.old_globals);
+}
+
+ir::Function* Analyzer::find_function(std::string_view name) const {
+  const Symbol* symbol = state_->find(name);
+  return symbol && symbol->function && symbol->function->is_defined ? symbol->function : nullptr;
+}
+
+ir::Variable* Analyzer::find_variable(std::string_view name) const {
+  const Symbol* symbol = state_->find(name);
+  return symbol && state_->cx.tables.definitions.contains(symbol->variable) ? symbol->variable : nullptr;
+}
+
+}  // namespace accsh::sema

@@ -1,0 +1,212 @@
+#include "sema/atomics.hpp"
+
+#include "ir/build.hpp"
+#include "ir/walk.hpp"
+#include "sema/conversions.hpp"
+#include "sema/expressions.hpp"
+#include "sema/sequencing.hpp"
+#include "sema/statements.hpp"
+#include "sema/words.hpp"
+
+namespace accsh::sema {
+namespace {
+
+constexpr std::uint32_t widest_atomic = 8;
+
+constexpr std::string_view update_forms = "'x++', '--x', 'x op= e', 'x = x op e' or 'x = e op x'";
+
+/// The values of `x` around an atomic step.
+struct Step {
+  Value before;
+  Value after;
+  bool gives_before = false;  ///< Which of the two the expression itself gives.
+};
+
+Fault wrong_form(Location where, std::string_view kind, std::string_view forms) {
+  return {Kind::directive, where, "the statement of 'atomic {}' must have the form {}", kind, forms};
+}
+
+const grammar::Expr* expression_of(const grammar::Stmt& stmt) {
+  const auto* statement = std::get_if<grammar::ExprStmt>(&stmt.node);
+  return statement ? statement->expr : nullptr;
+}
+
+const grammar::Assign* plain_assignment(const grammar::Expr* expr) {
+  const auto* assign = expr ? std::get_if<grammar::Assign>(&expr->node) : nullptr;
+  return assign && !assign->is_compound ? assign : nullptr;
+}
+
+/// What an assignment or an increment changes; null for any other expression.
+const grammar::Expr* target_of(const grammar::Expr* expr) {
+  if (!expr) return nullptr;
+  if (const auto* assign = std::get_if<grammar::Assign>(&expr->node)) return assign->target;
+  const auto* unary = std::get_if<grammar::Unary>(&expr->node);
+  return unary && is_increment(unary->op) ? unary->operand : nullptr;
+}
+
+/// Whether two expressions name the same object. A volatile one is never `ir::same`, so addresses are
+/// compared.
+bool same_object(Context& cx, const grammar::Expr& first, const grammar::Expr& second) {
+  const Operand a = lower_unevaluated(cx, first);
+  const Operand b = lower_unevaluated(cx, second);
+  if (!a.is_lvalue || a.form != b.form) return false;
+  return a.variable ? a.variable == b.variable
+                    : ir::same(a.expr, b.expr) || grammar::spelling(first) == grammar::spelling(second);
+}
+
+/// One indivisible access to `x`.
+class Access {
+ public:
+  Access(Context& cx, const grammar::Expr& x, bool writes)
+      : cx_(cx), target_(writes ? lower_target(cx, x) : lower(cx, x)) {
+    const Type* type = target_.type;
+    const Location where = grammar::start(x);
+    if (!target_.is_lvalue || !is_scalar(type) || target_.bit_field) {
+      throw Fault(Kind::directive, where, "'atomic' needs an lvalue of a scalar type, and '{}' is not one",
+                  grammar::spelling(x));
+    }
+    if (size_of(type->scalar) > widest_atomic) {
+      throw Fault(Kind::unsupported, where, "'atomic' takes at most {} bytes, and {} has {}; use a reduction",
+                  widest_atomic, quoted(type), size_of(type->scalar));
+    }
+    memory_ =
+        target_.form == Operand::Form::memory ? target_ : in_memory(type, address_of(cx, target_, where), &x);
+    previous_ = cx.out().temporary(type->scalar);
+  }
+
+  [[nodiscard]] const Type* type() const { return target_.type; }
+  [[nodiscard]] Value previous() const { return {cx_.types.unqualified(type()), ir::read(previous_)}; }
+
+  /// `value`, with the previous value wherever it reads `x`.
+  [[nodiscard]] Value in_terms_of_previous(Value value) const {
+    value.expr = ir::rewrite(value.expr, [&](const ir::Expr& node) {
+      const bool is_read = node->op == ir::Op::read && node->variable() == target_.variable;
+      const bool is_load = node->op == ir::Op::load && node->type == type()->scalar &&
+                           ir::same(node->operands[0], memory_.expr);
+      return is_read || is_load ? ir::read(previous_) : nullptr;
+    });
+    return value;
+  }
+
+  [[nodiscard]] bool uses_previous(const ir::Expr& expr) const {
+    return ir::any_node(
+        expr, [&](const ir::Node& node) { return node.op == ir::Op::read && node.variable() == previous_; });
+  }
+
+  /// Emits the step, and gives the value that it stored. `desired` is null for a read.
+  ir::Expr emit(ir::Expr desired) {
+    if (desired) desired = with_operands_first(desired);
+    cx_.out().emit(ir::Atomic{memory_.expr, previous_, desired, access_to(cx_, memory_)});
+    return desired;
+  }
+
+ private:
+  /// Computes beforehand all that does not depend on the previous value, as the step may be tried again.
+  ir::Expr with_operands_first(const ir::Expr& expr) {
+    if (!uses_previous(expr)) return cx_.out().spill(expr);
+    if (expr->op == ir::Op::load) {
+      throw Fault(Kind::directive, cx_.out().where,
+                  "an atomic update cannot read memory through the value that it updates");
+    }
+    std::vector<ir::Expr> operands;
+    for (const ir::Expr& operand : expr->operands) operands.push_back(with_operands_first(operand));
+    return operands.empty() ? expr : ir::with_operands(*expr, std::move(operands));
+  }
+
+  Context& cx_;
+  Operand target_;
+  Operand memory_;
+  ir::Variable* previous_ = nullptr;
+};
+
+/// `may_overwrite` allows an `x = e` in which `e` does not read `x`.
+Step lower_step(Context& cx, const grammar::Expr& expr, std::string_view kind, bool may_overwrite) {
+  Access x(cx, *target_of(&expr), true);
+  Step step{.before = x.previous()};
+  if (const auto* unary = std::get_if<grammar::Unary>(&expr.node)) {
+    step.after = incremented(cx, unary->op, step.before, x.type(), expr.where);
+    step.gives_before = is_postfix(unary->op);
+  } else {
+    const auto& assign = std::get<grammar::Assign>(expr.node);
+    Value right = lower_value(cx, *assign.value);
+    // A complex result would be set aside for its conversion, before there is a previous value.
+    if (is_complex(right.type->scalar) && right.type->scalar != x.type()->scalar) {
+      throw Fault(Kind::unsupported, expr.where, "'atomic' cannot mix {} and {}; add a cast",
+                  quoted(x.type()), quoted(right.type));
+    }
+    if (is_complex(x.type()->scalar) && is_float(right.type->scalar))
+      right = converted(cx, right, cx.types.of(part_of(x.type()->scalar)));
+    step.after = assign.is_compound ? compounded(cx, assign, step.before, right, x.type(), expr.where)
+                                    : assigned(cx, right, x.type(), expr.where, "in this assignment");
+    if (!assign.is_compound && kind != "write") step.after = x.in_terms_of_previous(step.after);
+    if (!may_overwrite && !assign.is_compound && !x.uses_previous(step.after.expr))
+      throw wrong_form(expr.where, kind, update_forms);
+  }
+  step.after.expr = x.emit(step.after.expr);
+  return step;
+}
+
+void assign_captured(Context& cx, const grammar::Expr& v, const Value& value) {
+  const Operand target = lower_target(cx, v);
+  store(cx, target, assigned(cx, value, target.type, v.where, "in this assignment"));
+}
+
+void lower_read(Context& cx, const grammar::Stmt& stmt) {
+  const grammar::Assign* assign = plain_assignment(expression_of(stmt));
+  if (!assign) throw wrong_form(stmt.where, "read", "'v = x'");
+  Access x(cx, *assign->value, false);
+  x.emit(nullptr);
+  assign_captured(cx, *assign->target, x.previous());
+}
+
+/// Whether `copy` is `v = x` for the `x` that `update` changes.
+bool captures(Context& cx, const grammar::Expr* copy, const grammar::Expr* update) {
+  const grammar::Assign* assign = plain_assignment(copy);
+  return assign && target_of(update) && same_object(cx, *assign->value, *target_of(update));
+}
+
+void lower_capture(Context& cx, const grammar::Stmt& stmt) {
+  if (const grammar::Assign* assign = plain_assignment(expression_of(stmt));
+      assign && target_of(assign->value)) {
+    const Step step = lower_step(cx, *assign->value, "capture", false);
+    return assign_captured(cx, *assign->target, step.gives_before ? step.before : step.after);
+  }
+  if (const auto* block = std::get_if<grammar::Block>(&stmt.node); block && block->items.size() == 2) {
+    const grammar::Expr* first = expression_of(*block->items[0]);
+    const grammar::Expr* second = expression_of(*block->items[1]);
+    if (captures(cx, first, second))
+      return assign_captured(cx, *target_of(first), lower_step(cx, *second, "capture", true).before);
+    if (captures(cx, second, first))
+      return assign_captured(cx, *target_of(second), lower_step(cx, *first, "capture", false).after);
+  }
+  throw wrong_form(stmt.where, "capture", "'v = update', '{ v = x; update; }' or '{ update; v = x; }'")
+      .note({}, "an update is {}", update_forms);
+}
+
+std::string_view kind_of(const Clauses& clauses) {
+  std::string_view kind = "update";
+  for (const Clause* clause : clauses) {
+    if (!has_word("read write capture", clause->name)) continue;
+    if (std::exchange(kind, clause->name) != "update") {
+      throw Fault(Kind::directive, clause->where,
+                  "'atomic' takes just one of 'read', 'write', 'update' and 'capture'");
+    }
+  }
+  return kind;
+}
+
+}  // namespace
+
+void lower_atomic(Context& cx, const Clauses& clauses, const grammar::Stmt& body) {
+  const std::string_view kind = kind_of(clauses);
+  const grammar::Stmt& stmt = unwrapped(body);
+  const Override where(cx.out().where, stmt.where);
+  if (kind == "read") return lower_read(cx, stmt);
+  if (kind == "capture") return lower_capture(cx, stmt);
+  const grammar::Expr* expr = expression_of(stmt);
+  if (kind == "write" && !plain_assignment(expr)) throw wrong_form(stmt.where, kind, "'x = e'");
+  if (!target_of(expr)) throw wrong_form(stmt.where, kind, update_forms);
+  lower_step(cx, *expr, kind, kind == "write");
+}
+
+}  // namespace accsh::sema

@@ -1,0 +1,161 @@
+// The state that all parts of sema share. Each part is a set of functions that take it first.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <set>
+
+#include "sema/emitter.hpp"
+#include "sema/jumps.hpp"
+#include "sema/scopes.hpp"
+#include "sema/type_table.hpp"
+#include "support/diagnostic.hpp"
+
+namespace accsh::sema {
+
+/// Thrown in place of a Fault where the cause has been reported already.
+struct Abandoned : std::exception {};
+
+/// The `switch` that a `case` belongs to.
+struct OpenSwitch {
+  struct Range {
+    std::uint64_t high = 0;
+    Location where;
+  };
+
+  const Type* type = nullptr;
+  Jumps::Region region = 0;
+  std::vector<ir::Switch::Case> cases;
+  std::map<std::uint64_t, Range> ranges;  ///< By their low ends, in an order that suits the type's sign.
+  std::optional<std::uint32_t> default_label;
+};
+
+/// Where `break` and `continue` go.
+struct Exits {
+  bool in_loop = false;
+  std::optional<std::uint32_t> switch_end;  ///< Set if a `switch` is nearer than any loop.
+};
+
+/// The OpenMP constructs around a statement.
+struct OpenMpNest {
+  bool in_kernel = false;
+  bool in_team = false;  ///< Some construct has begun a `parallel` team.
+};
+
+/// The function that is being lowered; at top level, the unit's start-up function.
+struct Frame {
+  explicit Frame(ir::Arena& arena) : out(arena), jumps(out) {}
+
+  Emitter out;
+  Jumps jumps;
+  std::string name;
+  const Type* result = nullptr;            ///< Null at top level.
+  ir::Variable* result_address = nullptr;  ///< Where a struct is returned.
+  ir::Variable* variadic_arguments = nullptr;
+  Exits exits;
+  OpenSwitch* open_switch = nullptr;
+  OpenMpNest openmp;
+};
+
+/// Of a function or a global.
+struct Definition {
+  Location where;
+  std::uint32_t generation = 0;
+  bool is_weak = false;  ///< A tentative definition, or an `inline` one: another may stand beside it.
+};
+
+/// What lasts from one call of `analyze` to the next. A copy of it is the most of a way back.
+struct Tables {
+  Scope library;
+  Scope lasting;
+  NameMap<Symbol> externals;
+  std::unordered_map<const void*, Definition> definitions;
+  std::unordered_map<const ir::Builtin*, ir::Function*> wrappers;
+  std::map<std::pair<BasicType, std::string>, ir::Variable*> literals;
+};
+
+/// What one call of `analyze` gathers for the linker.
+struct Pending {
+  struct Use {
+    const void* entity = nullptr;
+    Site site;
+  };
+
+  NameMap<Symbol::Kind> promised;  ///< The external names that the new units define, sooner or later.
+  std::vector<Use> uses;           ///< Of what had no definition yet.
+  std::unordered_map<const Site*, const Type*>
+      assumptions;  ///< The type that each call took its function for.
+  std::vector<ir::Function*> defined;
+  std::vector<std::function<void()>> undo;  ///< Restores what was changed outside the Tables.
+  ir::Block load_time;                      ///< Sets the globals whose initial values are addresses.
+  std::size_t warnings = 0;
+  std::size_t old_globals = 0;  ///< How many of the program's globals exist in memory already.
+};
+
+/// What is known of the unit that is being lowered.
+struct UnitState {
+  struct Routine {
+    ir::RoutineDirective directive;
+    grammar::Name bind;
+    ir::Function* function = nullptr;
+  };
+
+  std::set<std::string_view> own_tags;       ///< Defined at its top level, so never the library's.
+  std::set<std::string_view> own_functions;  ///< Defined in it, with any linkage.
+  std::vector<ir::Variable*> incomplete;  ///< Tentative definitions whose types must be complete at its end.
+  std::optional<Routine> next_routine;    ///< A `routine` directive that waits for its function.
+  std::map<std::string_view, Routine> early_routines;  ///< Those that name a function before it is declared.
+  std::vector<Routine> bindings;          ///< Those with `bind`, whose name may be declared further on.
+  std::vector<Location> declare_targets;  ///< Each `omp declare target` that is open.
+};
+
+struct Context {
+  Context(ir::Program& built, const ir::Library& builtins)
+      : program(built), library(builtins), types(built.arena) {}
+
+  [[nodiscard]] Emitter& out() const { return frame->out; }
+  const Site* site(Location where, std::string name) {
+    return program.arena.add(Site{where, std::move(name)});
+  }
+
+  /// Keeps a copy of `object`, for `roll_back`.
+  template <typename T>
+  void remember(T* object) {
+    pending.undo.emplace_back([object, saved = *object] { *object = saved; });
+  }
+
+  template <typename... Args>
+  void warn(Kind kind, Location where, fmt::format_string<Args...> text, Args&&... args) {
+    if (wants_warning()) diagnostics->warning(kind, where, text, std::forward<Args>(args)...);
+  }
+
+  /// Runs `action`, and reports its error so that the caller can go on. False if it had one.
+  bool recover(const std::function<void()>& action);
+
+  /// After very many errors, `recover` runs nothing.
+  [[nodiscard]] bool has_given_up() const;
+
+  /// Whether an earlier call of `analyze` put this in the current scope, so that it may be replaced.
+  [[nodiscard]] bool is_stale(std::uint32_t declared_in) const {
+    return declared_in != generation && scopes.at_file_scope();
+  }
+
+  ir::Program& program;
+  const ir::Library& library;
+  TypeTable types;
+  Tables tables;
+  std::uint32_t generation = 0;
+
+  Diagnostics* diagnostics = nullptr;
+  Pending pending;
+  UnitState unit;
+  Scopes scopes;
+  Frame* frame = nullptr;
+  bool in_static_initializer = false;
+
+ private:
+  bool wants_warning();
+};
+
+}  // namespace accsh::sema

@@ -1,0 +1,93 @@
+#include "sema/device_types.hpp"
+
+#include <algorithm>
+
+#include "sema/expressions.hpp"
+#include "sema/words.hpp"
+
+namespace accsh::sema {
+namespace {
+
+/// The values of `acc_device_t`.
+enum class DeviceType : std::uint8_t { any = 1, host = 2, not_host = 4, nvidia = 5, radeon = 8 };
+
+constexpr std::string_view device_specific =
+    "async wait num_gangs num_workers vector_length collapse gang worker vector seq independent auto tile "
+    "bind";
+
+bool names(const Clause& clause, std::string_view words) {
+  return std::ranges::any_of(clause.arguments,
+                             [&](const grammar::Argument& each) { return has_word(words, each.word); });
+}
+
+/// Whether a clause for the device takes the place of a general one.
+bool overrides(const Clause& specific, const Clause& general) {
+  constexpr std::string_view modes = "seq independent auto";
+  constexpr std::string_view levels = "gang worker vector";
+  return specific.name == general.name || (has_word(modes, specific.name) && has_word(modes, general.name)) ||
+         (specific.name == "seq" && has_word(levels, general.name)) ||
+         (general.name == "seq" && has_word(levels, specific.name));
+}
+
+void check_skipped(Context& cx, const Clause& clause) {
+  if (clause.name == "bind") return;
+  for (const grammar::Argument& argument : clause.arguments) {
+    if (!argument.expr) continue;
+    cx.out().capture(
+        [&] { lower_integer(cx, *argument.expr, fmt::format("the argument of '{}'", clause.name)); });
+  }
+}
+
+}  // namespace
+
+Clauses for_this_device(Context& cx, const Clauses& clauses) {
+  constexpr std::string_view own_names = "nvidia acc_device_nvidia";
+  const bool is_named = std::ranges::any_of(
+      clauses, [&](const Clause* each) { return each->name == "device_type" && names(*each, own_names); });
+  Clauses general;
+  Clauses specific;
+  const Clause* group = nullptr;
+  for (const Clause* clause : clauses) {
+    if (clause->name == "device_type") {
+      group = clause;
+    } else if (!group) {
+      general.push_back(clause);
+    } else if (!has_word(device_specific, clause->name)) {
+      throw Fault(Kind::directive, clause->where,
+                  "'{}' holds for every device, so it must come before 'device_type'", clause->name);
+    } else if (names(*group, is_named ? own_names : "*")) {
+      specific.push_back(clause);
+    } else {
+      check_skipped(cx, *clause);
+    }
+  }
+  std::erase_if(general, [&](const Clause* clause) {
+    return std::ranges::any_of(specific, [&](const Clause* other) { return overrides(*other, *clause); });
+  });
+  general.insert(general.end(), specific.begin(), specific.end());
+  return general;
+}
+
+std::int64_t device_type_number(const grammar::Argument& word) {
+  constexpr std::string_view prefix = "acc_device_";
+  constexpr std::array<std::pair<std::string_view, DeviceType>, 7> types{{
+      {"*", DeviceType::any},
+      {"default", DeviceType::any},
+      {"host", DeviceType::host},
+      {"multicore", DeviceType::host},
+      {"not_host", DeviceType::not_host},
+      {"nvidia", DeviceType::nvidia},
+      {"radeon", DeviceType::radeon},
+  }};
+  const std::string_view name = word.word.starts_with(prefix) ? word.word.substr(prefix.size()) : word.word;
+  std::vector<std::string_view> known;
+  for (const auto& [text, type] : types) {
+    if (text == name) return static_cast<std::int64_t>(type);
+    known.push_back(text);
+  }
+  throw Fault(Kind::directive, word.where, "'{}' is not a device type{}", word.word,
+              did_you_mean(name, known))
+      .note({}, "the types are default, host, multicore, not_host, nvidia and radeon");
+}
+
+}  // namespace accsh::sema

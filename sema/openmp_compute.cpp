@@ -1,0 +1,361 @@
+#include "sema/openmp_compute.hpp"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "ir/build.hpp"
+#include "ir/walk.hpp"
+#include "sema/declarations.hpp"
+#include "sema/expressions.hpp"
+#include "sema/sections.hpp"
+#include "sema/statements.hpp"
+#include "sema/words.hpp"
+
+namespace accsh::sema {
+namespace {
+
+using Mode = ir::LoopDirective::Mode;
+
+/// The words that combined directives are made of, outermost first, and the clauses that each brings.
+constexpr std::array<std::pair<std::string_view, std::string_view>, 7> leaves{{
+    {"target",
+     "if device private firstprivate map is_device_ptr has_device_addr defaultmap nowait depend "
+     "thread_limit"},
+    {"teams", "num_teams thread_limit default private firstprivate shared reduction"},
+    {"distribute", "private firstprivate lastprivate collapse dist_schedule order"},
+    {"parallel", "if num_threads default private firstprivate shared reduction proc_bind"},
+    {"for", "private firstprivate lastprivate linear reduction schedule collapse nowait order"},
+    {"simd", "if safelen simdlen linear aligned nontemporal private lastprivate reduction collapse order"},
+    {"loop", "bind collapse order private lastprivate reduction"},
+}};
+
+std::size_t rank_of(std::string_view leaf) {
+  return static_cast<std::size_t>(
+      std::ranges::find(leaves, leaf, [](const auto& entry) { return entry.first; }) - leaves.begin());
+}
+
+std::string allowed_on(const Directive& directive) {
+  std::string allowed;
+  for (const std::string_view leaf : words_of(directive.name)) {
+    for (const std::string_view clause : words_of(leaves.at(rank_of(leaf)).second)) {
+      if (!has_word(allowed, clause)) allowed += fmt::format("{}{}", allowed.empty() ? "" : " ", clause);
+    }
+  }
+  return allowed;
+}
+
+/// A directive, together with those right inside it that could have been written on its line.
+struct Construct {
+  explicit Construct(const grammar::DirectiveStmt& stmt) : directive(*stmt.directive) {
+    for (const grammar::DirectiveStmt* next = &stmt; next != nullptr; next = continuation()) {
+      const Clauses own = checked_clauses(*next->directive, allowed_on(*next->directive));
+      clauses.insert(clauses.end(), own.begin(), own.end());
+      name += fmt::format(" {}", next->directive->name);
+      body = next->body;
+    }
+  }
+
+  [[nodiscard]] bool has(std::string_view leaf) const { return has_word(name, leaf); }
+  [[nodiscard]] bool is_loop() const { return has("distribute") || has("for") || has("simd") || has("loop"); }
+
+  const Directive& directive;
+  std::string name;
+  Clauses clauses;
+  const grammar::Stmt* body = nullptr;
+
+ private:
+  [[nodiscard]] const grammar::DirectiveStmt* continuation() const {
+    const auto* inner = is_loop() ? nullptr : std::get_if<grammar::DirectiveStmt>(&unwrapped(*body).node);
+    if (!inner || inner->directive->family != grammar::Family::omp) return nullptr;
+    const std::size_t rank = rank_of(words_of(inner->directive->name).front());
+    return rank < leaves.size() && rank > rank_of(words_of(name).back()) ? inner : nullptr;
+  }
+};
+
+void check_word(const Clause& clause, std::string_view allowed) {
+  const grammar::Argument& argument = clause.arguments.front();
+  if (has_word(allowed, argument.word)) return;
+  throw Fault(Kind::directive, argument.where, "'{}' does not take '{}'{}", clause.name, argument.word,
+              did_you_mean(argument.word, words_of(allowed)))
+      .note({}, "it takes {}", allowed);
+}
+
+bool is_for_target(const Clause& test) {
+  const std::string_view label = only_argument(test).label;
+  return label.empty() || label == "target";
+}
+
+void check_variables(Context& cx, const Clause& clause) {
+  for (const grammar::Argument& argument : clause.arguments) {
+    cx.out().capture([&] { read_section(cx, *argument.expr, Naming::privatized); });
+  }
+}
+
+/// The clauses that leave the result as it is: any schedule and any number of threads conform.
+void check_hint(Context& cx, const Clause& clause) {
+  const std::string_view name = clause.name;
+  if (name == "schedule" || name == "dist_schedule") {
+    check_word(clause, name == "schedule" ? "static dynamic guided auto runtime" : "static");
+    check_count(cx, clause, clause.arguments.back());
+  } else if (has_word("num_threads thread_limit num_teams simdlen", name)) {
+    check_count(cx, clause, only_argument(clause));
+  } else if (has_word("shared aligned nontemporal", name)) {
+    check_variables(cx, clause);
+  } else if (name == "default") {
+    check_word(clause, "shared none");
+  } else if (name == "proc_bind") {
+    check_word(clause, "primary master close spread");
+  } else if (name == "bind") {
+    check_word(clause, "teams parallel thread");
+  } else if (name == "order") {
+    check_word(clause, "concurrent");
+  } else if (name == "if") {
+    cx.out().capture([&] { fixed_condition(cx, clause); });
+  } else if (name == "linear") {
+    throw Fault(Kind::unsupported, clause.where,
+                "accsh has no 'linear'; compute the variable from the loop's counter");
+  } else {
+    check_task_clause(cx, clause);
+  }
+}
+
+/// The variables that `block` sets, or takes the address of, and does not declare.
+std::vector<ir::Variable*> changed_outer_variables(const ir::Block& block) {
+  std::unordered_set<const ir::Variable*> seen;
+  std::vector<ir::Variable*> changed;
+  const auto note = [&](ir::Variable* variable) {
+    if (seen.insert(variable).second) changed.push_back(variable);
+  };
+  ir::walk(block, [&](const ir::Stmt& stmt) {
+    if (const auto* declaration = stmt.as<ir::Declare>()) seen.insert(declaration->variable);
+  });
+  ir::walk(block, [&](const ir::Stmt& stmt) { ir::for_each_target(stmt, note); });
+  ir::walk_nodes(block, [&](const ir::Node& node) {
+    if (node.op == ir::Op::address) note(node.variable());
+  });
+  return changed;
+}
+
+bool has_vector_loop(const ir::Block& block) {
+  return ir::any_stmt(block, [](const ir::Stmt& stmt) {
+    const auto* loop = stmt.as<ir::Loop>();
+    return loop && loop->directive && loop->directive->levels.vector;
+  });
+}
+
+/// Lowers one construct: to a kernel, a loop directive, both, or a plain block that one thread runs.
+class Lowering {
+ public:
+  Lowering(Context& cx, const grammar::DirectiveStmt& stmt)
+      : cx_(cx), construct_(stmt), outer_(cx.frame->openmp) {
+    const Location where = construct_.directive.where;
+    const bool is_host_loop = !construct_.has("target") && construct_.has("parallel") &&
+                              construct_.is_loop() && !outer_.in_kernel && !outer_.in_team;
+    if (construct_.has("teams") && !construct_.has("target")) {
+      throw Fault(Kind::unsupported, where, "'teams' must be the only statement of a 'target' construct");
+    }
+    if (construct_.has("target") || is_host_loop) {
+      compute_ = std::make_shared<ir::ComputeDirective>(
+          ir::ComputeDirective{.where = where,
+                               .is_openmp = true,
+                               .has_teams = construct_.has("teams") || is_host_loop,
+                               .on_host = is_host_loop});
+    }
+    if (construct_.is_loop())
+      loop_ = std::make_shared<ir::LoopDirective>(ir::LoopDirective{.where = where, .is_openmp = true});
+  }
+
+  void lower() {
+    for (const Clause* clause : construct_.clauses) cx_.recover([&] { read(*clause); });
+    if (loop_) prefer_reductions(cx_, loop_->privates, loop_->reductions);
+    if (construct_.has("parallel") && !loop_) {
+      cx_.warn(Kind::unsupported, construct_.directive.where,
+               "this 'parallel' region has a team of one thread; 'parallel for' uses them all");
+    }
+    const Override nest(cx_.frame->openmp, {.in_kernel = outer_.in_kernel || compute_,
+                                            .in_team = outer_.in_team || construct_.has("parallel")});
+    ir::Block body = lower_construct(cx_, construct_.directive, [&] { loop_ ? emit_loop() : emit_block(); });
+    if (!compute_) return cx_.out().append(std::move(body));
+    compute_->data = std::move(data_.items);
+    if (maps_scalars_) map_changed_scalars(body);
+    cx_.out().emit(ir::Compute{compute_, std::move(body)});
+  }
+
+ private:
+  void read(const Clause& clause) {
+    const std::string_view name = clause.name;
+    if (has_word("private firstprivate lastprivate reduction", name)) return read_sharing(clause);
+    if (name == "collapse") {
+      loop_->collapse = collapse_count(cx_, clause);
+    } else if (name == "safelen") {
+      // Iterations further apart than this may depend on each other.
+      check_count(cx_, clause, only_argument(clause));
+      has_safe_length_ = true;
+    } else if (name == "map") {
+      data_.add(cx_, clause, map_action(clause, "tofrom to from alloc"));
+    } else if (name == "is_device_ptr" || name == "has_device_addr") {
+      data_.add(cx_, clause, DataAction::deviceptr);
+    } else if (name == "defaultmap") {
+      check_word(clause, "scalar aggregate pointer tofrom to from alloc firstprivate none default");
+      const std::string_view word = clause.arguments.front().word;
+      maps_scalars_ |= has_word("tofrom from", word) ||
+                       (word == "scalar" && (has_modifier(clause, "tofrom") || has_modifier(clause, "from")));
+    } else if (!compute_ || !read_launch(clause)) {
+      check_hint(cx_, clause);
+    }
+  }
+
+  /// The clauses that say where a kernel runs and how large it is. False for any other.
+  bool read_launch(const Clause& clause) {
+    const auto count = [&] { return cx_.out().spill(lower_count(cx_, clause, only_argument(clause))); };
+    if (clause.name == "num_teams") {
+      compute_->gangs[0] = count();
+    } else if (clause.name == "thread_limit") {
+      compute_->lanes = count();
+    } else if (clause.name == "if" && !compute_->condition && is_for_target(clause)) {
+      compute_->condition = fixed_condition(cx_, clause);
+    } else {
+      return false;
+    }
+    return true;
+  }
+
+  void read_sharing(const Clause& clause) {
+    if (!loop_ && !compute_) {
+      one_thread_sharing_.push_back(&clause);
+    } else if (clause.name == "private") {
+      add_privates(cx_, clause, loop_ ? loop_->privates : compute_->privates);
+    } else if (clause.name == "reduction") {
+      add_reductions(cx_, clause, loop_ ? loop_->reductions : compute_->reductions);
+    } else if (clause.name == "lastprivate") {
+      add_privates(cx_, clause, loop_->last_privates);
+    } else {
+      add_privates(cx_, clause, compute_ ? compute_->first_privates : loop_first_privates_);
+    }
+  }
+
+  /// Teams are gangs, the threads of a team are its lanes, and a loop on the host takes both.
+  void choose_levels(const ir::Block& body) {
+    const bool in_kernel = outer_.in_kernel || compute_;
+    const bool starts_team = construct_.has("parallel") && !outer_.in_team;
+    const bool on_host = compute_ && compute_->on_host;
+    const bool is_simd = construct_.has("simd") && in_kernel;
+    Levels& levels = loop_->levels;
+    levels.gang = on_host || (construct_.has("distribute") && in_kernel);
+    if (construct_.has("for") ? starts_team || is_simd : is_simd || on_host) {
+      const bool leaves_lanes = has_vector_loop(body) || has_safe_length_;
+      levels.vector = !leaves_lanes;
+      levels.worker = leaves_lanes && starts_team && !on_host && !has_safe_length_;
+    }
+    const bool is_free = construct_.has("loop") && in_kernel && !outer_.in_team;
+    loop_->mode = levels.any() || is_free ? Mode::independent : Mode::sequential;
+  }
+
+  void emit_loop() {
+    ir::Stmt stmt = lower_associated_loop(cx_, construct_.directive, *construct_.body);
+    ir::Loop& loop = *stmt.as<ir::Loop>();
+    choose_levels(loop.body);
+    check_first_privates(loop.body);
+    loop.directive = loop_;
+    cx_.out().append(std::move(stmt));
+  }
+
+  /// While a loop only reads a variable, the original serves as every thread's copy.
+  void check_first_privates(const ir::Block& body) const {
+    if (loop_first_privates_.empty()) return;
+    const std::vector<ir::Variable*> changed = changed_outer_variables(body);
+    for (const ir::Section& section : loop_first_privates_) {
+      if (std::ranges::find(changed, section.variable) == changed.end()) continue;
+      throw Fault(Kind::unsupported, section.site.where,
+                  "the loop may change the 'firstprivate' variable '{}'; copy it to a local of the loop",
+                  section.site.name);
+    }
+  }
+
+  void emit_block() {
+    for (const Clause* clause : one_thread_sharing_) cx_.recover([&] { share_with_one_thread(*clause); });
+    lower_statement(cx_, *construct_.body);
+  }
+
+  /// In a team of one, a private variable is a new local, and a reduction works on the original.
+  void share_with_one_thread(const Clause& clause) {
+    if (clause.name == "reduction") return check_variables(cx_, clause);
+    std::vector<ir::Section> sections;
+    cx_.out().capture([&] { add_privates(cx_, clause, sections); });
+    for (const ir::Section& section : sections) {
+      ir::Variable* original = section.variable;
+      ir::Variable* copy = declare_local(cx_, {original->name, section.site.where}, original->type);
+      if (clause.name == "private") continue;
+      if (is_scalar(copy->type)) {
+        cx_.out().emit(ir::Assign{copy, ir::read(original)});
+      } else {
+        const ir::Access access{.site = cx_.site(section.site.where, section.site.name)};
+        cx_.out().emit(
+            ir::Copy{ir::address(copy), ir::address(original), bytes_of(copy->type), access, access});
+      }
+    }
+  }
+
+  /// `defaultmap(tofrom: scalar)`: the scalars that the region changes and no clause names come back.
+  void map_changed_scalars(const ir::Block& body) {
+    std::unordered_set<const ir::Variable*> named;
+    for (const ir::DataItem& item : compute_->data) named.insert(item.section.variable);
+    const auto note_all = [&](const auto& directive) {
+      for (const ir::Section& section : directive.privates) named.insert(section.variable);
+      for (const ir::Reduction& reduction : directive.reductions) named.insert(reduction.section.variable);
+    };
+    note_all(*compute_);
+    if (loop_) note_all(*loop_);
+    for (const ir::Section& section : compute_->first_privates) named.insert(section.variable);
+    ir::walk(body, [&](const ir::Stmt& stmt) {
+      const auto* loop = stmt.as<ir::Loop>();
+      if (!loop || !loop->directive) return;
+      for (const ir::Stmt& step : loop->step)
+        ir::for_each_target(step, [&](ir::Variable* counter) { named.insert(counter); });
+    });
+    for (ir::Variable* variable : changed_outer_variables(body)) {
+      if (named.contains(variable) || !variable->type || !is_arithmetic(variable->type)) continue;
+      compute_->data.push_back({DataAction::copy, whole_variable(cx_, *variable, compute_->where)});
+    }
+  }
+
+  Context& cx_;
+  Construct construct_;
+  OpenMpNest outer_;
+  std::shared_ptr<ir::ComputeDirective> compute_;
+  std::shared_ptr<ir::LoopDirective> loop_;
+  RegionData data_;
+  std::vector<ir::Section> loop_first_privates_;
+  Clauses one_thread_sharing_;
+  bool maps_scalars_ = false;
+  bool has_safe_length_ = false;
+};
+
+}  // namespace
+
+void lower_openmp_compute(Context& cx, const grammar::DirectiveStmt& stmt) { Lowering(cx, stmt).lower(); }
+
+DataAction map_action(const Clause& clause, std::string_view allowed) {
+  std::string_view type = words_of(allowed).front();
+  for (const grammar::Name& modifier : clause.modifiers) {
+    if (has_word("always close present", modifier.text)) continue;
+    if (!has_word(allowed, modifier.text)) {
+      throw Fault(Kind::directive, modifier.where, "this directive cannot map '{}'; it takes {}",
+                  modifier.text, allowed);
+    }
+    type = modifier.text;
+  }
+  if (has_modifier(clause, "present") && !has_modifier(clause, "always") && has_word(allowed, "tofrom"))
+    return DataAction::present;
+  if (type == "tofrom") return DataAction::copy;
+  if (type == "to") return DataAction::copyin;
+  if (type == "from") return DataAction::copyout;
+  return type == "alloc" ? DataAction::create : DataAction::release;
+}
+
+void check_task_clause(Context& cx, const Clause& clause) {
+  if (clause.name == "depend") check_variables(cx, clause);
+  if (clause.name == "device") fixed_integer(cx, clause, only_argument(clause));
+}
+
+}  // namespace accsh::sema

@@ -1,0 +1,17 @@
+// OpenMP's `target`, `teams`, `distribute`, `parallel`, `for`, `simd` and `loop`, alone and combined.
+#pragma once
+
+#include "sema/clauses.hpp"
+
+namespace accsh::sema {
+
+void lower_openmp_compute(Context& cx, const grammar::DirectiveStmt& stmt);
+
+/// What a `map` clause asks for. `allowed` has the map types that its directive takes, the default first.
+DataAction map_action(const Clause& clause, std::string_view allowed);
+
+/// Checks `device`, `depend` and `nowait`. There is one device, and a construct has ended before the next
+/// statement runs, which keeps every order that they can ask for.
+void check_task_clause(Context& cx, const Clause& clause);
+
+}  // namespace accsh::sema

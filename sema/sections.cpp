@@ -1,0 +1,359 @@
+#include "sema/sections.hpp"
+
+#include <algorithm>
+
+#include "ir/build.hpp"
+#include "sema/declarations.hpp"
+#include "sema/expressions.hpp"
+
+namespace accsh::sema {
+namespace {
+
+using ir::ReductionOp;
+
+/// A reference, split where its first subarray begins.
+struct Reference {
+  const grammar::Expr* head = nullptr;
+  std::vector<const grammar::Expr*> subscripts;  ///< Each a Subarray, or an Index after one.
+};
+
+const grammar::Expr* subscripted(const grammar::Expr& expr) {
+  if (const auto* subarray = std::get_if<grammar::Subarray>(&expr.node)) return subarray->base;
+  const auto* index = std::get_if<grammar::Index>(&expr.node);
+  return index ? index->base : nullptr;
+}
+
+Reference split(const grammar::Expr& whole) {
+  Reference reference{&whole};
+  std::size_t kept = 0;
+  for (const grammar::Expr* expr = &whole; const grammar::Expr* base = subscripted(*expr); expr = base) {
+    reference.subscripts.push_back(expr);
+    if (!std::holds_alternative<grammar::Subarray>(expr->node)) continue;
+    reference.head = base;
+    kept = reference.subscripts.size();
+  }
+  reference.subscripts.resize(kept);
+  std::ranges::reverse(reference.subscripts);
+  return reference;
+}
+
+ir::Variable* root_variable(const Context& cx, const grammar::Expr& head) {
+  for (const grammar::Expr* expr = &head; expr != nullptr;) {
+    if (const auto* identifier = std::get_if<grammar::Identifier>(&expr->node)) {
+      const Symbol* symbol = cx.scopes.find(identifier->name);
+      if (symbol && symbol->variable) return symbol->variable;
+      break;
+    }
+    const auto* member = std::get_if<grammar::Member>(&expr->node);
+    const auto* unary = std::get_if<grammar::Unary>(&expr->node);
+    const bool dereferences = unary && unary->op == grammar::UnaryOp::dereference;
+    expr = member ? member->base : dereferences ? unary->operand : subscripted(*expr);
+  }
+  throw Fault(Kind::directive, grammar::start(head), "'{}' is not a variable, a member or a subarray",
+              grammar::spelling(head));
+}
+
+/// The length that an array has, or that a parameter was declared with; else null.
+ir::Expr extent_of(const Type* type) {
+  if (type->declared_array) type = type->declared_array;
+  return is_array(type) && is_complete(type) ? length_of(type) : nullptr;
+}
+
+/// Reads one reference into a Section.
+class SectionReader {
+ public:
+  SectionReader(Context& cx, const grammar::Expr& whole, Naming naming)
+      : cx_(cx), reference_(split(whole)), head_(lower(cx, *reference_.head)), naming_(naming) {
+    section_.site = {grammar::start(whole), grammar::spelling(*reference_.head)};
+    section_.variable = root_variable(cx, *reference_.head);
+    section_.is_direct = std::holds_alternative<grammar::Identifier>(reference_.head->node);
+    if (head_.bit_field) throw refusal("is a bit-field; name its struct");
+    // A const variable is named for its place, even if its value is known.
+    if (head_.form == Operand::Form::variable) head_.expr = nullptr;
+  }
+
+  ir::Section read() {
+    const Type* type = head_.type;
+    const bool follows_pointer = naming_ == Naming::data || naming_ == Naming::reduced;
+    if (!reference_.subscripts.empty() && !is_whole_allocation()) {
+      read_subarray();
+    } else if (is_array(type) || (is_pointer(type) && (follows_pointer || !reference_.subscripts.empty()))) {
+      read_whole();
+    } else {
+      read_single();
+    }
+    return std::move(section_);
+  }
+
+ private:
+  /// `p[:]`, for a pointer, says no more than `p`.
+  [[nodiscard]] bool is_whole_allocation() const {
+    const auto& first = std::get<grammar::Subarray>(reference_.subscripts.front()->node);
+    return naming_ == Naming::data && reference_.subscripts.size() == 1 && !first.lower && !first.length &&
+           is_pointer(head_.type);
+  }
+
+  void read_single() {
+    const bool stays_in_register = naming_ == Naming::privatized || naming_ == Naming::reduced;
+    if (head_.form != Operand::Form::variable || !stays_in_register)
+      section_.base = fixed(address_of(cx_, head_, where()));
+    add_dimension(ir::i64(0), ir::i64(1), head_.type, false);
+  }
+
+  void read_whole() {
+    read_base();
+    const Type* element = head_.type->element;
+    if (const ir::Expr extent = extent_of(head_.type))
+      return add_dimension(ir::i64(0), extent, element, false);
+    if (naming_ != Naming::data) throw unknown_length();
+    section_.element = innermost(element);
+  }
+
+  void read_subarray() {
+    section_.is_subarray = true;
+    const Type* type = head_.type;
+    for (const grammar::Expr* subscript : reference_.subscripts) {
+      const bool is_first = section_.dimensions.empty();
+      if (!is_array(type) && !is_pointer(type)) {
+        throw refusal(fmt::format("has the type {}, so it takes {} subarray", quoted(head_.type),
+                                  is_first ? "no" : "no further"));
+      }
+      if (is_first) read_base();
+      const auto [start, length] = bounds_of(*subscript, type);
+      add_dimension(start, length, type->element, !is_first && is_pointer(type));
+      type = type->element;
+    }
+  }
+
+  std::pair<ir::Expr, ir::Expr> bounds_of(const grammar::Expr& subscript, const Type* type) {
+    if (const auto* index = std::get_if<grammar::Index>(&subscript.node)) {
+      return {lower_integer(cx_, *index->index, "a subscript"), ir::i64(1)};
+    }
+    const auto& subarray = std::get<grammar::Subarray>(subscript.node);
+    const ir::Expr start =
+        subarray.lower ? fixed(lower_integer(cx_, *subarray.lower, "the start of a subarray")) : ir::i64(0);
+    if (!subarray.length) {
+      const ir::Expr extent = extent_of(type);
+      if (!extent) throw unknown_length();
+      return {start, ir::binary(ir::Op::subtract, extent, start)};
+    }
+    const ir::Expr length = lower_integer(cx_, *subarray.length, "the length of a subarray");
+    if (const auto known = ir::constant_of(length); known && *known < 0)
+      throw refusal(fmt::format("is given the length {}", *known));
+    return {start, length};
+  }
+
+  void read_base() {
+    const bool is_data = naming_ == Naming::data || naming_ == Naming::pointer_itself;
+    const bool is_held = head_.form == Operand::Form::memory ||
+                         (head_.variable && head_.variable->storage == ir::Storage::global);
+    if (is_pointer(head_.type) && is_data && is_held)
+      section_.holder = fixed(address_of(cx_, head_, where()));
+    section_.base = fixed(value_of(cx_, head_, where()).expr);
+  }
+
+  void add_dimension(const ir::Expr& start, const ir::Expr& length, const Type* element,
+                     bool through_pointer) {
+    if (!is_complete(element) && !is_void(element))
+      throw refusal(fmt::format("holds {}, whose size is not known", quoted(element)));
+    section_.dimensions.push_back({fixed(start), fixed(length), fixed(bytes_of(element)), through_pointer});
+    section_.element = innermost(element);
+  }
+
+  /// A temporary that was made here for the purpose needs no second one.
+  ir::Expr fixed(const ir::Expr& value) {
+    if (std::ranges::find(fixed_, value) != fixed_.end()) return value;
+    return fixed_.emplace_back(cx_.out().spill(value));
+  }
+
+  [[nodiscard]] Location where() const { return section_.site.where; }
+  [[nodiscard]] Fault refusal(std::string_view problem) const {
+    return {Kind::directive, where(), "'{}' {}", section_.site.name, problem};
+  }
+  [[nodiscard]] Fault unknown_length() const {
+    return refusal(fmt::format("has no known length; give one, as in '{}[0:n]'", section_.site.name));
+  }
+
+  Context& cx_;
+  Reference reference_;
+  Operand head_;
+  Naming naming_;
+  ir::Section section_;
+  std::vector<ir::Expr> fixed_;
+};
+
+ReductionOp reduction_op(std::string_view text) {
+  // OpenMP's `-` adds up the partial results, as `+` does.
+  constexpr std::array<std::pair<std::string_view, ReductionOp>, 10> operators{{
+      {"+", ReductionOp::add},
+      {"-", ReductionOp::add},
+      {"*", ReductionOp::multiply},
+      {"max", ReductionOp::maximum},
+      {"min", ReductionOp::minimum},
+      {"&", ReductionOp::bit_and},
+      {"|", ReductionOp::bit_or},
+      {"^", ReductionOp::bit_xor},
+      {"&&", ReductionOp::all},
+      {"||", ReductionOp::any},
+  }};
+  return std::ranges::find(operators, text, [](const auto& entry) { return entry.first; })->second;
+}
+
+/// The part of `type` that `op` cannot combine, or null.
+const Type* unsuited_part(ReductionOp op, const Type* type) {
+  type = innermost(type);
+  if (type->is_const) return type;
+  if (is_record(type)) {
+    for (const ir::Member& member : type->record->members) {
+      if (type->record->is_union || member.bit_width || !is_complete(member.type)) return type;
+      if (const Type* part = unsuited_part(op, member.type)) return part;
+    }
+    return nullptr;
+  }
+  const bool is_bitwise = op >= ReductionOp::bit_and && op <= ReductionOp::bit_xor;
+  const bool is_ordered = op == ReductionOp::maximum || op == ReductionOp::minimum;
+  return (is_bitwise ? is_integral(type) : is_ordered ? is_real(type) : is_arithmetic(type)) ? nullptr : type;
+}
+
+bool moves_data(DataAction action) { return action <= DataAction::create; }
+
+DataAction both(DataAction a, DataAction b) {
+  if (a == DataAction::create || a == b) return b;
+  return b == DataAction::create ? a : DataAction::copy;
+}
+
+}  // namespace
+
+ir::Section read_section(Context& cx, const grammar::Expr& reference, Naming naming) {
+  return SectionReader(cx, reference, naming).read();
+}
+
+ir::Section whole_variable(Context& cx, ir::Variable& variable, Location where) {
+  const Type* type = variable.type;
+  const ir::Expr length = cx.out().spill(is_array(type) ? length_of(type) : ir::i64(1));
+  const ir::Expr stride = cx.out().spill(bytes_of(is_array(type) ? type->element : type));
+  return {.site = {where, variable.name},
+          .variable = &variable,
+          .base = ir::address(&variable),
+          .dimensions = {{ir::i64(0), length, stride}},
+          .element = innermost(type)};
+}
+
+const grammar::Expr& pointer_name(Context& cx, const Clause& clause, const grammar::Argument& argument) {
+  const grammar::Expr& head = *split(*argument.expr).head;
+  const Type* type = lower_unevaluated(cx, head).type;
+  if (!std::holds_alternative<grammar::Identifier>(head.node) || (!is_pointer(type) && !is_array(type))) {
+    throw Fault(Kind::directive, argument.where,
+                "'{}' takes the name of a pointer or an array, and '{}' is not one", clause.name,
+                grammar::spelling(head));
+  }
+  return head;
+}
+
+void add_data(Context& cx, const Clause& clause, DataAction action, std::vector<ir::DataItem>& items,
+              Naming naming) {
+  if (clause.arguments.empty())
+    throw Fault(Kind::directive, clause.where, "'{}' needs a list of variables here", clause.name);
+  const bool attaches = action == DataAction::attach || action == DataAction::detach;
+  for (const grammar::Argument& argument : clause.arguments) {
+    ir::DataItem item{
+        .action = action, .zero = has_modifier(clause, "zero"), .always = has_modifier(clause, "always")};
+    if (action == DataAction::deviceptr) {
+      item.section = read_section(cx, pointer_name(cx, clause, argument), Naming::privatized);
+    } else if (attaches) {
+      const grammar::Expr& pointer = *split(*argument.expr).head;
+      if (const Type* type = lower_unevaluated(cx, pointer).type; !is_pointer(type)) {
+        throw Fault(Kind::directive, argument.where, "'{}' takes a pointer, but '{}' has the type {}",
+                    clause.name, grammar::spelling(pointer), quoted(type));
+      }
+      item.section = read_section(cx, pointer, Naming::pointer_itself);
+    } else {
+      item.section = read_section(cx, *argument.expr, naming);
+    }
+    items.push_back(std::move(item));
+  }
+}
+
+void RegionData::add(Context& cx, const Clause& clause, DataAction action, Naming naming) {
+  std::vector<ir::DataItem> added;
+  add_data(cx, clause, action, added, naming);
+  for (std::size_t i = 0; i < added.size(); ++i) {
+    const grammar::Argument& argument = clause.arguments[i];
+    // Bounds are temporaries by now, so sections are compared by how they were written.
+    const std::string written = grammar::spelling(*argument.expr);
+    const bool can_merge = moves_data(action) && !written.ends_with("...");
+    const std::size_t place =
+        can_merge ? places_.try_emplace(written, items.size()).first->second : items.size();
+    if (place == items.size()) {
+      items.push_back(std::move(added[i]));
+      continue;
+    }
+    cx.warn(Kind::directive, argument.where, "'{}' is in two data clauses, which are taken together",
+            written);
+    items[place].action = both(items[place].action, action);
+    items[place].zero |= added[i].zero;
+    items[place].always |= added[i].always;
+  }
+}
+
+void add_privates(Context& cx, const Clause& clause, std::vector<ir::Section>& sections) {
+  for (const grammar::Argument& argument : clause.arguments) {
+    const ir::Section& section = sections.emplace_back(read_section(cx, *argument.expr, Naming::privatized));
+    if (!section.is_direct) {
+      throw Fault(Kind::directive, argument.where, "'{}' takes a variable or a subarray of one, not '{}'",
+                  clause.name, section.site.name);
+    }
+  }
+}
+
+void add_reductions(Context& cx, const Clause& clause, std::vector<ir::Reduction>& reductions) {
+  const ReductionOp op = reduction_op(clause.op.text);
+  for (const grammar::Argument& argument : clause.arguments) {
+    ir::Section section = read_section(cx, *argument.expr, Naming::reduced);
+    if (const Type* part = unsuited_part(op, section.element)) {
+      throw Fault(Kind::type, argument.where, "a '{}' reduction cannot combine the {} in '{}'",
+                  clause.op.text, quoted(part), section.site.name);
+    }
+    reductions.push_back({op, std::move(section)});
+  }
+}
+
+void prefer_reductions(Context& cx, std::vector<ir::Section>& privates,
+                       const std::vector<ir::Reduction>& reductions) {
+  std::erase_if(privates, [&](const ir::Section& section) {
+    const bool is_reduced = std::ranges::any_of(
+        reductions, [&](const ir::Reduction& each) { return each.section.site.name == section.site.name; });
+    if (is_reduced)
+      cx.warn(Kind::directive, section.site.where, "'{}' is in a reduction too, which makes it private",
+              section.site.name);
+    return is_reduced;
+  });
+}
+
+void shadow_by_device_addresses(Context& cx, const Clause& clause, const ir::Expr& condition,
+                                bool if_present) {
+  const ir::Builtin* translate = cx.library.find(ir::directive_call::use_device);
+  if (!translate) throw Fault(Kind::link, clause.where, "the library has no support for '{}'", clause.name);
+  for (const grammar::Argument& argument : clause.arguments) {
+    const grammar::Expr& name = pointer_name(cx, clause, argument);
+    const std::string_view text = std::get<grammar::Identifier>(name.node).name;
+    const Value host = lower_value(cx, name);
+    ir::Variable* device = declare_local(cx, {text, name.where}, host.type);
+    ir::Block translated = cx.out().capture([&] {
+      ir::Variable* result = cx.out().temporary(Scalar::ptr);
+      cx.out().emit(ir::Call{.result = result,
+                             .builtin = translate,
+                             .returns = Scalar::ptr,
+                             .arguments = {host.expr, ir::i32(if_present ? 1 : 0)},
+                             .site = cx.site(name.where, std::string(text))});
+      cx.out().emit(ir::Assign{device, ir::read(result)});
+    });
+    if (!condition) {
+      cx.out().append(std::move(translated));
+      continue;
+    }
+    cx.out().emit(ir::If{condition, std::move(translated), {{ir::Assign{device, host.expr}, name.where}}});
+  }
+}
+
+}  // namespace accsh::sema
