@@ -326,8 +326,8 @@ void emit_device_calls(Context& cx, const Directive& directive, const Clauses& c
     types.push_back(call("acc_get_device_type", {}, Use::value));
   }
   for (const ir::Expr& type : types) {
-    if (device) {
-      call(sets ? "acc_set_device_num" : fmt::format("acc_{}_device", directive.name), {device, type});
+    if (device && directive.name != "shutdown") {
+      call(sets ? "acc_set_device_num" : "acc_init_device", {device, type});
     } else {
       call(sets ? "acc_set_device_type" : fmt::format("acc_{}", directive.name), {type});
     }
