@@ -1,0 +1,1 @@
+accsh_stage(stdlib accsh_ir accsh_runtime)

@@ -24,6 +24,11 @@ class LibraryText {
   /// macro of the program. Names that one text introduces give that same text. A definition is weak: it
   /// serves a program that only declares the name, and yields to one that defines it.
   [[nodiscard]] virtual std::optional<std::string_view> declaration(std::string_view name) const = 0;
+
+  /// For a standard name that accsh lacks, such as `setjmp` or `jmp_buf`: why, or what to use instead.
+  [[nodiscard]] virtual std::optional<std::string_view> refusal(std::string_view /*name*/) const {
+    return std::nullopt;
+  }
 };
 
 }  // namespace accsh

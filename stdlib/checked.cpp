@@ -1,0 +1,110 @@
+#include "stdlib/checked.hpp"
+
+#include <algorithm>
+#include <system_error>
+
+#include "stdlib/state.hpp"
+
+namespace accsh::stdlib {
+namespace {
+
+[[noreturn]] void fail_unterminated(const Call& call, Pointer string, std::size_t bytes) {
+  if (bytes == 0) runtime::fail_range(*call.thread, *call.site, string, 1, false);
+  throw Fault(Kind::bounds, call.site->where,
+              "'{}' reads past the end of a string: its {} bytes hold no terminating zero; make room for one",
+              call.site->name, bytes);
+}
+
+}  // namespace
+
+std::uint64_t total_bytes(std::uint64_t count, std::uint64_t size) {
+  std::uint64_t bytes = 0;
+  return __builtin_mul_overflow(count, size, &bytes) ? unlimited : bytes;
+}
+
+std::string_view rest_of(Pointer pointer) {
+  const runtime::Bounds bounds = *pointer.bounds;
+  const std::uint64_t offset = pointer.address - bounds.base;
+  if (offset >= bounds.size) return {};
+  return {reinterpret_cast<const char*>(pointer.address), bounds.size - offset};
+}
+
+std::string_view string_at(const Call& call, Pointer pointer, std::size_t most) {
+  const std::string_view bytes = rest_of(pointer).substr(0, most);
+  const std::size_t length = bytes.find('\0');
+  if (length == std::string_view::npos && bytes.size() < most) fail_unterminated(call, pointer, bytes.size());
+  return bytes.substr(0, length);
+}
+
+std::wstring wide_string_at(const Call& call, Pointer pointer, std::size_t most) {
+  const std::size_t bytes = rest_of(pointer).size();
+  std::wstring text;
+  while (text.size() < most) {
+    const std::size_t offset = text.size() * sizeof(wchar_t);
+    if (offset + sizeof(wchar_t) > bytes) fail_unterminated(call, pointer, bytes);
+    const auto letter = load<wchar_t>(call, pointer + offset);
+    if (letter == 0) break;
+    text += letter;
+  }
+  return text;
+}
+
+void store_bytes(const Call& call, Pointer to, std::string_view bytes) {
+  if (!bytes.empty()) std::memmove(writable(call, to, bytes.size()), bytes.data(), bytes.size());
+}
+
+void store_string(const Call& call, Pointer to, std::string_view text) {
+  char* place = writable(call, to, text.size() + 1);
+  store_bytes(call, to, text);
+  place[text.size()] = '\0';
+}
+
+void store_wide_string(const Call& call, Pointer to, std::wstring_view text) {
+  const std::wstring terminated(text);
+  store_bytes(call, to,
+              {reinterpret_cast<const char*>(terminated.c_str()), (text.size() + 1) * sizeof(wchar_t)});
+}
+
+void store_integer(const Call& call, Pointer to, std::uint64_t value, std::size_t bytes) {
+  std::memcpy(writable(call, to, bytes), &value, bytes);
+}
+
+Pointer allocate(const Call& call, std::uint64_t bytes, std::uint64_t align) {
+  constexpr std::uint64_t largest = runtime::Memory::largest_object;
+  if (bytes <= largest && align <= largest) {
+    const runtime::Allocation* block =
+        call.thread->memory().allocate(bytes, align, runtime::Origin::heap, call.site);
+    if (block != nullptr) return block->pointer();
+  }
+  set_errno(call, ENOMEM);
+  return null_pointer;
+}
+
+/// The block always moves, so that a pointer kept to the old one is found out.
+Pointer reallocate(const Call& call, Pointer block, std::uint64_t bytes) {
+  if (is_null(block)) return allocate(call, bytes);
+  runtime::Memory& memory = call.thread->memory();
+  const std::uint64_t kept = std::min(bytes, memory.heap_allocation(block, *call.site).size);
+  Pointer moved = null_pointer;
+  if (bytes != 0) {
+    moved = allocate(call, bytes);
+    if (is_null(moved)) return moved;
+    store_bytes(call, moved, {readable(call, block, kept), kept});
+  }
+  memory.free(block, *call.site);
+  return moved;
+}
+
+Pointer duplicate(const Call& call, std::string_view text) {
+  const Pointer copy = allocate(call, text.size() + 1);
+  if (!is_null(copy)) store_string(call, copy, text);
+  return copy;
+}
+
+Pointer errno_cell(const Call& call) { return state_of(call).static_object("errno", sizeof(int)); }
+
+void set_errno(const Call& call, int code) { store(call, errno_cell(call), code); }
+
+std::string error_text(int code) { return std::generic_category().message(code); }
+
+}  // namespace accsh::stdlib

@@ -1,0 +1,107 @@
+// How a builtin touches the script's memory: only through these, which fault at the call if it may not.
+//
+// The system's functions are given ranges or copies, never a bare string of the script's: another script
+// thread could overwrite its terminator while they read.
+#pragma once
+
+#include <cerrno>
+#include <cstdint>
+#include <cstring>
+#include <limits>
+#include <string>
+#include <string_view>
+
+#include "runtime/faults.hpp"
+#include "runtime/thread.hpp"
+#include "stdlib/table.hpp"
+
+namespace accsh::stdlib {
+
+using runtime::null_pointer;
+
+constexpr std::size_t unlimited = std::numeric_limits<std::size_t>::max();
+
+inline bool is_null(Pointer pointer) { return pointer.address == 0; }
+inline Pointer operator+(Pointer pointer, std::uint64_t bytes) {
+  return {pointer.address + bytes, pointer.bounds};
+}
+
+inline const char* readable(const Call& call, Pointer pointer, std::uint64_t bytes) {
+  return reinterpret_cast<const char*>(
+      runtime::checked_range(*call.thread, *call.site, pointer, bytes, false));
+}
+inline char* writable(const Call& call, Pointer pointer, std::uint64_t bytes) {
+  return reinterpret_cast<char*>(runtime::checked_range(*call.thread, *call.site, pointer, bytes, true));
+}
+
+/// `count * size`, or a number that no allocation has if that overflows.
+std::uint64_t total_bytes(std::uint64_t count, std::uint64_t size);
+
+/// The bytes from `pointer` to the end of its allocation; none if it is outside.
+std::string_view rest_of(Pointer pointer);
+
+/// The string at `pointer`, without its terminator, which an array of `most` characters need not have.
+std::string_view string_at(const Call& call, Pointer pointer, std::size_t most = unlimited);
+std::wstring wide_string_at(const Call& call, Pointer pointer, std::size_t most = unlimited);
+
+/// The same as a copy, for a function of the system's.
+inline std::string copy_of_string(const Call& call, Pointer pointer) {
+  return std::string(string_at(call, pointer));
+}
+
+void store_bytes(const Call& call, Pointer to, std::string_view bytes);
+
+/// Stores `text` and a terminator.
+void store_string(const Call& call, Pointer to, std::string_view text);
+void store_wide_string(const Call& call, Pointer to, std::wstring_view text);
+
+template <typename T>
+T load(const Call& call, Pointer from) {
+  T value;
+  std::memcpy(&value, readable(call, from, sizeof(T)), sizeof(T));
+  return value;
+}
+
+template <typename T>
+void store(const Call& call, Pointer to, const T& value) {
+  std::memcpy(writable(call, to, sizeof(T)), &value, sizeof(T));
+}
+
+/// Stores the low `bytes` of `value`.
+void store_integer(const Call& call, Pointer to, std::uint64_t value, std::size_t bytes);
+
+inline Pointer load_pointer(const Call& call, Pointer from) {
+  return call.thread->look_up(load<runtime::Address>(call, from));
+}
+
+/// For a pointer into its allocation, which is all that the library makes.
+inline void store_pointer(const Call& call, Pointer to, Pointer value) { store(call, to, value.address); }
+
+/// As `malloc` and `realloc`: null, with `errno` set, if there is no such memory.
+Pointer allocate(const Call& call, std::uint64_t bytes, std::uint64_t align = 16);
+Pointer reallocate(const Call& call, Pointer block, std::uint64_t bytes);
+
+/// As `strdup`.
+Pointer duplicate(const Call& call, std::string_view text);
+
+/// The script's `errno`, which is not the host's.
+Pointer errno_cell(const Call& call);
+void set_errno(const Call& call, int code);
+
+/// Passes on the result of a system function and, if it is negative, the `errno` that it left.
+template <typename Result>
+Result with_errno(const Call& call, Result result) {
+  if (result < 0) set_errno(call, errno);
+  return result;
+}
+
+/// Sets `errno` and gives -1, which is `EOF` too.
+inline int failure(const Call& call, int code) {
+  set_errno(call, code);
+  return -1;
+}
+
+/// What `strerror` says.
+std::string error_text(int code);
+
+}  // namespace accsh::stdlib

@@ -1,0 +1,68 @@
+// What printf and scanf share: the arguments that follow a format, and the parts of a conversion.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "stdlib/checked.hpp"
+
+namespace accsh::stdlib {
+
+/// Hands out the arguments of a format one by one, each checked against the conversion that takes it.
+class FormatArguments {
+ public:
+  /// Those that the `...` of the call took, after its `named` parameters.
+  FormatArguments(const Call& call, std::size_t named) : call_(call), first_(named) {}
+
+  /// Those in a `va_list`. They have no types, so only their bounds can be checked.
+  FormatArguments(const Call& call, Pointer list) : call_(call), list_(list) {}
+
+  /// Makes the argument with this number, from 1, the next: `%2$d`.
+  void seek(std::size_t number);
+
+  /// `conversion` is the text that messages quote.
+  std::int64_t integer(std::string_view conversion);
+  double real(std::string_view conversion);
+  long double long_real(std::string_view conversion);
+  Pointer pointer(std::string_view conversion);
+
+ private:
+  struct Argument {
+    Scalar type;
+    runtime::Value value;
+  };
+
+  Argument next(std::string_view conversion, Scalar wanted);
+  Argument next_packed(std::string_view conversion, Scalar wanted);
+  [[noreturn]] void fail_missing(std::string_view conversion) const;
+  [[noreturn]] void fail_type(std::string_view conversion, std::string_view wanted, Scalar given) const;
+
+  const Call& call_;
+  std::size_t first_ = 0;
+  std::optional<Pointer> list_;
+  std::size_t taken_ = 0;
+  std::uint64_t offset_ = 0;         ///< In the list.
+  std::optional<double> imaginary_;  ///< The second half of a complex argument, which gcc passes as two.
+};
+
+// Each of these takes what it reads off the front of `text`.
+
+bool take(std::string_view& text, char letter);
+
+/// A decimal number, which stops growing at INT_MAX.
+std::optional<int> take_number(std::string_view& text);
+
+/// `2$`, which selects an argument.
+void take_position(std::string_view& text, FormatArguments& arguments);
+
+/// A length modifier, such as `ll`.
+struct Length {
+  std::size_t integer_bytes = sizeof(int);
+  bool is_long = false;  ///< `l`: a wide character, or for scanf a double.
+  bool is_long_double = false;
+};
+Length take_length(std::string_view& text);
+
+}  // namespace accsh::stdlib

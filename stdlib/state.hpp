@@ -1,0 +1,71 @@
+// Everything that the C library keeps between calls. It belongs to one engine, never to the process.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cfenv>
+#include <cstdlib>
+#include <ctime>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runtime/runtime.hpp"
+#include "stdlib/library.hpp"
+#include "stdlib/streams.hpp"
+
+namespace accsh::stdlib {
+
+/// glibc's generators, seeded as in a new process.
+struct Generators {
+  Generators();
+  Generators(const Generators&) = delete;
+  Generators& operator=(const Generators&) = delete;
+
+  alignas(4) std::array<char, 128> words{};  ///< `additive` points into them.
+  random_data additive{};                    ///< Of `rand` and `random`.
+  drand48_data congruential{};
+};
+
+struct ExitHandler {
+  runtime::Address function;
+  const Site* site;  ///< The call of `atexit`.
+};
+
+struct State final : runtime::Attachment {
+  State(runtime::Runtime& owner, Options chosen);
+
+  /// A zeroed object in the script's memory, which lasts as long as the engine.
+  runtime::Pointer make_object(std::uint64_t size);
+  runtime::Pointer make_string(std::string_view text);
+
+  /// The one object of this name, for what C keeps in a static variable: `errno`, the result of `localtime`.
+  runtime::Pointer static_object(std::string_view name, std::uint64_t size);
+
+  /// The script's copy of `text`, made once.
+  runtime::Pointer intern(std::string_view text);
+
+  runtime::Runtime& runtime;
+  const Options options;
+  Streams streams;
+  std::optional<std::fenv_t> float_environment;  ///< While the host runs.
+  std::atomic<int> openmp_threads = 0;           ///< What `omp_set_num_threads` asked for; 0 before that.
+
+  std::mutex mutex;  ///< Guards the public members below, while script threads may run.
+  Generators generators;
+  std::vector<ExitHandler> exit_handlers;
+  std::map<std::string, std::optional<std::string>> environment;  ///< What the script has set or unset.
+
+ private:
+  std::mutex objects_mutex_;
+  std::map<std::string, runtime::Pointer, std::less<>> static_objects_;
+  std::map<std::string, runtime::Pointer, std::less<>> strings_;
+};
+
+inline State& state_of(const runtime::Call& call) {
+  return static_cast<State&>(*call.thread->runtime().library);
+}
+
+}  // namespace accsh::stdlib
