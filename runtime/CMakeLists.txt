@@ -1,0 +1,2 @@
+find_package(Threads REQUIRED GLOBAL)
+accsh_stage(runtime accsh_support Threads::Threads ${CMAKE_DL_LIBS})

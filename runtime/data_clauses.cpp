@@ -1,0 +1,401 @@
+// The data manager's handling of explicit clauses.
+
+#include <algorithm>
+
+#include "runtime/data_manager.hpp"
+#include "runtime/offload.hpp"
+#include "runtime/shipment.hpp"
+#include "runtime/thread.hpp"
+
+namespace accsh::runtime {
+namespace {
+
+bool creates(DataAction action) {
+  return action == DataAction::copy || action == DataAction::copyin || action == DataAction::copyout ||
+         action == DataAction::create || action == DataAction::device_resident;
+}
+
+bool names_pointer(DataAction action) { return action == DataAction::attach || action == DataAction::detach; }
+
+bool does_nothing(DataAction action) {
+  return action == DataAction::link || action == DataAction::deviceptr || action == DataAction::use_device;
+}
+
+/// `s` for `s.values` and for `s->rows[2]`.
+std::string_view variable_of(const Section& section) {
+  const std::string_view name = section.site->name;
+  return name.substr(0, name.find_first_of(".-["));
+}
+
+/// The section without its rows.
+Section table_of(Section section) {
+  const auto rows = std::find_if(section.dimensions.begin() + 1, section.dimensions.end(),
+                                 [](const Dimension& dimension) { return dimension.through_pointer; });
+  section.dimensions.erase(rows, section.dimensions.end());
+  return section;
+}
+
+[[noreturn]] void fail_partly_present(const Section& section, const Span& span, const Mapping& mapping) {
+  const Address base = span.allocation->base;
+  throw Fault(
+      Kind::partly_present, section.site->where,
+      "{} is only partly on the device: it takes {} bytes from offset {}, and {} bytes from offset {} "
+      "are present",
+      section.spelling(), span.size, span.start - base, mapping.size,
+      static_cast<std::int64_t>(mapping.host - base))
+      .note(mapping.site->where, "'{}' was mapped here; widen this section", mapping.site->name);
+}
+
+[[noreturn]] void fail_freed(const Section& section) {
+  throw Fault(Kind::use_after_free, section.site->where,
+              "{} is to be copied to the host, but its memory was freed; free it after the region",
+              section.spelling());
+}
+
+}  // namespace
+
+void DataManager::map(const Thread& thread, Region& region, Section section) {
+  if (does_nothing(section.action)) return;
+  Claim claim{std::move(section)};
+  if (names_pointer(claim.section.action)) {
+    map_pointer(thread, claim, region.queue);
+    region.claims.push_back(std::move(claim));
+    return;
+  }
+  claim.skips_rows = claim.section.has_rows() && !claim.section.always && known_rows_.contains(claim.section);
+  claim.layout = claim.skips_rows ? lay_out_for_device(thread, table_of(claim.section))
+                                  : lay_out_for_device(thread, claim.section);
+  if (is_shared_) {
+    if (claim.section.copies_out()) region.claims.push_back(std::move(claim));
+    return;
+  }
+  if (widen(thread, region, claim)) return;
+
+  find_mappings(claim.section, claim.layout);
+  if (claim.section.action == DataAction::present) require_present(claim.section, claim.layout);
+  if (creates(claim.section.action)) create_absent(claim, &region);
+  for (const Span& span : claim.layout.spans) {
+    if (span.mapping != nullptr) ++span.mapping->structured;
+  }
+  Claim& made = region.claims.emplace_back(std::move(claim));
+  fill(made, &region, region.queue);
+  if (made.section.has_rows() && !made.skips_rows) known_rows_.add(made.section, made.layout);
+  attach_late(region);
+}
+
+void DataManager::enter(const Thread& thread, Section section, Queue queue) {
+  if (does_nothing(section.action)) return;
+  Claim claim{std::move(section)};
+  if (names_pointer(claim.section.action)) {
+    map_pointer(thread, claim, queue);
+  } else {
+    claim.layout = lay_out_for_device(thread, claim.section);
+    if (is_shared_) return;
+    find_mappings(claim.section, claim.layout);
+    if (claim.section.action == DataAction::present) require_present(claim.section, claim.layout);
+    if (creates(claim.section.action)) create_absent(claim, nullptr);
+    fill(claim, nullptr, queue);
+  }
+  finish(queue);
+}
+
+void DataManager::exit(const Thread& thread, Section section, Queue queue) {
+  if (does_nothing(section.action)) return;
+  count_skipped_rows(thread);
+  if (names_pointer(section.action)) {
+    if (section.base.address == 0) return;
+    Shipment shipment(Direction::upload);
+    detach(section.base.address, section.finalize, shipment);
+    shipment.send(device_, queue, *section.site);
+  } else {
+    Claim claim{std::move(section)};
+    claim.layout = lay_out_for_device(thread, claim.section);
+    if (is_shared_) return;
+    find_mappings(claim.section, claim.layout);
+    for (Span& span : claim.layout.spans) {
+      span.is_attached = span.holder != 0 && (span.mapping != nullptr || span.size == 0);
+      if (span.mapping == nullptr || span.mapping->dynamic == 0) continue;
+      span.mapping->dynamic = claim.section.finalize ? 0 : span.mapping->dynamic - 1;
+    }
+    let_go({&claim, 1}, queue, true);
+  }
+  finish(queue);
+}
+
+void DataManager::update(const Thread& thread, const Section& section, Queue queue) {
+  Layout layout = lay_out_for_device(thread, section);
+  if (is_shared_) return;
+  find_mappings(section, layout);
+  if (!section.if_present) require_present(section, layout);
+  Shipment shipment(section.action == DataAction::update_device ? Direction::upload : Direction::download);
+  for (const Span& span : layout.spans) {
+    // The tables of row pointers only lead to the data.
+    if (span.mapping == nullptr || span.level + 1 != layout.shapes.size()) continue;
+    layout.for_each_run(
+        span, [&](Address start, std::uint64_t bytes) { shipment.add(*span.mapping, start, bytes); });
+  }
+  shipment.send(device_, queue, *section.site);
+  finish(queue);
+}
+
+void DataManager::close(Region& region, bool copies_out) {
+  // Whatever goes wrong in copying, the region's references must go.
+  std::exception_ptr failure;
+  try {
+    if (copies_out) copy_back_implicit(region);
+  } catch (...) {
+    failure = std::current_exception();
+  }
+  for (Allocation* block : std::exchange(region.snapshots, {})) device_.release(*block);
+  for (Mapping* mapping : std::exchange(region.implicit, {})) {
+    mapping->creator = nullptr;
+    if (--mapping->structured == 0 && !mapping->is_referenced()) remove(*mapping);
+  }
+  std::vector<Claim> claims = std::exchange(region.claims, {});
+  for (const Claim& claim : claims) {
+    for (const Span& span : claim.layout.spans) {
+      if (span.mapping == nullptr) continue;
+      --span.mapping->structured;
+      if (span.mapping->creator == &region) span.mapping->creator = nullptr;
+    }
+  }
+  let_go(claims, region.queue, copies_out && !failure);
+  if (failure) std::rethrow_exception(failure);
+}
+
+bool DataManager::is_device_pointer(Pointer pointer) {
+  return !is_shared_ && pointer.bounds == &no_bounds && device_.find(pointer.address) != nullptr;
+}
+
+Layout DataManager::lay_out_for_device(const Thread& thread, const Section& section) {
+  if (is_device_pointer(section.base)) return {};
+  return lay_out(thread, section, present_);
+}
+
+void DataManager::find_mappings(const Section& section, Layout& layout) const {
+  // A name without a range asks for whatever part of its object is on the device.
+  const bool takes_any_part =
+      section.dimensions.empty() || (section.action == DataAction::present && !section.is_subarray &&
+                                     section.dimensions.front().length > 1);
+  for (Span& span : layout.spans) {
+    if (span.size == 0) continue;
+    Mapping* mapping = section.dimensions.empty() ? present_.nearest(*span.allocation, span.origin)
+                                                  : present_.find(span.start, span.size);
+    if (mapping != nullptr && !mapping->contains(span.start, span.size)) {
+      if (!takes_any_part) fail_partly_present(section, span, *mapping);
+      span.start = mapping->host;
+      span.size = mapping->size;
+    }
+    span.mapping = mapping;
+  }
+}
+
+void DataManager::require_present(const Section& section, const Layout& layout) const {
+  for (const Span& span : layout.spans) {
+    if (span.size == 0 || span.mapping != nullptr) continue;
+    throw Fault(Kind::not_present, section.site->where,
+                "{}{} is not present on the device; map it first, with a data region or 'enter data'",
+                span.level == 0 ? "" : "a row of ", section.spelling());
+  }
+}
+
+/// A kernel has one address for each variable, so sections of one variable that a directive names, and
+/// sections that overlap, must share a mapping. Then the directive starts again, knowing the wider range.
+bool DataManager::widen(const Thread& thread, Region& region, const Claim& claim) {
+  if (claim.layout.spans.empty() || !creates(claim.section.action)) return false;
+  const Span& span = claim.layout.spans.front();
+  if (span.size == 0) return false;
+  const Mapping* own = present_.find(span.start, span.size);
+  if (own != nullptr && own->contains(span.start, span.size)) return false;
+
+  Address low = span.start, high = span.start + span.size;
+  bool has_neighbour = false;
+  for (const Claim& earlier : region.claims) {
+    const Mapping* mapping = earlier.layout.spans.empty() ? nullptr : earlier.layout.spans.front().mapping;
+    if (mapping == nullptr || mapping->creator != &region || mapping->allocation != span.allocation) continue;
+    const bool overlaps = mapping->host < high && low < mapping->end();
+    if (!overlaps && variable_of(earlier.section) != variable_of(claim.section)) continue;
+    low = std::min(low, mapping->host);
+    high = std::max(high, mapping->end());
+    has_neighbour = true;
+  }
+  const std::pair hull(low, high);
+  if (!has_neighbour || !region.implicit.empty() || std::ranges::count(region.hulls, hull) != 0) return false;
+  for (Address next = low; next < high;) {
+    const Mapping* inside = present_.find(next, high - next);
+    if (inside == nullptr) break;
+    if (inside->creator != &region || inside->host < low || inside->end() > high) return false;
+    next = inside->end();
+  }
+
+  std::vector<Section> sections;
+  for (const Claim& earlier : region.claims) sections.push_back(earlier.section);
+  sections.push_back(claim.section);
+  std::vector<Allocation*> snapshots = std::exchange(region.snapshots, {});
+  close(region, false);
+  region.snapshots = std::move(snapshots);
+  region.hulls.push_back(hull);
+  for (Section& section : sections) map(thread, region, std::move(section));
+  return true;
+}
+
+void DataManager::create_absent(Claim& claim, const Region* region) {
+  std::vector<Span*> absent;
+  for (Span& span : claim.layout.spans) {
+    if (span.size != 0 && span.mapping == nullptr) absent.push_back(&span);
+  }
+  if (absent.empty()) return;
+  std::ranges::stable_sort(absent, {}, &Span::start);
+
+  // Rows that touch or overlap in one allocation get one mapping, so it can be walked flat too.
+  std::vector<Mapping*> created;
+  bool is_zeroed = !claim.section.copies_in();
+  for (Span* span : absent) {
+    Address low = span->start, high = low + span->size;
+    if (region != nullptr && span->level == 0) {
+      for (const auto& hull : region->hulls) {
+        if (hull.first <= low && high <= hull.second) std::tie(low, high) = hull;
+      }
+    }
+    is_zeroed |= claim.layout.has_gaps(*span) || high - low != span->size;
+    Mapping* last = created.empty() ? nullptr : created.back();
+    if (last != nullptr &&
+        (low < last->end() || (low == last->end() && last->allocation == span->allocation))) {
+      last->size = std::max(last->end(), high) - last->host;
+    } else {
+      created.push_back(&insert(low, high - low, *span->allocation, *claim.section.site));
+      created.back()->creator = region;
+    }
+    span->mapping = created.back();
+  }
+  give_blocks(created, is_zeroed, *claim.section.site);
+}
+
+/// Attaches the claim's pointers and copies its data in. With no region it takes the dynamic references.
+void DataManager::fill(Claim& claim, const Region* region, Queue queue) {
+  const Section& section = claim.section;
+  std::vector<const Span*> incoming;
+  for (const Span& span : claim.layout.spans) {
+    const Mapping* mapping = span.mapping;
+    if (mapping == nullptr || !section.copies_in()) continue;
+    const bool is_new = region == nullptr ? !mapping->is_referenced() : mapping->creator == region;
+    if (section.always || (is_new && !mapping->is_filled)) incoming.push_back(&span);
+  }
+  for (Span& span : claim.layout.spans) {
+    if (region == nullptr && span.mapping != nullptr) ++span.mapping->dynamic;
+    attach(span);
+  }
+  Shipment shipment(Direction::upload);
+  // In the order of their blocks, which is that of their host addresses, rows go in one copy.
+  std::ranges::stable_sort(incoming, {}, &Span::start);
+  for (const Span* span : incoming) {
+    claim.layout.for_each_run(
+        *span, [&](Address start, std::uint64_t bytes) { shipment.add(*span->mapping, start, bytes); });
+    span->mapping->is_filled = span->size == span->mapping->size && !claim.layout.has_gaps(*span);
+  }
+  for (const Span& span : claim.layout.spans) add_unsent_link(span, shipment);
+  shipment.send(device_, queue, *section.site);
+}
+
+/// Before `exit data` can take rows away, the open regions must hold those that they only know of.
+void DataManager::count_skipped_rows(const Thread& thread) {
+  for (const auto& region : thread.regions) {
+    if (&region->unit->data != this) continue;
+    for (std::size_t index = 0; index < region->claims.size(); ++index) {
+      if (!std::exchange(region->claims[index].skips_rows, false)) continue;
+      known_rows_.clear();
+      map(thread, *region, region->claims[index].section);
+    }
+  }
+}
+
+void DataManager::copy_out(const Claim& claim, Queue queue) {
+  std::vector<const Span*> outgoing;
+  for (const Span& span : claim.layout.spans) {
+    const bool is_due =
+        is_shared_ ? span.size != 0
+                   : span.mapping != nullptr && (claim.section.always || !span.mapping->is_referenced());
+    if (!is_due) continue;
+    if (!span.allocation->is_live) fail_freed(claim.section);
+    if (!is_shared_) outgoing.push_back(&span);
+  }
+  std::ranges::stable_sort(outgoing, {}, &Span::start);
+  Shipment shipment(Direction::download);
+  for (const Span* span : outgoing) {
+    claim.layout.for_each_run(
+        *span, [&](Address start, std::uint64_t bytes) { shipment.add(*span->mapping, start, bytes); });
+  }
+  shipment.send(device_, queue, *claim.section.site);
+}
+
+/// For claims whose references are already gone: copies out, detaches, and removes what nothing refers to.
+void DataManager::let_go(std::span<Claim> claims, Queue queue, bool copies_out) {
+  std::vector<Mapping*> leaving;
+  for (const Claim& claim : claims) {
+    for (const Span& span : claim.layout.spans) {
+      Mapping* mapping = span.mapping;
+      if (mapping != nullptr && !mapping->is_referenced() && !std::exchange(mapping->is_leaving, true)) {
+        leaving.push_back(mapping);
+      }
+    }
+  }
+  std::exception_ptr failure;
+  try {
+    for (const Claim& claim : claims) {
+      if (copies_out && claim.section.copies_out()) copy_out(claim, queue);
+    }
+  } catch (...) {
+    failure = std::current_exception();
+  }
+  for (const Claim& claim : claims) {
+    Shipment shipment(Direction::upload);
+    for (const Span& span : claim.layout.spans) {
+      if (span.is_attached) detach(span.holder, claim.section.finalize, shipment);
+    }
+    shipment.send(device_, queue, *claim.section.site);
+  }
+  for (Mapping* mapping : leaving) remove(*mapping);
+  if (failure) std::rethrow_exception(failure);
+}
+
+Mapping& DataManager::insert(Address host, std::uint64_t size, Allocation& allocation, const Site& site) {
+  memory_.hold(allocation);
+  return present_.insert(host, size, allocation, site);
+}
+
+/// If the device has no room, the mappings are removed.
+void DataManager::give_blocks(std::span<Mapping* const> mappings, bool is_zeroed, const Site& site) {
+  std::vector<BlockRequest> requests;
+  requests.reserve(mappings.size());
+  std::uint64_t bytes = 0;
+  for (const Mapping* mapping : mappings) {
+    requests.push_back({mapping->size, mapping->host});
+    bytes += mapping->size;
+  }
+  if (!device_.allocate(requests, is_zeroed, site)) {
+    for (Mapping* mapping : mappings) remove(*mapping);
+    throw Fault(Kind::out_of_memory, site.where,
+                "the device has no room for the {} bytes of '{}', with {} free; map less at a time", bytes,
+                site.name, device_.properties().free_memory);
+  }
+  for (std::size_t index = 0; index < mappings.size(); ++index) {
+    Mapping& mapping = *mappings[index];
+    mapping.block = requests[index].block;
+    mapping.device = mapping.block->base;
+    mapping.block->section_offset = mapping.host - mapping.allocation->base;
+    if (mapping.allocation->writable_size == 0) mapping.block->writable_size = 0;
+  }
+}
+
+void DataManager::remove(Mapping& mapping) {
+  if (mapping.is_remembered) known_rows_.clear();
+  if (mapping.block != nullptr && !mapping.is_borrowed) device_.release(*mapping.block);
+  memory_.drop(*mapping.allocation);
+  present_.erase(mapping);
+}
+
+void DataManager::finish(Queue queue) {
+  if (queue == queue_sync) device_.wait(queue_sync);
+}
+
+}  // namespace accsh::runtime

@@ -1,0 +1,104 @@
+// The rules of OpenACC's data clauses and data routines (sections 2.6, 2.7 and 3.2), once for all devices.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "runtime/device.hpp"
+#include "runtime/known_rows.hpp"
+#include "runtime/present_table.hpp"
+#include "runtime/region.hpp"
+#include "runtime/section.hpp"
+
+namespace accsh::runtime {
+
+class Shipment;
+
+/// Where a device shares the host's memory everything is present, and clauses are only checked.
+class DataManager {
+ public:
+  DataManager(Memory& memory, Device& device)
+      : memory_(memory), device_(device), is_shared_(device.shares_memory()) {}
+
+  // Clauses: data_clauses.cpp.
+
+  void map(const Thread& thread, Region& region, Section section);
+  void enter(const Thread& thread, Section section, Queue queue);
+  void exit(const Thread& thread, Section section, Queue queue);
+  void update(const Thread& thread, const Section& section, Queue queue);
+
+  /// Undoes all that the region did. The caller waits for a synchronous one.
+  void close(Region& region, bool copies_out);
+
+  // Data that no clause names: data_implicit.cpp.
+
+  void map_implicit(Region& region, const ImplicitData& data, Pointer pointer);
+
+  // Addresses and routines: data_routines.cpp. Host code gets device pointers without bounds, so that it
+  // cannot use them, unless they are for a kernel.
+
+  /// What a kernel uses for `pointer`. Of several sections of one allocation it gets the one at `hint`.
+  [[nodiscard]] Pointer translate(Pointer pointer, Pointer hint);
+  [[nodiscard]] Pointer snapshot(const Thread& thread, Region& region, Pointer from, std::uint64_t bytes,
+                                 const Site& site);
+
+  /// Both give `null_pointer` if there is no counterpart.
+  [[nodiscard]] Pointer device_pointer(Pointer host);
+  [[nodiscard]] Pointer host_pointer(Address device_address);
+
+  [[nodiscard]] Pointer use_device(Pointer host, bool if_present, const Site& site);
+  [[nodiscard]] bool is_present(Pointer host, std::uint64_t bytes);
+
+  /// `null_pointer` if there is no such memory.
+  [[nodiscard]] Pointer allocate(std::uint64_t bytes, const Site& site);
+  void free(Pointer device_pointer, const Site& site);
+
+  void map_data(const Thread& thread, Pointer host, Pointer device_pointer, std::uint64_t bytes,
+                const Site& site);
+  void unmap_data(Pointer host, const Site& site);
+
+  void move_bytes(const Thread& thread, Direction direction, Pointer host, Pointer device_pointer,
+                  std::uint64_t bytes, Queue queue, const Site& site);
+  void copy_on_device(Pointer to, Pointer from, std::uint64_t bytes, Queue queue, const Site& site);
+
+ private:
+  class ImplicitMapper;
+
+  [[nodiscard]] bool is_device_pointer(Pointer pointer);
+  Layout lay_out_for_device(const Thread& thread, const Section& section);
+  void find_mappings(const Section& section, Layout& layout) const;
+  void require_present(const Section& section, const Layout& layout) const;
+  bool widen(const Thread& thread, Region& region, const Claim& claim);
+  void create_absent(Claim& claim, const Region* region);
+  void fill(Claim& claim, const Region* region, Queue queue);
+  void count_skipped_rows(const Thread& thread);
+  void copy_out(const Claim& claim, Queue queue);
+  void let_go(std::span<Claim> claims, Queue queue, bool copies_out);
+
+  // Attached pointers: data_links.cpp.
+  void map_pointer(const Thread& thread, Claim& claim, Queue queue);
+  void attach_late(Region& region);
+  [[nodiscard]] Mapping* holder_of(Address holder) const;
+  void attach(Mapping& parent, Address holder, Address host_value, const Mapping& target);
+  void attach(Span& span);
+  static void add_unsent_link(const Span& span, Shipment& shipment);
+  void detach(Address holder, bool finalize, Shipment& shipment);
+
+  Mapping& insert(Address host, std::uint64_t size, Allocation& allocation, const Site& site);
+  void give_blocks(std::span<Mapping* const> mappings, bool is_zeroed, const Site& site);
+  void remove(Mapping& mapping);
+
+  void copy_back_implicit(const Region& region);
+  void restore_pointers(const Region& region);
+  Allocation& checked_block(Pointer device_pointer, std::uint64_t bytes, const Site& site);
+  void finish(Queue queue);
+
+  Memory& memory_;
+  Device& device_;
+  bool is_shared_;
+  PresentTable present_;
+  KnownRows known_rows_;
+  std::set<const Allocation*> program_blocks_;  ///< Those that `allocate` made.
+};
+
+}  // namespace accsh::runtime

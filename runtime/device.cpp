@@ -1,0 +1,45 @@
+#include "runtime/device.hpp"
+
+#include <algorithm>
+
+namespace accsh::runtime {
+
+std::uint64_t Launch::scratch_bytes(const ScratchRequest& request) const {
+  using Owner = ScratchRequest::Owner;
+  if (request.owner == Owner::ticket) return sizeof(std::uint32_t);
+
+  constexpr std::uint64_t too_many = 2 * Memory::largest_object;
+  const auto each = request.bytes_argument < 0
+                        ? request.bytes
+                        : static_cast<std::uint64_t>(arguments[request.bytes_argument].integer);
+  const std::uint32_t workers = request.owner == Owner::gang ? 1 : variant.workers;
+  const std::uint32_t lanes = request.owner == Owner::thread ? variant.lanes : 1;
+  std::uint64_t bytes = align_up(std::min(each, too_many), 16);
+  for (const std::uint32_t factor : {workers, lanes, grid[0], grid[1], grid[2]}) {
+    if (__builtin_mul_overflow(bytes, factor, &bytes) || bytes > too_many) return too_many;
+  }
+  return bytes;
+}
+
+Activity Launch::activity(std::string_view device) const {
+  return {.what = Activity::What::launch,
+          .site = &kernel.site,
+          .device = device,
+          .queue = queue,
+          .grid = {grid[0], grid[1], grid[2]},
+          .workers = variant.workers,
+          .lanes = variant.lanes};
+}
+
+Activity transfer_activity(Direction direction, std::span<const Piece> pieces, Queue queue, const Site& site,
+                           std::string_view device) {
+  Activity activity{
+      .what = direction == Direction::upload ? Activity::What::upload : Activity::What::download,
+      .site = &site,
+      .device = device,
+      .queue = queue};
+  for (const Piece& piece : pieces) activity.bytes += piece.size;
+  return activity;
+}
+
+}  // namespace accsh::runtime

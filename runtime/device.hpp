@@ -1,0 +1,116 @@
+// What a device supplies: memory, copies, launches and queues. The rules of OpenACC's data clauses are
+// not here but in the data manager, which serves every device.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+#include <string>
+
+#include "runtime/code.hpp"
+#include "runtime/listener.hpp"
+#include "runtime/memory.hpp"
+
+namespace accsh::runtime {
+
+/// `queue_sync`, or the number of an asynchronous queue, which is not negative.
+using Queue = std::int64_t;
+
+struct BlockRequest {
+  std::uint64_t size = 0;
+  Address like = 0;  ///< The block's address will equal this modulo 16, so what is in it stays aligned.
+  Allocation* block = nullptr;  ///< The answer.
+};
+
+/// Contiguous bytes to move between the host and a block.
+struct Piece {
+  Address host = 0;
+  Address device = 0;
+  std::uint64_t size = 0;
+  Allocation* owner = nullptr;  ///< Of the host's bytes. Null for the runtime's own, which are read at once.
+  const Allocation* block = nullptr;
+};
+
+enum class Direction : std::uint8_t { upload, download };
+
+struct Launch {
+  const KernelInfo& kernel;
+  const KernelVariant& variant;
+  const KernelCode& code;
+  std::array<std::uint32_t, 3> grid;
+  std::span<const Value> arguments;  ///< The kernel's own.
+  Queue queue;
+
+  /// Bytes for one of `code.scratch`, over the whole grid. Saturates rather than overflows.
+  [[nodiscard]] std::uint64_t scratch_bytes(const ScratchRequest& request) const;
+  [[nodiscard]] Activity activity(std::string_view device) const;
+};
+
+Activity transfer_activity(Direction direction, std::span<const Piece> pieces, Queue queue, const Site& site,
+                           std::string_view device);
+
+struct DeviceProperties {
+  std::string name, vendor, driver;
+  std::uint64_t memory = 0;
+  std::uint64_t free_memory = 0;  ///< Moves by exactly the size of each block.
+  int architecture = 0;           ///< A GPU's compute capability, such as 90.
+};
+
+/// Work may still run when the call that issued it returns, on the synchronous queue too: `wait` ends it, and
+/// throws the fault of a kernel. Synchronous work comes after all earlier work, and before all later work.
+class Device {
+ public:
+  /// Timers are numbered from 0 up to here.
+  static constexpr std::size_t most_timers = 1 << 16;
+
+  virtual ~Device() = default;
+
+  [[nodiscard]] virtual Processor processor() const = 0;
+  [[nodiscard]] virtual bool shares_memory() const = 0;
+  [[nodiscard]] virtual DeviceProperties properties() const = 0;
+
+  /// Makes all the blocks or, giving false, none. Those of one call are cheap to copy together, in this
+  /// order. Unless `is_zeroed` they may hold what the engine's earlier blocks held.
+  [[nodiscard]] virtual bool allocate(std::span<BlockRequest> requests, bool is_zeroed, const Site& site) = 0;
+
+  /// Work that is already queued may go on using the block.
+  virtual void release(Allocation& block) = 0;
+
+  /// The live block that a device address belongs to, or null.
+  [[nodiscard]] virtual Allocation* find(Address address) = 0;
+
+  /// Says that this value, wherever it points, will be met without its bounds.
+  virtual void note_pointer(Pointer pointer) = 0;
+
+  virtual void transfer(Direction direction, std::span<const Piece> pieces, Queue queue,
+                        const Site& site) = 0;
+  virtual void copy(Address to, Address from, std::uint64_t bytes, Queue queue) = 0;
+
+  /// Prepares host memory for fast, asynchronous transfers, where that means anything.
+  virtual void pin(Allocation& /*allocation*/) {}
+
+  /// Undoes `pin`, and any pinning of the device's own. Any thread may call it at any time.
+  virtual void unpin(const Allocation& /*allocation*/) {}
+
+  /// How many gangs of this code the device holds at once.
+  virtual std::uint64_t resident_gangs(const KernelInfo& kernel, const KernelVariant& variant,
+                                       const KernelCode& code) = 0;
+  virtual void launch(Thread& caller, const Launch& launch) = 0;
+
+  /// To be called before the code of a launch is destroyed.
+  virtual void forget_code() {}
+
+  // A device that does all its work at once has nothing to do for these.
+  virtual void wait(Queue /*queue*/) {}
+  virtual void wait_all() {}
+  virtual void order(Queue /*later*/, Queue /*earlier*/) {}
+  virtual void order_after_all(Queue /*later*/) {}
+  [[nodiscard]] virtual bool is_done(Queue /*queue*/) { return true; }
+  [[nodiscard]] virtual bool is_all_done() { return true; }
+
+  /// Sets a timer to the moment at which the queue's work so far ends.
+  virtual void record_time(std::size_t timer, Queue queue) = 0;
+  [[nodiscard]] virtual double elapsed_ms(std::size_t start, std::size_t stop) = 0;
+};
+
+}  // namespace accsh::runtime

@@ -1,0 +1,186 @@
+#include "runtime/gang_pool.hpp"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <fstream>
+#include <string>
+#include <utility>
+
+namespace accsh::runtime {
+namespace {
+
+constexpr std::size_t worker_stack_bytes = 64ULL << 20;
+
+/// About half a millisecond: longer than the host code between the launches of a time step.
+constexpr unsigned spins_before_sleep = 16384;
+
+/// Gives the core away now and then, as the thread that is waited for may need it.
+void relax(unsigned spins) {
+  if (spins % 1024 == 1023) {
+    sched_yield();
+  } else {
+    __builtin_ia32_pause();
+  }
+}
+
+/// Cores that a quota and a period allow, rounded up; 0 if there is no quota.
+std::int64_t quota_cores(std::istream& quota_file, std::istream& period_file) {
+  std::int64_t quota = 0, period = 0;
+  quota_file >> quota;
+  period_file >> period;
+  return quota > 0 && period > 0 ? (quota + period - 1) / period : 0;
+}
+
+/// The tightest quota on the way from the process's cgroup to the root; 0 if there is none.
+std::int64_t cgroup_cores() {
+  std::ifstream old_quota("/sys/fs/cgroup/cpu/cpu.cfs_quota_us"),
+      old_period("/sys/fs/cgroup/cpu/cpu.cfs_period_us");
+  std::int64_t cores = quota_cores(old_quota, old_period);
+
+  std::string path;
+  std::ifstream groups("/proc/self/cgroup");
+  for (std::string line; std::getline(groups, line);) {
+    if (line.starts_with("0::/")) path = line.substr(3);
+  }
+  for (path += '/'; !path.empty();) {
+    path.erase(path.rfind('/'));
+    std::ifstream limit("/sys/fs/cgroup" + path + "/cpu.max");
+    const std::int64_t here = quota_cores(limit, limit);
+    if (here != 0 && (cores == 0 || here < cores)) cores = here;
+  }
+  return cores;
+}
+
+/// Puts back what running a gang changes in a thread, however the gang ends.
+class GangScope {
+ public:
+  explicit GangScope(Thread& thread) : thread_(thread), gang_(thread.gang), mark_(thread.locals.mark()) {}
+  ~GangScope() {
+    thread_.gang = gang_;
+    thread_.locals.release(mark_);
+  }
+  GangScope(const GangScope&) = delete;
+  GangScope& operator=(const GangScope&) = delete;
+
+ private:
+  Thread& thread_;
+  Gang gang_;
+  std::size_t mark_;
+};
+
+}  // namespace
+
+unsigned usable_cores() {
+  cpu_set_t allowed;
+  const std::int64_t cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+  const std::int64_t quota = cgroup_cores();
+  return static_cast<unsigned>(quota == 0 ? cores : std::min(cores, quota));
+}
+
+void GangJob::run(Thread& thread, std::uint64_t number) const {
+  const GangScope scope(thread);
+  const auto linear = static_cast<std::int64_t>(number);
+  const std::int64_t row = linear / grid[0];
+  thread.gang = {arguments, {linear % grid[0], row % grid[1], row / grid[1]}, {grid[0], grid[1], grid[2]}};
+  run_gang(thread);
+}
+
+GangPool::GangPool(Runtime& runtime, unsigned threads) : runtime_(runtime), shares_(threads) {
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, worker_stack_bytes);
+  const auto start = [](void* argument) -> void* {
+    auto& share = *static_cast<Share*>(argument);
+    share.pool->serve(share);
+    return nullptr;
+  };
+  for (std::size_t number = 1; number < threads; ++number) {
+    shares_[number].pool = this;
+    shares_[number].number = number;
+    // If the system refuses a thread, the others take its share.
+    pthread_t worker{};
+    if (pthread_create(&worker, &attributes, start, &shares_[number]) == 0) workers_.push_back(worker);
+  }
+  pthread_attr_destroy(&attributes);
+}
+
+GangPool::~GangPool() {
+  is_stopping_ = true;
+  ++generation_;
+  generation_.notify_all();
+  for (const pthread_t worker : workers_) pthread_join(worker, nullptr);
+}
+
+bool GangPool::run(Thread& caller, const GangJob& job) {
+  if (is_in_use_.exchange(true)) return false;
+  const std::uint64_t each = job.gangs() / shares_.size(), extra = job.gangs() % shares_.size();
+  std::uint64_t first = 0;
+  for (Share& share : shares_) {
+    share.next.store(first, std::memory_order_relaxed);
+    first += each + (share.number < extra ? 1 : 0);
+    share.end = first;
+  }
+  job_ = &job;
+  ++generation_;
+  generation_.notify_all();
+
+  work(caller, job, 0);
+  job_ = nullptr;
+  for (const Share& share : shares_) {
+    for (unsigned spins = 0; share.is_working; ++spins) relax(spins);
+  }
+
+  const std::exception_ptr failure = std::exchange(failure_, nullptr);
+  if (failure) {
+    failed_gang_ = UINT64_MAX;
+    caller.unwound_calls = failure_calls_;
+  }
+  is_in_use_ = false;
+  if (failure) std::rethrow_exception(failure);
+  return true;
+}
+
+void GangPool::serve(Share& own) {
+  Thread thread(runtime_);
+  for (std::uint32_t seen = await_job(0); !is_stopping_; seen = await_job(seen)) {
+    // The caller clears `job_` and then reads this flag, so it waits for whoever saw the job.
+    own.is_working = true;
+    if (const GangJob* job = job_) work(thread, *job, own.number);
+    own.is_working.store(false, std::memory_order_release);
+  }
+}
+
+std::uint32_t GangPool::await_job(std::uint32_t seen) const {
+  for (unsigned spins = 0; spins < spins_before_sleep && generation_ == seen; ++spins) relax(spins);
+  generation_.wait(seen);
+  return generation_;
+}
+
+void GangPool::work(Thread& thread, const GangJob& job, std::size_t own) {
+  for (std::size_t turn = 0; turn < shares_.size(); ++turn) {
+    Share& share = shares_[(own + turn) % shares_.size()];
+    while (share.next.load(std::memory_order_relaxed) < share.end) {
+      const std::uint64_t gang = share.next.fetch_add(1, std::memory_order_relaxed);
+      // Gangs below a failed one still run, so the same fault is reported every time.
+      if (gang >= share.end || gang > failed_gang_.load(std::memory_order_relaxed)) break;
+      try {
+        job.run(thread, gang);
+      } catch (...) {
+        record_failure(thread, gang);
+      }
+    }
+  }
+}
+
+void GangPool::record_failure(Thread& thread, std::uint64_t gang) {
+  const std::scoped_lock lock(failure_mutex_);
+  if (gang < failed_gang_) {
+    failed_gang_ = gang;
+    failure_ = std::current_exception();
+    failure_calls_ = thread.unwound_calls;
+  }
+  thread.unwound_calls.clear();
+}
+
+}  // namespace accsh::runtime

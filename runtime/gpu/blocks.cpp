@@ -1,0 +1,152 @@
+#include "runtime/gpu/blocks.hpp"
+
+#include <algorithm>
+#include <bit>
+
+namespace accsh::runtime::gpu {
+namespace {
+
+/// Between short rows the full margin would be most of what is copied.
+std::uint64_t margin_for(std::uint64_t size, std::size_t blocks) {
+  return blocks == 1 || size >= 4096 ? margin : 16;
+}
+
+std::uint64_t digest_of(Address key, const Bounds& bounds) {
+  std::uint64_t bits = 0;
+  for (const std::uint64_t word : {key, bounds.base, bounds.size}) {
+    bits = (bits ^ word) * hash_multiplier;
+    bits = (bits ^ bits >> 32) * hash_multiplier;
+    bits ^= bits >> 29;
+  }
+  return bits;
+}
+
+}  // namespace
+
+struct Blocks::Slab {
+  Extent extent;
+  std::vector<Block> blocks;
+  std::size_t live = 0;
+
+  [[nodiscard]] Block* find(Address address) {
+    if (address - extent.address >= extent.bytes) return nullptr;
+    return &*std::prev(std::ranges::upper_bound(blocks, address, {}, &Block::key));
+  }
+};
+
+Blocks::Blocks(Card& card, Streams& streams, Pool& pool) : card_(card), streams_(streams), pool_(pool) {}
+
+Blocks::~Blocks() = default;
+
+bool Blocks::allocate(std::span<BlockRequest> requests, bool is_zeroed, const Site* site) {
+  auto slab = std::make_unique<Slab>();
+  slab->blocks.resize(requests.size());
+  slab->live = requests.size();
+  std::uint64_t bytes = 0;
+  for (std::size_t index = 0; index < requests.size(); ++index) {
+    const BlockRequest& request = requests[index];
+    if (request.size > Memory::largest_object || bytes > Memory::largest_object) return false;
+    const std::uint64_t gap = margin_for(request.size, requests.size());
+    Block& block = slab->blocks[index];
+    block.key = bytes;
+    block.begin(align_up(bytes, gap) + gap + request.like % 16, request.size, Origin::device, site);
+    bytes = align_up(block.base + block.size, 16) + gap;
+  }
+  slab->extent = pool_.take(bytes);
+  const Address start = slab->extent.address;
+  if (start == 0) return false;
+  if (is_zeroed) card_.check(card_.driver.fill(start, 0, bytes, streams_.setup().use()), "clear memory");
+
+  for (std::size_t index = 0; index < requests.size(); ++index) {
+    Block& block = slab->blocks[index];
+    block.key += start;
+    block.base += start;
+    block.side = Side::device;
+    block.slab = slab.get();
+    used_bytes_ += block.size;
+    digest_ += digest_of(block.key, block);
+    requests[index].block = &block;
+  }
+  slabs_.emplace(start, std::move(slab));
+  return true;
+}
+
+void Blocks::release(Allocation& allocation) {
+  auto& block = static_cast<Block&>(allocation);
+  block.is_released = true;
+  used_bytes_ -= block.size;
+  digest_ -= digest_of(block.key, block);
+  for (const Address address : block.notes) {
+    const auto note = noted_.find(address);
+    if (note == noted_.end() || note->second != &block) continue;
+    digest_ -= digest_of(address, block);
+    noted_.erase(note);
+  }
+  if (--block.slab->live != 0) return;
+
+  const Extent extent = block.slab->extent;
+  retired_.push_back(std::move(slabs_.extract(extent.address).mapped()));
+  pool_.retire(extent);
+  if (streams_.is_idle()) recycle();
+}
+
+void Blocks::recycle() { retired_.clear(); }
+
+Allocation* Blocks::find(Address address) const {
+  if (const auto note = noted_.find(address); note != noted_.end()) return note->second;
+  Block* block = slab_block(address);
+  return block != nullptr && !block->is_released ? block : nullptr;
+}
+
+const Allocation* Blocks::record_at(Address base) const {
+  const Block* block = slab_block(base);
+  for (auto slab = retired_.begin(); block == nullptr && slab != retired_.end(); ++slab)
+    block = (*slab)->find(base);
+  return block;
+}
+
+Blocks::Block* Blocks::slab_block(Address address) const {
+  const auto next = slabs_.upper_bound(address);
+  return next == slabs_.begin() ? nullptr : std::prev(next)->second->find(address);
+}
+
+void Blocks::note_pointer(Pointer pointer) {
+  auto& block = static_cast<Block&>(*allocation_of(pointer));
+  if (pointer.address == block.base || pointer.address == 0) return;
+  Block*& noted = noted_[pointer.address];
+  if (noted == &block) return;
+  if (noted != nullptr) digest_ -= digest_of(pointer.address, *noted);
+  digest_ += digest_of(pointer.address, block);
+  noted = &block;
+  block.notes.push_back(pointer.address);
+}
+
+bool Blocks::are_neighbours(const Allocation& first, const Allocation& second) {
+  const auto& before = static_cast<const Block&>(first);
+  const auto& after = static_cast<const Block&>(second);
+  return before.slab == after.slab && &before + 1 == &after;
+}
+
+PointerTable Blocks::table() const {
+  std::vector<TableEntry> ranges;
+  for (const auto& [start, slab] : slabs_) {
+    for (const Block& block : slab->blocks) {
+      if (!block.is_released) ranges.push_back({block.key, block.base, block.size, 0});
+    }
+  }
+  PointerTable table{.exact_count = std::bit_ceil(2 * (ranges.size() + noted_.size()) + 1)};
+  table.entries.reserve(table.exact_count + ranges.size());
+  table.entries.resize(table.exact_count);
+  const std::uint64_t mask = table.exact_count - 1;
+  const auto insert = [&](const TableEntry& entry) {
+    std::uint64_t slot = first_probe(entry.key, mask);
+    while (table.entries[slot].key != 0 && table.entries[slot].key != entry.key) slot = (slot + 1) & mask;
+    table.entries[slot] = entry;
+  };
+  for (const TableEntry& range : ranges) insert({range.base, range.base, range.size, 0});
+  for (const auto& [address, block] : noted_) insert({address, block->base, block->size, 0});
+  table.entries.insert(table.entries.end(), ranges.begin(), ranges.end());
+  return table;
+}
+
+}  // namespace accsh::runtime::gpu

@@ -1,0 +1,72 @@
+// The blocks of device memory that pointers can point to, and the table in which kernels look them up.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <unordered_map>
+#include <vector>
+
+#include "runtime/gpu/pool.hpp"
+#include "runtime/gpu_abi.hpp"
+
+namespace accsh::runtime::gpu {
+
+/// The two tables of gpu_abi.hpp.
+struct PointerTable {
+  std::vector<TableEntry> entries;  ///< `exact`, then `ranges`.
+  std::uint64_t exact_count = 0;    ///< A power of two.
+};
+
+/// The blocks of one request lie side by side in a slab, each with bounds and margins of its own.
+class Blocks {
+ public:
+  Blocks(Card& card, Streams& streams, Pool& pool);
+  ~Blocks();
+  Blocks(const Blocks&) = delete;
+  Blocks& operator=(const Blocks&) = delete;
+
+  [[nodiscard]] bool allocate(std::span<BlockRequest> requests, bool is_zeroed, const Site* site);
+  void release(Allocation& allocation);
+
+  /// For when all streams are idle. Until then a released block's record stays, for a fault to name.
+  void recycle();
+
+  /// The live block of an address; null if there is none.
+  [[nodiscard]] Allocation* find(Address address) const;
+
+  /// The block that begins here, even if it has been released since a queued kernel was given it.
+  [[nodiscard]] const Allocation* record_at(Address base) const;
+
+  void note_pointer(Pointer pointer);
+
+  /// Whether nothing but margins lies between the two, so that one copy may cover both.
+  [[nodiscard]] static bool are_neighbours(const Allocation& first, const Allocation& second);
+
+  [[nodiscard]] std::uint64_t used_bytes() const { return used_bytes_; }
+
+  /// A digest of what `table` would give. Undoing a change undoes its effect on this.
+  [[nodiscard]] std::uint64_t digest() const { return digest_; }
+  [[nodiscard]] PointerTable table() const;
+
+ private:
+  struct Slab;
+  struct Block : Allocation {
+    Slab* slab = nullptr;
+    Address key = 0;  ///< Where its lower margin begins.
+    bool is_released = false;
+    std::vector<Address> notes;  ///< Its keys in `noted_`.
+  };
+
+  [[nodiscard]] Block* slab_block(Address address) const;
+
+  Card& card_;
+  Streams& streams_;
+  Pool& pool_;
+  std::map<Address, std::unique_ptr<Slab>> slabs_;
+  std::vector<std::unique_ptr<Slab>> retired_;
+  std::unordered_map<Address, Block*> noted_;  ///< Pointers that are not the start of their block.
+  std::uint64_t used_bytes_ = 0;
+  std::uint64_t digest_ = 0;
+};
+
+}  // namespace accsh::runtime::gpu

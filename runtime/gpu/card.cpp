@@ -1,0 +1,29 @@
+#include "runtime/gpu/card.hpp"
+
+#include "support/diagnostic.hpp"
+
+namespace accsh::runtime::gpu {
+
+Card::Card(const CudaDriver& table, int ordinal) : driver(table) {
+  cuda::Result result = driver.device(&device_, ordinal);
+  if (result == cuda::success) result = driver.retain_context(&context_, device_);
+  if (result != cuda::success) {
+    throw Fault(Kind::no_device, {}, "GPU {} cannot be used: {}; --device cpu needs none", ordinal,
+                cuda_error_text(driver, result));
+  }
+}
+
+Card::~Card() { driver.release_context(device_); }
+
+int Card::attribute(int which) const {
+  int value = 0;
+  check(driver.device_attribute(&value, which, device_), "describe itself");
+  return value;
+}
+
+void Card::fail(cuda::Result result, std::string_view action) const {
+  throw Fault(result == cuda::out_of_memory ? Kind::out_of_memory : Kind::device, where,
+              "the GPU could not {}: {}", action, cuda_error_text(driver, result));
+}
+
+}  // namespace accsh::runtime::gpu

@@ -1,0 +1,227 @@
+#include "runtime/gpu/gpu_device.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "runtime/gpu/launcher.hpp"
+#include "runtime/runtime.hpp"
+
+namespace accsh::runtime {
+namespace gpu {
+namespace {
+
+DeviceProperties describe(const Card& card) {
+  const Current current(card);
+  std::array<char, 256> name{};
+  int version = 0;
+  std::size_t free = 0, total = 0;
+  card.check(card.driver.device_name(name.data(), name.size() - 1, card.device()), "describe itself");
+  card.check(card.driver.version(&version), "describe itself");
+  card.check(card.driver.memory_info(&free, &total), "describe its memory");
+  return {
+      .name = name.data(),
+      .vendor = "NVIDIA",
+      .driver = fmt::format("CUDA {}.{}", version / 1000, version % 1000 / 10),
+      .memory = total,
+      .free_memory = free,
+      .architecture = 10 * card.attribute(cuda::capability_major) + card.attribute(cuda::capability_minor)};
+}
+
+/// Each way in that may reach the driver makes the context current, and hands the work to one of the parts.
+class GpuDevice final : public Device {
+ public:
+  GpuDevice(Runtime& runtime, const CudaDriver& driver, int ordinal)
+      : card_(driver, ordinal),
+        properties_(describe(card_)),
+        streams_(card_, runtime.memory(), runtime.options().listener),
+        pool_(card_, streams_, properties_.memory),
+        blocks_(card_, streams_, pool_),
+        mover_(card_, streams_),
+        modules_(card_),
+        launcher_(runtime, card_, streams_, pool_, blocks_, mover_, modules_) {
+    streams_.on_settled = [this](Stream& stream) { launcher_.collect(stream); };
+    streams_.on_idle = [this] {
+      blocks_.recycle();
+      pool_.recycle();
+    };
+  }
+
+  ~GpuDevice() override {
+    // The parts free what running work may use.
+    const Current current(card_);
+    for (const Stream& stream : streams_.all()) {
+      if (stream.is_busy) card_.driver.wait_stream(stream.handle);
+    }
+    for (const cuda::Event timer : timers_) {
+      if (timer != nullptr) card_.driver.destroy_event(timer);
+    }
+  }
+
+  [[nodiscard]] Processor processor() const override { return Processor::gpu; }
+  [[nodiscard]] bool shares_memory() const override { return false; }
+
+  [[nodiscard]] DeviceProperties properties() const override {
+    DeviceProperties now = properties_;
+    now.free_memory -= std::min(now.free_memory, blocks_.used_bytes());
+    return now;
+  }
+
+  [[nodiscard]] bool allocate(std::span<BlockRequest> requests, bool is_zeroed, const Site& site) override {
+    const Current current(at(site));
+    return blocks_.allocate(requests, is_zeroed, &site);
+  }
+
+  void release(Allocation& block) override { blocks_.release(block); }
+  [[nodiscard]] Allocation* find(Address address) override { return blocks_.find(address); }
+  void note_pointer(Pointer pointer) override { blocks_.note_pointer(pointer); }
+
+  void transfer(Direction direction, std::span<const Piece> pieces, Queue queue, const Site& site) override {
+    const Current current(at(site));
+    Stream& stream = streams_.enter(queue);
+    const Activity activity = transfer_activity(direction, pieces, queue, site, "gpu");
+    const cuda::Event start = streams_.begin_activity(stream, activity);
+    mover_.transfer(direction, pieces, stream, queue != queue_sync);
+    streams_.end_activity(stream, activity, start);
+  }
+
+  void copy(Address to, Address from, std::uint64_t bytes, Queue queue) override {
+    const Current current(card_);
+    card_.check(card_.driver.copy(to, from, bytes, streams_.enter(queue).use()), "copy within its memory");
+  }
+
+  void pin(Allocation& allocation) override {
+    const Current current(card_);
+    mover_.pin(allocation);
+  }
+
+  void unpin(const Allocation& allocation) override { mover_.unpin(allocation); }
+
+  std::uint64_t resident_gangs(const KernelInfo& kernel, const KernelVariant& variant,
+                               const KernelCode& code) override {
+    at(kernel.site);
+    return modules_.load(code, variant).resident_gangs;
+  }
+
+  void launch(Thread& /*caller*/, const Launch& launch) override {
+    const Current current(at(launch.kernel.site));
+    launcher_.launch(launch);
+  }
+
+  void forget_code() override {
+    const Current current(card_);
+    streams_.settle_all();
+    modules_.unload();
+  }
+
+  void wait(Queue queue) override {
+    if (Stream& stream = streams_.of(queue); stream.is_busy) {
+      const Current current(card_);
+      streams_.settle(stream);
+    }
+    report();
+  }
+
+  void wait_all() override {
+    if (!streams_.is_idle()) {
+      const Current current(card_);
+      streams_.settle_all();
+    }
+    report();
+  }
+
+  void order(Queue later, Queue earlier) override {
+    if (later == queue_sync) {
+      wait(earlier);
+    } else {
+      const Current current(card_);
+      order(streams_.enter(later), streams_.of(earlier));
+    }
+  }
+
+  void order_after_all(Queue later) override {
+    if (later == queue_sync) {
+      wait_all();
+      return;
+    }
+    const Current current(card_);
+    Stream& waiting = streams_.enter(later);
+    for (Stream& stream : streams_.all()) order(waiting, stream);
+  }
+
+  [[nodiscard]] bool is_done(Queue queue) override {
+    const Current current(card_);
+    const bool is_done = streams_.try_settle(streams_.of(queue));
+    report();
+    return is_done;
+  }
+
+  [[nodiscard]] bool is_all_done() override {
+    const Current current(card_);
+    bool is_done = true;
+    for (Stream& stream : streams_.all()) is_done &= streams_.try_settle(stream);
+    report();
+    return is_done;
+  }
+
+  void record_time(std::size_t timer, Queue queue) override {
+    const Current current(card_);
+    if (timer >= timers_.size()) timers_.resize(timer + 1);
+    cuda::Event& event = timers_[timer];
+    if (event == nullptr) card_.check(card_.driver.create_event(&event, 0), "make an event");
+    card_.check(card_.driver.record_event(event, streams_.enter(queue).use()), "record an event");
+  }
+
+  [[nodiscard]] double elapsed_ms(std::size_t start, std::size_t stop) override {
+    const Current current(card_);
+    for (const std::size_t timer : {start, stop}) {
+      card_.check(card_.driver.wait_event(timers_[timer]), "wait for an event");
+    }
+    float milliseconds = 0;
+    card_.check(card_.driver.elapsed_ms(&milliseconds, timers_[start], timers_[stop]), "time two events");
+    // The program has now seen that work end, so what it copied back must be there.
+    for (Stream& stream : streams_.all()) std::ignore = streams_.try_settle(stream);
+    report();
+    return milliseconds;
+  }
+
+ private:
+  Card& at(const Site& site) {
+    card_.where = site.where;
+    return card_;
+  }
+
+  void order(Stream& later, Stream& earlier) {
+    // Output is collected stream by stream, so it stays in order only if the host waits here.
+    if (&later != &earlier && launcher_.may_have_calls(earlier)) streams_.settle(earlier);
+    streams_.order(later, earlier);
+  }
+
+  /// Throws the first fault of a kernel on any queue, since the one that was waited for may have followed it.
+  void report() {
+    for (Stream& stream : streams_.all()) {
+      if (!stream.is_busy || !launcher_.has_faulted(stream)) continue;
+      const Current current(card_);
+      streams_.settle(stream);
+    }
+    streams_.raise_failure();
+  }
+
+  Card card_;
+  DeviceProperties properties_;
+  Streams streams_;
+  Pool pool_;
+  Blocks blocks_;
+  Mover mover_;
+  Modules modules_;
+  Launcher launcher_;
+  std::vector<cuda::Event> timers_;
+};
+
+}  // namespace
+}  // namespace gpu
+
+std::unique_ptr<Device> open_gpu(Runtime& runtime, const CudaDriver& driver, int ordinal) {
+  return std::make_unique<gpu::GpuDevice>(runtime, driver, ordinal);
+}
+
+}  // namespace accsh::runtime

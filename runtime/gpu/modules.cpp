@@ -1,0 +1,87 @@
+#include "runtime/gpu/modules.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "runtime/memory.hpp"
+
+namespace accsh::runtime::gpu {
+namespace {
+
+// What every multiprocessor since Maxwell has, or nearly.
+constexpr std::uint64_t registers_per_multiprocessor = 65536;
+constexpr std::uint64_t blocks_per_multiprocessor = 32;
+
+}  // namespace
+
+const Module& Modules::load(const KernelCode& code, const KernelVariant& variant) {
+  if (const auto known = loaded_.find(&code); known != loaded_.end()) return known->second;
+  const Current current(card_);
+  Module module{.handle = compile(code), .first_site = SiteId{numbered_.size()} << 32};
+  try {
+    prepare(module, code, std::uint64_t{variant.workers} * variant.lanes);
+  } catch (const Fault&) {
+    card_.driver.unload_module(module.handle);
+    throw;
+  }
+  numbered_.push_back(&code);
+  return loaded_.emplace(&code, module).first->second;
+}
+
+cuda::Module Modules::compile(const KernelCode& code) const {
+  std::array<char, 2048> log{};
+  std::array options{cuda::jit_error_log, cuda::jit_error_log_size};
+  std::array<void*, 2> values{log.data(), reinterpret_cast<void*>(log.size() - 1)};
+  cuda::Module module = nullptr;
+  const cuda::Result result =
+      card_.driver.load_module(&module, code.image.c_str(), options.size(), options.data(), values.data());
+  if (result == cuda::success) return module;
+  Fault fault(Kind::device, card_.where, "the driver could not load this region's kernel: {}",
+              cuda_error_text(card_.driver, result));
+  if (log[0] != '\0') fault.diagnostic.note({}, "{}", log.data());
+  throw std::move(fault);
+}
+
+void Modules::prepare(Module& module, const KernelCode& code, std::uint64_t threads) {
+  const CudaDriver& driver = card_.driver;
+  card_.check(driver.find_function(&module.entry, module.handle, code.entry.c_str()), "find a kernel");
+  int most_threads = 0;
+  card_.check(driver.function_attribute(&most_threads, cuda::function_most_threads, module.entry),
+              "describe a kernel");
+  if (threads > static_cast<std::uint64_t>(most_threads)) {
+    throw Fault(Kind::limit, card_.where,
+                "this region asks for {} threads in a gang, but the GPU can run only {} of its kernel; lower "
+                "num_workers or vector_length",
+                threads, most_threads);
+  }
+  if (code.stack_bytes > stack_bytes_) {
+    card_.check(driver.set_limit(cuda::limit_stack_size, code.stack_bytes), "give each thread its stack");
+    stack_bytes_ = code.stack_bytes;
+  }
+
+  // Threads come in warps of 32, and registers in eights.
+  const std::uint64_t warp_threads = align_up(threads, 32);
+  std::uint64_t blocks = std::min<std::uint64_t>(
+      blocks_per_multiprocessor, card_.attribute(cuda::threads_per_multiprocessor) / warp_threads);
+  int registers = 0;
+  if (driver.function_attribute(&registers, cuda::function_registers, module.entry) == cuda::success &&
+      registers > 0) {
+    blocks = std::min(blocks, registers_per_multiprocessor / (align_up(registers, 8) * warp_threads));
+  }
+  module.resident_gangs = std::max<std::uint64_t>(blocks, 1) * card_.attribute(cuda::multiprocessor_count);
+}
+
+void Modules::unload() {
+  const Current current(card_);
+  for (const auto& [code, module] : loaded_) card_.driver.unload_module(module.handle);
+  loaded_.clear();
+  numbered_.clear();
+}
+
+const DeviceSite* Modules::site(SiteId id) const {
+  const std::uint64_t kernel = id >> 32, index = id & UINT32_MAX;
+  if (kernel >= numbered_.size() || index >= numbered_[kernel]->sites.size()) return nullptr;
+  return &numbered_[kernel]->sites[index];
+}
+
+}  // namespace accsh::runtime::gpu

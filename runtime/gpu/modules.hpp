@@ -1,0 +1,46 @@
+// The kernels that the driver has loaded, and the sites in them that a fault or a recorded call names.
+#pragma once
+
+#include <unordered_map>
+#include <vector>
+
+#include "runtime/code.hpp"
+#include "runtime/gpu/card.hpp"
+#include "runtime/gpu_abi.hpp"
+
+namespace accsh::runtime::gpu {
+
+struct Module {
+  cuda::Module handle = nullptr;
+  cuda::Function entry = nullptr;
+  SiteId first_site = 0;
+  std::uint64_t resident_gangs = 1;
+};
+
+class Modules {
+ public:
+  explicit Modules(Card& card) : card_(card) {}
+  ~Modules() { unload(); }
+  Modules(const Modules&) = delete;
+  Modules& operator=(const Modules&) = delete;
+
+  /// Loads the code when it is first met.
+  const Module& load(const KernelCode& code, const KernelVariant& variant);
+
+  /// No kernel may be running.
+  void unload();
+
+  /// Null if no loaded kernel has this site.
+  [[nodiscard]] const DeviceSite* site(SiteId id) const;
+
+ private:
+  [[nodiscard]] cuda::Module compile(const KernelCode& code) const;
+  void prepare(Module& module, const KernelCode& code, std::uint64_t threads);
+
+  Card& card_;
+  std::unordered_map<const KernelCode*, Module> loaded_;
+  std::vector<const KernelCode*> numbered_;
+  std::uint64_t stack_bytes_ = 1024;  ///< The driver's default.
+};
+
+}  // namespace accsh::runtime::gpu

@@ -1,0 +1,177 @@
+#include "runtime/gpu/streams.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+namespace accsh::runtime::gpu {
+namespace {
+
+constexpr std::size_t most_chunks = 8;
+
+/// A queue that is never waited for must not gather these without end.
+constexpr std::size_t most_completions = 1024;
+
+}  // namespace
+
+Streams::Streams(Card& card, Memory& memory, Listener* listener)
+    : card_(card), memory_(memory), listener_(listener) {
+  for (std::size_t number = 0; number < count; ++number) streams_[number].number = number;
+}
+
+Streams::~Streams() {
+  const CudaDriver& driver = card_.driver;
+  const Current current(card_);
+  for (const Stream& stream : streams_) {
+    if (stream.handle != nullptr) driver.destroy_stream(stream.handle);
+  }
+  for (std::byte* chunk : chunks_) driver.free_host(chunk);
+  for (const cuda::Event event : events_) driver.destroy_event(event);
+  if (ordering_event_ != nullptr) driver.destroy_event(ordering_event_);
+}
+
+Stream& Streams::open(Queue queue) {
+  Stream& stream = of(queue);
+  if (stream.handle == nullptr) {
+    card_.check(card_.driver.create_stream(&stream.handle, cuda::stream_non_blocking), "make a queue");
+    open_end_ = std::max(open_end_, stream.number + 1);
+  }
+  return stream;
+}
+
+Stream& Streams::enter(Queue queue) {
+  if (queue == queue_sync) {
+    for (std::size_t number = 1; number < open_end_; ++number) settle(streams_[number]);
+  } else {
+    settle(streams_[0]);
+  }
+  Stream& stream = open(queue);
+  if (stream.completions.size() >= most_completions) settle(stream);
+  return stream;
+}
+
+bool Streams::is_idle() const {
+  return std::ranges::none_of(std::span(streams_).first(open_end_), &Stream::is_busy);
+}
+
+void Streams::settle(Stream& stream) {
+  if (!stream.is_busy) return;
+  const cuda::Result result = card_.driver.wait_stream(stream.handle);
+  stream.is_busy = false;
+  for (const auto& completion : std::exchange(stream.completions, {})) {
+    if (result != cuda::success) completion->scatters.clear();
+    complete(*completion);
+  }
+  card_.check(result, "finish its work");
+  on_settled(stream);
+  if (!is_idle()) return;
+  chunk_ = 0;
+  chunk_used_ = 0;
+  on_idle();
+}
+
+void Streams::settle_all() {
+  for (Stream& stream : all()) settle(stream);
+}
+
+bool Streams::try_settle(Stream& stream) {
+  if (stream.is_busy && card_.driver.query_stream(stream.handle) == cuda::not_ready) return false;
+  settle(stream);
+  return true;
+}
+
+void Streams::settle_writers(Address low, Address high, bool only_scatters) {
+  const auto is_writer = [&](const std::shared_ptr<Completion>& work) {
+    return !work->is_done && work->low < high && low < work->high &&
+           !(only_scatters && work->scatters.empty());
+  };
+  for (Stream& stream : all()) {
+    if (std::ranges::any_of(stream.completions, is_writer)) settle(stream);
+  }
+}
+
+void Streams::order(Stream& later, Stream& earlier) {
+  if (&later == &earlier || !earlier.is_busy) return;
+  const CudaDriver& driver = card_.driver;
+  if (ordering_event_ == nullptr) {
+    card_.check(driver.create_event(&ordering_event_, cuda::event_untimed), "make an event");
+  }
+  // A wait takes the event as it is at the call, so one event serves all.
+  card_.check(driver.record_event(ordering_event_, earlier.handle), "record an event");
+  card_.check(driver.stream_after(later.use(), ordering_event_, 0), "make one queue wait for another");
+  for (const auto& completion : earlier.completions) {
+    if (!completion->is_done && std::ranges::find(later.completions, completion) == later.completions.end()) {
+      later.completions.push_back(completion);
+    }
+  }
+}
+
+void Streams::complete_later(Stream& stream, Completion completion) {
+  for (Allocation* allocation : completion.holds) memory_.hold(*allocation);
+  stream.completions.push_back(std::make_shared<Completion>(std::move(completion)));
+}
+
+void Streams::complete(Completion& completion) {
+  if (std::exchange(completion.is_done, true)) return;
+  for (const auto& [to, from, bytes] : completion.scatters)
+    std::memcpy(reinterpret_cast<void*>(to), from, bytes);
+  for (Allocation* allocation : completion.holds) memory_.drop(*allocation);
+  if (!completion.activity) return;
+  float milliseconds = 0;
+  if (card_.driver.elapsed_ms(&milliseconds, completion.start, completion.stop) == cuda::success) {
+    listener_->finished(*completion.activity, 1e-3 * milliseconds);
+  }
+  spare_events_.insert(spare_events_.end(), {completion.start, completion.stop});
+}
+
+std::byte* Streams::stage(std::uint64_t bytes) {
+  if (chunk_used_ + bytes > staging_chunk) {
+    if (chunk_ + 1 == most_chunks) {
+      settle_all();
+      chunk_ = 0;
+    } else {
+      ++chunk_;
+    }
+    chunk_used_ = 0;
+  }
+  if (chunk_ == chunks_.size()) {
+    void* chunk = nullptr;
+    card_.check(card_.driver.allocate_host(&chunk, staging_chunk, 0), "get pinned host memory");
+    chunks_.push_back(static_cast<std::byte*>(chunk));
+  }
+  return chunks_[chunk_] + std::exchange(chunk_used_, align_up(chunk_used_ + bytes, 64));
+}
+
+cuda::Event Streams::record(Stream& stream) {
+  if (spare_events_.empty()) {
+    cuda::Event made = nullptr;
+    card_.check(card_.driver.create_event(&made, 0), "make an event");
+    events_.push_back(made);
+    spare_events_.push_back(made);
+  }
+  const cuda::Event event = spare_events_.back();
+  spare_events_.pop_back();
+  card_.check(card_.driver.record_event(event, stream.use()), "record an event");
+  return event;
+}
+
+cuda::Event Streams::begin_activity(Stream& stream, const Activity& activity) {
+  if (listener_ == nullptr) return nullptr;
+  listener_->issued(activity);
+  return listener_->wants_times() ? record(stream) : nullptr;
+}
+
+void Streams::end_activity(Stream& stream, const Activity& activity, cuda::Event start) {
+  if (start != nullptr)
+    complete_later(stream, {.activity = activity, .start = start, .stop = record(stream)});
+}
+
+void Streams::keep_failure(std::exception_ptr failure) {
+  if (!failure_) failure_ = std::move(failure);
+}
+
+void Streams::raise_failure() {
+  if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
+}
+
+}  // namespace accsh::runtime::gpu

@@ -1,0 +1,120 @@
+// OpenACC's queues as CUDA streams, and what the host must do when their work has ended.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <exception>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "runtime/device.hpp"
+#include "runtime/gpu/card.hpp"
+
+namespace accsh::runtime::gpu {
+
+/// The host's part of some queued work.
+struct Completion {
+  struct Scatter {
+    Address to;
+    const std::byte* from;
+    std::uint64_t bytes;
+  };
+  std::vector<Scatter> scatters;  ///< Out of staging.
+  std::vector<Allocation*> holds;
+  Address low = 0, high = 0;  ///< All the host memory that the work writes lies between.
+
+  std::optional<Activity> activity;  ///< If it is timed, by these two.
+  cuda::Event start = nullptr, stop = nullptr;
+
+  bool is_done = false;
+};
+
+struct Stream {
+  cuda::Stream handle = nullptr;
+  std::size_t number = 0;
+  bool is_busy = false;  ///< It was given work since it was last waited for.
+
+  /// In order. A stream that was made to wait for another shares those that the other had then.
+  std::vector<std::shared_ptr<Completion>> completions;
+
+  /// The handle, for giving it work.
+  cuda::Stream use() {
+    is_busy = true;
+    return handle;
+  }
+};
+
+/// To settle a stream is to wait for it and do the host's part. That happens in the midst of other work
+/// too, so a kernel's fault that it finds is kept until `raise_failure`.
+class Streams {
+ public:
+  /// The synchronous stream, and the rest. Queues beyond those share streams, which only orders them more.
+  static constexpr std::size_t count = 65;
+  static constexpr std::uint64_t staging_chunk = 4ULL << 20;
+
+  Streams(Card& card, Memory& memory, Listener* listener);
+  ~Streams();
+  Streams(const Streams&) = delete;
+  Streams& operator=(const Streams&) = delete;
+
+  /// The queue's stream, ready for work: the synchronous stream and the others never run side by side.
+  Stream& enter(Queue queue);
+
+  /// For work that must precede all that is issued later, but need not follow anything.
+  Stream& setup() { return open(queue_sync); }
+
+  [[nodiscard]] Stream& of(Queue queue) {
+    return streams_[queue == queue_sync ? 0 : 1 + queue % (count - 1)];
+  }
+  [[nodiscard]] std::span<Stream> all() { return std::span(streams_).first(open_end_); }
+  [[nodiscard]] bool is_idle() const;
+
+  void settle(Stream& stream);
+  void settle_all();
+
+  /// Settles the stream if that takes no waiting.
+  [[nodiscard]] bool try_settle(Stream& stream);
+
+  /// Settles each stream that has yet to write host memory in the range, or only those that do so by
+  /// scatters.
+  void settle_writers(Address low, Address high, bool only_scatters);
+
+  void order(Stream& later, Stream& earlier);
+  void complete_later(Stream& stream, Completion completion);
+
+  /// Pinned memory of at most `staging_chunk` bytes, good until all streams are idle. May settle them all.
+  std::byte* stage(std::uint64_t bytes);
+
+  /// Brackets work for the listener. `begin_activity` gives an event if the work is timed.
+  cuda::Event begin_activity(Stream& stream, const Activity& activity);
+  void end_activity(Stream& stream, const Activity& activity, cuda::Event start);
+
+  void keep_failure(std::exception_ptr failure);
+  void raise_failure();
+
+  std::function<void(Stream&)> on_settled;
+  std::function<void()> on_idle;
+
+ private:
+  Stream& open(Queue queue);
+  void complete(Completion& completion);
+  cuda::Event record(Stream& stream);
+
+  Card& card_;
+  Memory& memory_;
+  Listener* listener_;
+  std::array<Stream, count> streams_;
+  std::size_t open_end_ = 0;  ///< No stream from here on has been made.
+  std::exception_ptr failure_;
+
+  std::vector<std::byte*> chunks_;
+  std::size_t chunk_ = 0;
+  std::uint64_t chunk_used_ = 0;
+
+  cuda::Event ordering_event_ = nullptr;
+  std::vector<cuda::Event> events_, spare_events_;
+};
+
+}  // namespace accsh::runtime::gpu

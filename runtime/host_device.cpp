@@ -1,0 +1,192 @@
+#include "runtime/host_device.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "runtime/runtime.hpp"
+
+namespace accsh::runtime {
+namespace {
+
+constexpr std::size_t most_spare_scratch = 8;
+constexpr unsigned most_threads = 1024;
+
+void run_in_order(Thread& thread, const GangJob& job) {
+  for (std::uint64_t gang = 0; gang < job.gangs(); ++gang) job.run(thread, gang);
+}
+
+}  // namespace
+
+HostDevice::HostDevice(Runtime& runtime, Processor processor, Side side)
+    : runtime_(runtime), processor_(processor), side_(side), listener_(runtime.options().listener) {}
+
+HostDevice::~HostDevice() = default;
+
+unsigned HostDevice::threads() const {
+  const unsigned wanted = runtime_.options().threads;
+  return std::min(wanted != 0 ? wanted : usable_cores(), most_threads);
+}
+
+DeviceProperties HostDevice::properties() const {
+  const auto memory = static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+  return {
+      .name = processor_ == Processor::cpu ? fmt::format("CPU ({} threads)", threads()) : "accsh interpreter",
+      .vendor = "accsh",
+      .driver = std::string(name()),
+      .memory = memory,
+      .free_memory = memory - std::min(memory, used_bytes_)};
+}
+
+bool HostDevice::allocate(std::span<BlockRequest> requests, bool /*is_zeroed*/, const Site& site) {
+  for (std::size_t made = 0; made < requests.size(); ++made) {
+    BlockRequest& request = requests[made];
+    const std::uint64_t skew = request.like % 16;
+    request.block = request.size > Memory::largest_object
+                        ? nullptr
+                        : runtime_.memory().allocate(request.size + skew, 16, Origin::device, &site, side_);
+    if (request.block == nullptr) {
+      for (const BlockRequest& earlier : requests.first(made)) release(*earlier.block);
+      return false;
+    }
+    request.block->begin(request.block->base + skew, request.size, Origin::device, &site);
+    used_bytes_ += request.size;
+  }
+  return true;
+}
+
+void HostDevice::release(Allocation& block) {
+  used_bytes_ -= block.size;
+  runtime_.memory().release(block);
+}
+
+Allocation* HostDevice::find(Address address) {
+  Allocation* block = allocation_of({address, runtime_.memory().look_up(address, side_)});
+  return block != nullptr && block->is_live ? block : nullptr;
+}
+
+void HostDevice::note_pointer(Pointer pointer) {
+  if (pointer.is_stray()) runtime_.memory().note_stray(pointer);
+}
+
+void HostDevice::transfer(Direction direction, std::span<const Piece> pieces, Queue queue, const Site& site) {
+  const Activity activity = transfer_activity(direction, pieces, queue, site, name());
+  const Clock::time_point start = announce(activity);
+  for (const Piece& piece : pieces) {
+    if (direction == Direction::upload) {
+      copy(piece.device, piece.host, piece.size, queue);
+    } else {
+      copy(piece.host, piece.device, piece.size, queue);
+    }
+  }
+  conclude(activity, start);
+}
+
+void HostDevice::copy(Address to, Address from, std::uint64_t bytes, Queue /*queue*/) {
+  std::memmove(reinterpret_cast<void*>(to), reinterpret_cast<const void*>(from), bytes);
+}
+
+std::uint64_t HostDevice::resident_gangs(const KernelInfo& /*kernel*/, const KernelVariant& /*variant*/,
+                                         const KernelCode& /*code*/) {
+  return 1;
+}
+
+void HostDevice::launch(Thread& caller, const Launch& launch) {
+  std::vector<Value> arguments;
+  arguments.reserve(launch.arguments.size() + launch.code.scratch.size() + 1);  // Never null: see `Gang`.
+  arguments.assign(launch.arguments.begin(), launch.arguments.end());
+  std::vector<Allocation*> scratch;
+  try {
+    for (const ScratchRequest& request : launch.code.scratch) {
+      scratch.push_back(&take_scratch(launch.scratch_bytes(request), launch.kernel.site));
+      arguments.push_back({.pointer = scratch.back()->pointer()});
+    }
+    const Activity activity = launch.activity(launch.variant.on_device ? name() : "host");
+    const Clock::time_point start = announce(activity);
+    run(caller, {launch.code.run_gang, arguments.data(), launch.grid});
+    conclude(activity, start);
+  } catch (...) {
+    // A kernel that failed may have left its ticket set, so nothing of it is kept.
+    for (Allocation* block : scratch) runtime_.memory().release(*block);
+    throw;
+  }
+  if (!scratch.empty()) keep_scratch(scratch);
+}
+
+Allocation& HostDevice::take_scratch(std::uint64_t bytes, const Site& site) {
+  // Only a ticket has a size that is no multiple of 16, so a ticket gets a ticket, which is zero.
+  const std::scoped_lock lock(mutex_);
+  const auto spare = std::ranges::find(spare_scratch_, bytes, &Allocation::size);
+  Allocation* block = nullptr;
+  if (spare != spare_scratch_.end()) {
+    block = *spare;
+    spare_scratch_.erase(spare);
+  } else {
+    block = runtime_.memory().allocate(bytes, 64, Origin::local, nullptr, side_);
+  }
+  if (block == nullptr) {
+    throw Fault(Kind::out_of_memory, site.where,
+                "there is no memory for the {} bytes of this region's private data; use fewer gangs", bytes);
+  }
+  return *block;
+}
+
+void HostDevice::keep_scratch(std::span<Allocation* const> blocks) {
+  const std::scoped_lock lock(mutex_);
+  spare_scratch_.insert(spare_scratch_.begin(), blocks.begin(), blocks.end());
+  while (spare_scratch_.size() > most_spare_scratch) {
+    runtime_.memory().release(*spare_scratch_.back());
+    spare_scratch_.pop_back();
+  }
+}
+
+void HostDevice::run(Thread& caller, const GangJob& job) {
+  if (side_ != caller.side()) {
+    run_apart(caller, job);
+    return;
+  }
+  if (processor_ == Processor::cpu && job.gangs() > 1) {
+    std::call_once(pool_started_, [&] { pool_ = std::make_unique<GangPool>(runtime_, threads()); });
+    if (pool_->run(caller, job)) return;
+  }
+  run_in_order(caller, job);
+}
+
+void HostDevice::run_apart(Thread& caller, const GangJob& job) {
+  const std::scoped_lock lock(device_thread_mutex_);
+  if (device_thread_ == nullptr) device_thread_ = std::make_unique<Thread>(runtime_, side_);
+  device_thread_->stack_limit = caller.stack_limit;
+  try {
+    run_in_order(*device_thread_, job);
+  } catch (...) {
+    caller.unwound_calls = device_thread_->unwound_calls;
+    device_thread_->reset();
+    throw;
+  }
+}
+
+HostDevice::Clock::time_point HostDevice::announce(const Activity& activity) {
+  if (listener_ == nullptr) return {};
+  const std::scoped_lock lock(mutex_);
+  listener_->issued(activity);
+  return Clock::now();
+}
+
+void HostDevice::conclude(const Activity& activity, Clock::time_point start) {
+  if (listener_ == nullptr || !listener_->wants_times()) return;
+  const std::chrono::duration<double> elapsed = Clock::now() - start;
+  const std::scoped_lock lock(mutex_);
+  listener_->finished(activity, elapsed.count());
+}
+
+void HostDevice::record_time(std::size_t timer, Queue /*queue*/) {
+  if (timer >= timers_.size()) timers_.resize(timer + 1);
+  timers_[timer] = Clock::now();
+}
+
+double HostDevice::elapsed_ms(std::size_t start, std::size_t stop) {
+  return std::chrono::duration<double, std::milli>(timers_[stop] - timers_[start]).count();
+}
+
+}  // namespace accsh::runtime

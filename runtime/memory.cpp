@@ -1,0 +1,278 @@
+#include "runtime/memory.hpp"
+
+#include <sys/mman.h>
+#include <sys/sysinfo.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "support/diagnostic.hpp"
+
+namespace accsh::runtime {
+namespace {
+
+constexpr std::uint64_t page_size = PageTable::page_size;
+constexpr std::uint64_t huge_page_size = 2ULL << 20;
+
+/// Runs of slots are cut from arenas of this size.
+constexpr std::uint64_t arena_bytes = 4ULL << 20;
+
+/// Freed large blocks keep their pages up to this total, which spares a program that allocates in a loop
+/// the page faults.
+constexpr std::uint64_t most_idle_bytes = 64ULL << 20;
+
+constexpr std::size_t foreign_delay = 256;
+
+static_assert(size_class::bytes(size_class::of(65)) == 80 && size_class::bytes(size_class::of(129)) == 160);
+static_assert(size_class::of(4 * Memory::largest_object) < size_class::count);
+
+/// How many frees of a size class a slot waits before its reuse, during which a stale pointer is caught.
+std::size_t reuse_delay(std::uint8_t index) {
+  return std::clamp<std::size_t>((4ULL << 20) / size_class::bytes(index), 4, 4096);
+}
+
+/// An address past a run's last slot reads the place of one more record, which must lie in the run too.
+std::uint64_t run_bytes(std::uint64_t slot) {
+  std::uint64_t bytes = align_up(8 * slot, page_size);
+  while (bytes % slot != 0 && bytes % slot < sizeof(Allocation)) bytes += page_size;
+  return bytes;
+}
+
+/// The system would promise more than it has, and then kill the process for using it.
+bool exceeds_system(std::uint64_t bytes) {
+  struct sysinfo system{};
+  return sysinfo(&system) == 0 &&
+         bytes > (std::uint64_t{system.totalram} + system.totalswap) * system.mem_unit;
+}
+
+std::string_view describe(Origin origin) {
+  switch (origin) {
+    case Origin::local: return "a local variable";
+    case Origin::global: return "a static variable or a literal";
+    case Origin::foreign: return "memory of the host program";
+    default: return "memory of the library";
+  }
+}
+
+}  // namespace
+
+/// Its pages lie between two gaps, so that a pointer a little outside still finds it.
+struct Memory::LargeBlock : Allocation {
+  Address start = 0;
+  bool kept_pages = false;
+};
+
+Memory::Memory() = default;
+
+Memory::~Memory() {
+  for (const Mapping& mapping : mappings_) munmap(mapping.start, mapping.bytes);
+}
+
+void Memory::note_stray(Pointer pointer) {
+  Allocation* allocation = allocation_of(pointer);
+  if (allocation == nullptr || look_up(pointer.address, allocation->side) == pointer.bounds) return;
+  const std::scoped_lock lock(mutex_);
+  if (!allocation->is_live) return;
+  allocation->has_strays = true;
+  space(allocation->side).pages.note_stray(pointer);
+}
+
+Allocation* Memory::allocate(std::uint64_t size, std::uint64_t align, Origin origin, const Site* site,
+                             Side side) {
+  if (size > largest_object || align > largest_object) return nullptr;
+  return allocate_in(size_class::for_object(size, align), size, align, origin, site, side);
+}
+
+Allocation* Memory::allocate_pages(std::uint64_t size, const Site* site) {
+  if (size > largest_object) return nullptr;
+  const auto index = std::max<std::uint8_t>(size_class::for_object(size, 1), size_class::last_small + 1);
+  return allocate_in(index, size, 1, Origin::heap, site, Side::host);
+}
+
+Allocation* Memory::allocate_in(std::uint8_t index, std::uint64_t size, std::uint64_t align, Origin origin,
+                                const Site* site, Side side) {
+  const bool is_small = index <= size_class::last_small;
+  std::unique_lock lock(mutex_);
+  Allocation* allocation = take_freed(side, index);
+  if (allocation == nullptr) allocation = is_small ? take_slot(side, index) : take_block(side, index);
+  if (allocation == nullptr) return nullptr;
+
+  const bool needs_clearing = !is_clean(*allocation);
+  const Address start =
+      is_small ? reinterpret_cast<Address>(allocation + 1) : static_cast<LargeBlock*>(allocation)->start;
+  allocation->side = side;
+  allocation->size_class = index;
+  allocation->begin(align_up(start, std::max<std::uint64_t>(align, 16)), size, origin, site);
+  lock.unlock();
+  if (needs_clearing) std::memset(allocation->data(), 0, size);
+  return allocation;
+}
+
+bool Memory::is_clean(Allocation& allocation) {
+  if (allocation.origin == Origin::none) return true;
+  return owns_pages(allocation) && !static_cast<LargeBlock&>(allocation).kept_pages;
+}
+
+Memory::Bin& Memory::bin(Side side, std::uint8_t index) {
+  std::unique_ptr<Bin>& bin = space(side).bins[index];
+  if (bin == nullptr) bin = std::make_unique<Bin>();
+  return *bin;
+}
+
+Allocation* Memory::take_freed(Side side, std::uint8_t index) {
+  std::deque<Allocation*>& freed = bin(side, index).freed;
+  if (freed.size() <= reuse_delay(index)) return nullptr;
+  Allocation* oldest = freed.front();
+  freed.pop_front();
+  if (owns_pages(*oldest) && !is_clean(*oldest)) idle_bytes_ -= size_class::bytes(index);
+  return oldest;
+}
+
+Allocation* Memory::take_slot(Side side, std::uint8_t index) {
+  Bin& slots = bin(side, index);
+  const std::uint64_t slot = size_class::bytes(index);
+  if (slots.end - slots.next < slot) {
+    const std::uint64_t bytes = run_bytes(slot);
+    const Address run = take_run(bytes);
+    if (run == 0) return nullptr;
+    space(side).pages.add_pages(run, bytes, reinterpret_cast<const Bounds*>(run),
+                                static_cast<std::uint32_t>(slot));
+    slots.next = run;
+    slots.end = run + bytes;
+  }
+  auto* allocation = new (reinterpret_cast<void*>(slots.next)) Allocation;
+  slots.next += slot;
+  return allocation;
+}
+
+Allocation* Memory::take_block(Side side, std::uint8_t index) {
+  const std::uint64_t capacity = size_class::bytes(index);
+  if (exceeds_system(size_class::bytes(index - 1))) return nullptr;
+  const std::uint64_t bytes = align_up(capacity, page_size) + 2 * page_size;
+  const Address start = map_pages(bytes);
+  if (start == 0) return nullptr;
+  if (capacity >= 2 * huge_page_size) madvise(reinterpret_cast<void*>(start), bytes, MADV_HUGEPAGE);
+
+  LargeBlock& block = *blocks_.emplace_back(std::make_unique<LargeBlock>());
+  // Arrays that are walked side by side would share cache sets if all began alike.
+  block.start = start + page_size - blocks_.size() % 8 * 4096;
+  space(side).pages.add_pages(start, bytes, &block, 0);
+  return &block;
+}
+
+Address Memory::map_pages(std::uint64_t bytes) {
+  void* start = mmap(nullptr, bytes + page_size, PROT_READ | PROT_WRITE,
+                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (start == MAP_FAILED) return 0;
+  mappings_.push_back({start, bytes + page_size});
+  return align_up(reinterpret_cast<Address>(start), page_size);
+}
+
+Address Memory::take_run(std::uint64_t bytes) {
+  if (runs_end_ - next_run_ < bytes) {
+    const Address arena = map_pages(arena_bytes);
+    if (arena == 0) return 0;
+    // A small script would pay for clearing a huge page; one that fills an arena gains by them.
+    if (next_run_ != 0) madvise(reinterpret_cast<void*>(arena), arena_bytes, MADV_HUGEPAGE);
+    next_run_ = arena;
+    runs_end_ = arena + arena_bytes;
+  }
+  next_run_ += bytes;
+  return next_run_ - bytes;
+}
+
+Allocation& Memory::adopt(void* data, std::uint64_t size, bool is_writable, const Site* site) {
+  const std::scoped_lock lock(mutex_);
+  Allocation* allocation = nullptr;
+  if (freed_foreign_.size() > foreign_delay) {
+    allocation = freed_foreign_.front();
+    freed_foreign_.pop_front();
+  } else {
+    allocation = &foreign_.emplace_back();
+  }
+  allocation->begin(reinterpret_cast<Address>(data), size, Origin::foreign, site);
+  if (!is_writable) allocation->writable_size = 0;
+  space(Side::host).pages.add_foreign(*allocation);
+  return *allocation;
+}
+
+void Memory::release(Allocation& allocation, const Site* site) {
+  const std::scoped_lock lock(mutex_);
+  if (!allocation.is_live) return;
+  PageTable& pages = space(allocation.side).pages;
+  if (allocation.origin == Origin::foreign) pages.remove_foreign(allocation);
+  if (allocation.has_strays) pages.forget_strays(allocation);
+  allocation.size = allocation.writable_size = 0;
+  allocation.freed_at = site;
+  allocation.is_live = allocation.has_strays = false;
+  if (allocation.holds == 0) recycle(allocation);
+}
+
+void Memory::recycle(Allocation& allocation) {
+  if (allocation.origin == Origin::foreign) {
+    freed_foreign_.push_back(&allocation);
+    return;
+  }
+  if (owns_pages(allocation)) {
+    if (on_recycle_) on_recycle_(allocation);
+    auto& block = static_cast<LargeBlock&>(allocation);
+    const std::uint64_t capacity = size_class::bytes(block.size_class);
+    block.kept_pages = idle_bytes_ + capacity <= most_idle_bytes;
+    if (block.kept_pages) {
+      idle_bytes_ += capacity;
+    } else {
+      madvise(reinterpret_cast<void*>(block.start), capacity, MADV_DONTNEED);
+    }
+  }
+  bin(allocation.side, allocation.size_class).freed.push_back(&allocation);
+}
+
+Allocation& Memory::heap_allocation(Pointer pointer, const Site& site) const {
+  Allocation* allocation = allocation_of(pointer);
+  if (allocation == nullptr || allocation->origin == Origin::device) {
+    throw Fault(
+        Kind::bad_free, site.where,
+        "'{}' was given the address {:#x}, which did not come from malloc; device memory is released by "
+        "acc_free",
+        site.name, pointer.address);
+  }
+  if (allocation->origin != Origin::heap) {
+    throw Fault(Kind::bad_free, site.where, "'{}' was given {}; it takes only what malloc returned",
+                site.name, describe(allocation->origin));
+  }
+  if (!allocation->is_live) {
+    Fault fault(Kind::bad_free, site.where, "'{}' was given memory that is already freed; free it only once",
+                site.name);
+    if (allocation->freed_at != nullptr)
+      fault.diagnostic.note(allocation->freed_at->where, "it was freed here");
+    throw std::move(fault);
+  }
+  if (pointer.address != allocation->base) {
+    throw Fault(
+        Kind::bad_free, site.where,
+        "'{}' was given a pointer {} bytes from the start of its allocation; pass what malloc returned",
+        site.name, static_cast<std::int64_t>(pointer.address - allocation->base));
+  }
+  return *allocation;
+}
+
+void Memory::free(Pointer pointer, const Site& site) {
+  if (pointer.address != 0) release(heap_allocation(pointer, site), &site);
+}
+
+void Memory::hold(Allocation& allocation) {
+  const std::scoped_lock lock(mutex_);
+  ++allocation.holds;
+}
+
+void Memory::drop(Allocation& allocation) {
+  const std::scoped_lock lock(mutex_);
+  if (--allocation.holds == 0 && !allocation.is_live) recycle(allocation);
+}
+
+void Memory::on_recycle(std::function<void(const Allocation&)> observer) {
+  const std::scoped_lock lock(mutex_);
+  on_recycle_ = std::move(observer);
+}
+
+}  // namespace accsh::runtime

@@ -1,0 +1,189 @@
+// Every byte that a script can address: where it comes from, and the record that guards it.
+#pragma once
+
+#include <array>
+#include <bit>
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "runtime/page_table.hpp"
+#include "runtime/value.hpp"
+
+namespace accsh::runtime {
+
+/// `device` is the simulated device's memory. A device that shares the host's uses `host`.
+enum class Side : std::uint8_t { host, device };
+
+enum class Origin : std::uint8_t {
+  none,  ///< A slot that was never used.
+  heap,  ///< The only kind that `free` takes.
+  local,
+  global,
+  library,  ///< The built-in library's own: `argv`, the result of `getenv`.
+  foreign,  ///< Bound or adopted: the memory is the host program's.
+  device,   ///< A mapped section, the result of `acc_malloc`, or a kernel's scratch.
+};
+
+/// Every `Bounds` but `no_bounds` is the start of one of these.
+struct Allocation : Bounds {
+  const Site* site = nullptr;  ///< The variable, or the call that made it. May be null.
+  union {
+    const Site* freed_at = nullptr;  ///< Of `heap` memory.
+    Allocation* next_spare;          ///< Of a `local` that its thread keeps for reuse.
+    std::uint64_t
+        section_offset;  ///< Of a live `device` block: where its section begins in the host's object.
+  };
+  std::uint32_t holds = 0;  ///< Mappings and queued copies. While there are any, its address is not reused.
+  Origin origin = Origin::none;
+  Side side = Side::host;
+  std::uint8_t size_class = 0;
+  bool is_live : 1 = false;
+  bool has_strays : 1 = false;
+
+  /// Makes this the record of a new object.
+  void begin(Address start, std::uint64_t bytes, Origin kind, const Site* maker) {
+    base = start;
+    size = writable_size = bytes;
+    site = maker;
+    freed_at = nullptr;
+    origin = kind;
+    is_live = true;
+  }
+
+  [[nodiscard]] Pointer pointer() const { return {base, this}; }
+  [[nodiscard]] std::byte* data() const { return reinterpret_cast<std::byte*>(base); }
+};
+static_assert(sizeof(Allocation) == 48);
+
+constexpr std::uint64_t align_up(std::uint64_t value, std::uint64_t power_of_two) {
+  return (value + power_of_two - 1) & ~(power_of_two - 1);
+}
+
+/// Null for `no_bounds`, and for a slot that was never used.
+inline Allocation* allocation_of(Pointer pointer) {
+  if (pointer.bounds == &no_bounds) return nullptr;
+  auto* allocation = static_cast<Allocation*>(const_cast<Bounds*>(pointer.bounds));
+  return allocation->origin == Origin::none ? nullptr : allocation;
+}
+
+/// Slots come in sizes from 64 bytes: every multiple of 16 up to 128, then four for each doubling.
+namespace size_class {
+
+constexpr std::size_t count = 168;
+
+constexpr std::uint8_t of(std::uint64_t slot_bytes) {
+  if (slot_bytes <= 64) return 0;
+  const auto step = static_cast<unsigned>(std::bit_width(slot_bytes - 1)) - 3;
+  return static_cast<std::uint8_t>(4 * (step - 4) + ((slot_bytes - 1) >> step) - 3);
+}
+constexpr std::uint64_t bytes(std::uint8_t index) { return (4ULL + index % 4) << (index / 4 + 4); }
+
+/// Up to here the record lies in the slot, before the data. Larger blocks have their pages to themselves.
+constexpr std::uint8_t last_small = of(128ULL << 10);
+
+/// A slot has room for its record, for alignment, and for one byte more, so that it holds its end too.
+constexpr std::uint8_t for_object(std::uint64_t size, std::uint64_t align) {
+  return of(sizeof(Allocation) + size + (align > 16 ? align : 1));
+}
+
+}  // namespace size_class
+
+/// The allocator of one engine. Any thread may call it.
+///
+/// Nothing is unmapped or changes its size class before the engine ends. So a stale pointer always leads to
+/// a record, and a thread that races with `free` can only reach script data.
+class Memory {
+ public:
+  static constexpr std::uint64_t largest_object = 1ULL << 44;
+
+  Memory();
+  ~Memory();
+  Memory(const Memory&) = delete;
+  Memory& operator=(const Memory&) = delete;
+
+  [[nodiscard]] const PageTable& pages(Side side) const {
+    return sides_[static_cast<std::size_t>(side)].pages;
+  }
+
+  /// Memory of the other side gives `&no_bounds`.
+  [[nodiscard]] const Bounds* look_up(Address address, Side side) const {
+    return pages(side).look_up(address);
+  }
+
+  /// To be called when a pointer that `is_stray` is stored, or becomes an integer.
+  void note_stray(Pointer pointer);
+
+  /// Zeroed, and aligned to at least 16. Null if there is no such memory. `site` must outlive the engine's
+  /// run.
+  [[nodiscard]] Allocation* allocate(std::uint64_t size, std::uint64_t align, Origin origin, const Site* site,
+                                     Side side = Side::host);
+
+  /// Gives bounds to memory of the host program, which must stay valid until `release`.
+  Allocation& adopt(void* data, std::uint64_t size, bool is_writable, const Site* site);
+
+  /// Ends an allocation of any origin.
+  void release(Allocation& allocation, const Site* site = nullptr);
+
+  /// The allocation that `free` or `realloc` may take for a pointer that is not null; else a fault at `site`.
+  Allocation& heap_allocation(Pointer pointer, const Site& site) const;
+
+  /// C's `free`, checked.
+  void free(Pointer pointer, const Site& site);
+
+  void hold(Allocation& allocation);
+  void drop(Allocation& allocation);
+
+  /// As `allocate` for the heap, but the block `owns_pages` however small it is.
+  [[nodiscard]] Allocation* allocate_pages(std::uint64_t size, const Site* site);
+
+  /// Whether the allocation begins a page and shares none, so that it can be pinned.
+  [[nodiscard]] static bool owns_pages(const Allocation& allocation) {
+    return allocation.origin != Origin::foreign && allocation.size_class > size_class::last_small;
+  }
+
+  /// `observer` is called for each block that `owns_pages`, before they are used again or given back.
+  void on_recycle(std::function<void(const Allocation&)> observer);
+
+ private:
+  struct LargeBlock;
+  struct Mapping {
+    void* start;
+    std::uint64_t bytes;
+  };
+  struct Bin {
+    Address next = 0, end = 0;      ///< Slots that were never used.
+    std::deque<Allocation*> freed;  ///< Oldest first.
+  };
+  struct Space {
+    PageTable pages;
+    std::array<std::unique_ptr<Bin>, size_class::count> bins;
+  };
+
+  Space& space(Side side) { return sides_[static_cast<std::size_t>(side)]; }
+  Allocation* allocate_in(std::uint8_t index, std::uint64_t size, std::uint64_t align, Origin origin,
+                          const Site* site, Side side);
+  Bin& bin(Side side, std::uint8_t index);
+  Allocation* take_freed(Side side, std::uint8_t index);
+  static bool is_clean(Allocation& allocation);
+  Allocation* take_slot(Side side, std::uint8_t index);
+  Allocation* take_block(Side side, std::uint8_t index);
+  Address map_pages(std::uint64_t bytes);
+  Address take_run(std::uint64_t bytes);
+  void recycle(Allocation& allocation);
+
+  std::array<Space, 2> sides_;
+  std::vector<Mapping> mappings_;
+  std::vector<std::unique_ptr<LargeBlock>> blocks_;
+  std::deque<Allocation> foreign_;
+  std::deque<Allocation*> freed_foreign_;
+  Address next_run_ = 0, runs_end_ = 0;
+  std::uint64_t idle_bytes_ = 0;  ///< In freed large blocks that kept their pages.
+  std::function<void(const Allocation&)> on_recycle_;
+  std::mutex mutex_;
+};
+
+}  // namespace accsh::runtime

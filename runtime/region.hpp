@@ -1,0 +1,37 @@
+// What an open data or compute region has done, so that its end can undo it.
+#pragma once
+
+#include <set>
+#include <tuple>
+#include <vector>
+
+#include "runtime/device.hpp"
+#include "runtime/section.hpp"
+
+namespace accsh::runtime {
+
+struct Unit;
+
+/// One variable of a clause, and the mappings that it refers to.
+struct Claim {
+  Section section;
+  Layout layout;
+  bool skips_rows = false;  ///< Its rows were known to be present, so it has not counted them yet.
+};
+
+/// Elements of a mapping whose pointers were followed: their type, and the offset of the first.
+using Walk = std::tuple<Mapping*, const Reach*, std::uint64_t>;
+
+struct Region {
+  Unit* unit = nullptr;  ///< The device that it was opened on, or the host.
+  bool is_on = true;     ///< Otherwise its clauses do nothing.
+  Queue queue = queue_sync;
+
+  std::vector<Claim> claims;
+  std::vector<std::pair<Address, Address>> hulls;  ///< Ranges that its clauses map as one, being neighbours.
+  std::vector<Mapping*> implicit;
+  std::set<Walk> walks;
+  std::vector<Allocation*> snapshots;
+};
+
+}  // namespace accsh::runtime

@@ -1,0 +1,81 @@
+// The run-time state of one engine.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "runtime/code.hpp"
+#include "runtime/memory.hpp"
+#include "runtime/thread.hpp"
+
+namespace accsh::runtime {
+
+class Listener;
+class Offload;
+struct CudaDriver;
+
+enum class DeviceChoice : std::uint8_t { automatic, interp, cpu, gpu };
+
+struct RuntimeOptions {
+  DeviceChoice device = DeviceChoice::automatic;  ///< `ACC_DEVICE_TYPE` settles `automatic`, if it is set.
+  unsigned threads = 0;                           ///< Of the `cpu` device. 0: as many as the process may use.
+  std::function<void(std::string_view)> output;   ///< Takes the script's standard output. Empty: `stdout`.
+  const CudaDriver* cuda = nullptr;               ///< Stands in for libcuda, and must outlive the runtime.
+  Listener* listener = nullptr;  ///< Hears of launches and transfers, and must outlive the runtime.
+};
+
+/// Thrown by `exit`. It unwinds as a fault does.
+struct ScriptExit {
+  int status = 0;
+};
+
+/// Destroy every `Thread` before it.
+class Runtime {
+ public:
+  explicit Runtime(RuntimeOptions options = {});
+  ~Runtime();
+  Runtime(const Runtime&) = delete;
+  Runtime& operator=(const Runtime&) = delete;
+
+  [[nodiscard]] const RuntimeOptions& options() const { return options_; }
+  [[nodiscard]] Memory& memory() { return memory_; }
+  [[nodiscard]] Offload& offload() { return *offload_; }
+
+  /// Writes to the script's standard output. Any thread may.
+  void write_output(std::string_view text);
+
+  /// The cell that holds a global's address and bounds. It never moves, and is `null_pointer` until defined.
+  [[nodiscard]] Pointer& global(std::uint32_t index);
+
+  /// Makes a global's object, and ends the one that it had: so too when a `Declare` gives its size.
+  /// `image` is its first bytes. A size that cannot be had is a fault at `variable`.
+  Pointer define_global(std::uint32_t index, std::uint64_t size, std::uint64_t align, const Site* variable,
+                        std::span<const std::byte> image = {}, bool is_read_only = false);
+
+  /// A site that lasts as long as the engine, to name a variable in messages.
+  const Site* site(Location where, std::string name);
+
+  // The engine sets these before any code runs.
+  Functions* functions = nullptr;
+  KernelProvider* kernels = nullptr;
+
+  std::unique_ptr<Attachment> library;  ///< The built-in library's state.
+
+ private:
+  RuntimeOptions options_;
+  Memory memory_;
+  std::deque<Pointer> globals_;
+  std::deque<Site> sites_;
+  std::mutex tables_mutex_;
+  std::mutex output_mutex_;
+  std::unique_ptr<Offload> offload_;
+};
+
+}  // namespace accsh::runtime

@@ -1,0 +1,41 @@
+#include "runtime/shipment.hpp"
+
+namespace accsh::runtime {
+
+void Shipment::add(Mapping& mapping, Address start, std::uint64_t bytes) {
+  const Address end = start + bytes;
+  auto link = mapping.links.upper_bound(start - sizeof(Address));
+  for (; link != mapping.links.end() && link->first < end; ++link) {
+    const Address holder = link->first;
+    if (holder > start) add_raw(mapping, start, holder - start);
+    if (direction_ == Direction::upload) add_link(mapping, holder, link->second);
+    start = holder + sizeof(Address);
+  }
+  if (start < end) add_raw(mapping, start, end - start);
+}
+
+void Shipment::add_raw(const Mapping& mapping, Address start, std::uint64_t bytes) {
+  // A kernel has no right to change a constant, so there is nothing to bring back.
+  if (direction_ == Direction::download && mapping.allocation->writable_size == 0) return;
+  if (!pieces_.empty()) {
+    Piece& last = pieces_.back();
+    if (last.owner == mapping.allocation && last.block == mapping.block && last.host + last.size == start &&
+        last.device + last.size == mapping.on_device(start).address) {
+      last.size += bytes;
+      return;
+    }
+  }
+  pieces_.push_back({start, mapping.on_device(start).address, bytes, mapping.allocation, mapping.block});
+}
+
+void Shipment::add_link(const Mapping& mapping, Address holder, Link& link) {
+  link.is_unsent = false;
+  pieces_.push_back({reinterpret_cast<Address>(&link.device_value), mapping.on_device(holder).address,
+                     sizeof(Address), nullptr, mapping.block});
+}
+
+void Shipment::send(Device& device, Queue queue, const Site& site) const {
+  if (!pieces_.empty()) device.transfer(direction_, pieces_, queue, site);
+}
+
+}  // namespace accsh::runtime

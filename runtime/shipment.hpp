@@ -1,0 +1,31 @@
+// Gathers the pieces of one transfer, so that a device can move many rows at once.
+#pragma once
+
+#include <vector>
+
+#include "runtime/device.hpp"
+#include "runtime/present_table.hpp"
+
+namespace accsh::runtime {
+
+class Shipment {
+ public:
+  explicit Shipment(Direction direction) : direction_(direction) {}
+
+  /// Host bytes of a mapping. An attached pointer among them keeps its own value on each side.
+  void add(Mapping& mapping, Address start, std::uint64_t bytes);
+
+  /// Host bytes as they are.
+  void add_raw(const Mapping& mapping, Address start, std::uint64_t bytes);
+
+  /// The device's value of an attached pointer. It must stay attached until `send`.
+  void add_link(const Mapping& mapping, Address holder, Link& link);
+
+  void send(Device& device, Queue queue, const Site& site) const;
+
+ private:
+  Direction direction_;
+  std::vector<Piece> pieces_;
+};
+
+}  // namespace accsh::runtime

@@ -1,0 +1,111 @@
+// What one running thread of a script carries with it.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "runtime/memory.hpp"
+#include "runtime/value.hpp"
+
+namespace accsh::runtime {
+
+class Runtime;
+struct Region;
+
+/// State that a stage above the runtime keeps in a thread or an engine, and that ends with it.
+class Attachment {
+ public:
+  virtual ~Attachment() = default;
+};
+
+/// The gang that a thread is running.
+struct Gang {
+  const Value* arguments = nullptr;  ///< Of the kernel. Null outside one.
+  std::array<std::int64_t, 3> index{0, 0, 0};
+  std::array<std::int64_t, 3> count{1, 1, 1};
+};
+
+/// The part of a thread that compiled code reads by `offsetof`. It lies at the thread's own address.
+struct ThreadCore {
+  Gang gang;
+  /// The lowest address that a script function's frame may have. Builtins and LLVM have room below it.
+  Address stack_limit = 0;
+  const PageTable* pages = nullptr;  ///< Those of the side that the thread's code runs on.
+};
+
+/// Local variables that are in memory. Each is an ordinary allocation, and none is on the native stack.
+class Locals {
+ public:
+  Locals(Memory& memory, Side side) : memory_(memory), side_(side) {}
+  ~Locals();
+  Locals(const Locals&) = delete;
+  Locals& operator=(const Locals&) = delete;
+
+  [[nodiscard]] std::size_t mark() const { return objects_.size(); }
+
+  /// A zeroed object. `variable`, which may be null, is for messages: see `Runtime::site`.
+  /// A size that is negative as an i64, or more than there is, is a fault at `variable`.
+  Pointer allocate(std::uint64_t size, std::uint64_t align, const Site* variable);
+
+  /// As `allocate`, for an array of run-time size whose `Declare` may have run before: the new object takes
+  /// the place of `previous`, unless that is `null_pointer`.
+  Pointer replace(Pointer previous, std::uint64_t size, std::uint64_t align, const Site* variable);
+
+  /// Ends every object made since `mark()` gave this number.
+  void release(std::size_t mark) noexcept;
+
+ private:
+  Allocation* make(std::uint64_t size, std::uint64_t align, const Site* variable);
+  void end(Allocation& object) noexcept;
+
+  Memory& memory_;
+  Side side_;
+  std::vector<Allocation*> objects_;
+  std::array<Allocation*, size_class::last_small + 1> spare_{};  ///< Ended objects, in a list for each class.
+};
+
+class Thread : public ThreadCore {
+ public:
+  /// Takes its `stack_limit` from the calling thread.
+  explicit Thread(Runtime& runtime, Side side = Side::host);
+  ~Thread();
+  Thread(const Thread&) = delete;
+  Thread& operator=(const Thread&) = delete;
+
+  [[nodiscard]] Runtime& runtime() const { return runtime_; }
+  [[nodiscard]] Memory& memory() const { return memory_; }
+  [[nodiscard]] Side side() const { return side_; }
+  [[nodiscard]] bool in_kernel() const { return gang.arguments != nullptr; }
+
+  /// For a pointer that was loaded from memory or made from an integer.
+  [[nodiscard]] Pointer look_up(Address address) const { return {address, pages->look_up(address)}; }
+  void note_stray(Pointer pointer) const { memory_.note_stray(pointer); }
+
+  /// Calls the script function at `address`. It is a `bad-call` fault if there is none, or if `signature`,
+  /// which is the call's, does not suit it.
+  void call_pointer(Address address, const Signature& signature, const Value* arguments, Value& result,
+                    const Site& site);
+
+  /// Sets `stack_limit` anew, for an engine that another native thread has entered.
+  void use_this_stack();
+
+  /// After a fault or an exit: ends the locals made since `mark`, closes the data regions that are open
+  /// beyond the first `regions_kept` without copying, and forgets `unwound_calls`.
+  void reset(std::size_t mark = 0, std::size_t regions_kept = 0);
+
+  Locals locals;
+  std::vector<const Site*> unwound_calls;  ///< Back ends add each call that a fault passes, innermost first.
+  std::unique_ptr<Attachment> interpreter;
+
+  std::vector<std::unique_ptr<Region>> regions;  ///< The open data regions, outermost first.
+
+ private:
+  Runtime& runtime_;
+  Memory& memory_;
+  Side side_;
+};
+
+}  // namespace accsh::runtime

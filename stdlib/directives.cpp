@@ -1,0 +1,134 @@
+// The builtins that directives become. They only unpack their arguments for the runtime.
+#include <vector>
+
+#include "runtime/offload.hpp"
+#include "stdlib/table.hpp"
+
+namespace accsh::stdlib {
+namespace {
+
+namespace names = ir::directive_call;
+using runtime::Offload;
+using runtime::Region;
+using runtime::Section;
+using runtime::Value;
+using Handle = std::uint64_t;
+
+template <typename Description>
+const Description& described(Handle handle) {
+  return *reinterpret_cast<const Description*>(handle);
+}
+
+Offload& offload(const Call& call) { return call.thread->runtime().offload(); }
+Region& region(const Call& call) { return *call.thread->regions.back(); }
+runtime::LockedUnit region_unit(const Call& call) { return offload(call).region_unit(*call.thread); }
+runtime::Queue queue_of(const Call& call, std::int64_t number) {
+  return offload(call).queue(number, *call.site);
+}
+
+std::span<const Value> arguments_from(const Call& call, std::size_t first) {
+  return std::span(call.arguments, call.count).subspan(first);
+}
+
+/// From a base, a holder and four numbers for each dimension.
+Section section_of(Handle handle, std::span<const Value> arguments) {
+  const auto& clause = described<DataClause>(handle);
+  Section section{.site = &clause.site,
+                  .action = clause.action,
+                  .base = arguments[0].pointer,
+                  .holder = arguments[1].pointer.address,
+                  .always = clause.always,
+                  .finalize = clause.finalize,
+                  .if_present = clause.if_present,
+                  .is_subarray = clause.is_subarray};
+  if (clause.whole_allocation) return section;
+  for (auto rest = arguments.subspan(2); rest.size() >= 4; rest = rest.subspan(4)) {
+    section.dimensions.push_back({rest[0].integer, rest[1].integer, rest[2].integer, rest[3].integer != 0});
+  }
+  return section;
+}
+
+/// A pointer that a kernel made is the host's if it points into mapped data, and otherwise stays as it is.
+Pointer to_host(Call& call, Pointer made) {
+  const auto unit = offload(call).open_unit();
+  const Pointer host = unit ? (*unit)->data.host_pointer(made.address) : runtime::null_pointer;
+  if (host.address != 0) return host;
+  const runtime::Allocation* allocation = runtime::allocation_of(made);
+  const bool is_hosts = allocation != nullptr && allocation->side == runtime::Side::host;
+  return is_hosts ? made : call.thread->look_up(made.address);
+}
+
+void launch(Call& call, Handle kernel) {
+  const std::span<const Value> sizes = arguments_from(call, 1);
+  const runtime::LaunchRequest request{.gangs = {sizes[0].integer, sizes[1].integer, sizes[2].integer},
+                                       .workers = sizes[3].integer,
+                                       .lanes = sizes[4].integer,
+                                       .outer_trips = sizes[5].integer,
+                                       .inner_trips = sizes[6].integer};
+  offload(call).launch(*call.thread, described<KernelInfo>(kernel), request, sizes.subspan(7));
+}
+
+int apart(Call& call) {
+  std::vector<runtime::Footprint> footprints;
+  for (auto rest = arguments_from(call, 0); rest.size() >= 6; rest = rest.subspan(6)) {
+    Pointer first = rest[0].pointer;
+    if (rest[2].integer >= 0) first.address += rest[1].integer * sizeof(runtime::Address);
+    footprints.push_back({first, rest[2].integer, rest[3].integer, rest[4].integer, rest[5].integer != 0});
+  }
+  return offload(call).are_apart(std::move(footprints)) ? 1 : 0;
+}
+
+void add_regions(Table& table) {
+  table.hidden(names::begin, [](Call& call, int is_on, std::int64_t queue) {
+    offload(call).begin(*call.thread, is_on != 0, queue_of(call, queue));
+  });
+  table.hidden(names::end, [](Call& call) { offload(call).end(*call.thread); });
+  table.hidden(names::map, [](Call& call, Handle clause) {
+    if (!region(call).is_on) return;
+    region_unit(call)->data.map(*call.thread, region(call), section_of(clause, arguments_from(call, 1)));
+  });
+  table.hidden(names::map_implicit, [](Call& call, Handle data, Pointer pointer) {
+    region_unit(call)->data.map_implicit(region(call), described<ImplicitData>(data), pointer);
+  });
+  table.hidden(names::translate, [](Call& call, Pointer pointer, Pointer hint) {
+    return region_unit(call)->data.translate(pointer, hint);
+  });
+  table.hidden(names::snapshot, [](Call& call, Pointer from, std::int64_t bytes) {
+    return region_unit(call)->data.snapshot(*call.thread, region(call), from, bytes, *call.site);
+  });
+  table.hidden(names::to_host, [](Call& call, Pointer made) { return to_host(call, made); });
+  table.hidden(names::launch, [](Call& call, Handle kernel) { launch(call, kernel); });
+  table.hidden(names::apart, [](Call& call) { return apart(call); });
+}
+
+void add_executable_directives(Table& table) {
+  table.hidden(names::enter, [](Call& call, Handle clause, std::int64_t queue) {
+    offload(call).unit()->data.enter(*call.thread, section_of(clause, arguments_from(call, 2)),
+                                     queue_of(call, queue));
+  });
+  table.hidden(names::exit, [](Call& call, Handle clause, std::int64_t queue) {
+    offload(call).unit()->data.exit(*call.thread, section_of(clause, arguments_from(call, 2)),
+                                    queue_of(call, queue));
+  });
+  table.hidden(names::update, [](Call& call, Handle clause, std::int64_t queue) {
+    offload(call).unit()->data.update(*call.thread, section_of(clause, arguments_from(call, 2)),
+                                      queue_of(call, queue));
+  });
+  table.hidden(names::wait, [](Call& call, std::int64_t later, std::int64_t earlier) {
+    offload(call).wait(queue_of(call, later), queue_of(call, earlier));
+  });
+  table.hidden(names::wait_all,
+               [](Call& call, std::int64_t later) { offload(call).wait_all(queue_of(call, later)); });
+  table.hidden(names::use_device, [](Call& call, Pointer host, int if_present) {
+    return offload(call).unit()->data.use_device(host, if_present != 0, *call.site);
+  });
+}
+
+}  // namespace
+
+void add_directives(Table& table) {
+  add_regions(table);
+  add_executable_directives(table);
+}
+
+}  // namespace accsh::stdlib

@@ -1,0 +1,270 @@
+#include "runtime/gpu_abi.hpp"
+#include "tests/runtime/rig.hpp"
+
+namespace accsh::runtime::testing {
+namespace {
+
+using enum DataAction;
+
+#define SEPARATE_MEMORY GENERATE(DeviceChoice::interp, DeviceChoice::gpu)
+
+Section rows_section(Rig& rig, DataAction action, Pointer table, std::int64_t rows, std::int64_t columns) {
+  return {.site = &rig.site,
+          .action = action,
+          .base = table,
+          .dimensions = {{0, rows, 8}, {0, columns, 4, true}}};
+}
+
+Pointer make_rows(Rig& rig, int rows, int columns) {
+  const Pointer table = rig.bytes(rows * sizeof(Address));
+  for (int row = 0; row < rows; ++row) at<Address>(table.address)[row] = rig.numbers(columns).address;
+  return table;
+}
+
+/// Launches `kernel` on the lazy GPU with one pointer.
+void launch(Rig& rig, const KernelInfo& info, Pointer array,
+            std::function<void(const std::uint64_t*)> kernel) {
+  rig.code.arguments = {Scalar::ptr};
+  lazy_gpu().kernel = std::move(kernel);
+  lazy_gpu().parameter_words = gpu::header_words + 3;
+  const Value argument{.pointer = rig.data().translate(array, array)};
+  rig.offload.launch(rig.thread, info, {}, {&argument, 1});
+}
+
+}  // namespace
+
+TEST_CASE("data comes back when its last reference goes") {
+  Rig rig(SEPARATE_MEMORY);
+  const Pointer array = rig.numbers(100);
+  rig.data().enter(rig.thread, rig.section(copyin, array, 10, 20), queue_sync);
+  rig.begin();
+  rig.map(rig.section(copy, array, 15, 5));
+  const Pointer device = rig.on_device(array);
+  CHECK(device.bounds->size == 80);
+  CHECK(device.address % 16 == array.address % 16);
+  CHECK(std::exchange(at(device.address)[16], -1) == 16);
+  rig.data().exit(rig.thread, rig.section(copyout, array, 10, 20), queue_sync);
+  CHECK(at(array.address)[16] == 16);
+  rig.end();
+  CHECK(at(array.address)[16] == -1);
+  CHECK(rig.on_device(array).bounds == &no_bounds);
+}
+
+TEST_CASE("the clauses of one directive merge in any order") {
+  Rig rig(SEPARATE_MEMORY);
+  const Pointer array = rig.numbers(100);
+  rig.begin();
+  rig.map(rig.section(copyout, array, 0, 10));
+  rig.map(rig.section(copyin, array, 5, 20));
+  rig.map(rig.section(create, array, 50, 1));
+  int* device = at(rig.on_device(array).address);
+  CHECK(device[4] == 0);
+  CHECK(device[24] == 24);
+  device[9] = device[10] = device[50] = -1;
+  rig.end();
+  CHECK(at(array.address)[9] == -1);
+  CHECK(at(array.address)[10] == 10);
+}
+
+TEST_CASE("mistakes in clauses are faults") {
+  Rig rig(GENERATE(DeviceChoice::interp, DeviceChoice::gpu, DeviceChoice::cpu));
+  const Pointer array = rig.numbers(100);
+  const auto enter = [&](DataAction action, std::int64_t start, std::int64_t length) {
+    return fault_of(
+               [&] { rig.data().enter(rig.thread, rig.section(action, array, start, length), queue_sync); })
+        .kind;
+  };
+  CHECK(enter(copyin, 50, 51) == Kind::bounds);
+  CHECK(enter(copyin, 0, -1) == Kind::bounds);
+  CHECK(enter(copyin, INT64_MAX, 2) == Kind::bounds);
+  enter(copyin, 0, 50);
+  if (rig.offload.resolve() != DeviceChoice::cpu) {
+    CHECK(enter(copyin, 0, 51) == Kind::partly_present);
+    CHECK(enter(present, 50, 5) == Kind::not_present);
+  }
+  rig.runtime.memory().free(array, rig.site);
+  const auto leave = [&](DataAction action) {
+    rig.data().exit(rig.thread, rig.section(action, array, 0, 50), queue_sync);
+  };
+  CHECK(fault_of([&] { leave(copyout); }).kind == Kind::use_after_free);
+  CHECK_NOTHROW(leave(release));
+  CHECK(allocation_of(array)->holds == 0);
+}
+
+TEST_CASE("an update with gaps moves only its elements") {
+  Rig rig(SEPARATE_MEMORY);
+  const Pointer grid = rig.numbers(100);
+  rig.data().enter(rig.thread, rig.section(create, grid, 0, 100), queue_sync);
+  Section block{
+      .site = &rig.site, .action = update_device, .base = grid, .dimensions = {{2, 3, 40}, {4, 2, 4}}};
+  rig.data().update(rig.thread, block, queue_sync);
+  const int* device = at(rig.on_device(grid).address);
+  CHECK(std::vector{device[24], device[26], device[45], device[54]} == std::vector{24, 0, 45, 0});
+  block.action = update_self;
+  block.dimensions[1].start = 5;
+  rig.data().update(rig.thread, block, queue_sync);
+  const int* host = at(grid.address);
+  CHECK(std::vector{host[25], host[26], host[27], host[46]} == std::vector{25, 0, 27, 0});
+}
+
+TEST_CASE("rows move in a few copies, and keep their own bounds") {
+  Rig rig(SEPARATE_MEMORY);
+  const Pointer table = make_rows(rig, 20'000, 100);
+  const Address last = at<Address>(table.address)[19'999];
+  rig.begin();
+  rig.map(rows_section(rig, copy, table, 20'000, 100));
+  for (int round = 0; round < 2; ++round) {
+    rig.begin();
+    rig.map(rows_section(rig, present, table, 20'000, 100));
+    rig.end();
+  }
+  const Address row = at<Address>(rig.on_device(table).address)[19'999];
+  CHECK(rig.offload.unit()->device->find(row)->size == 400);
+  CHECK(std::exchange(at(row)[99], -1) == 99);
+  rig.end();
+  CHECK(at<Address>(table.address)[19'999] == last);
+  CHECK(at(last)[99] == -1);
+  CHECK(allocation_of(rig.thread.look_up(last))->holds == 0);
+  CHECK(lazy_gpu().copies < 12);
+}
+
+TEST_CASE("a region keeps the rows that exit data gives up") {
+  Rig rig(SEPARATE_MEMORY);
+  const Pointer table = make_rows(rig, 3, 4);
+  const Pointer row = rig.thread.look_up(at<Address>(table.address)[1]);
+  rig.data().enter(rig.thread, rows_section(rig, copyin, table, 3, 4), queue_sync);
+  for (const bool gives_up : {false, true}) {
+    rig.begin();
+    rig.map(rows_section(rig, present, table, 3, 4));
+    if (gives_up) rig.data().exit(rig.thread, rows_section(rig, release, table, 3, 4), queue_sync);
+    CHECK(rig.data().is_present(row, 16));
+    rig.end();
+  }
+  CHECK_FALSE(rig.data().is_present(row, 16));
+}
+
+TEST_CASE("a pointer is attached whichever clause comes first, and keeps its value on each side") {
+  Rig rig(SEPARATE_MEMORY);
+  const Pointer values = rig.numbers(8), holder = rig.bytes(16);
+  at<Address>(holder.address)[1] = values.address;
+  Section member = rig.section(copyin, values, 2, 4);
+  member.holder = holder.address + 8;
+  rig.begin();
+  rig.map(member);
+  rig.map(rig.section(copy, holder, 0, 4));
+  rig.data().update(rig.thread, rig.section(update_device, holder, 0, 4), queue_sync);
+  CHECK(at(at<Address>(rig.on_device(holder).address)[1])[3] == 3);
+  rig.end();
+  CHECK(at<Address>(holder.address)[1] == values.address);
+}
+
+TEST_CASE("implicit data follows pointers, and brings back those that a kernel changed") {
+  Rig rig(SEPARATE_MEMORY);
+  struct Node {
+    Node* next;
+    long value;
+  };
+  Reach list{.element_size = sizeof(Node), .is_written = true};
+  list.links = {{0, &list}};
+  const Pointer head = rig.bytes(sizeof(Node));
+  Node* first = at<Node>(head.address);
+  Node* second = first->next = at<Node>(rig.bytes(sizeof(Node)).address);
+  const ImplicitData data{.site = rig.site, .reach = &list};
+  rig.begin(3);
+  rig.data().map_implicit(*rig.thread.regions.back(), data, head);
+  Node* device = at<Node>(rig.on_device(head).address);
+  *device->next = {device, 5};
+  device->next = nullptr;
+  rig.end();
+  CHECK(first->next == nullptr);
+  CHECK(second->next == first);
+  CHECK(second->value == 5);
+}
+
+TEST_CASE("free memory moves by exactly what is allocated") {
+  Rig rig(GENERATE(DeviceChoice::interp, DeviceChoice::gpu, DeviceChoice::cpu));
+  const auto free_memory = [&] { return rig.offload.unit()->device->properties().free_memory; };
+  const std::uint64_t before = free_memory();
+  const Pointer block = rig.data().allocate(400, rig.site);
+  CHECK(free_memory() == before - 400);
+  rig.data().free(block, rig.site);
+  CHECK(free_memory() == before);
+  CHECK(fault_of([&] { rig.data().free(block, rig.site); }).kind == Kind::bad_free);
+}
+
+TEST_CASE("queued copies and kernels keep their order, staged or pinned") {
+  Rig rig(DeviceChoice::gpu);
+  const KernelInfo info{.site = rig.site};
+  const int count = GENERATE(100, 100'000);
+  const Pointer array = rig.numbers(count);
+  for (const Queue queue : {1, 1, 2}) {
+    rig.offload.wait(queue, 1);
+    rig.begin(queue);
+    rig.map(rig.section(copy, array, 0, count));
+    launch(rig, info, array, [](const std::uint64_t* words) { at(words[2])[7] *= 2; });
+    rig.end();
+  }
+  CHECK_FALSE(rig.offload.unit()->device->is_done(2));
+  rig.offload.wait(queue_sync, 2);
+  CHECK(at(array.address)[7] == 56);
+  CHECK(lazy_gpu().pinned == (count == 100 ? 0 : 1));
+  rig.runtime.memory().free(array, rig.site);
+  CHECK(lazy_gpu().pinned == 0);
+}
+
+TEST_CASE("a synchronous region costs one wait, and the pointer table is sent only when it changed") {
+  Rig rig(DeviceChoice::gpu);
+  rig.code.looks_up_pointers = true;
+  const KernelInfo info{.site = rig.site};
+  const Pointer sum = rig.numbers(1);
+  for (int round = 0; round < 3; ++round) {
+    lazy_gpu().waits = lazy_gpu().copies = 0;
+    rig.begin();
+    rig.map(rig.section(copy, sum, 0, 1));
+    launch(rig, info, sum, [](const std::uint64_t* words) {
+      const auto& context = *at<gpu::Context>(words[0]);
+      const auto& entry = at<gpu::TableEntry>(context.exact)[gpu::first_probe(words[2], context.exact_mask)];
+      *at(entry.base) += static_cast<int>(entry.size);
+    });
+    rig.end();
+  }
+  CHECK(*at(sum.address) == 12);
+  CHECK(lazy_gpu().waits == 1);
+  CHECK(lazy_gpu().copies == 2);
+}
+
+TEST_CASE("a kernel's fault is reported at the next wait, and the GPU works on") {
+  Rig rig(DeviceChoice::gpu);
+  rig.code.sites = {{.what = DeviceSite::What::write, .site = &rig.site}};
+  const KernelInfo info{.site = rig.site};
+  const Pointer array = rig.numbers(10);
+  for (int round = 0; round < 2; ++round) {
+    rig.begin();
+    rig.map(rig.section(copy, array, 2, 4));
+    launch(rig, info, array, [](const std::uint64_t* words) {
+      auto& context = *at<gpu::Context>(words[0]);
+      if (std::exchange(context.fault_claim, 1) != 0) return;
+      *at<gpu::FaultRecord>(context.fault_record) = {1, words[1], words[2] + 24, 4, words[3], words[4]};
+    });
+    CHECK(fault_of([&] {
+            rig.end();
+          }).message.starts_with("write of element 6 of 'a' is out of bounds: the device holds only [2:4]"));
+  }
+}
+
+TEST_CASE("a full GPU empties its pool before it gives up") {
+  Rig rig(DeviceChoice::gpu);
+  lazy_gpu().capacity = 100 << 20;
+  const Pointer array = rig.bytes(120 << 20);
+  const auto create_mebibytes = [&](std::int64_t count) {
+    rig.begin();
+    rig.map(rig.section(create, array, 0, count << 18));
+    rig.end();
+  };
+  create_mebibytes(20);
+  CHECK_NOTHROW(create_mebibytes(90));
+  CHECK(fault_of([&] { create_mebibytes(120); }).kind == Kind::out_of_memory);
+  CHECK(allocation_of(array)->holds == 0);
+}
+
+}  // namespace accsh::runtime::testing
