@@ -12,8 +12,7 @@ namespace accsh::interp {
 
 using runtime::Value;
 
-/// Frames are wider than a compiler's, so this is many times the usual 8 MB. Only the pages in use cost
-/// memory.
+/// Frames are wider than native ones, so this is many times the usual 8 MB. Only pages in use cost memory.
 struct RegisterStack : runtime::Attachment {
   static constexpr std::size_t size = std::size_t{128} << 20;
   using Bytes = std::array<std::byte, size>;

@@ -31,8 +31,7 @@ bool is_read_of(const ir::Expr& expr, const ir::Variable* variable) {
   return plain->op == Op::read && plain->variable() == variable;
 }
 
-/// A step and a test that are one instruction together: `counter += amount`, then `counter < limit` or the
-/// like.
+/// A step and a test that make one instruction: `counter += amount`, then `counter < limit` or the like.
 struct CountedStep {
   Operation operation;
   const ir::Variable* counter;
@@ -261,8 +260,7 @@ class FunctionCompiler {
     return std::nullopt;
   }
 
-  /// All but the init, which comes before the loop's pool. The test is at the bottom, so a turn takes one
-  /// branch.
+  /// All but the init, which precedes the pool. The test is at the bottom, so a turn takes one branch.
   void compile(const ir::Loop& loop) {
     const Label body = out_.new_label();
     const Label test = out_.new_label();

@@ -88,7 +88,8 @@ class Core {
   template <typename T> void math_unary() { give(pc_->wide<T (*)(T)>()(b<T>())); }
   void math() {
     const MathCall& call = *pc_->wide<const MathCall*>();
-    call.caller(call.native, reinterpret_cast<const runtime::Value*>(frame_.start + pc_->b), frame_.start + pc_->a);
+    const auto* arguments = reinterpret_cast<const runtime::Value*>(frame_.start + pc_->b);
+    call.caller(call.native, arguments, frame_.start + pc_->a);
   }
 
   // Pointers and memory. An access is at b, plus c times d if it is indexed, plus e.
@@ -137,7 +138,9 @@ class Core {
   void mark_locals() { give(thread().locals.mark()); }
   void release_locals() { thread().locals.release(a<u64>()); }
   void make_local() { give(thread().locals.allocate(variable().size, variable().align, &here().site())); }
-  void remake_local() { give(thread().locals.replace(a<Pointer>(), b<u64>(), variable().align, &here().site())); }
+  void remake_local() {
+    give(thread().locals.replace(a<Pointer>(), b<u64>(), variable().align, &here().site()));
+  }
   void remake_global() {
     thread().runtime().define_global(variable().index, b<u64>(), variable().align, &here().site());
   }
@@ -145,7 +148,9 @@ class Core {
 
   // Jumps.
 
-  void jump() { pc_ = reinterpret_cast<const Instruction*>(reinterpret_cast<const std::byte*>(pc_) + pc_->a); }
+  void jump() {
+    pc_ = reinterpret_cast<const Instruction*>(reinterpret_cast<const std::byte*>(pc_) + pc_->a);
+  }
   /// Is followed by c entries for the values from its immediate up, and by one for all others.
   void jump_table() {
     pc_ += 1 + std::min(b<u64>() - pc_->wide<u64>(), static_cast<u64>(pc_->c));

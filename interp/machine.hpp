@@ -1,5 +1,4 @@
-// The interpreter: runs functions of the IR, which it compiles to register bytecode when they are first
-// called.
+// The interpreter: runs functions of the IR, each compiled to register bytecode at its first call.
 #pragma once
 
 #include <functional>
@@ -17,8 +16,7 @@ struct Options {
   bool unchecked = false;  ///< Leave out the bounds checks.
 
   /// Whether a function that bytecode calls runs here. If not, the call goes through `runtime::Functions`.
-  /// The answer holds until `forget_code`.
-  /// Left empty, every defined function is interpreted.
+  /// The answer holds until `forget_code`. Left empty, every defined function is interpreted.
   std::function<bool(const ir::Function&)> is_interpreted;
 };
 

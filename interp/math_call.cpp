@@ -18,8 +18,7 @@ void call(void (*native)(), const Value* arguments, std::byte* result) {
   }(std::index_sequence_for<Parameters...>{});
 }
 
-/// Calls `choose` with a value of the C++ type that passes `type`. Every integer travels in a 64-bit
-/// register.
+/// Calls `choose` with a value of the C++ type that passes `type`. All integers pass as 64 bits.
 MathCaller with_type(Scalar type, const auto& choose) {
   switch (type) {
     case Scalar::f32: return choose(0.0F);

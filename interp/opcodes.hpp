@@ -25,8 +25,8 @@
 #define ACCSH_LOADED(T, U, name)   ACCSH_NARROW(T, U, name) ACCSH_WIDTHS(T, U, name)
 #define ACCSH_ATOMIC(T, U, name)   ACCSH_NARROW(T, U, name) T(name, i64) T(name, ptr)
 
-// Each row has a name, its types, and a letter for each of the operands a to e: `r` is a register, `j` a jump,
-// `n` a number, `-` unused. `W` is a 64-bit number and `P` a pointer, either of which fills both d and e.
+// Each row has a name, its types, and a letter for each of the operands a to e: `r` is a register, `j` a
+// jump, `n` a number, `-` unused. `W` is a 64-bit number and `P` a pointer, either of which fills d and e.
 // What an operation does is the member of `Core` (core.hpp) with its name.
 #define ACCSH_OPERATIONS(X)                            \
   X(move, WIDTHS, "rr")                                \
