@@ -14,6 +14,10 @@ std::string_view name_of_value(Parser& in) {
   if (in.meaning(in.current()) == Meaning::type) {
     in.expected("an expression");
   }
+  const Token& name = in.current();
+  if (in.meaning(name) == Meaning::undeclared && in.context.environment.library.refusal(name.text())) {
+    in.unknown_type(name);  // It reports why the library lacks the name.
+  }
   return in.take().text();
 }
 

@@ -9,13 +9,35 @@ namespace accsh::stdlib {
 namespace {
 
 [[noreturn]] void fail_unterminated(const Call& call, Pointer string, std::size_t bytes) {
-  if (bytes == 0) runtime::fail_range(*call.thread, *call.site, string, 1, false);
+  if (bytes == 0) fail_argument(call, string, 1, false);
   throw Fault(Kind::bounds, call.site->where,
               "'{}' reads past the end of a string: its {} bytes hold no terminating zero; make room for one",
               call.site->name, bytes);
 }
 
+/// Which argument of the call `pointer` came from, as a message names it.
+std::string argument_name(const Call& call, Pointer pointer) {
+  for (std::size_t index = 0; index < call.count; ++index) {
+    if (call.types[index] != Scalar::ptr) continue;
+    const Pointer given = call.arguments[index].pointer;
+    const bool is_same = pointer.bounds == &runtime::no_bounds ? given.address == pointer.address
+                                                               : given.bounds == pointer.bounds;
+    if (is_same) return fmt::format("argument {}", index + 1);
+  }
+  return "an argument";
+}
+
 }  // namespace
+
+void fail_argument(const Call& call, Pointer pointer, std::uint64_t bytes, bool is_write) {
+  try {
+    runtime::fail_range(*call.thread, {call.site->where, argument_name(call, pointer)}, pointer, bytes,
+                        is_write);
+  } catch (Fault& fault) {
+    fault.diagnostic.message.insert(0, fmt::format("in '{}': ", call.site->name));
+    throw;
+  }
+}
 
 std::uint64_t total_bytes(std::uint64_t count, std::uint64_t size) {
   std::uint64_t bytes = 0;

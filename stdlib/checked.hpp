@@ -26,12 +26,15 @@ inline Pointer operator+(Pointer pointer, std::uint64_t bytes) {
   return {pointer.address + bytes, pointer.bounds};
 }
 
+[[noreturn]] void fail_argument(const Call& call, Pointer pointer, std::uint64_t bytes, bool is_write);
+
 inline const char* readable(const Call& call, Pointer pointer, std::uint64_t bytes) {
-  return reinterpret_cast<const char*>(
-      runtime::checked_range(*call.thread, *call.site, pointer, bytes, false));
+  if (bytes != 0 && !pointer.allows(bytes, false)) fail_argument(call, pointer, bytes, false);
+  return reinterpret_cast<const char*>(pointer.address);
 }
 inline char* writable(const Call& call, Pointer pointer, std::uint64_t bytes) {
-  return reinterpret_cast<char*>(runtime::checked_range(*call.thread, *call.site, pointer, bytes, true));
+  if (bytes != 0 && !pointer.allows(bytes, true)) fail_argument(call, pointer, bytes, true);
+  return reinterpret_cast<char*>(pointer.address);
 }
 
 /// `count * size`, or a number that no allocation has if that overflows.

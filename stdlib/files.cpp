@@ -87,7 +87,7 @@ std::size_t read_block(const Call& call, Pointer to, std::uint64_t bytes, Pointe
   const std::uint64_t room = std::min<std::uint64_t>(bytes, rest_of(to).size());
   const std::size_t done = room == 0 ? 0 : std::fread(writable(call, to, room), 1, room, stream->file());
   if (done == room && room < bytes && std::getc(stream->file()) != EOF) {
-    runtime::fail_range(*call.thread, *call.site, to, bytes, true);
+    fail_argument(call, to, bytes, true);
   }
   return done;
 }

@@ -250,8 +250,9 @@ void add_wide_forms(Table& table) {
              [](Call& call, Pointer buffer, std::size_t size, Pointer format) {
                return to_wide_buffer(call, buffer, size, wide_printed(call, format, {call, 3}));
              });
-  table.define(
-      "int vwprintf(const wchar_t* format, va_list list) { return vfwprintf(stdout, format, list); }");
+  table.host("int vwprintf(const wchar_t*, va_list);", [](Call& call, Pointer format, Pointer list) {
+    return to_wide_stream(call, standard_output, wide_printed(call, format, {call, list}));
+  });
   table.host("int vfwprintf(FILE*, const wchar_t*, va_list);",
              [](Call& call, Pointer handle, Pointer format, Pointer list) {
                return to_wide_stream(call, handle, wide_printed(call, format, {call, list}));

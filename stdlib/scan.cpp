@@ -198,7 +198,9 @@ void add_scan(Table& table) {
   table.host("int sscanf(const char*, const char*, ...);", [](Call& call, Pointer text, Pointer format) {
     return scan_string(call, copy_of_string(call, text), copy_of_string(call, format), {call, 2});
   });
-  table.define("int vscanf(const char* format, va_list list) { return vfscanf(stdin, format, list); }");
+  table.host("int vscanf(const char*, va_list);", [](Call& call, Pointer format, Pointer list) {
+    return scan_stream(call, standard_input, copy_of_string(call, format), {call, list});
+  });
   table.host("int vfscanf(FILE*, const char*, va_list);",
              [](Call& call, Pointer handle, Pointer format, Pointer list) {
                return scan_stream(call, handle, copy_of_string(call, format), {call, list});
