@@ -40,7 +40,8 @@ def problem_of(source: Path, command: list[str], settings: str) -> str | None:
     verdict = CACHE / hashlib.sha256(everything.encode()).hexdigest()
     if verdict.exists():
         return None
-    result = harness.run([CLANG_TIDY, "--quiet", source, "--", *command[1:], "-Wno-unknown-warning-option"])
+    # The build's compiler is the judge of warnings, and the flags are chosen for it.
+    result = harness.run([CLANG_TIDY, "--quiet", source, "--", *command[1:], "-w"])
     if result.status != 0:
         return "\n" + (result.output or result.errors)
     verdict.touch()
