@@ -20,7 +20,10 @@ ir::Access access_to_part(ir::Access whole, Scalar part) {
 
 llvm::Value* Emitter::read(const ir::Variable& variable) {
   if (variable.storage == ir::Storage::argument) return kernel_argument(variable);
-  if (!variable.in_memory()) return code_.CreateLoad(unit_.type_of(variable.scalar), slot_of(variable));
+  if (!variable.in_memory()) {
+    return code_.CreateLoad(unit_.type_of(variable.scalar), slot_of(variable),
+                            access_to(variable).is_volatile);
+  }
   return load(variable.scalar, code_.part(address_of(variable), 0), access_to(variable));
 }
 
@@ -28,7 +31,7 @@ void Emitter::assign(const ir::Variable& variable, llvm::Value* value) {
   if (variable.in_memory()) {
     store(variable.scalar, value, code_.part(address_of(variable), 0), access_to(variable));
   } else {
-    code_.CreateStore(value, slot_of(variable));
+    code_.CreateStore(value, slot_of(variable), access_to(variable).is_volatile);
   }
 }
 

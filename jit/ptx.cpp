@@ -1,8 +1,11 @@
 #include "jit/ptx.hpp"
 
+#include <llvm/ADT/MapVector.h>
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/Support/KnownBits.h>
+#include <llvm/Transforms/Utils/BasicBlockUtils.h>
+#include <llvm/Transforms/Utils/Local.h>
 
 #include "jit/device_math.hpp"
 #include "jit/gpu_emitter.hpp"
@@ -107,16 +110,57 @@ void check_complete(const GpuUnit& unit) {
   }
 }
 
-void optimize(GpuUnit& unit, llvm::TargetMachine& machine) {
-  link_needed(unit.module, early_gpu_routines());
-  run_passes(unit.module, machine, "default<O3>");
-  unit.code.looks_up_pointers = unit.module.getFunction("accsh_look_up") != nullptr;
-  if (expand_block_moves(unit.module) || unit.code.looks_up_pointers) {
-    link_needed(unit.module, late_gpu_routines());
-    run_passes(unit.module, machine,
-               "always-inline,function(early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm))"
-               ",globaldce");
+/// Leaves each function one call of `fail`, which all its failed checks branch to.
+void merge_faults(llvm::Function& fail) {
+  llvm::MapVector<llvm::Function*, std::vector<llvm::CallInst*>> calls_by_caller;
+  for (llvm::User* user : fail.users()) {
+    auto* call = llvm::cast<llvm::CallInst>(user);
+    calls_by_caller[call->getFunction()].push_back(call);
   }
+  for (const auto& [caller, calls] : calls_by_caller) {
+    llvm::IRBuilder<> code(llvm::BasicBlock::Create(fail.getContext(), "fault", caller));
+    llvm::SmallVector<llvm::Value*> facts;
+    for (const llvm::Argument& parameter : fail.args()) {
+      llvm::PHINode* fact = code.CreatePHI(parameter.getType(), static_cast<unsigned>(calls.size()));
+      for (llvm::CallInst* call : calls)
+        fact->addIncoming(call->getArgOperand(parameter.getArgNo()), call->getParent());
+      facts.push_back(fact);
+    }
+    code.CreateCall(&fail, facts)->setCallingConv(fail.getCallingConv());
+    code.CreateUnreachable();
+    for (llvm::CallInst* call : calls) {
+      llvm::BasicBlock* block = call->getParent();
+      llvm::changeToUnreachable(call);
+      llvm::ReplaceInstWithInst(block->getTerminator(), llvm::BranchInst::Create(code.GetInsertBlock()));
+    }
+  }
+}
+
+void force_inline(llvm::Function& function) {
+  function.removeFnAttr(llvm::Attribute::NoInline);
+  function.addFnAttr(llvm::Attribute::AlwaysInline);
+}
+
+// A call, even one that never runs, costs a kernel up to twice the registers and so half its resident
+// threads. The rare paths are therefore calls only while LLVM optimises, which keeps loops small in its eyes.
+void optimize(GpuUnit& unit, llvm::TargetMachine& machine) {
+  constexpr unsigned most_inlined_searches = 32;
+  llvm::Module& module = unit.module;
+  link_needed(module, early_gpu_routines());
+  run_passes(module, machine, "default<O3>");
+
+  const llvm::Function* look_up = module.getFunction("accsh_look_up");
+  const unsigned look_ups = look_up != nullptr ? look_up->getNumUses() : 0;
+  unit.code.looks_up_pointers = look_ups != 0;
+  if (expand_block_moves(module) || look_ups != 0) link_needed(module, late_gpu_routines());
+  if (look_ups != 0 && look_ups <= most_inlined_searches) force_inline(*module.getFunction("accsh_search"));
+  if (llvm::Function* fail = module.getFunction("accsh_fail")) {
+    merge_faults(*fail);
+    force_inline(*fail);
+  }
+  run_passes(module, machine,
+             "always-inline,function(early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm)),"
+             "globaldce");
 }
 
 runtime::KernelCode compile(const ir::LoweredKernel& kernel, int architecture, const Options& options,

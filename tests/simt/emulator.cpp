@@ -41,9 +41,14 @@ struct Device {
 };
 
 /// The driver's functions take no handle, so like a real GPU the device belongs to the process.
+Device& the_device() {
+  static Device& device = *new Device;
+  return device;
+}
+
 template <typename Action>
 Result with_device(Action action) {
-  static Device& device = *new Device;
+  Device& device = the_device();
   const std::scoped_lock lock(device.mutex);
   return action(device);
 }
