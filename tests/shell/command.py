@@ -28,11 +28,8 @@ class CommandTest(unittest.TestCase):
         path.write_bytes(text.encode())
         return name
 
-    def attempt(self, *arguments: str | Path, stdin: str = "") -> Result:
-        return subprocess.run([ACCSH, *arguments], cwd=self.folder, env=self.environment, input=stdin,
-                              capture_output=True, encoding="utf-8", errors="replace", timeout=300)
-
     def accsh(self, *arguments: str | Path, stdin: str = "", status: int = 0) -> Result:
-        result = self.attempt(*arguments, stdin=stdin)
+        result = subprocess.run([ACCSH, *arguments], cwd=self.folder, env=self.environment, input=stdin,
+                                capture_output=True, encoding="utf-8", errors="replace", timeout=300)
         self.assertEqual(result.returncode, status, result.stderr)
         return result

@@ -2,19 +2,17 @@
 
 import os
 import re
+import subprocess
+import sys
 import unittest
 
-from command import COMPILE_ERROR, FAULT, ROOT, USAGE_ERROR, CommandTest, Result
+from command import ACCSH, COMPILE_ERROR, FAULT, ROOT, USAGE_ERROR, CommandTest, Result
 
 DEVICE = os.environ.get("ACCSH_DEVICE", "interp")
+SKIPPED = 77
 
 
 class Samples(CommandTest):
-    def setUp(self) -> None:
-        super().setUp()
-        if DEVICE == "gpu" and self.attempt("--device", DEVICE, "-e", ";").returncode == USAGE_ERROR:
-            self.skipTest("there is no GPU")
-
     def sample(self, name: str, *options: str, status: int = 0) -> Result:
         return self.accsh("--device", DEVICE, *options, ROOT / "samples" / f"{name}.acc", status=status)
 
@@ -66,4 +64,6 @@ class Samples(CommandTest):
 
 
 if __name__ == "__main__":
+    if subprocess.run([ACCSH, "--device", DEVICE, "-e", ";"]).returncode == USAGE_ERROR and DEVICE == "gpu":
+        sys.exit(SKIPPED)
     unittest.main()
