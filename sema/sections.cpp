@@ -23,12 +23,13 @@ const grammar::Expr* subscripted(const grammar::Expr& expr) {
   return index ? index->base : nullptr;
 }
 
-Reference split(const grammar::Expr& whole) {
+/// With `at_any_subscript`, the element `a[i]` counts as the subarray `a[i:1]`.
+Reference split(const grammar::Expr& whole, bool at_any_subscript = false) {
   Reference reference{&whole};
   std::size_t kept = 0;
   for (const grammar::Expr* expr = &whole; const grammar::Expr* base = subscripted(*expr); expr = base) {
     reference.subscripts.push_back(expr);
-    if (!std::holds_alternative<grammar::Subarray>(expr->node)) continue;
+    if (!at_any_subscript && !std::holds_alternative<grammar::Subarray>(expr->node)) continue;
     reference.head = base;
     kept = reference.subscripts.size();
   }
@@ -63,7 +64,10 @@ ir::Expr extent_of(const Type* type) {
 class SectionReader {
  public:
   SectionReader(Context& cx, const grammar::Expr& whole, Naming naming)
-      : cx_(cx), reference_(split(whole)), head_(lower(cx, *reference_.head)), naming_(naming) {
+      : cx_(cx),
+        reference_(split(whole, naming == Naming::reduced)),
+        head_(lower(cx, *reference_.head)),
+        naming_(naming) {
     section_.site = {grammar::start(whole), grammar::spelling(*reference_.head)};
     section_.variable = root_variable(cx, *reference_.head);
     section_.is_direct = std::holds_alternative<grammar::Identifier>(reference_.head->node);
@@ -88,9 +92,9 @@ class SectionReader {
  private:
   /// `p[:]`, for a pointer, says no more than `p`.
   [[nodiscard]] bool is_whole_allocation() const {
-    const auto& first = std::get<grammar::Subarray>(reference_.subscripts.front()->node);
-    return naming_ == Naming::data && reference_.subscripts.size() == 1 && !first.lower && !first.length &&
-           is_pointer(head_.type);
+    const auto* first = std::get_if<grammar::Subarray>(&reference_.subscripts.front()->node);
+    return naming_ == Naming::data && reference_.subscripts.size() == 1 && first && !first->lower &&
+           !first->length && is_pointer(head_.type);
   }
 
   void read_single() {
@@ -149,7 +153,9 @@ class SectionReader {
                          (head_.variable && head_.variable->storage == ir::Storage::global);
     if (is_pointer(head_.type) && is_data && is_held)
       section_.holder = fixed(address_of(cx_, head_, where()));
-    section_.base = fixed(value_of(cx_, head_, where()).expr);
+    // A private copy does not use the original, so a kernel must not seem to.
+    const ir::Expr base = value_of(cx_, head_, where()).expr;
+    section_.base = is_data ? fixed(base) : base;
   }
 
   void add_dimension(const ir::Expr& start, const ir::Expr& length, const Type* element,
