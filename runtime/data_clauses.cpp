@@ -102,6 +102,7 @@ void DataManager::enter(const Thread& thread, Section section, Queue queue) {
 void DataManager::exit(const Thread& thread, Section section, Queue queue) {
   if (does_nothing(section.action)) return;
   count_skipped_rows(thread);
+  departed_.clear();
   if (names_pointer(section.action)) {
     if (section.base.address == 0) return;
     Shipment shipment(Direction::upload);
@@ -139,6 +140,7 @@ void DataManager::update(const Thread& thread, const Section& section, Queue que
 }
 
 void DataManager::close(Region& region, bool copies_out) {
+  departed_.clear();
   // Whatever goes wrong in copying, the region's references must go.
   std::exception_ptr failure;
   try {
@@ -389,7 +391,10 @@ void DataManager::give_blocks(std::span<Mapping* const> mappings, bool is_zeroed
 
 void DataManager::remove(Mapping& mapping) {
   if (mapping.is_remembered) known_rows_.clear();
-  if (mapping.block != nullptr && !mapping.is_borrowed) device_.release(*mapping.block);
+  if (mapping.block != nullptr && !mapping.is_borrowed) {
+    departed_.push_back({{mapping.host, mapping.allocation}, mapping.device, mapping.size});
+    device_.release(*mapping.block);
+  }
   memory_.drop(*mapping.allocation);
   present_.erase(mapping);
 }

@@ -46,6 +46,9 @@ class DataManager {
   [[nodiscard]] Pointer device_pointer(Pointer host);
   [[nodiscard]] Pointer host_pointer(Address device_address);
 
+  /// As `host_pointer`, for a result of the region that has just ended, whose own data is gone by now.
+  [[nodiscard]] Pointer result_pointer(Address device_address);
+
   [[nodiscard]] Pointer use_device(Pointer host, bool if_present, const Site& site);
   [[nodiscard]] bool is_present(Pointer host, std::uint64_t bytes);
 
@@ -63,6 +66,12 @@ class DataManager {
 
  private:
   class ImplicitMapper;
+
+  struct Departed {
+    Pointer host;
+    Address device;
+    std::uint64_t size;
+  };
 
   [[nodiscard]] bool is_device_pointer(Pointer pointer);
   Layout lay_out_for_device(const Thread& thread, const Section& section);
@@ -98,6 +107,7 @@ class DataManager {
   bool is_shared_;
   PresentTable present_;
   KnownRows known_rows_;
+  std::vector<Departed> departed_;  ///< The mappings that the latest region's end, or `exit data`, removed.
   std::set<const Allocation*> program_blocks_;  ///< Those that `allocate` made.
 };
 

@@ -50,6 +50,18 @@ Pointer DataManager::host_pointer(Address device_address) {
   return {mapping->host + (device_address - mapping->device), mapping->allocation};
 }
 
+Pointer DataManager::result_pointer(Address device_address) {
+  if (const Pointer host = host_pointer(device_address); host.address != 0) return host;
+  Pointer fallback = null_pointer;
+  for (const auto& [host, device, size] : departed_) {
+    // That of element 0 may lie before the section.
+    const Pointer pointer{host.address + (device_address - device), host.bounds};
+    if (device_address - device <= size) return pointer;
+    if (pointer.address == host.bounds->base) fallback = pointer;
+  }
+  return fallback;
+}
+
 Pointer DataManager::use_device(Pointer host, bool if_present, const Site& site) {
   if (is_shared_ || host.address == 0) return host;
   const Pointer translated = translate(host, host);

@@ -51,7 +51,7 @@ Section section_of(Handle handle, std::span<const Value> arguments) {
 /// A pointer that a kernel made is the host's if it points into mapped data, and otherwise stays as it is.
 Pointer to_host(Call& call, Pointer made) {
   const auto unit = offload(call).open_unit();
-  const Pointer host = unit ? (*unit)->data.host_pointer(made.address) : runtime::null_pointer;
+  const Pointer host = unit ? (*unit)->data.result_pointer(made.address) : runtime::null_pointer;
   if (host.address != 0) return host;
   const runtime::Allocation* allocation = runtime::allocation_of(made);
   const bool is_hosts = allocation != nullptr && allocation->side == runtime::Side::host;
