@@ -5,3 +5,7 @@ endif()
 
 add_library(accsh_simt STATIC emulator.cpp grid.cpp kernel.cpp memory.cpp)
 target_link_libraries(accsh_simt PUBLIC accsh_runtime PRIVATE accsh_jit accsh_stdlib accsh_llvm ${ACCSH_BOOST_CONTEXT})
+
+add_executable(simt_tests emulator_test.cpp)
+target_link_libraries(simt_tests PRIVATE accsh_simt Catch2::Catch2WithMain)
+add_test(NAME unit/simt COMMAND simt_tests)
