@@ -247,7 +247,7 @@ void DataManager::create_absent(Claim& claim, const Region* region) {
     if (span.size != 0 && span.mapping == nullptr) absent.push_back(&span);
   }
   if (absent.empty()) return;
-  std::ranges::stable_sort(absent, {}, &Span::start);
+  std::ranges::sort(absent, {}, &Span::start);
 
   // Rows that touch or overlap in one allocation get one mapping, so it can be walked flat too.
   std::vector<Mapping*> created;
@@ -287,9 +287,9 @@ void DataManager::fill(Claim& claim, const Region* region, Queue queue) {
     if (region == nullptr && span.mapping != nullptr) ++span.mapping->dynamic;
     attach(span);
   }
-  Shipment shipment(Direction::upload);
+  Shipment shipment(Direction::upload, 2 * incoming.size());
   // In the order of their blocks, which is that of their host addresses, rows go in one copy.
-  std::ranges::stable_sort(incoming, {}, &Span::start);
+  std::ranges::sort(incoming, {}, &Span::start);
   for (const Span* span : incoming) {
     claim.layout.for_each_run(
         *span, [&](Address start, std::uint64_t bytes) { shipment.add(*span->mapping, start, bytes); });
@@ -321,8 +321,8 @@ void DataManager::copy_out(const Claim& claim, Queue queue) {
     if (!span.allocation->is_live) fail_freed(claim.section);
     if (!is_shared_) outgoing.push_back(&span);
   }
-  std::ranges::stable_sort(outgoing, {}, &Span::start);
-  Shipment shipment(Direction::download);
+  std::ranges::sort(outgoing, {}, &Span::start);
+  Shipment shipment(Direction::download, outgoing.size());
   for (const Span* span : outgoing) {
     claim.layout.for_each_run(
         *span, [&](Address start, std::uint64_t bytes) { shipment.add(*span->mapping, start, bytes); });
@@ -356,6 +356,7 @@ void DataManager::let_go(std::span<Claim> claims, Queue queue, bool copies_out) 
     }
     shipment.send(device_, queue, *claim.section.site);
   }
+  departed_.reserve(departed_.size() + leaving.size());
   for (Mapping* mapping : leaving) remove(*mapping);
   if (failure) std::rethrow_exception(failure);
 }

@@ -105,6 +105,7 @@ class Expander {
   }
 
   void add_rows(const Span& table) {
+    if (table.level == 0) layout_.spans.reserve(1 + table.size / sizeof(Address));
     layout_.for_each_run(table, [&](Address start, std::uint64_t bytes) {
       for (Address holder = start; holder + sizeof(Address) <= start + bytes; holder += sizeof(Address)) {
         add(load_pointer(thread_.memory(), holder), holder, table.level + 1);

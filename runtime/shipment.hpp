@@ -10,7 +10,9 @@ namespace accsh::runtime {
 
 class Shipment {
  public:
-  explicit Shipment(Direction direction) : direction_(direction) {}
+  explicit Shipment(Direction direction, std::size_t expected_pieces = 0) : direction_(direction) {
+    pieces_.reserve(expected_pieces);
+  }
 
   /// Host bytes of a mapping. An attached pointer among them keeps its own value on each side.
   void add(Mapping& mapping, Address start, std::uint64_t bytes);
