@@ -92,7 +92,7 @@ class Expansion {
     if (schedule == nullptr) return;
     for (const ir::Reduction& reduction : schedule->directive.reductions) {
       Variable* variable = reduction.section.variable;
-      if (!locals_.contains(variable) &&
+      if (is_plain_scalar(reduction.section) && !locals_.contains(variable) &&
           (schedule->levels.gang || is_live_before(region_.body, variable, false))) {
         results_.insert(variable);
       }
@@ -100,7 +100,7 @@ class Expansion {
   }
 
   void reduce_across_gangs(const ir::Reduction& reduction, Block& users, Emitter& out) {
-    results_.insert(reduction.section.variable);
+    if (is_plain_scalar(reduction.section)) results_.insert(reduction.section.variable);
     Partial partial = begin_partial(reduction, users, false, out);
     kernel_.reductions.push_back(
         {.what = std::move(partial.what), .partial = partial.variable, .target = partial.target});
