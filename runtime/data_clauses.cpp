@@ -163,6 +163,8 @@ void DataManager::close(Region& region, bool copies_out) {
   }
   let_go(claims, region.queue, copies_out && !failure);
   if (failure) std::rethrow_exception(failure);
+  // Elsewhere freeing device memory waits for the device, and programs lean on that.
+  if (copies_out && region.queue == queue_sync && !departed_.empty()) device_.wait_all();
 }
 
 bool DataManager::is_device_pointer(Pointer pointer) {
