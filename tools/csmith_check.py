@@ -22,7 +22,7 @@ from run_folder import run_folder
 HEADERS = Path("/usr/include/csmith")
 WORK = "    func_1();\n"
 # Some of Csmith's programs never end. The rest take milliseconds.
-SECONDS_UNDER_GCC = 1
+SECONDS_UNDER_GCC = 0.3
 
 
 def output_of(command: list[str | Path], folder: Path) -> str:
@@ -32,17 +32,17 @@ def output_of(command: list[str | Path], folder: Path) -> str:
     return result.output
 
 
-def write_program(folder: Path, seed: int, serial: bool) -> bool:
+def write_program(folder: Path, seed: int, options: argparse.Namespace) -> bool:
     """Writes the program of one seed with its expected output, unless it does not end."""
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
-        text = output_of(["csmith", "--seed", str(seed), "--no-argc"], scratch)
+        text = output_of(["csmith", "--seed", str(seed), "--no-argc", "--max-funcs", str(options.functions)], scratch)
         (scratch / "program.c").write_text(text)
         output_of(["gcc", "-w", "-fwrapv", "-I", HEADERS, "program.c", "-o", "program"], scratch)
         reference = harness.run([scratch / "program"], SECONDS_UNDER_GCC)
     if reference.status != 0:
         return False
-    if serial:
+    if options.serial:
         if text.count(WORK) != 1:
             raise SystemExit(f"the program of seed {seed} does not call func_1 as expected")
         text = text.replace(WORK, "#pragma acc serial\n" + WORK)
@@ -59,7 +59,7 @@ def generate(folder: Path, options: argparse.Namespace) -> None:
     with ThreadPoolExecutor(options.jobs) as pool:
         while missing > 0:
             seeds = range(first, first + missing)
-            missing -= sum(pool.map(lambda seed: write_program(folder, seed, options.serial), seeds))
+            missing -= sum(pool.map(lambda seed: write_program(folder, seed, options), seeds))
             first = seeds.stop
 
 
@@ -67,6 +67,7 @@ def parse_options() -> argparse.Namespace:
     common = argparse.ArgumentParser(add_help=False)
     common.add_argument("--count", type=int, default=100, help="how many programs (default: 100)")
     common.add_argument("--seed", type=int, default=1, help="the first seed (default: 1)")
+    common.add_argument("--functions", type=int, default=10, help="the most functions in a program (default: 10)")
     common.add_argument("--serial", action="store_true", help="do each program's work in an acc serial region")
     harness.add_jobs_option(common)
 
