@@ -280,7 +280,7 @@ int main(void) {{
 
 def program(seed: int) -> str:
     rng = random.Random(seed)
-    body = (KernelsNest(rng) if seed % 3 == 0 else ParallelNest(rng)).body()
+    body = KernelsNest(rng).body() if seed % 3 == 0 else ParallelNest(rng).body()
     parameters = "(const unsigned *in, unsigned *out, unsigned *tally, unsigned seed, int zero) {"
     return "\n".join([f"// A random loop nest, from the seed {seed}.",
                       "#include <stdio.h>\n#include <stdlib.h>\n#include <string.h>\n", ROUTINES,
