@@ -10,11 +10,6 @@
 namespace accsh::runtime {
 namespace {
 
-bool creates(DataAction action) {
-  return action == DataAction::copy || action == DataAction::copyin || action == DataAction::copyout ||
-         action == DataAction::create || action == DataAction::device_resident;
-}
-
 bool names_pointer(DataAction action) { return action == DataAction::attach || action == DataAction::detach; }
 
 bool does_nothing(DataAction action) {
@@ -27,12 +22,9 @@ std::string_view variable_of(const Section& section) {
   return name.substr(0, name.find_first_of(".-["));
 }
 
-/// The section without its rows.
-Section table_of(Section section) {
-  const auto rows = std::find_if(section.dimensions.begin() + 1, section.dimensions.end(),
-                                 [](const Dimension& dimension) { return dimension.through_pointer; });
-  section.dimensions.erase(rows, section.dimensions.end());
-  return section;
+/// Rows mostly come in order.
+void sort_by_start(auto& spans) {
+  if (!std::ranges::is_sorted(spans, {}, &Span::start)) std::ranges::sort(spans, {}, &Span::start);
 }
 
 [[noreturn]] void fail_partly_present(const Section& section, const Span& span, const Mapping& mapping) {
@@ -55,7 +47,7 @@ Section table_of(Section section) {
 }  // namespace
 
 void DataManager::map(const Thread& thread, Region& region, Section section) {
-  if (does_nothing(section.action)) return;
+  if (does_nothing(section.action) || map_packed(thread, &region, section, region.queue)) return;
   Claim claim{std::move(section)};
   if (names_pointer(claim.section.action)) {
     map_pointer(thread, claim, region.queue);
@@ -63,7 +55,7 @@ void DataManager::map(const Thread& thread, Region& region, Section section) {
     return;
   }
   claim.skips_rows = claim.section.has_rows() && !claim.section.always && known_rows_.contains(claim.section);
-  claim.layout = claim.skips_rows ? lay_out_for_device(thread, table_of(claim.section))
+  claim.layout = claim.skips_rows ? lay_out_for_device(thread, claim.section.without_rows())
                                   : lay_out_for_device(thread, claim.section);
   if (is_shared_) {
     if (claim.section.copies_out()) region.claims.push_back(std::move(claim));
@@ -73,7 +65,7 @@ void DataManager::map(const Thread& thread, Region& region, Section section) {
 
   find_mappings(claim.section, claim.layout);
   if (claim.section.action == DataAction::present) require_present(claim.section, claim.layout);
-  if (creates(claim.section.action)) create_absent(claim, &region);
+  if (claim.section.creates()) create_absent(claim, &region);
   for (const Span& span : claim.layout.spans) {
     if (span.mapping != nullptr) ++span.mapping->structured;
   }
@@ -88,12 +80,12 @@ void DataManager::enter(const Thread& thread, Section section, Queue queue) {
   Claim claim{std::move(section)};
   if (names_pointer(claim.section.action)) {
     map_pointer(thread, claim, queue);
-  } else {
+  } else if (!map_packed(thread, nullptr, claim.section, queue)) {
     claim.layout = lay_out_for_device(thread, claim.section);
     if (is_shared_) return;
     find_mappings(claim.section, claim.layout);
     if (claim.section.action == DataAction::present) require_present(claim.section, claim.layout);
-    if (creates(claim.section.action)) create_absent(claim, nullptr);
+    if (claim.section.creates()) create_absent(claim, nullptr);
     fill(claim, nullptr, queue);
   }
   finish(queue);
@@ -105,10 +97,11 @@ void DataManager::exit(const Thread& thread, Section section, Queue queue) {
   departed_.clear();
   if (names_pointer(section.action)) {
     if (section.base.address == 0) return;
+    unpack_if_part(section.base.address);
     Shipment shipment(Direction::upload);
     detach(section.base.address, section.finalize, shipment);
     shipment.send(device_, queue, *section.site);
-  } else {
+  } else if (!exit_packed(thread, section, queue)) {
     Claim claim{std::move(section)};
     claim.layout = lay_out_for_device(thread, claim.section);
     if (is_shared_) return;
@@ -124,6 +117,7 @@ void DataManager::exit(const Thread& thread, Section section, Queue queue) {
 }
 
 void DataManager::update(const Thread& thread, const Section& section, Queue queue) {
+  if (update_packed(section, queue)) return finish(queue);
   Layout layout = lay_out_for_device(thread, section);
   if (is_shared_) return;
   find_mappings(section, layout);
@@ -148,6 +142,7 @@ void DataManager::close(Region& region, bool copies_out) {
   } catch (...) {
     failure = std::current_exception();
   }
+  leave_packs(region, copies_out && !failure);
   for (Allocation* block : std::exchange(region.snapshots, {})) device_.release(*block);
   for (Mapping* mapping : std::exchange(region.implicit, {})) {
     mapping->creator = nullptr;
@@ -173,7 +168,9 @@ bool DataManager::is_device_pointer(Pointer pointer) {
 
 Layout DataManager::lay_out_for_device(const Thread& thread, const Section& section) {
   if (is_device_pointer(section.base)) return {};
-  return lay_out(thread, section, present_);
+  Layout layout = lay_out(thread, section, present_);
+  unpack_if_named(section, layout);
+  return layout;
 }
 
 void DataManager::find_mappings(const Section& section, Layout& layout) const {
@@ -206,7 +203,7 @@ void DataManager::require_present(const Section& section, const Layout& layout) 
 /// A kernel has one address for each variable, so sections of one variable that a directive names, and
 /// sections that overlap, must share a mapping. Then the directive starts again, knowing the wider range.
 bool DataManager::widen(const Thread& thread, Region& region, const Claim& claim) {
-  if (claim.layout.spans.empty() || !creates(claim.section.action)) return false;
+  if (claim.layout.spans.empty() || !claim.section.creates()) return false;
   const Span& span = claim.layout.spans.front();
   if (span.size == 0) return false;
   const Mapping* own = present_.find(span.start, span.size);
@@ -249,7 +246,7 @@ void DataManager::create_absent(Claim& claim, const Region* region) {
     if (span.size != 0 && span.mapping == nullptr) absent.push_back(&span);
   }
   if (absent.empty()) return;
-  std::ranges::sort(absent, {}, &Span::start);
+  sort_by_start(absent);
 
   // Rows that touch or overlap in one allocation get one mapping, so it can be walked flat too.
   std::vector<Mapping*> created;
@@ -291,7 +288,7 @@ void DataManager::fill(Claim& claim, const Region* region, Queue queue) {
   }
   Shipment shipment(Direction::upload, 2 * incoming.size());
   // In the order of their blocks, which is that of their host addresses, rows go in one copy.
-  std::ranges::sort(incoming, {}, &Span::start);
+  sort_by_start(incoming);
   for (const Span* span : incoming) {
     claim.layout.for_each_run(
         *span, [&](Address start, std::uint64_t bytes) { shipment.add(*span->mapping, start, bytes); });
@@ -323,7 +320,7 @@ void DataManager::copy_out(const Claim& claim, Queue queue) {
     if (!span.allocation->is_live) fail_freed(claim.section);
     if (!is_shared_) outgoing.push_back(&span);
   }
-  std::ranges::sort(outgoing, {}, &Span::start);
+  sort_by_start(outgoing);
   Shipment shipment(Direction::download, outgoing.size());
   for (const Span* span : outgoing) {
     claim.layout.for_each_run(
@@ -383,13 +380,7 @@ void DataManager::give_blocks(std::span<Mapping* const> mappings, bool is_zeroed
                 "the device has no room for the {} bytes of '{}', with {} free; map less at a time", bytes,
                 site.name, device_.properties().free_memory);
   }
-  for (std::size_t index = 0; index < mappings.size(); ++index) {
-    Mapping& mapping = *mappings[index];
-    mapping.block = requests[index].block;
-    mapping.device = mapping.block->base;
-    mapping.block->section_offset = mapping.host - mapping.allocation->base;
-    if (mapping.allocation->writable_size == 0) mapping.block->writable_size = 0;
-  }
+  for (std::size_t index = 0; index < mappings.size(); ++index) mappings[index]->take(*requests[index].block);
 }
 
 void DataManager::remove(Mapping& mapping) {

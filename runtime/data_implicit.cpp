@@ -67,6 +67,7 @@ class DataManager::ImplicitMapper {
   Mapping* visit(Pointer pointer, const Reach* reach) {
     Allocation* allocation = live_allocation(pointer);
     if (allocation == nullptr) return nullptr;
+    data_.unpack_if_row(allocation);
     Mapping* mapping = data_.present_.nearest(*allocation, pointer.address);
     if (mapping == nullptr) {
       mapping = created_.emplace_back(&data_.insert(allocation->base, allocation->size, *allocation, site_));
@@ -120,6 +121,7 @@ void DataManager::map_implicit(Region& region, const ImplicitData& data, Pointer
     return;
   }
   const Allocation* allocation = live_allocation(pointer);
+  unpack_if_row(allocation);
   if (data.if_absent == ImplicitData::IfAbsent::fail && allocation != nullptr &&
       present_.nearest(*allocation, pointer.address) == nullptr) {
     throw Fault(

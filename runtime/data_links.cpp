@@ -13,6 +13,8 @@ void DataManager::map_pointer(const Thread& thread, Claim& claim, Queue queue) {
   checked_range(thread, *section.site, section.base, sizeof(Address), false);
   if (is_shared_) return;
   const Pointer target = load_pointer(memory_, section.base.address);
+  unpack_if_part(section.base.address);
+  unpack_if_row(allocation_of(target));
   claim.layout.shapes.emplace_back();
   claim.layout.spans.push_back({.start = target.address,
                                 .allocation = allocation_of(target),

@@ -1,6 +1,7 @@
 // The rules of OpenACC's data clauses and data routines (sections 2.6, 2.7 and 3.2), once for all devices.
 #pragma once
 
+#include <list>
 #include <span>
 #include <vector>
 
@@ -8,6 +9,7 @@
 #include "runtime/known_rows.hpp"
 #include "runtime/present_table.hpp"
 #include "runtime/region.hpp"
+#include "runtime/row_pack.hpp"
 #include "runtime/section.hpp"
 
 namespace accsh::runtime {
@@ -93,6 +95,21 @@ class DataManager {
   static void add_unsent_link(const Span& span, Shipment& shipment);
   void detach(Address holder, bool finalize, Shipment& shipment);
 
+  // Packed rows: data_packs.cpp. The first three give false for a clause that they have left undone.
+  bool map_packed(const Thread& thread, Region* region, const Section& section, Queue queue);
+  bool exit_packed(const Thread& thread, const Section& section, Queue queue);
+  bool update_packed(const Section& section, Queue queue);
+  void leave_packs(Region& region, bool copies_out);
+  RowPack* find_pack(const Section& section);
+  RowPack* make_pack(const Section& section, const Span& table, const Region* region, Queue queue);
+  static bool can_leave(const RowPack& pack);
+  void remove_pack(RowPack& pack, const Section& section, Queue queue, bool copies_out);
+  void unpack_if_row(const Allocation* allocation);
+  void unpack_if_part(Address address);
+  void unpack_if_named(const Section& section, const Layout& layout);
+  void unpack();
+  std::vector<Span> unpack_rows(const RowPack& pack);
+
   Mapping& insert(Address host, std::uint64_t size, Allocation& allocation, const Site& site);
   void give_blocks(std::span<Mapping* const> mappings, bool is_zeroed, const Site& site);
   void remove(Mapping& mapping);
@@ -107,6 +124,7 @@ class DataManager {
   bool is_shared_;
   PresentTable present_;
   KnownRows known_rows_;
+  std::list<RowPack> packs_;
   std::vector<Departed> departed_;  ///< The mappings that the latest region's end, or `exit data`, removed.
   std::set<const Allocation*> program_blocks_;  ///< Those that `allocate` made.
 };

@@ -13,6 +13,7 @@ Pointer DataManager::translate(Pointer pointer, Pointer hint) {
     return {pointer.address, block != nullptr ? block : &no_bounds};
   }
   if (allocation->side == Side::device) return pointer;
+  unpack_if_row(allocation);
   const Mapping* mapping =
       present_.nearest(*allocation, hint.bounds == pointer.bounds ? hint.address : pointer.address);
   return mapping != nullptr ? mapping->on_device(pointer.address) : Pointer{pointer.address, &no_bounds};
@@ -38,6 +39,7 @@ Pointer DataManager::snapshot(const Thread& thread, Region& region, Pointer from
 
 Pointer DataManager::device_pointer(Pointer host) {
   if (is_shared_) return host;
+  unpack_if_row(allocation_of(host));
   const Mapping* mapping = present_.find(host.address, 1);
   return mapping != nullptr ? Pointer{mapping->on_device(host.address).address, &no_bounds} : null_pointer;
 }
@@ -45,7 +47,9 @@ Pointer DataManager::device_pointer(Pointer host) {
 Pointer DataManager::host_pointer(Address device_address) {
   if (is_shared_) return {device_address, memory_.look_up(device_address, Side::host)};
   const Allocation* block = device_.find(device_address);
-  const Mapping* mapping = block != nullptr ? present_.in_block(*block, device_address) : nullptr;
+  if (block == nullptr) return null_pointer;
+  if (present_.in_block(*block, device_address) == nullptr && !program_blocks_.contains(block)) unpack();
+  const Mapping* mapping = present_.in_block(*block, device_address);
   if (mapping == nullptr) return null_pointer;
   return {mapping->host + (device_address - mapping->device), mapping->allocation};
 }
@@ -77,6 +81,7 @@ Pointer DataManager::use_device(Pointer host, bool if_present, const Site& site)
 
 bool DataManager::is_present(Pointer host, std::uint64_t bytes) {
   if (is_shared_) return true;
+  unpack_if_row(allocation_of(host));
   const Mapping* mapping = present_.find(host.address, 1);
   return mapping != nullptr && mapping->contains(host.address, bytes);
 }
@@ -114,6 +119,7 @@ void DataManager::map_data(const Thread& thread, Pointer host, Pointer device_po
     throw Fault(Kind::device, site.where,
                 "'{}' needs device memory from acc_malloc, not that of a data clause", site.name);
   }
+  unpack_if_row(allocation_of(host));
   if (const Mapping* mapping = present_.find(host.address, bytes)) {
     throw Fault(Kind::partly_present, site.where, "'{}' was given host memory that is already on the device",
                 site.name)

@@ -270,6 +270,27 @@ void Memory::drop(Allocation& allocation) {
   if (--allocation.holds == 0 && !allocation.is_live) recycle(allocation);
 }
 
+bool Memory::hold_packed(std::span<Allocation* const> allocations) {
+  std::unique_lock lock(mutex_);
+  std::size_t taken = 0;
+  for (; taken < allocations.size() && allocations[taken]->holds == 0; ++taken) {
+    allocations[taken]->holds = 1;
+    allocations[taken]->is_packed = true;
+  }
+  if (taken == allocations.size()) return true;
+  lock.unlock();
+  drop_packed(allocations.first(taken));
+  return false;
+}
+
+void Memory::drop_packed(std::span<Allocation* const> allocations) {
+  const std::scoped_lock lock(mutex_);
+  for (Allocation* allocation : allocations) {
+    allocation->is_packed = false;
+    if (--allocation->holds == 0 && !allocation->is_live) recycle(*allocation);
+  }
+}
+
 void Memory::on_recycle(std::function<void(const Allocation&)> observer) {
   const std::scoped_lock lock(mutex_);
   on_recycle_ = std::move(observer);

@@ -8,6 +8,7 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <span>
 #include <vector>
 
 #include "runtime/page_table.hpp"
@@ -43,6 +44,7 @@ struct Allocation : Bounds {
   std::uint8_t size_class = 0;
   bool is_live : 1 = false;
   bool has_strays : 1 = false;
+  bool is_packed : 1 = false;  ///< See `Memory::hold_packed`.
 
   /// Makes this the record of a new object.
   void begin(Address start, std::uint64_t bytes, Origin kind, const Site* maker) {
@@ -136,6 +138,10 @@ class Memory {
 
   void hold(Allocation& allocation);
   void drop(Allocation& allocation);
+
+  /// Holds all of them and marks them `is_packed`; or none, if one is held already or is named twice.
+  [[nodiscard]] bool hold_packed(std::span<Allocation* const> allocations);
+  void drop_packed(std::span<Allocation* const> allocations);
 
   /// As `allocate` for the heap, but the block `owns_pages` however small it is.
   [[nodiscard]] Allocation* allocate_pages(std::uint64_t size, const Site* site);

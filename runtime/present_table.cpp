@@ -4,6 +4,13 @@
 
 namespace accsh::runtime {
 
+void Mapping::take(Allocation& own) {
+  block = &own;
+  device = own.base;
+  own.section_offset = host - allocation->base;
+  if (allocation->is_live && allocation->writable_size == 0) own.writable_size = 0;
+}
+
 Mapping* PresentTable::find(Address start, std::uint64_t bytes) const {
   if (recent_ != mappings_.end() && start - recent_->first < recent_->second.size) return &recent_->second;
   auto found = mappings_.upper_bound(start);

@@ -47,6 +47,9 @@ struct Mapping {
     return start - host <= size && bytes <= size - (start - host);
   }
 
+  /// Makes a block of the same size its copy.
+  void take(Allocation& own);
+
   /// The device's counterpart of a host address, which need not lie in the mapping.
   [[nodiscard]] Pointer on_device(Address address) const { return {device + (address - host), block}; }
 };

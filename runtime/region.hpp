@@ -10,6 +10,7 @@
 
 namespace accsh::runtime {
 
+struct RowPack;
 struct Unit;
 
 /// One variable of a clause, and the mappings that it refers to.
@@ -17,6 +18,7 @@ struct Claim {
   Section section;
   Layout layout;
   bool skips_rows = false;  ///< Its rows were known to be present, so it has not counted them yet.
+  RowPack* pack = nullptr;  ///< If it is set, the layout has only the table.
 };
 
 /// Elements of a mapping whose pointers were followed: their type, and the offset of the first.

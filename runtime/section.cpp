@@ -51,18 +51,6 @@ SpanShape shape_of(const Section& section, std::span<const Dimension> dimensions
   return shape;
 }
 
-std::vector<SpanShape> shapes_of(const Section& section) {
-  std::vector<SpanShape> shapes;
-  const auto end = section.dimensions.end();
-  for (auto first = section.dimensions.begin(); first != end;) {
-    const auto last =
-        std::find_if(first + 1, end, [](const Dimension& next) { return next.through_pointer; });
-    shapes.push_back(shape_of(section, {first, last}));
-    first = last;
-  }
-  return shapes;
-}
-
 class Expander {
  public:
   Expander(const Thread& thread, const Section& section, const PresentTable& present)
@@ -166,6 +154,14 @@ bool Section::has_rows() const {
                                               [](const Dimension& next) { return next.through_pointer; });
 }
 
+Section Section::without_rows() const {
+  Section table = *this;
+  const auto rows = std::find_if(table.dimensions.begin() + 1, table.dimensions.end(),
+                                 [](const Dimension& next) { return next.through_pointer; });
+  table.dimensions.erase(rows, table.dimensions.end());
+  return table;
+}
+
 std::string Section::spelling() const {
   if (is_of_routine) return fmt::format("the data of '{}'", site->name);
   if (!is_subarray) return fmt::format("'{}'", site->name);
@@ -173,6 +169,18 @@ std::string Section::spelling() const {
   for (const Dimension& dimension : dimensions)
     text += fmt::format("[{}:{}]", dimension.start, dimension.length);
   return text + "'";
+}
+
+std::vector<SpanShape> shapes_of(const Section& section) {
+  std::vector<SpanShape> shapes;
+  const auto end = section.dimensions.end();
+  for (auto first = section.dimensions.begin(); first != end;) {
+    const auto last =
+        std::find_if(first + 1, end, [](const Dimension& next) { return next.through_pointer; });
+    shapes.push_back(shape_of(section, {first, last}));
+    first = last;
+  }
+  return shapes;
 }
 
 Layout lay_out(const Thread& thread, const Section& section, const PresentTable& present) {

@@ -40,7 +40,12 @@ struct Section {
   [[nodiscard]] bool copies_out() const {
     return action == DataAction::copy || action == DataAction::copyout;
   }
+  [[nodiscard]] bool creates() const {
+    return copies_in() || copies_out() || action == DataAction::create ||
+           action == DataAction::device_resident;
+  }
   [[nodiscard]] bool has_rows() const;
+  [[nodiscard]] Section without_rows() const;
 
   /// `'a[2:10]'`, with its quotes, for messages.
   [[nodiscard]] std::string spelling() const;
@@ -98,6 +103,9 @@ struct Layout {
     }
   }
 };
+
+/// By level, for a section that has dimensions.
+std::vector<SpanShape> shapes_of(const Section& section);
 
 /// Follows a section's row pointers, and checks each span against its allocation. `delete` may name memory
 /// that was freed: then `present` tells which of it can still be read.

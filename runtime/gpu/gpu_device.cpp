@@ -33,10 +33,11 @@ class GpuDevice final : public Device {
   GpuDevice(Runtime& runtime, const CudaDriver& driver, int ordinal)
       : card_(driver, ordinal),
         properties_(describe(card_)),
-        streams_(card_, runtime.memory(), runtime.options().listener),
+        copier_(runtime),
+        streams_(card_, copier_, runtime.memory(), runtime.options().listener),
         pool_(card_, streams_, properties_.memory),
         blocks_(card_, streams_, pool_),
-        mover_(card_, streams_),
+        mover_(card_, copier_, streams_),
         modules_(card_),
         launcher_(runtime, card_, streams_, pool_, blocks_, mover_, modules_) {
     streams_.on_settled = [this](Stream& stream) { launcher_.collect(stream); };
@@ -208,6 +209,7 @@ class GpuDevice final : public Device {
 
   Card card_;
   DeviceProperties properties_;
+  Copier copier_;
   Streams streams_;
   Pool pool_;
   Blocks blocks_;

@@ -1,7 +1,6 @@
 #include "runtime/gpu/mover.hpp"
 
 #include <algorithm>
-#include <cstring>
 
 #include "runtime/gpu/blocks.hpp"
 
@@ -108,15 +107,17 @@ void Mover::move_staged(Direction direction, std::span<const Piece> group, Strea
     const std::uint64_t bytes = std::min(end - window, Streams::staging_chunk);
     std::byte* staged = streams_.stage(bytes);
     Completion completion{.low = low, .high = high};
+    std::vector<Move> moves;
+    moves.reserve(std::min(group.size(), bytes / group.front().size + 2));
     for (const Piece& piece : group) {
       if (piece.device >= window + bytes) break;
       const Address from = std::max(piece.device, window);
       const Address to = std::min(piece.device + piece.size, window + bytes);
-      const Address host = piece.host + (from - piece.device);
+      auto* host = reinterpret_cast<void*>(piece.host + (from - piece.device));
       if (is_upload) {
-        std::memcpy(staged + (from - window), reinterpret_cast<const void*>(host), to - from);
+        moves.push_back({staged + (from - window), host, to - from});
       } else {
-        completion.scatters.push_back({host, staged + (from - window), to - from});
+        moves.push_back({host, staged + (from - window), to - from});
         // A synchronous download ends before the script can free anything.
         if (is_async) completion.holds.push_back(piece.owner);
       }
@@ -125,10 +126,12 @@ void Mover::move_staged(Direction direction, std::span<const Piece> group, Strea
       group = group.subspan(1);
 
     if (is_upload) {
+      copier_.copy(moves);
       card_.check(card_.driver.upload(window, staged, bytes, stream.use()), "take data");
     } else {
       card_.check(card_.driver.download(staged, window, bytes, stream.use()), "give data back");
-      streams_.complete_later(stream, std::move(completion));
+      completion.scatters = std::move(moves);
+      streams_.complete_later(stream, std::move(completion), bytes == Streams::staging_chunk);
     }
   }
 }

@@ -13,7 +13,7 @@ namespace accsh::runtime::gpu {
 /// Neighbouring pieces share one copy, so many rows cost little more than one array.
 class Mover {
  public:
-  Mover(Card& card, Streams& streams) : card_(card), streams_(streams) {}
+  Mover(Card& card, Copier& copier, Streams& streams) : card_(card), copier_(copier), streams_(streams) {}
   ~Mover();
   Mover(const Mover&) = delete;
   Mover& operator=(const Mover&) = delete;
@@ -34,6 +34,7 @@ class Mover {
   void move_staged(Direction direction, std::span<const Piece> group, Stream& stream, bool is_async);
 
   Card& card_;
+  Copier& copier_;
   Streams& streams_;
   std::mutex pins_mutex_;
   std::unordered_map<Address, bool> pins_;  ///< By base: whether the driver agreed.

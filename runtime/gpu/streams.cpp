@@ -1,7 +1,6 @@
 #include "runtime/gpu/streams.hpp"
 
 #include <algorithm>
-#include <cstring>
 #include <utility>
 
 namespace accsh::runtime::gpu {
@@ -14,8 +13,8 @@ constexpr std::size_t most_completions = 1024;
 
 }  // namespace
 
-Streams::Streams(Card& card, Memory& memory, Listener* listener)
-    : card_(card), memory_(memory), listener_(listener) {
+Streams::Streams(Card& card, Copier& copier, Memory& memory, Listener* listener)
+    : card_(card), copier_(copier), memory_(memory), listener_(listener) {
   for (std::size_t number = 0; number < count; ++number) streams_[number].number = number;
 }
 
@@ -56,6 +55,12 @@ bool Streams::is_idle() const {
 
 void Streams::settle(Stream& stream) {
   if (!stream.is_busy) return;
+  for (const auto& completion : stream.completions) {
+    if (completion->is_done || completion->low >= completion->high) continue;
+    // Writes to the host keep their order.
+    if (completion->ready == nullptr || card_.driver.wait_event(completion->ready) != cuda::success) break;
+    complete(*completion);
+  }
   const cuda::Result result = card_.driver.wait_stream(stream.handle);
   stream.is_busy = false;
   for (const auto& completion : std::exchange(stream.completions, {})) {
@@ -106,15 +111,16 @@ void Streams::order(Stream& later, Stream& earlier) {
   }
 }
 
-void Streams::complete_later(Stream& stream, Completion completion) {
+void Streams::complete_later(Stream& stream, Completion completion, bool is_long) {
   for (Allocation* allocation : completion.holds) memory_.hold(*allocation);
+  if (is_long) completion.ready = record(stream);
   stream.completions.push_back(std::make_shared<Completion>(std::move(completion)));
 }
 
 void Streams::complete(Completion& completion) {
   if (std::exchange(completion.is_done, true)) return;
-  for (const auto& [to, from, bytes] : completion.scatters)
-    std::memcpy(reinterpret_cast<void*>(to), from, bytes);
+  copier_.copy(completion.scatters);
+  if (completion.ready != nullptr) spare_events_.push_back(completion.ready);
   for (Allocation* allocation : completion.holds) memory_.drop(*allocation);
   if (!completion.activity) return;
   float milliseconds = 0;

@@ -11,17 +11,14 @@
 
 #include "runtime/device.hpp"
 #include "runtime/gpu/card.hpp"
+#include "runtime/gpu/copier.hpp"
 
 namespace accsh::runtime::gpu {
 
 /// The host's part of some queued work.
 struct Completion {
-  struct Scatter {
-    Address to;
-    const std::byte* from;
-    std::uint64_t bytes;
-  };
-  std::vector<Scatter> scatters;  ///< Out of staging.
+  std::vector<Move> scatters;   ///< Out of staging.
+  cuda::Event ready = nullptr;  ///< If there is one, they may begin at it, while later copies run.
   std::vector<Allocation*> holds;
   Address low = 0, high = 0;  ///< All the host memory that the work writes lies between.
 
@@ -54,7 +51,7 @@ class Streams {
   static constexpr std::size_t count = 65;
   static constexpr std::uint64_t staging_chunk = 4ULL << 20;
 
-  Streams(Card& card, Memory& memory, Listener* listener);
+  Streams(Card& card, Copier& copier, Memory& memory, Listener* listener);
   ~Streams();
   Streams(const Streams&) = delete;
   Streams& operator=(const Streams&) = delete;
@@ -82,7 +79,9 @@ class Streams {
   void settle_writers(Address low, Address high, bool only_scatters);
 
   void order(Stream& later, Stream& earlier);
-  void complete_later(Stream& stream, Completion completion);
+
+  /// The host's part of work that `is_long` is done as soon as that has ended.
+  void complete_later(Stream& stream, Completion completion, bool is_long = false);
 
   /// Pinned memory of at most `staging_chunk` bytes, good until all streams are idle. May settle them all.
   std::byte* stage(std::uint64_t bytes);
@@ -103,6 +102,7 @@ class Streams {
   cuda::Event record(Stream& stream);
 
   Card& card_;
+  Copier& copier_;
   Memory& memory_;
   Listener* listener_;
   std::array<Stream, count> streams_;

@@ -194,7 +194,7 @@ TEST_CASE("free memory moves by exactly what is allocated") {
 
 TEST_CASE("queued copies and kernels keep their order, staged or pinned") {
   Rig rig(DeviceChoice::gpu);
-  const KernelInfo info{.site = rig.site};
+  const KernelInfo info{.site = rig.site, .arguments = {Scalar::ptr}};
   const int count = GENERATE(100, 100'000);
   const Pointer array = rig.numbers(count);
   for (const Queue queue : {1, 1, 2}) {
@@ -215,7 +215,7 @@ TEST_CASE("queued copies and kernels keep their order, staged or pinned") {
 TEST_CASE("a synchronous region costs one wait, and the pointer table is sent only when it changed") {
   Rig rig(DeviceChoice::gpu);
   rig.code.looks_up_pointers = true;
-  const KernelInfo info{.site = rig.site};
+  const KernelInfo info{.site = rig.site, .arguments = {Scalar::ptr}};
   const Pointer sum = rig.numbers(1);
   for (int round = 0; round < 3; ++round) {
     lazy_gpu().waits = lazy_gpu().copies = 0;
@@ -236,7 +236,7 @@ TEST_CASE("a synchronous region costs one wait, and the pointer table is sent on
 TEST_CASE("a kernel's fault is reported at the next wait, and the GPU works on") {
   Rig rig(DeviceChoice::gpu);
   rig.code.sites = {{.what = DeviceSite::What::write, .site = &rig.site}};
-  const KernelInfo info{.site = rig.site};
+  const KernelInfo info{.site = rig.site, .arguments = {Scalar::ptr}};
   const Pointer array = rig.numbers(10);
   for (int round = 0; round < 2; ++round) {
     rig.begin();

@@ -135,7 +135,12 @@ constexpr CudaDriver table{
           auto* stream = static_cast<Stream*>(handle);
           return answer(static_cast<Event*>(event), {stream, stream->issued()});
         },
-    .wait_event = succeed,
+    .wait_event =
+        [](cuda::Event event) {
+          const auto& point = *static_cast<Event*>(event);
+          point.stream->run_until(point.count);
+          return cuda::success;
+        },
     .elapsed_ms = succeed,
     .load_module = succeed,
     .unload_module = succeed,
