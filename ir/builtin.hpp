@@ -62,7 +62,7 @@ constexpr std::string_view to_host = "__accsh_to_host";  ///< (pointer that a ke
 constexpr std::string_view launch = "__accsh_launch";
 constexpr std::string_view wait = "__accsh_wait";  ///< (queue that waits, queue that it waits for)
 constexpr std::string_view wait_all = "__accsh_wait_all";  ///< (queue that waits)
-/// (then pointer, first row, rows, low byte, high byte, is written for each array) gives 1 if nothing that is
+/// (then pointer, rows, low byte, high byte, is written for each array) gives 1 if nothing that is
 /// written overlaps another row or array. An array that has no row pointers has -1 rows.
 constexpr std::string_view apart = "__accsh_apart";
 

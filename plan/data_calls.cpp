@@ -31,10 +31,23 @@ std::vector<const ir::DataItem*> in_order(const std::vector<ir::DataItem>& items
   return order;
 }
 
+void refuse_inferred_extent(const Context& context, const ir::DataItem& item) {
+  const ir::Section& section = item.section;
+  const bool is_parameter = section.is_direct && !section.is_subarray &&
+                            section.variable->scalar == Scalar::ptr && section.base &&
+                            section.base->op != Op::address;
+  if (item.action > DataAction::create || !(section.dimensions.empty() || is_parameter)) return;
+  context.tolerate(
+      Kind::inferred, section.site.where,
+      fmt::format("to OpenACC '{0}' is only the pointer; name what it points to, as in '{0}[0:n]'",
+                  section.site.name));
+}
+
 /// The clause's description, then `queue` if it has one, then its section.
 std::vector<Expr> arguments_for(const Context& context, const ir::DataItem& item,
                                 const ir::DataDirective* executable) {
   const ir::Section& section = item.section;
+  if (context.options.strict) refuse_inferred_extent(context, item);
   const DataClause& clause = context.descriptions.clauses.emplace_back(
       DataClause{.site = section.site,
                  .action = item.action,

@@ -255,9 +255,9 @@ class Analysis {
     const auto rows = reference.row ? reach(*reference.row, 0) : Range{i64(0), i64(-8)};
     if (!rows) return false;
     const Range bytes = reach(reference.bytes, 0).value_or(Range{i64(-far), i64(far)});
-    arguments.insert(arguments.end(), {ir::offset(reference.array, rows->low), i64(0),
-                                       divide(subtract(rows->high, rows->low), i64(8)), bytes.low, bytes.high,
-                                       i64(reference.access->is_write ? 1 : 0)});
+    arguments.insert(arguments.end(),
+                     {ir::offset(reference.array, rows->low), divide(subtract(rows->high, rows->low), i64(8)),
+                      bytes.low, bytes.high, i64(reference.access->is_write ? 1 : 0)});
     return true;
   }
 

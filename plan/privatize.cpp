@@ -3,6 +3,47 @@
 #include <algorithm>
 
 namespace accsh::plan {
+namespace {
+
+Variable* declare_array(const ir::Section& section, const ir::Type* type, const Expr& size, Emitter& out) {
+  constexpr std::uint32_t widest_alignment = 16;
+  const auto known = ir::constant_of(size);
+  Variable* array = out.arena().add(Variable{
+      .name = section.site.name,
+      .where = section.site.where,
+      .type = type,
+      .size = static_cast<std::uint64_t>(known.value_or(0)),
+      .align = section.element != nullptr ? std::max(ir::align_of(*section.element), 1U) : widest_alignment,
+      .is_dynamic = !known});
+  out.emit(ir::Declare{array, known ? nullptr : out.keep(size)});
+  return array;
+}
+
+bool is_table_of_rows(const ir::Section& section) {
+  return section.dimensions.size() == 2 && section.dimensions[1].through_pointer;
+}
+
+/// For `a[i:n][j:m]` with row pointers: a table of its own, whose rows lie one after another in one array.
+void private_rows(const ir::Section& section, Block& users, Emitter& out) {
+  const ir::Dimension& columns = section.dimensions[1];
+  ir::Section pointers = section;
+  pointers.dimensions.pop_back();
+  pointers.element = nullptr;
+  const Extent extent = extent_of(pointers);
+  const Expr table = ir::address(private_array(pointers, extent, users, out));
+
+  const Expr rows = maximum(pointers.dimensions[0].length, i64(0));
+  const Expr row_bytes = multiply(maximum(columns.length, i64(0)), columns.stride);
+  const Expr storage = ir::address(declare_array(section, nullptr, multiply(rows, row_bytes), out));
+  const ir::Access access{.site = out.arena().add(section.site), .align = align_of(Scalar::ptr)};
+  out.repeat(rows, [&](Emitter& body, const Expr& row) {
+    const Expr origin = subtract(multiply(row, row_bytes), multiply(columns.start, columns.stride));
+    body.emit(ir::Store{ir::offset(table, multiply(row, bytes(size_of(Scalar::ptr)))),
+                        ir::offset(storage, origin), access});
+  });
+}
+
+}  // namespace
 
 Extent extent_of(const ir::Section& section) {
   Variable* variable = section.variable;
@@ -35,18 +76,8 @@ void redirect(const ir::Section& section, const Extent& extent, const Expr& copy
 }
 
 Variable* private_array(const ir::Section& section, const Extent& extent, Block& users, Emitter& out) {
-  constexpr std::uint32_t widest_alignment = 16;
-  Variable* original = section.variable;
-  const auto size = ir::constant_of(extent.size);
-  Variable* copy = out.arena().add(Variable{
-      .name = original->name,
-      .where = section.site.where,
-      .type = original->scalar == Scalar::none ? original->type : nullptr,
-      .size = static_cast<std::uint64_t>(size.value_or(0)),
-      .align = section.element != nullptr ? std::max(ir::align_of(*section.element), 1U) : widest_alignment,
-      .is_dynamic = !size});
-  out.emit(ir::Declare{copy, size ? nullptr : out.keep(extent.size)});
-
+  const ir::Type* type = section.variable->scalar == Scalar::none ? section.variable->type : nullptr;
+  Variable* copy = declare_array(section, type, extent.size, out);
   redirect(section, extent, ir::address(copy), users, out);
   return copy;
 }
@@ -64,6 +95,8 @@ void privatize(Block& body, const std::vector<ir::Section>& sections, ir::Arena&
     Emitter out(arena, result, section.site.where);
     if (is_plain_scalar(section)) {
       private_scalar(section.variable, body, out);
+    } else if (is_table_of_rows(section)) {
+      private_rows(section, body, out);
     } else {
       private_array(section, extent_of(section), body, out);
     }

@@ -68,6 +68,7 @@ class Expansion {
     for (const ir::Reduction& reduction : region_.directive.reductions)
       reduce_across_gangs(reduction, region_.body, at_start);
     locals_ = declared(region_.body);
+    ir::walk(region_.body, [&](const Stmt& stmt) { note_pointer(stmt); });
     locals_.merge(declared(start));
     ir::walk(region_.body, [&](const Stmt& stmt) { note_results(stmt); });
 
@@ -107,6 +108,37 @@ class Expansion {
     kernel_.reduces_across_gangs = true;
   }
 
+  void note_pointer(const Stmt& stmt) {
+    const auto* assign = stmt.as<ir::Assign>();
+    if (assign == nullptr || assign->variable->scalar != Scalar::ptr || !locals_.contains(assign->variable))
+      return;
+    const auto [entry, is_first] = pointers_.try_emplace(assign->variable, assign->value);
+    if (!is_first) entry->second = nullptr;
+  }
+
+  /// A pointer of the region may lead to what all gangs share. Then it is set anew where the partial result
+  /// begins.
+  void lift_pointers(Block& loop, Emitter& before) {
+    VariableMap lifted;
+    for (const ir::Reduction& reduction : schedule_of(loop[0])->directive.reductions) {
+      const auto found = pointers_.find(reduction.section.variable);
+      if (found == pointers_.end()) continue;
+      const Expr& value = found->second;
+      const auto has_local = [&](Op op) {
+        return ir::any_node(
+            value, [&](const ir::Node& node) { return node.op == op && locals_.contains(node.variable()); });
+      };
+      if (value && has_local(Op::address)) continue;
+      if (!value || has_local(Op::read)) {
+        throw Fault(Kind::unsupported, reduction.section.site.where,
+                    "the place of '{}' must be known before the region starts, as it is reduced across gangs",
+                    reduction.section.site.name);
+      }
+      lifted[found->first] = before.variable(value);
+    }
+    rename(loop, lifted);
+  }
+
   /// A scalar's partial result begins with the kernel. An array's may need sizes that are set on the way,
   /// so it begins before the outermost statement that holds its loop.
   void find_gang_reductions(Block& code, Emitter& at_start, Emitter& before) {
@@ -116,9 +148,10 @@ class Expansion {
         ir::for_each_block(stmt, [&](Block& inner) { find_gang_reductions(inner, at_start, before); });
         continue;
       }
-      const std::vector<ir::Reduction> reductions = schedule->directive.reductions;
       Block loop;
       loop.push_back(std::move(stmt));
+      lift_pointers(loop, before);
+      const std::vector<ir::Reduction> reductions = schedule_of(loop[0])->directive.reductions;
       for (const ir::Reduction& reduction : reductions) {
         if (locals_.contains(reduction.section.variable)) continue;
         reduce_across_gangs(reduction, loop, is_plain_scalar(reduction.section) ? at_start : before);
@@ -153,6 +186,7 @@ class Expansion {
   Kernel& kernel_;
   VariableSet locals_;
   VariableSet results_;
+  std::map<Variable*, Expr> pointers_;  ///< The value of each local pointer; null if it has several.
 };
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include "ir/walk.hpp"
 #include "sema/conversions.hpp"
 #include "sema/expressions.hpp"
+#include "sema/linker.hpp"
 #include "sema/sequencing.hpp"
 #include "sema/statements.hpp"
 #include "sema/words.hpp"
@@ -54,6 +55,49 @@ bool same_object(Context& cx, const grammar::Expr& first, const grammar::Expr& s
                     : ir::same(a.expr, b.expr) || grammar::spelling(first) == grammar::spelling(second);
 }
 
+/// Spells out a step that no instruction can take. The lock is taken and given back within one turn of a
+/// loop, so the lanes of a warp never wait for one of their own that cannot go on.
+void emit_under_lock(Context& cx, ir::Atomic step) {
+  Emitter& out = cx.out();
+  // An array, since a kernel would get its own copy of a scalar.
+  ir::Variable*& lock = cx.tables.atomic_lock;
+  if (!lock) lock = add_global(cx, {{}, out.where}, cx.types.array_of(cx.types.int_type(), 1));
+  ir::Variable* was_held = out.temporary(Scalar::i32);
+  const auto set_lock = [&](int value) {
+    out.emit(ir::Atomic{ir::address(lock),
+                        was_held,
+                        ir::i32(value),
+                        {.site = cx.site(out.where, "atomic"), .align = align_of(Scalar::i32)}});
+  };
+  step.address = out.spill(step.address);
+  step.access.is_volatile = true;
+  const ir::Assign read{step.previous, ir::load(step.previous->scalar, step.address, step.access)};
+
+  // A fault must come before the lock is taken: so read all of the value, and write a word of it as it is.
+  out.emit(read);
+  if (step.desired) {
+    ir::Variable* word = out.temporary(Scalar::u32);
+    out.emit(ir::Atomic{
+        step.address,
+        word,
+        ir::read(word),
+        {.site = step.access.site, .align = align_of(Scalar::u32), .is_checked = step.access.is_checked}});
+  }
+  ir::Block held = out.capture([&] {
+    out.emit(ir::Fence{});
+    out.emit(read);
+    if (step.desired) out.emit(ir::Store{step.address, step.desired, step.access});
+    out.emit(ir::Fence{});
+    set_lock(0);
+    out.emit(ir::Assign{was_held, ir::i32(0)});
+  });
+  ir::Block attempt = out.capture([&] {
+    set_lock(1);
+    out.emit(ir::If{ir::read(was_held), {}, std::move(held)});
+  });
+  out.emit(ir::Loop{.condition = ir::read(was_held), .body = std::move(attempt), .tests_first = false});
+}
+
 /// One indivisible access to `x`.
 class Access {
  public:
@@ -64,10 +108,6 @@ class Access {
     if (!target_.is_lvalue || !is_scalar(type) || target_.bit_field) {
       throw Fault(Kind::directive, where, "'atomic' needs an lvalue of a scalar type, and '{}' is not one",
                   grammar::spelling(x));
-    }
-    if (size_of(type->scalar) > widest_atomic) {
-      throw Fault(Kind::unsupported, where, "'atomic' takes at most {} bytes, and {} has {}; use a reduction",
-                  widest_atomic, quoted(type), size_of(type->scalar));
     }
     memory_ =
         target_.form == Operand::Form::memory ? target_ : in_memory(type, address_of(cx, target_, where), &x);
@@ -96,7 +136,12 @@ class Access {
   /// Emits the step, and gives the value that it stored. `desired` is null for a read.
   ir::Expr emit(ir::Expr desired) {
     if (desired) desired = with_operands_first(desired);
-    cx_.out().emit(ir::Atomic{memory_.expr, previous_, desired, access_to(cx_, memory_)});
+    const ir::Atomic step{memory_.expr, previous_, desired, access_to(cx_, memory_)};
+    if (size_of(type()->scalar) <= widest_atomic) {
+      cx_.out().emit(step);
+    } else {
+      emit_under_lock(cx_, step);
+    }
     return desired;
   }
 
@@ -129,6 +174,9 @@ Step lower_step(Context& cx, const grammar::Expr& expr, std::string_view kind, b
   } else {
     const auto& assign = std::get<grammar::Assign>(expr.node);
     Value right = lower_value(cx, *assign.value);
+    if (is_complex(x.type()->scalar) && is_complex(right.type->scalar) &&
+        size_of(right.type->scalar) < size_of(x.type()->scalar))
+      right = converted(cx, right, cx.types.unqualified(x.type()));
     // A complex result would be set aside for its conversion, before there is a previous value.
     if (is_complex(right.type->scalar) && right.type->scalar != x.type()->scalar) {
       throw Fault(Kind::unsupported, expr.where, "'atomic' cannot mix {} and {}; add a cast",

@@ -43,6 +43,16 @@ struct OpenMpNest {
   bool in_team = false;  ///< Some construct has begun a `parallel` team.
 };
 
+/// A member or an element that a clause has named. See sema/parts.hpp.
+struct NamedPart {
+  Site site;  ///< Its name is how the part is spelled.
+  const ir::Variable* root = nullptr;
+  const Type* type = nullptr;
+  ir::Variable* pointer = nullptr;
+  bool is_pointer_value = false;
+  bool is_used = false;
+};
+
 /// The function that is being lowered; at top level, the unit's start-up function.
 struct Frame {
   explicit Frame(ir::Arena& arena) : out(arena), jumps(out) {}
@@ -56,6 +66,7 @@ struct Frame {
   Exits exits;
   OpenSwitch* open_switch = nullptr;
   OpenMpNest openmp;
+  std::vector<NamedPart> parts;
 };
 
 /// Of a function or a global.
@@ -73,6 +84,7 @@ struct Tables {
   std::unordered_map<const void*, Definition> definitions;
   std::unordered_map<const ir::Builtin*, ir::Function*> wrappers;
   std::map<std::pair<BasicType, std::string>, ir::Variable*> literals;
+  ir::Variable* atomic_lock = nullptr;  ///< Guards what is too wide for an atomic instruction.
 };
 
 /// What one call of `analyze` gathers for the linker.

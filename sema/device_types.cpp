@@ -4,12 +4,10 @@
 
 #include "sema/expressions.hpp"
 #include "sema/words.hpp"
+#include "support/device_type.hpp"
 
 namespace accsh::sema {
 namespace {
-
-/// The values of `acc_device_t`.
-enum class DeviceType : std::uint8_t { any = 1, host = 2, not_host = 4, nvidia = 5, radeon = 8 };
 
 constexpr std::string_view device_specific =
     "async wait num_gangs num_workers vector_length collapse gang worker vector seq independent auto tile "
@@ -70,19 +68,12 @@ Clauses for_this_device(Context& cx, const Clauses& clauses) {
 
 std::int64_t device_type_number(const grammar::Argument& word) {
   constexpr std::string_view prefix = "acc_device_";
-  constexpr std::array<std::pair<std::string_view, DeviceType>, 7> types{{
-      {"*", DeviceType::any},
-      {"default", DeviceType::any},
-      {"host", DeviceType::host},
-      {"multicore", DeviceType::host},
-      {"not_host", DeviceType::not_host},
-      {"nvidia", DeviceType::nvidia},
-      {"radeon", DeviceType::radeon},
-  }};
+  if (word.word == "*") return type_default;
   const std::string_view name = word.word.starts_with(prefix) ? word.word.substr(prefix.size()) : word.word;
   std::vector<std::string_view> known;
-  for (const auto& [text, type] : types) {
-    if (text == name) return static_cast<std::int64_t>(type);
+  for (const auto& [text, type] : device_types) {
+    if (type < type_default) continue;
+    if (text == name) return type;
     known.push_back(text);
   }
   throw Fault(Kind::directive, word.where, "'{}' is not a device type{}", word.word,

@@ -12,6 +12,7 @@
 #include "sema/linker.hpp"
 #include "sema/sequencing.hpp"
 #include "sema/statements.hpp"
+#include "sema/parts.hpp"
 
 namespace accsh::sema {
 namespace {
@@ -288,6 +289,7 @@ class Lowering {
 }  // namespace
 
 Operand lower(Context& cx, const grammar::Expr& expr, Use use) {
+  if (std::optional<Operand> part = find_part(cx, expr)) return *std::move(part);
   Operand operand = std::visit(Lowering(cx, expr, use), expr.node);
   if (operand.expr) operand.expr = cx.out().shallow(std::move(operand.expr));
   return operand;

@@ -128,7 +128,7 @@ void read_loop_clause(Context& cx, const Clause& clause, ir::LoopDirective& loop
     for (const grammar::Argument& argument : clause.arguments) check_count(cx, clause, argument);
     loop.collapse = std::max(loop.collapse, static_cast<std::uint32_t>(clause.arguments.size()));
   } else if (clause.name == "private") {
-    add_privates(cx, clause, loop.privates);
+    add_private_parts(cx, clause, loop.privates);
   } else if (clause.name == "reduction") {
     add_reductions(cx, clause, loop.reductions);
   } else {
@@ -195,7 +195,7 @@ void read_compute_clauses(Context& cx, const Clauses& clauses, ir::ComputeDirect
       (clause.name == "num_workers" ? compute.workers : compute.lanes) =
           cx.out().spill(lower_count(cx, clause, only_argument(clause)));
     } else if (clause.name == "private" || clause.name == "firstprivate") {
-      add_privates(cx, clause, clause.name == "private" ? compute.privates : compute.first_privates);
+      add_private_parts(cx, clause, clause.name == "private" ? compute.privates : compute.first_privates);
     } else if (clause.name == "reduction") {
       add_reductions(cx, clause, compute.reductions);
     } else {

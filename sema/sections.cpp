@@ -5,6 +5,7 @@
 #include "ir/build.hpp"
 #include "sema/declarations.hpp"
 #include "sema/expressions.hpp"
+#include "sema/parts.hpp"
 
 namespace accsh::sema {
 namespace {
@@ -23,13 +24,12 @@ const grammar::Expr* subscripted(const grammar::Expr& expr) {
   return index ? index->base : nullptr;
 }
 
-/// With `at_any_subscript`, the element `a[i]` counts as the subarray `a[i:1]`.
-Reference split(const grammar::Expr& whole, bool at_any_subscript = false) {
+Reference split(const grammar::Expr& whole) {
   Reference reference{&whole};
   std::size_t kept = 0;
   for (const grammar::Expr* expr = &whole; const grammar::Expr* base = subscripted(*expr); expr = base) {
     reference.subscripts.push_back(expr);
-    if (!at_any_subscript && !std::holds_alternative<grammar::Subarray>(expr->node)) continue;
+    if (!std::holds_alternative<grammar::Subarray>(expr->node)) continue;
     reference.head = base;
     kept = reference.subscripts.size();
   }
@@ -38,18 +38,8 @@ Reference split(const grammar::Expr& whole, bool at_any_subscript = false) {
   return reference;
 }
 
-ir::Variable* root_variable(const Context& cx, const grammar::Expr& head) {
-  for (const grammar::Expr* expr = &head; expr != nullptr;) {
-    if (const auto* identifier = std::get_if<grammar::Identifier>(&expr->node)) {
-      const Symbol* symbol = cx.scopes.find(identifier->name);
-      if (symbol && symbol->variable) return symbol->variable;
-      break;
-    }
-    const auto* member = std::get_if<grammar::Member>(&expr->node);
-    const auto* unary = std::get_if<grammar::Unary>(&expr->node);
-    const bool dereferences = unary && unary->op == grammar::UnaryOp::dereference;
-    expr = member ? member->base : dereferences ? unary->operand : subscripted(*expr);
-  }
+ir::Variable* named_variable(const Context& cx, const grammar::Expr& head) {
+  if (ir::Variable* variable = root_variable(cx, head)) return variable;
   throw Fault(Kind::directive, grammar::start(head), "'{}' is not a variable, a member or a subarray",
               grammar::spelling(head));
 }
@@ -64,12 +54,9 @@ ir::Expr extent_of(const Type* type) {
 class SectionReader {
  public:
   SectionReader(Context& cx, const grammar::Expr& whole, Naming naming)
-      : cx_(cx),
-        reference_(split(whole, naming == Naming::reduced)),
-        head_(lower(cx, *reference_.head)),
-        naming_(naming) {
+      : cx_(cx), reference_(split(whole)), head_(lower(cx, *reference_.head)), naming_(naming) {
     section_.site = {grammar::start(whole), grammar::spelling(*reference_.head)};
-    section_.variable = root_variable(cx, *reference_.head);
+    section_.variable = named_variable(cx, *reference_.head);
     section_.is_direct = std::holds_alternative<grammar::Identifier>(reference_.head->node);
     if (head_.bit_field) throw refusal("is a bit-field; name its struct");
     // A const variable is named for its place, even if its value is known.
@@ -89,6 +76,19 @@ class SectionReader {
     return std::move(section_);
   }
 
+  /// As `read`, but a member or an element becomes a subarray of the pointer that stands for it.
+  ir::Section read_as_variable() {
+    ir::Section section = read();
+    if (section.is_direct) return section;
+    const bool follows_pointer =
+        is_pointer(head_.type) && (section.is_subarray || naming_ == Naming::reduced);
+    const ir::Expr address = follows_pointer ? section.base : address_of(cx_, head_, section.site.where);
+    section.variable = name_part(cx_, *reference_.head, address, follows_pointer);
+    section.base = ir::read(section.variable);
+    section.is_direct = section.is_subarray = true;
+    return section;
+  }
+
  private:
   /// `p[:]`, for a pointer, says no more than `p`.
   [[nodiscard]] bool is_whole_allocation() const {
@@ -99,8 +99,12 @@ class SectionReader {
 
   void read_single() {
     const bool stays_in_register = naming_ == Naming::privatized || naming_ == Naming::reduced;
-    if (head_.form != Operand::Form::variable || !stays_in_register)
+    if (!stays_in_register) {
       section_.base = fixed(address_of(cx_, head_, where()));
+    } else if (head_.form != Operand::Form::variable) {
+      const ir::Expr address = address_of(cx_, head_, where());
+      section_.base = section_.is_direct ? fixed(address) : address;
+    }
     add_dimension(ir::i64(0), ir::i64(1), head_.type, false);
   }
 
@@ -312,10 +316,15 @@ void add_privates(Context& cx, const Clause& clause, std::vector<ir::Section>& s
   }
 }
 
+void add_private_parts(Context& cx, const Clause& clause, std::vector<ir::Section>& sections) {
+  for (const grammar::Argument& argument : clause.arguments)
+    sections.push_back(SectionReader(cx, *argument.expr, Naming::privatized).read_as_variable());
+}
+
 void add_reductions(Context& cx, const Clause& clause, std::vector<ir::Reduction>& reductions) {
   const ReductionOp op = reduction_op(clause.op.text);
   for (const grammar::Argument& argument : clause.arguments) {
-    ir::Section section = read_section(cx, *argument.expr, Naming::reduced);
+    ir::Section section = SectionReader(cx, *argument.expr, Naming::reduced).read_as_variable();
     if (const Type* part = unsuited_part(op, section.element)) {
       throw Fault(Kind::type, argument.where, "a '{}' reduction cannot combine the {} in '{}'",
                   clause.op.text, quoted(part), section.site.name);
@@ -341,17 +350,22 @@ void shadow_by_device_addresses(Context& cx, const Clause& clause, const ir::Exp
   const ir::Builtin* translate = cx.library.find(ir::directive_call::use_device);
   if (!translate) throw Fault(Kind::link, clause.where, "the library has no support for '{}'", clause.name);
   for (const grammar::Argument& argument : clause.arguments) {
-    const grammar::Expr& name = pointer_name(cx, clause, argument);
-    const std::string_view text = std::get<grammar::Identifier>(name.node).name;
-    const Value host = lower_value(cx, name);
-    ir::Variable* device = declare_local(cx, {text, name.where}, host.type);
+    const grammar::Expr& head = *split(*argument.expr).head;
+    const Value host = lower_value(cx, head);
+    const bool is_part = is_pointer(host.type) && !std::holds_alternative<grammar::Identifier>(head.node) &&
+                         root_variable(cx, head);
+    const grammar::Expr& name = is_part ? head : pointer_name(cx, clause, argument);
+    const std::string text = grammar::spelling(name);
+    ir::Variable* device =
+        is_part ? name_part(cx, name, cx.out().spill(host.expr), true)
+                : declare_local(cx, {std::get<grammar::Identifier>(name.node).name, name.where}, host.type);
     ir::Block translated = cx.out().capture([&] {
       ir::Variable* result = cx.out().temporary(Scalar::ptr);
       cx.out().emit(ir::Call{.result = result,
                              .builtin = translate,
                              .returns = Scalar::ptr,
                              .arguments = {host.expr, ir::i32(if_present ? 1 : 0)},
-                             .site = cx.site(name.where, std::string(text))});
+                             .site = cx.site(name.where, text)});
       cx.out().emit(ir::Assign{device, ir::read(result)});
     });
     if (!condition) {

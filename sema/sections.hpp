@@ -25,6 +25,8 @@ const grammar::Expr& pointer_name(Context& cx, const Clause& clause, const gramm
 void add_data(Context& cx, const Clause& clause, DataAction action, std::vector<ir::DataItem>& items,
               Naming naming = Naming::data);
 void add_privates(Context& cx, const Clause& clause, std::vector<ir::Section>& sections);
+/// As `add_privates`, but it takes members and elements too, as OpenACC does.
+void add_private_parts(Context& cx, const Clause& clause, std::vector<ir::Section>& sections);
 void add_reductions(Context& cx, const Clause& clause, std::vector<ir::Reduction>& reductions);
 
 /// The data of a structured region, where two clauses that name the same, as in `copyin(a) copyout(a)`, make

@@ -8,6 +8,7 @@
 #include "sema/openacc.hpp"
 #include "sema/openmp.hpp"
 #include "sema/routines.hpp"
+#include "sema/parts.hpp"
 
 namespace accsh::sema {
 namespace {
@@ -196,8 +197,8 @@ class Lowering {
   void operator()(const grammar::FunctionDefinition& definition) const { define_function(cx_, definition); }
 
   void operator()(const grammar::DirectiveStmt& construct) const {
-    if (construct.directive->family == grammar::Family::acc) return lower_openacc(cx_, construct);
-    lower_openmp(cx_, construct);
+    const bool is_openacc = construct.directive->family == grammar::Family::acc;
+    with_own_parts(cx_, [&] { (is_openacc ? lower_openacc : lower_openmp)(cx_, construct); });
   }
 
  private:

@@ -70,10 +70,9 @@ void launch(Call& call, Handle kernel) {
 
 int apart(Call& call) {
   std::vector<runtime::Footprint> footprints;
-  for (auto rest = arguments_from(call, 0); rest.size() >= 6; rest = rest.subspan(6)) {
-    Pointer first = rest[0].pointer;
-    if (rest[2].integer >= 0) first.address += rest[1].integer * sizeof(runtime::Address);
-    footprints.push_back({first, rest[2].integer, rest[3].integer, rest[4].integer, rest[5].integer != 0});
+  for (auto rest = arguments_from(call, 0); rest.size() >= 5; rest = rest.subspan(5)) {
+    footprints.push_back(
+        {rest[0].pointer, rest[1].integer, rest[2].integer, rest[3].integer, rest[4].integer != 0});
   }
   return offload(call).are_apart(std::move(footprints)) ? 1 : 0;
 }

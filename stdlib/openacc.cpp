@@ -6,6 +6,7 @@
 #include "runtime/offload.hpp"
 #include "stdlib/checked.hpp"
 #include "stdlib/state.hpp"
+#include "support/device_type.hpp"
 
 namespace accsh::stdlib {
 namespace {
@@ -15,15 +16,7 @@ using runtime::LockedUnit;
 using runtime::Offload;
 using runtime::Queue;
 
-// These two agree with the text in `add_types`.
-enum DeviceType : int {
-  type_none,
-  type_default,
-  type_host,
-  type_not_host = 4,
-  type_nvidia,
-  type_current = -1
-};
+// This agrees with the text in `add_types`.
 enum Property : int { memory = 1, free_memory, shared_memory, name = 0x10001, vendor, driver };
 
 Offload& offload(const Call& call) { return call.thread->runtime().offload(); }
@@ -47,6 +40,17 @@ void add_both(Table& table, std::string_view plain, std::string_view async, Lamb
   add_both(table, plain, async, routine, &Lambda::operator());
 }
 
+/// The names that the declaration of `acc_device_t` introduces, and its text.
+std::pair<std::string, std::string> device_type_declaration() {
+  std::string names = "acc_device_t";
+  std::string enumerators;
+  for (const auto& [word, type] : device_types) {
+    names += fmt::format(" acc_device_{}", word);
+    enumerators += fmt::format("acc_device_{} = {}, ", word, static_cast<int>(type));
+  }
+  return {names, fmt::format("typedef enum {{ {}}} acc_device_t;", enumerators)};
+}
+
 void add_types(Table& table) {
   table.header("openacc.h", R"(#include <stddef.h>
 #define acc_async_noval (-1)
@@ -54,14 +58,8 @@ void add_types(Table& table) {
 #define acc_async_default (-3)
 )");
   table.header("accel.h", "#include <openacc.h>\n");
-  table.text(
-      "acc_device_t acc_device_current acc_device_none acc_device_default acc_device_host "
-      "acc_device_multicore "
-      "acc_device_not_host acc_device_nvidia acc_device_radeon",
-      R"(typedef enum {
-  acc_device_current = -1, acc_device_none, acc_device_default, acc_device_host, acc_device_multicore = 2,
-  acc_device_not_host = 4, acc_device_nvidia, acc_device_radeon = 8
-} acc_device_t;)");
+  static const auto [names, text] = device_type_declaration();
+  table.text(names, text);
   table.text(
       "acc_device_property_t acc_property_memory acc_property_free_memory acc_property_shared_memory_support "
       "acc_property_name acc_property_vendor acc_property_driver",
