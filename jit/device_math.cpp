@@ -4,6 +4,7 @@
 #include <llvm/Bitcode/BitcodeReader.h>
 
 #include "jit/bessel.hpp"
+#include "jit/libclc.hpp"
 #include "jit/toolchain.hpp"
 
 // cmake/device_math.cmake names the file.
@@ -80,11 +81,12 @@ void link_device_math(GpuUnit& unit) {
   for (const auto& [name, where] : unit.math_uses) {
     llvm::Function& use = *unit.module.getFunction(std::string(math_prefix) + name);
     const std::string stem = stem_of(name, *use.getFunctionType());
-    if (!is_libdevice && (define_rounding(use, stem) || define_bessel(use, stem))) {
+    const std::string symbol = library_symbol(name, *use.getFunctionType());
+    if (!is_libdevice &&
+        (define_rounding(use, stem) || define_bessel(use, stem) || define_corrected(use, stem, symbol))) {
       use.setLinkage(llvm::GlobalValue::InternalLinkage);
       continue;
     }
-    const std::string symbol = library_symbol(name, *use.getFunctionType());
     const llvm::Function* definition = library->getFunction(symbol);
     if (definition == nullptr || definition->getFunctionType() != use.getFunctionType()) {
       throw Fault(Kind::no_device_code, where,
@@ -95,7 +97,11 @@ void link_device_math(GpuUnit& unit) {
     use.eraseFromParent();
   }
   link_needed(unit.module, std::move(library));
-  ask_for_precision(unit.module);
+  if (is_libdevice) {
+    ask_for_precision(unit.module);
+  } else {
+    saturate_conversions(unit.module);
+  }
   // The library was built for some other GPU, which would keep it from being inlined.
   for (llvm::Function& function : unit.module) {
     for (const char* attribute : {"target-cpu", "target-features", "frame-pointer"})
