@@ -20,6 +20,19 @@ bool repeats(const ir::Function& function) {
   });
 }
 
+jit::Options for_gpu(jit::Options options, const ir::Program& program) {
+  options.unaligned = program.has_unaligned_pointers;
+  return options;
+}
+
+/// Counts one more entry into the interpreter, as native code makes through a pointer. So many of them take
+/// about as long as a compilation.
+bool is_called_often(std::atomic<std::uint32_t>& calls) {
+  constexpr std::uint32_t often = 50'000;
+  return calls.load(std::memory_order_relaxed) >= often ||
+         calls.fetch_add(1, std::memory_order_relaxed) >= often;
+}
+
 std::shared_ptr<const ir::LoweredKernel> lower(const KernelInfo& kernel, const KernelVariant& variant) {
   std::shared_ptr<const ir::LoweredKernel> lowered = plan::lower(kernel, variant);
   for (const ir::Function* function : lowered->functions) ir::verify(*function);
@@ -37,6 +50,7 @@ BackEnds::BackEnds(const ir::Program& program, runtime::Runtime& runtime, const 
                 : options.host),
       jit_options_{.unchecked = !options.checks, .fast_math = options.fast_math},
       gpu_format_(emulates_gpu ? jit::ImageFormat::without_math : jit::ImageFormat::ptx),
+      cache_(options.sandboxed ? jit::KernelCache() : jit::KernelCache::of_user()),
       machine_(program, *this,
                {.unchecked = !options.checks,
                 .is_interpreted = [this](const ir::Function& f) { return !slots_[f.index].is_native; }}),
@@ -65,7 +79,7 @@ void BackEnds::call(runtime::Thread& thread, std::uint32_t index, const runtime:
                     runtime::Value& result) {
   const ir::Function& function = *program_.functions[index];
   Slot& slot = slots_[index];
-  if (!slot.is_native) {
+  if (!slot.is_native && !(host_ == Host::automatic && is_called_often(slot.calls))) {
     machine_.call(thread, function, arguments, result);
     return;
   }
@@ -81,7 +95,8 @@ runtime::KernelCode BackEnds::compile(const KernelInfo& kernel, const KernelVari
                                       int architecture) {
   const std::shared_ptr<const ir::LoweredKernel> lowered = lower(kernel, variant);
   switch (variant.processor) {
-    case Processor::gpu: return jit::compile_for_gpu(*lowered, architecture, jit_options_, gpu_format_);
+    case Processor::gpu:
+      return jit::compile_for_gpu(*lowered, architecture, for_gpu(jit_options_, program_), gpu_format_, cache_);
     case Processor::cpu: return native_.compile(lowered);
     case Processor::interpreter: break;
   }
@@ -90,10 +105,13 @@ runtime::KernelCode BackEnds::compile(const KernelInfo& kernel, const KernelVari
 
 std::string BackEnds::emit(const KernelInfo& kernel, const Emission& emission) const {
   KernelVariant variant = runtime::choose_variant(kernel, {}, Processor::gpu);
+  variant.has_distinct_pointers = true;
   for (std::size_t bit = 0; bit < kernel.switches.size(); ++bit) variant.switches |= 1ULL << bit;
   const jit::ImageFormat format =
       emission.format == Emission::Format::ptx ? jit::ImageFormat::ptx : jit::ImageFormat::llvm_text;
-  return jit::compile_for_gpu(*lower(kernel, variant), emission.architecture, jit_options_, format).image;
+  return jit::compile_for_gpu(*lower(kernel, variant), emission.architecture, for_gpu(jit_options_, program_),
+                              format)
+      .image;
 }
 
 }  // namespace accsh::engine

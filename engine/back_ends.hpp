@@ -38,7 +38,8 @@ class BackEnds final : public runtime::Functions, public runtime::KernelProvider
     explicit Slot(bool compiles) : is_native(compiles) {}
 
     bool is_native;
-    std::atomic<jit::Entry> entry = nullptr;  ///< Set by the first call, if it `is_native`.
+    std::atomic<jit::Entry> entry = nullptr;  ///< Set by the first call that is not interpreted.
+    std::atomic<std::uint32_t> calls = 0;
   };
 
   const ir::Program& program_;
@@ -46,6 +47,7 @@ class BackEnds final : public runtime::Functions, public runtime::KernelProvider
   Host host_;
   jit::Options jit_options_;
   jit::ImageFormat gpu_format_;
+  jit::KernelCache cache_;
   interp::Machine machine_;
   jit::NativeCompiler native_;
   std::deque<Slot> slots_;  ///< By the function's index.

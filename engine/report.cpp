@@ -57,6 +57,9 @@ void add_call_stack(Diagnostic& fault, std::span<const Site* const> calls, const
     if (!is_in_script(note.where, sources)) note.where = {};
   }
 
+  // A call that could not be made is the fault's own place, and no frame.
+  if (!calls.empty() && calls.front() != nullptr && calls.front()->where == fault.where)
+    calls = calls.subspan(1);
   std::vector<Frame> frames = script_frames(calls, sources);
   if (!is_in_script(fault.where, sources) && !frames.empty()) {
     const Site& call = *frames.front().call;

@@ -96,7 +96,7 @@ Expander::Tokens Expander::expand_alone(Tokens tokens, bool is_condition) {
   frames_.push_back({.tokens = std::move(tokens), .is_last = true});
   for (Token token = next(); token.kind != tok::end; token = next()) {
     out.push_back(token);
-    if (is_condition && (token.text() == "defined" || token.text() == "__has_include")) copy_operand(out);
+    if (is_condition && is_query(token)) copy_operand(out);
   }
   while (!frames_.back().is_last) pop_frame();
   pop_frame();
@@ -115,7 +115,7 @@ void Expander::copy_operand(Tokens& out) {
 
 /// Replaces a use of `macro`, unless `name` turns out not to be one.
 bool Expander::enter(Macro& macro, const Token& name) {
-  if (macro.form == Macro::Form::has_include) return false;
+  if (macro.form == Macro::Form::query) return false;
   Use use{macro, name.where};
   if (macro.form == Macro::Form::function) {
     const Token following = next_unexpanded();

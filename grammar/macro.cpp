@@ -111,6 +111,11 @@ Macro parse_macro(std::span<const Token> line, Location where) {
   return macro;
 }
 
+bool is_query(const Token& token) {
+  const Macro* macro = token.is_word() ? token.symbol->macro[Layer::program] : nullptr;
+  return token.text() == "defined" || (macro != nullptr && macro->form == Macro::Form::query);
+}
+
 bool same_definition(const Macro& left, const Macro& right) {
   return left.form == right.form && left.parameter_count == right.parameter_count &&
          left.is_variadic == right.is_variadic &&

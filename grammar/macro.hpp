@@ -12,7 +12,7 @@
 namespace accsh::grammar {
 
 struct Macro {
-  enum class Form : std::uint8_t { object, function, file, line, counter, date, time, has_include };
+  enum class Form : std::uint8_t { object, function, file, line, counter, date, time, query };
 
   Symbol* name = nullptr;
   Location where;
@@ -28,6 +28,9 @@ Macro parse_macro(std::span<const Token> line, Location where);
 
 /// The macro name that the `directive` at `where` starts with. Throws a Fault if there is none.
 Symbol& macro_name(std::span<const Token> line, std::string_view directive, Location where);
+
+/// Whether a token of a condition is `defined`, `__has_include` or their like.
+bool is_query(const Token& token);
 
 bool same_definition(const Macro& left, const Macro& right);
 

@@ -132,7 +132,9 @@ constexpr auto computed_macros = std::to_array<std::pair<std::string_view, Macro
     {"__COUNTER__", Macro::Form::counter},
     {"__DATE__", Macro::Form::date},
     {"__TIME__", Macro::Form::time},
-    {"__has_include", Macro::Form::has_include},
+    {"__has_include", Macro::Form::query},
+    {"__has_attribute", Macro::Form::query},
+    {"__has_builtin", Macro::Form::query},
 });
 
 void define(Environment& environment, Macro definition) {

@@ -20,6 +20,9 @@ constexpr auto directive_names =
     std::to_array<std::string_view>({"define", "undef", "include", "if", "ifdef", "ifndef", "elif", "elifdef",
                                      "elifndef", "else", "endif", "line", "error", "warning", "pragma"});
 
+constexpr auto obeyed_attributes =
+    std::to_array<std::string_view>({"packed", "__packed__", "aligned", "__aligned__"});
+
 /// An `#if` whose `#endif` is still to come.
 struct Section {
   Location where;
@@ -204,15 +207,14 @@ class Preprocessor {
     for (std::span<const Token> rest = expanded; !rest.empty();) {
       const Token& token = rest.front();
       rest = rest.subspan(1);
-      const bool is_query = token.text() == "defined" || token.text() == "__has_include";
-      condition.push_back(
-          is_query ? environment_.symbols.token(answer(token, rest) ? "1" : "0", tok::number, token.where)
-                   : token);
+      condition.push_back(is_query(token) ? environment_.symbols.token(answer(token, rest) ? "1" : "0",
+                                                                       tok::number, token.where)
+                                          : token);
     }
     return evaluate_condition(context_, std::move(condition));
   }
 
-  /// The value of `defined` or `__has_include`, whose operand is taken from `rest`.
+  /// The value of `defined` or its like, whose operand is taken from `rest`.
   bool answer(const Token& query, std::span<const Token>& rest) {
     std::span<const Token> operand = rest.first(rest.empty() ? 0 : 1);
     if (!rest.empty() && rest.front().kind == "("_tok) {
@@ -223,11 +225,15 @@ class Preprocessor {
       rest = rest.subspan(2);
     }
     rest = rest.subspan(operand.size());
-    if (query.text() != "defined")
+    if (query.text() == "__has_include")
       return search_.find(header_name({operand.begin(), operand.end()}, query)) != 0;
     if (operand.size() != 1 || !operand.front().is_word()) {
-      throw Fault(Kind::preprocessor, query.where, "'defined' needs the name of a macro");
+      throw Fault(Kind::preprocessor, query.where, "'{}' needs a name", query.text());
     }
+    const std::string_view name = operand.front().text();
+    if (query.text() == "__has_attribute") return std::ranges::count(obeyed_attributes, name) != 0;
+    if (query.text() == "__has_builtin")
+      return environment_.library.declaration(name) || environment_.library.implicit_macro(name);
     return operand.front().symbol->macro[layer_] != nullptr;
   }
 

@@ -1,7 +1,9 @@
 // How a function of the built-in library is described, once, for every engine.
 #pragma once
 
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "support/scalar.hpp"
 
@@ -20,8 +22,11 @@ struct Builtin {
     /// Only reads C strings and writes output, as `printf` does. A GPU records the call, with a copy of
     /// the string behind each pointer, and the host makes it when the kernel has ended; it gives zero.
     output,
-    fatal,  ///< As `output`, but never returns: a GPU thread that records the call ends.
-    on_device,  ///< Has no arguments, and gives the i32 0. In a kernel that is on a device the plan makes it 1.
+    fatal,       ///< As `output`, but never returns: a GPU thread that records the call ends.
+    on_device,   ///< Has no arguments, and gives the i32 0. In a kernel that is on a device the plan makes
+                 ///< it 1.
+    team_query,  ///< Has no arguments, and gives an i32 about OpenMP's teams. In a kernel the plan answers
+                 ///< it.
   };
 
   std::string_view name;
@@ -36,6 +41,8 @@ class Library {
  public:
   virtual ~Library() = default;
   [[nodiscard]] virtual const Builtin* find(std::string_view name) const = 0;
+  /// Every name that has a declaration, in order.
+  [[nodiscard]] virtual std::vector<std::string> names() const = 0;
 };
 
 /// The builtins that directives become. The plan calls the first group, sema the second. `on` is an i32
@@ -43,7 +50,7 @@ class Library {
 namespace directive_call {
 
 constexpr std::string_view begin = "__accsh_begin";  ///< (on, queue): opens a structured region.
-constexpr std::string_view end = "__accsh_end";  ///< (): closes it, undoing its clauses in reverse.
+constexpr std::string_view end = "__accsh_end";      ///< (): closes it, undoing its clauses in reverse.
 /// (DataClause, base, holder, then start, length, stride, through_pointer for each dimension),
 /// in the open region.
 constexpr std::string_view map = "__accsh_map";
@@ -54,13 +61,15 @@ constexpr std::string_view exit = "__accsh_exit";
 constexpr std::string_view update = "__accsh_update";
 /// (pointer, hint) gives what a kernel of the open region uses for it; the hint is in a section named for it.
 constexpr std::string_view translate = "__accsh_translate";
+/// (ImplicitData, pointer) maps and translates a scalar that only one thread of the kernel reads and writes.
+constexpr std::string_view map_result = "__accsh_map_result";
 /// (pointer, i64 bytes) gives a copy of host data that lasts as long as the open region's kernels need it.
 constexpr std::string_view snapshot = "__accsh_snapshot";
 constexpr std::string_view to_host = "__accsh_to_host";  ///< (pointer that a kernel made) gives the host's.
 /// (KernelInfo, gangs x, y, z, workers, lanes, outer trips, inner trips, arguments...) in the open region.
 /// A size of 0 is left to the runtime; a trip count of -1 is unknown.
 constexpr std::string_view launch = "__accsh_launch";
-constexpr std::string_view wait = "__accsh_wait";  ///< (queue that waits, queue that it waits for)
+constexpr std::string_view wait = "__accsh_wait";          ///< (queue that waits, queue that it waits for)
 constexpr std::string_view wait_all = "__accsh_wait_all";  ///< (queue that waits)
 /// (then pointer, rows, low byte, high byte, is written for each array) gives 1 if nothing that is
 /// written overlaps another row or array. An array that has no row pointers has -1 rows.
@@ -70,5 +79,23 @@ constexpr std::string_view apart = "__accsh_apart";
 constexpr std::string_view use_device = "__accsh_use_device";
 
 }  // namespace directive_call
+
+/// The builtins that the constructs of a host team become. See runtime/team.hpp. Numbers are i64.
+namespace team_call {
+
+/// (function's index, threads or 0, the function's arguments...): each thread of a new team calls it.
+constexpr std::string_view fork = "__accsh_fork";
+constexpr std::string_view barrier = "__accsh_barrier";
+/// (Chunking, iterations, chunk or 0, chunks that the thread has had) gives a first iteration, or -1.
+constexpr std::string_view next_chunk = "__accsh_next_chunk";
+constexpr std::string_view chunk_end = "__accsh_chunk_end";  ///< (Chunking, iterations, chunk or 0, first)
+constexpr std::string_view single = "__accsh_single";        ///< () gives the i32 1 to one thread.
+constexpr std::string_view enter_critical = "__accsh_enter_critical";  ///< (the number of its name)
+constexpr std::string_view leave_critical = "__accsh_leave_critical";
+constexpr std::string_view await_turn =
+    "__accsh_await_turn";  ///< (): threads go on in the order of their numbers.
+constexpr std::string_view pass_turn = "__accsh_pass_turn";
+
+}  // namespace team_call
 
 }  // namespace accsh::ir

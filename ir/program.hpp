@@ -15,16 +15,16 @@
 namespace accsh::ir {
 
 enum class Storage : std::uint8_t {
-  local,  ///< A parameter too.
-  global,  ///< Anything of static duration, string literals included. No kernel names one.
+  local,     ///< A parameter too.
+  global,    ///< Anything of static duration, string literals included. No kernel names one.
   argument,  ///< A scalar argument of the running kernel. All its functions can read it, none can set it.
-  shared,  ///< GPU only: an aggregate of constant size, with one copy for the gang.
+  shared,    ///< GPU only: an aggregate of constant size, with one copy for the gang.
 };
 
 struct Variable {
   std::string name;  ///< Empty for a temporary.
   Location where;
-  const Type* type = nullptr;  ///< May be null for a temporary.
+  const Type* type = nullptr;    ///< May be null for a temporary.
   Scalar scalar = Scalar::none;  ///< `none` for an array, struct or union.
   Storage storage = Storage::local;
   std::uint32_t index = 0;  ///< Of a global in `Program::globals`, or of an argument in its kernel's.
@@ -33,8 +33,12 @@ struct Variable {
   std::uint32_t align = 1;
   bool is_dynamic = false;  ///< Its `Declare` gives its size; `type->size_variable` then holds that too.
   bool is_address_taken = false;  ///< Set by `ir::address`.
-  bool is_read_only = false;  ///< A global that checked code may not write: a literal, a const object.
-  std::vector<std::byte> image;  ///< The first bytes of a global; the rest are zero.
+  bool is_read_only = false;      ///< A global that checked code may not write: a literal, a const object.
+  std::vector<std::byte> image;   ///< The first bytes of a global; the rest are zero.
+
+  /// A pointer argument into an allocation that no other argument points into. If it `is_read_only` too,
+  /// the kernel writes nothing there.
+  bool is_unaliased = false;
 
   std::optional<DataAction> declared;  ///< The clause of a `declare` that names it.
   /// A partial result of a reduction. Each thread has its own, and may reorder its sums and products.
@@ -56,7 +60,7 @@ struct Function {
   Signature signature;
   std::uint32_t index = 0;  ///< In `Program::functions`; it survives a redefinition.
   bool is_defined = false;
-  bool is_library = false;  ///< Its text is the built-in library's.
+  bool is_library = false;        ///< Its text is the built-in library's.
   bool is_address_taken = false;  ///< Set by `ir::function_pointer`.
   std::optional<RoutineDirective> routine;
 
@@ -64,7 +68,7 @@ struct Function {
   Block body;
   std::uint32_t label_count = 0;
 
-  bool has_constructs = false;  ///< `body` holds a `Compute` or a `Data`.
+  bool has_constructs = false;   ///< `body` holds a `Compute` or a `Data`.
   std::optional<Block> planned;  ///< Then this is the body with calls to the runtime in their place.
 
   /// What a back end runs.
@@ -95,6 +99,7 @@ struct Program {
   Arena arena;
   std::vector<Function*> functions;
   std::vector<Variable*> globals;
+  bool has_unaligned_pointers = false;  ///< It takes the address of a packed member.
 };
 
 /// A kernel made ready for one processor: plain functions, with its loops shared out. They are its own,
@@ -105,7 +110,7 @@ struct LoweredKernel {
   KernelVariant variant;
   std::vector<Scalar> arguments;  ///< The kernel's own, then a pointer for each of `scratch`.
   std::vector<ScratchRequest> scratch;
-  Function* entry = nullptr;  ///< Has no parameters. Each gang runs it; on a GPU, each thread.
+  Function* entry = nullptr;         ///< Has no parameters. Each gang runs it; on a GPU, each thread.
   std::vector<Function*> functions;  ///< The entry too.
 };
 

@@ -39,6 +39,11 @@ std::vector<const ir::Function*> callees_of(const ir::Block& code) {
   return callees;
 }
 
+bool is_call_of(const ir::Call& call, const Signature& signature) {
+  return call.returns == signature.result &&
+         std::ranges::equal(call.arguments, signature.parameters, {}, &ir::Node::type);
+}
+
 /// Follows pointers from variable to variable, in any order. A register stands for its value, and a variable
 /// in memory for its address.
 class PointerFlow {
@@ -125,6 +130,7 @@ bool forgets_pointers(const ir::Node& node) {
 
 Closure::Closure(const ir::Function& root, const CodeOf& code_of) {
   collect(root, code_of);
+  collect_targets(code_of);
   escaping_ = PointerFlow(definitions_).escaping();
 }
 
@@ -136,13 +142,12 @@ void Closure::collect(const ir::Function& root, const CodeOf& code_of) {
   };
   std::vector<Visit> path;
   std::unordered_map<const ir::Function*, std::size_t> on_path;
-  std::unordered_set<const ir::Function*> seen;
 
   const auto visit = [&](const ir::Function* function) {
     if (const auto open = on_path.find(function); open != on_path.end()) {
       definitions_[open->second].heads_cycle = true;
     }
-    const ir::Block* code = seen.insert(function).second ? code_of(*function) : nullptr;
+    const ir::Block* code = seen_.insert(function).second ? code_of(*function) : nullptr;
     if (code == nullptr) return;
     on_path[function] = definitions_.size();
     definitions_.push_back({function, code, objects_of(*function, *code)});
@@ -159,6 +164,40 @@ void Closure::collect(const ir::Function& root, const CodeOf& code_of) {
       visit(callee);
     }
   }
+}
+
+// A function whose address the closure takes is likely what its calls through pointers reach, as in `qsort`.
+void Closure::collect_targets(const CodeOf& code_of) {
+  constexpr std::size_t most_for_one_call = 4;
+  std::vector<const ir::Call*> calls;
+  std::vector<const ir::Function*> named;
+  for (const Definition& definition : definitions_) {
+    ir::walk(*definition.code, [&](const ir::Stmt& stmt) {
+      if (const auto* call = stmt.as<ir::Call>(); call != nullptr && call->pointer) calls.push_back(call);
+    });
+    ir::walk_nodes(*definition.code, [&](const ir::Node& node) {
+      if (node.op == Op::function && node.function()->is_defined) named.push_back(node.function());
+    });
+  }
+  for (const ir::Function* function : named) {
+    const auto call = std::ranges::find_if(
+        calls, [&](const ir::Call* each) { return is_call_of(*each, function->signature); });
+    if (call == calls.end() || std::ranges::count(targets_, function) != 0) continue;
+    if (likely_targets(**call).size() == most_for_one_call) continue;
+    targets_.push_back(function);
+    collect(*function, code_of);
+  }
+  for (Definition& definition : definitions_) {
+    if (std::ranges::count(targets_, definition.function) != 0) definition.heads_cycle = true;
+  }
+}
+
+std::vector<const ir::Function*> Closure::likely_targets(const ir::Call& call) const {
+  std::vector<const ir::Function*> likely;
+  for (const ir::Function* target : targets_) {
+    if (is_call_of(call, target->signature)) likely.push_back(target);
+  }
+  return likely;
 }
 
 bool Closure::any_object(const std::function<bool(const ir::Variable&)>& matches) const {

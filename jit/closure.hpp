@@ -28,10 +28,13 @@ class Closure {
   /// Gives the code to compile for a function, or null if it is not to be part of the closure.
   using CodeOf = std::function<const ir::Block*(const ir::Function&)>;
 
-  /// `root` and all that it reaches by name.
+  /// `root`, all that it reaches by name, and a few functions that it is likely to reach through pointers.
   Closure(const ir::Function& root, const CodeOf& code_of);
 
   [[nodiscard]] const std::vector<Definition>& definitions() const { return definitions_; }
+
+  /// The functions of the closure that a call through a pointer is worth testing for.
+  [[nodiscard]] std::vector<const ir::Function*> likely_targets(const ir::Call& call) const;
 
   /// Whether the address of an object may reach memory, an integer, a caller, or code outside the closure.
   /// If not, it stays in registers with its bounds: nothing looks it up, and nothing uses it after its end.
@@ -40,8 +43,11 @@ class Closure {
 
  private:
   void collect(const ir::Function& root, const CodeOf& code_of);
+  void collect_targets(const CodeOf& code_of);
 
   std::vector<Definition> definitions_;
+  std::unordered_set<const ir::Function*> seen_;
+  std::vector<const ir::Function*> targets_;
   std::unordered_set<const ir::Variable*> escaping_;
 };
 

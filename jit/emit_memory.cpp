@@ -16,6 +16,18 @@ ir::Access access_to_part(ir::Access whole, Scalar part) {
   return whole;
 }
 
+/// Only a checked access can be misaligned: a range test that lifts the check tests the alignment too.
+ir::Access as_made(ir::Access access, const Options& options) {
+  if (options.unaligned && access.is_checked) access.align = 1;
+  return access;
+}
+
+/// The unaliased argument that an address is an offset from, if there is one.
+const ir::Variable* unaliased_root(const ir::Node* address) {
+  while (address->op == ir::Op::offset) address = address->operands[0].get();
+  return address->op == ir::Op::read && address->variable()->is_unaliased ? address->variable() : nullptr;
+}
+
 }  // namespace
 
 llvm::Value* Emitter::read(const ir::Variable& variable) {
@@ -126,31 +138,42 @@ void Emitter::store(Scalar type, llvm::Value* value, llvm::Value* address, const
 }
 
 llvm::Value* Emitter::load(const ir::Node& node) {
-  const Use use{node.access(), code_.getInt64(size_of(node.type)), false};
-  return load(node.type, checked_address(place_of(node.operands[0]), use), node.access());
+  const ir::Access access = as_made(node.access(), unit_.options);
+  const Use use{access, code_.getInt64(size_of(node.type)), false};
+  llvm::Value* value = load(node.type, checked_address(place_of(node.operands[0]), use), access);
+  const ir::Variable* root = unaliased_root(node.operands[0].get());
+  if (auto* plain = llvm::dyn_cast<llvm::LoadInst>(value); plain && root && !plain->isVolatile())
+    unit_.set_apart(*plain, *root);
+  return value;
 }
 
 void Emitter::emit(const ir::Store& stmt) {
   const Place place = place_of(stmt.address);
   llvm::Value* value = value_of(stmt.value);
-  const Use use{stmt.access, code_.getInt64(size_of(stmt.value->type)), true};
-  store(stmt.value->type, value, checked_address(place, use), stmt.access);
+  const ir::Access access = as_made(stmt.access, unit_.options);
+  const Use use{access, code_.getInt64(size_of(stmt.value->type)), true};
+  store(stmt.value->type, value, checked_address(place, use), access);
+  if (const ir::Variable* root = unaliased_root(stmt.address.get()))
+    unit_.set_apart(code_.GetInsertBlock()->back(), *root);
 }
 
 void Emitter::emit(const ir::Copy& stmt) {
   const Place to = place_of(stmt.to);
   const Place from = place_of(stmt.from);
   llvm::Value* bytes = value_of(stmt.size);
-  llvm::Value* source = checked_address(from, {stmt.from_access, bytes, false, true});
-  llvm::Value* target = checked_address(to, {stmt.to_access, bytes, true, true});
-  copy_bytes(target, source, bytes, std::min(stmt.to_access.align, stmt.from_access.align));
+  const ir::Access from_access = as_made(stmt.from_access, unit_.options);
+  const ir::Access to_access = as_made(stmt.to_access, unit_.options);
+  llvm::Value* source = checked_address(from, {from_access, bytes, false, true});
+  llvm::Value* target = checked_address(to, {to_access, bytes, true, true});
+  copy_bytes(target, source, bytes, std::min(to_access.align, from_access.align));
 }
 
 void Emitter::emit(const ir::Fill& stmt) {
   const Place to = place_of(stmt.to);
   llvm::Value* byte = value_of(stmt.byte);
   llvm::Value* bytes = value_of(stmt.size);
-  fill_bytes(checked_address(to, {stmt.access, bytes, true, true}), byte, bytes, stmt.access.align);
+  const ir::Access access = as_made(stmt.access, unit_.options);
+  fill_bytes(checked_address(to, {access, bytes, true, true}), byte, bytes, access.align);
 }
 
 }  // namespace accsh::jit

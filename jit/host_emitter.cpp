@@ -297,10 +297,34 @@ class HostEmitter final : public Emitter {
     if (call.function != nullptr && (call.function->is_defined || unit_.is_kernel)) {
       return invoke(unit_.function_for(*call.function), flatten({thread_}, arguments), call.site);
     }
-    llvm::Value* callee =
-        call.pointer ? value_of(call.pointer) : without_allocation(function_address(call.function->index));
+    if (call.pointer) return call_pointer(call, code_.part(value_of(call.pointer), 0), arguments);
+    return call_through_runtime(
+        call, code_.part(without_allocation(function_address(call.function->index)), 0), arguments);
+  }
+
+  /// Tests for the likely targets first, so that they can be inlined.
+  llvm::Value* call_pointer(const ir::Call& call, llvm::Value* address, const Values& arguments) {
+    llvm::AllocaInst* result = call.result != nullptr ? code_.new_slot(unit_.type_of(call.returns)) : nullptr;
+    llvm::BasicBlock* after = code_.new_block("called");
+    const auto finish = [&](llvm::Value* value) {
+      if (result != nullptr) code_.CreateStore(value, result);
+      code_.CreateBr(after);
+    };
+    llvm::SwitchInst* choice = code_.CreateSwitch(code_.as_integer(address), code_.new_block("unknown"));
+    for (const ir::Function* target : unit_.closure.likely_targets(call)) {
+      code_.SetInsertPoint(code_.new_block("known"));
+      choice->addCase(code_.getInt64(function_address(target->index)), code_.GetInsertBlock());
+      finish(invoke(unit_.function_for(*target), flatten({thread_}, arguments), call.site));
+    }
+    code_.SetInsertPoint(choice->getDefaultDest());
+    finish(call_through_runtime(call, address, arguments));
+    code_.SetInsertPoint(after);
+    return result != nullptr ? code_.CreateLoad(result->getAllocatedType(), result) : nullptr;
+  }
+
+  llvm::Value* call_through_runtime(const ir::Call& call, llvm::Value* address, const Values& arguments) {
     Values packed = pack(call, arguments);
-    packed.push_back(code_.part(callee, 0));
+    packed.push_back(address);
     llvm::Type* word = code_.getPtrTy();
     invoke(unit_.module.getOrInsertFunction("accsh.call_pointer", code_.getVoidTy(), word, word, word, word),
            packed, call.site);

@@ -6,6 +6,8 @@ namespace accsh::jit {
 struct Options {
   bool unchecked = false;  ///< No bounds or alignment checks, and so no look-ups but for builtins.
   bool fast_math = false;
+  bool unaligned =
+      false;  ///< A GPU makes checked accesses byte by byte, where it would refuse an odd address.
 };
 
 }  // namespace accsh::jit

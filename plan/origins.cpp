@@ -76,9 +76,11 @@ void Origins::scan(const Block& body, const ir::Function* function) {
 
 bool Origins::writes_through(Variable* root) const {
   if (root->is_read_only && root->scalar != Scalar::ptr) return false;
-  const bool writes_any_loaded =
-      std::ranges::any_of(written_, [](const Origin& origin) { return origin.first == nullptr; });
-  return written_.contains({root, nullptr}) || (writes_any_loaded && stored_.contains({root, nullptr}));
+  return written_.contains({root, nullptr}) || (writes_anywhere() && stored_.contains({root, nullptr}));
+}
+
+bool Origins::writes_anywhere() const {
+  return std::ranges::any_of(written_, [](const Origin& origin) { return origin.first == nullptr; });
 }
 
 bool Origins::writes_loaded(const ir::Type& pointer) const {
@@ -95,7 +97,8 @@ const Reach* Origins::reach_of(Variable* root, Descriptions& descriptions) {
 }
 
 const Reach* Origins::reach_of_scalar(Variable* scalar, bool is_written, Descriptions& descriptions) {
-  if (scalar->scalar == Scalar::ptr) loaded_.insert(scalar->type);
+  // The shapes that were made so far stop at a pointer of this type.
+  if (scalar->scalar == Scalar::ptr && loaded_.insert(scalar->type).second) reaches_.clear();
   return reach_of(scalar->type, is_written, descriptions);
 }
 

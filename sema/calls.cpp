@@ -189,7 +189,10 @@ Operand lower_call(Context& cx, const grammar::Call& call, const grammar::Expr& 
   if (std::optional<Operand> result = lower_intrinsic(cx, call, syntax.where)) return *result;
   const Callee callee = lower_callee(cx, *call.callee);
   check_argument_count(callee, call.arguments.size());
+  const bool had_unaligned_pointers = cx.program.has_unaligned_pointers;
   const std::vector<Value> arguments = lower_arguments(cx, callee, call);
+  // A builtin keeps no pointer, so `fread(&header.width, ...)` need not slow the kernels down.
+  if (callee.builtin) cx.program.has_unaligned_pointers = had_unaligned_pointers;
   const std::string_view name = callee.library_name();
   if (name == "memcpy" || name == "memmove" || name == "memset") {
     return lower_block_operation(cx, callee, call, arguments, use);

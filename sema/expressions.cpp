@@ -19,6 +19,12 @@ namespace {
 
 using grammar::UnaryOp;
 
+/// A pointer forgets that its object is a packed member, and a GPU must be told.
+void note_pointer_to(Context& cx, const Operand& object) {
+  if (object.form != Operand::Form::memory || !is_complete(object.type)) return;
+  if (object.align < ir::align_of(*object.type)) cx.program.has_unaligned_pointers = true;
+}
+
 void collect_member_names(const ir::Record& record, std::vector<std::string_view>& names) {
   for (const ir::Member& member : record.members) {
     if (!member.name.empty()) names.emplace_back(member.name);
@@ -226,6 +232,7 @@ class Lowering {
       throw Fault(Kind::type, expr_.where, "cannot take the address of '{}': it is {}",
                   grammar::spelling(syntax), operand.bit_field ? "a bit-field" : "not an lvalue");
     }
+    note_pointer_to(cx_, operand);
     return rvalue(cx_.types.pointer_to(operand.type), address_of(cx_, operand, expr_.where));
   }
 
@@ -296,7 +303,9 @@ Operand lower(Context& cx, const grammar::Expr& expr, Use use) {
 }
 
 Value lower_value(Context& cx, const grammar::Expr& expr) {
-  return value_of(cx, lower(cx, expr), expr.where);
+  const Operand operand = lower(cx, expr);
+  if (is_array(operand.type)) note_pointer_to(cx, operand);
+  return value_of(cx, operand, expr.where);
 }
 
 ir::Expr lower_condition(Context& cx, const grammar::Expr& expr) {

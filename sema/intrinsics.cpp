@@ -83,15 +83,32 @@ Operand choose_expr(const Invocation& call) {
 
 Operand stop(const Invocation& call) { return call_library(call.cx, "abort", {}, call.where); }
 
-/// An array like any of variable length, so running the same call again ends the block that it gave before.
-Operand allocate(const Invocation& call) {
+ir::Expr declare_block(const Invocation& call, const ir::Expr& size) {
   Context& cx = call.cx;
-  const ir::Expr size = lower_integer(cx, *call.arguments[0], "the size");
   ir::Variable* block =
       cx.program.arena.add(ir::Variable{.name = "alloca", .where = call.where, .align = largest_alignment});
   lay_out(*block, variable_array_of(cx, cx.types.basic(BasicType::char_), size));
   cx.out().emit(ir::Declare{block, bytes_of(block->type)});
-  return rvalue(cx.types.of(Scalar::ptr), ir::address(block));
+  return ir::address(block);
+}
+
+/// An `alloca` that runs once is an array of variable length, which kernels have too. One that may run again
+/// must keep its earlier blocks, so the library makes them. An empty array then has the function end them.
+Operand allocate(const Invocation& call) {
+  Context& cx = call.cx;
+  const Type* pointer = cx.types.of(Scalar::ptr);
+  const ir::Expr size = lower_integer(cx, *call.arguments[0], "the size");
+  if (!cx.frame->exits.in_loop && !cx.frame->jumps.has_labels())
+    return rvalue(pointer, declare_block(call, size));
+
+  declare_block(call, ir::i64(0));
+  ir::Variable* block = cx.out().temporary(Scalar::ptr);
+  cx.out().emit(ir::Call{.result = block,
+                         .builtin = cx.library.find("__accsh_alloca"),
+                         .returns = Scalar::ptr,
+                         .arguments = {size},
+                         .site = cx.site(call.where, "alloca")});
+  return rvalue(pointer, ir::read(block));
 }
 
 template <Scalar type>

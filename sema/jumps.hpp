@@ -25,6 +25,8 @@ class Jumps {
   void emit_label(grammar::Name name);
   void emit_goto(grammar::Name name);
 
+  [[nodiscard]] bool has_labels() const { return !labels_.empty(); }
+
   /// Throws if a jump from `source` to the current region would enter one.
   void check_arrival(Region source, Location where) const { check(source, region, where); }
 

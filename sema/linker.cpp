@@ -229,6 +229,13 @@ const Symbol* look_up_builtin(Context& cx, std::string_view name) {
   return symbol ? &(cx.scopes.library().names[std::string(name)] = *symbol) : nullptr;
 }
 
+/// The scopes hold only those names of the library that the program has mentioned.
+std::string function_suggestion(const Context& cx, std::string_view name) {
+  if (std::string own = cx.scopes.suggestion(name); !own.empty()) return own;
+  const std::vector<std::string> names = cx.library.names();
+  return did_you_mean(name, std::vector<std::string_view>(names.begin(), names.end()));
+}
+
 /// The program's own function or variable serves where only the library has declared the name.
 const Symbol* interpose(Context& cx, grammar::Name name, const Symbol& offered) {
   const Type* type = offered.type;
@@ -279,7 +286,7 @@ void declare_implicitly(Context& cx, grammar::Name name) {
                          (!name.text.starts_with(private_prefix) && cx.library.find(name.text));
   if (!may_exist) {
     throw Fault(Kind::undeclared, name.where, "the function '{}' is not declared or defined{}", name.text,
-                cx.scopes.suggestion(name.text));
+                function_suggestion(cx, name.text));
   }
   // Where the function is known already, its real type serves better than a guess.
   const Symbol* external = find_in(cx.tables.externals, name.text);

@@ -39,6 +39,10 @@ void add_memory(Table& table) {
                store_pointer(call, cell, block);
                return 0;
              });
+  table.hidden("__accsh_alloca", [](Call& call, std::int64_t bytes) {
+    return call.thread->locals.allocate(static_cast<std::uint64_t>(bytes), alignof(std::max_align_t),
+                                        call.site);
+  });
   table.define("void* memalign(size_t align, size_t bytes) { return aligned_alloc(align, bytes); }");
   table.define("void* valloc(size_t bytes) { return aligned_alloc(4096, bytes); }");
 }

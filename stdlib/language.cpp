@@ -236,11 +236,7 @@ void add_refusals(Table& table) {
       "atomic_fetch_add atomic_fetch_sub atomic_compare_exchange_strong atomic_compare_exchange_weak "
       "atomic_thread_fence memory_order",
       "use '#pragma acc atomic' or '#pragma omp atomic' on an ordinary variable");
-  table.refuse(
-      "thrd_t thrd_create thrd_join mtx_t mtx_init cnd_t pthread_t pthread_attr_t pthread_create "
-      "pthread_join pthread_self pthread_mutex_t pthread_mutex_init pthread_mutex_lock "
-      "pthread_mutex_unlock pthread_cond_t pthread_barrier_t",
-      "start threads with '#pragma omp parallel'");
+  table.refuse("thrd_ mtx_ cnd_ tss_ pthread_ PTHREAD_", "start threads with '#pragma omp parallel'");
   table.refuse("popen pclose fork execl execlp execv execvp", "only 'system' can start another program");
 }
 

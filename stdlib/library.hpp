@@ -49,8 +49,7 @@ class Library final : public LibraryText, public ir::Library {
   /// A builtin that has no `declaration` is the compiler's own, and a script must not be linked to it.
   [[nodiscard]] const ir::Builtin* find(std::string_view name) const override;
 
-  /// Every name that has a `declaration`, in order.
-  [[nodiscard]] std::vector<std::string> names() const;
+  [[nodiscard]] std::vector<std::string> names() const override;
 
   /// `argc` and `argv`, in the script's memory.
   MainArguments main_arguments();

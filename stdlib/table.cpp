@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/thread.hpp"
 #include "support/diagnostic.hpp"
 
 namespace accsh::stdlib {
@@ -43,6 +44,8 @@ std::optional<std::string_view> look_up(const std::unordered_map<std::string_vie
 }
 
 }  // namespace
+
+void catch_up(const Call& call) { call.thread->catch_up(); }
 
 const Table& Table::standard() {
   static const Table whole = [] {
@@ -96,7 +99,8 @@ std::optional<std::string_view> Table::find_macro(std::string_view name) const {
 }
 
 std::optional<std::string_view> Table::find_refusal(std::string_view name) const {
-  return look_up(refusals_, name);
+  if (const auto advice = look_up(refusals_, name)) return advice;
+  return look_up(refusals_, name.substr(0, name.find('_') + 1));
 }
 
 const Entry* Table::find(std::string_view name) const {

@@ -65,6 +65,9 @@ constexpr auto& member_for(auto& value) {
 template <typename... Types>
 inline constexpr Scalar scalars_of[] = {scalar_of<Types>()...};
 
+/// `Thread::catch_up`, for the thread that makes the call.
+void catch_up(const Call& call);
+
 /// Gives a lambda `(Call&, parameters...)` its signature, and the form in which engines call it.
 template <typename Lambda, typename = decltype(&Lambda::operator())>
 struct Adapter;
@@ -74,6 +77,12 @@ struct Adapter<Lambda, Result (Lambda::*)(Call&, Parameters...) const> {
   static constexpr std::span<const Scalar> types = scalars_of<Result, Parameters...>;
 
   static void invoke(Call& call) { apply(call, std::index_sequence_for<Parameters...>{}); }
+
+  /// Any function of the library may show a kernel's time, or that it has not ended.
+  static void invoke_observing(Call& call) {
+    catch_up(call);
+    invoke(call);
+  }
 
   template <std::size_t... Index>
   static void apply(Call& call, std::index_sequence<Index...> /*indices*/) {
@@ -117,21 +126,22 @@ class Table {
   /// suffix "f", "" or "l".
   void generic(std::string_view text);
 
-  /// Standard names that accsh lacks, with the reason or the way round.
+  /// Standard names that accsh lacks, with the reason or the way round. "pthread_" stands for a family.
   void refuse(std::string_view names, std::string_view advice);
 
   /// A builtin. The lambda takes `Call&`, then the prototype's parameters; what a `...` takes is in the
   /// `Call`.
   template <typename Lambda>
   void builtin(ir::Builtin::Kind kind, std::string_view prototype, Lambda /*implementation*/) {
-    add_builtin(kind, prototype, Adapter<Lambda>::types, Adapter<Lambda>::invoke);
+    add_builtin(kind, prototype, Adapter<Lambda>::types, Adapter<Lambda>::invoke_observing);
   }
   template <typename Lambda>
-  void host(std::string_view prototype, Lambda /*implementation*/) {
-    add_builtin(ir::Builtin::Kind::host, prototype, Adapter<Lambda>::types, Adapter<Lambda>::invoke);
+  void host(std::string_view prototype, Lambda implementation) {
+    builtin(ir::Builtin::Kind::host, prototype, implementation);
   }
 
-  /// A host builtin that only the compiler calls. It has no declaration, and takes any further arguments.
+  /// A host builtin that only the compiler calls. It has no declaration, takes any further arguments, and
+  /// does not wait for kernels.
   template <typename Lambda>
   void hidden(std::string_view name, Lambda /*implementation*/) {
     add(name, {.types = Adapter<Lambda>::types, .is_variadic = true, .invoke = Adapter<Lambda>::invoke});

@@ -65,6 +65,14 @@ std::string_view spelling(Kind kind) {
 }
 
 void Diagnostics::add(Diagnostic diagnostic) {
+  // Nobody reads more, and each costs a search here and one for its line.
+  constexpr std::size_t most_warnings = 100;
+  const std::size_t warnings = all_.size() - errors_;
+  if (diagnostic.severity == Severity::warning && warnings >= most_warnings) {
+    if (warnings > most_warnings) return;
+    diagnostic = {Severity::warning, Kind::limit, diagnostic.where,
+                  fmt::format("there are more than {} warnings; the rest are left out", most_warnings)};
+  }
   const bool repeated = std::ranges::any_of(all_, [&](const Diagnostic& earlier) {
     return earlier.where == diagnostic.where && earlier.message == diagnostic.message;
   });

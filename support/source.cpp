@@ -7,6 +7,10 @@ namespace accsh {
 std::uint32_t Sources::add(std::string name, std::string text, bool is_library) {
   constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
   if (text.starts_with(byte_order_mark)) text.erase(0, byte_order_mark.size());
+  // As in gcc, a carriage return alone ends a line too.
+  for (std::size_t at = text.find('\r'); at != std::string::npos; at = text.find('\r', at + 1)) {
+    if (text[at + 1] != '\n') text[at] = '\n';
+  }
   files_.push_back({std::move(name), std::move(text), is_library});
   return static_cast<std::uint32_t>(files_.size());
 }

@@ -90,12 +90,17 @@ class Running(CommandTest):
         expected = self.accsh("--device", "interp", self.write("plain.acc", text)).stdout
         for name, saved in [("crlf", text.replace("\n", "\r\n")), ("mark", "\ufeff" + text),
                             ("tabs", text.replace("    ", "\t")), ("no_newline", text.rstrip("\n")),
-                            ("shebang", "#!/usr/bin/env accsh\n" + text)]:
+                            ("cr", text.replace("\n", "\r")), ("shebang", "#!/usr/bin/env accsh\n" + text)]:
             with self.subTest(name):
                 self.assertEqual(self.accsh("--device", "interp", self.write(name, saved)).stdout, expected)
 
 
 class Failing(CommandTest):
+    def test_warnings_stop_after_a_hundred(self) -> None:
+        result = self.accsh(self.write("noisy.acc", "#warning again\n" * 1000))
+        self.assertEqual(result.stderr.count("[preprocessor]"), 100)
+        self.assertIn("the rest are left out", result.stderr)
+
     def test_a_compile_error_shows_its_line_and_runs_nothing(self) -> None:
         result = self.accsh(self.write("bad.acc", 'puts("ran");\nint x = ;\n'), status=COMPILE_ERROR)
         self.assertEqual(result.stdout, "")
