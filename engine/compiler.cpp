@@ -107,11 +107,13 @@ std::optional<Compiled> Compiler::translate(Job& job, std::span<const sema::Inpu
 
 void Compiler::plan_and_verify(Job& job, std::span<ir::Function* const> fresh) {
   try {
+    const std::size_t written = program_.functions.size();
     job.remarks = planner_.plan(job.diagnostics);
     if (job.diagnostics.error_count() != 0) return;
     for (const ir::Function* function : fresh) {
       if (function->is_defined) ir::verify(*function);
     }
+    for (const ir::Function* outlined : std::span(program_.functions).subspan(written)) ir::verify(*outlined);
   } catch (Fault& fault) {
     job.diagnostics.add(std::move(fault.diagnostic));
   }

@@ -88,6 +88,19 @@ struct LoopDirective {
   bool is_openmp = false;
 };
 
+/// An OpenMP construct that begins a team of host threads, or that the threads of one meet.
+struct TeamDirective {
+  /// The body of `parallel_for` and of `shared_loop` is one `Loop`, with a directive.
+  enum class Kind : std::uint8_t { parallel, parallel_for, shared_loop, single, master, critical, barrier };
+
+  Kind kind = Kind::parallel;
+  Expr threads;  ///< i64, or null
+  Chunking chunking = Chunking::fixed;
+  Expr chunk;  ///< i64, or null
+  bool no_wait = false;
+  std::string name;  ///< Of a critical section.
+};
+
 /// Of a combined construct, the loop gets `private` and `reduction`, and this gets the rest.
 struct ComputeDirective {
   enum class Kind : std::uint8_t { parallel, serial, kernels };
@@ -108,6 +121,10 @@ struct ComputeDirective {
   bool is_openmp = false;
   bool has_teams = true;  ///< False for an OpenMP `target` without `teams`.
   bool on_host = false;  ///< OpenMP `parallel for` outside any `target`: variables are shared by default.
+
+  /// Makes this no kernel, though the plan may yet make one of a `parallel_for`. Of the members above it uses
+  /// the condition and the private, firstprivate and reduced variables.
+  std::optional<TeamDirective> team;
 };
 
 /// `data`, `enter data`, `exit data`, `update` and `wait`. A `declare` in a function is a `data` region

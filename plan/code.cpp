@@ -266,7 +266,8 @@ void move_to_memory(Block& block, Variable* variable, const Expr& pointer, ir::A
       return ir::Access{.site = arena.add(Site{stmt.where, variable->name}),
                         .type = variable->type,
                         .align = align_of(variable->scalar),
-                        .is_checked = is_checked};
+                        .is_checked = is_checked,
+                        .is_volatile = variable->type != nullptr && variable->type->is_volatile};
     };
     ir::for_each_operand(stmt, [&](Expr& operand) {
       operand = ir::rewrite(operand, [&](const Expr& node) -> Expr {

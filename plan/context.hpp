@@ -51,6 +51,7 @@ struct Region {
   std::string function;                      ///< The one that holds it.
   std::vector<const ir::DataItem*> visible;  ///< Its own data clauses, then those of the regions around it.
   bool inherits_data = false;  ///< A `kernels` construct has already accounted for its variables.
+  bool has_lone_threads = false;  ///< Each gang is one thread, which runs its iterations in order.
   VariableList named;     ///< The variables of its own text, as against those that only its routines use.
   LiveSet is_live_after;  ///< On the host.
   Block body;

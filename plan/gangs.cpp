@@ -30,7 +30,7 @@ void share_among_gangs(Lowering& lowering) {
     if (loop == nullptr || !loop->schedule) return out.append(std::move(stmt));
 
     const Schedule& schedule = *loop->schedule;
-    loop->is_simd = can_use_simd(*loop, locals);
+    loop->is_simd = !lowering.kernel.has_lone_threads && can_use_simd(*loop, locals);
     if (schedule.levels.gang && !lowering.variant().one_gang) {
       const Expr gang = lowering.gang_in(schedule.gang_dimension);
       const Expr gangs = lowering.gangs_in(schedule.gang_dimension);

@@ -74,6 +74,7 @@ struct Kernel : KernelInfo {
   std::vector<ir::Function*> functions;  ///< What the body calls; they are this kernel's own.
   std::vector<Variable*> parameters;     ///< One for each of `arguments`.
   std::vector<GangReduction> reductions;
+  bool has_lone_threads = false;  ///< As in its region.
 };
 
 }  // namespace accsh::plan

@@ -69,7 +69,7 @@ class Assignment {
 
   void run() {
     sole_ = sole_loop(region_.body);
-    if (!assign_rows()) {
+    if (region_.has_lone_threads || !assign_rows()) {
       ir::edit(region_.body, [](Stmt& stmt) {
         if (is_parallel_loop(stmt)) join_inner_loop(*stmt.as<ir::For>());
       });
@@ -84,7 +84,7 @@ class Assignment {
  private:
   /// Where nothing keeps a loop from being the kernel's only work, nothing keeps it from all gangs.
   [[nodiscard]] bool must_take_gangs(const ir::For& loop) const {
-    return &loop == sole_ && !region_.directive.has_teams;
+    return &loop == sole_ && !region_.directive.has_teams && !region_.has_lone_threads;
   }
 
   bool assign_rows() {
@@ -185,7 +185,7 @@ class Assignment {
     // A lone gang loop would leave all but one thread of each block idle.
     if (levels == Levels{.gang = true} && !inside.has_loops && can_share_gang(region_, loop))
       levels.vector = true;
-    return levels;
+    return region_.has_lone_threads ? Levels{.gang = levels.gang} : levels;
   }
 
   void block(Block& code, const Enclosing& enclosing) {

@@ -18,6 +18,18 @@ std::string name_for(const KernelInfo& kernel) {
   return fmt::format("{}_{}", name.empty() ? "script" : name, kernel.site.where.line);
 }
 
+/// What a builtin that asks where it runs gives in this kernel; null for any other call.
+Expr answer(const Lowering& lowering, const ir::Call& call) {
+  if (call.builtin == nullptr) return nullptr;
+  if (call.builtin->kind == ir::Builtin::Kind::on_device) return i32(lowering.variant().on_device ? 1 : 0);
+  if (call.builtin->kind != ir::Builtin::Kind::team_query) return nullptr;
+  const std::string_view name = call.builtin->name;
+  if (name == "omp_get_team_num") return ir::convert(Scalar::i32, lowering.gang());
+  if (name == "omp_get_num_teams") return ir::convert(Scalar::i32, lowering.gangs());
+  // A team that asks has one thread.
+  return i32(name.ends_with("_threads") ? 1 : 0);
+}
+
 /// Puts in what the variant fixes, and drops the branches that are then never taken.
 void specialise(Lowering& lowering, Block& body) {
   const KernelVariant& variant = lowering.variant();
@@ -32,8 +44,8 @@ void specialise(Lowering& lowering, Block& body) {
   const LabelUses uses = count_label_uses(body);
   expand(body, lowering.arena(), [&](Stmt& stmt, Emitter& out) {
     const auto* call = stmt.as<ir::Call>();
-    if (call != nullptr && call->builtin != nullptr && call->builtin->kind == ir::Builtin::Kind::on_device) {
-      if (call->result != nullptr) out.emit(ir::Assign{call->result, i32(variant.on_device ? 1 : 0)});
+    if (const Expr value = call != nullptr ? answer(lowering, *call) : nullptr) {
+      if (call->result != nullptr) out.emit(ir::Assign{call->result, value});
       return;
     }
     auto* branch = stmt.as<ir::If>();

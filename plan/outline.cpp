@@ -206,6 +206,7 @@ void outline(const Context& context, Region region, Emitter& host) {
 
   kernel.body = std::move(region.body);
   kernel.label_count = region.label_count;
+  kernel.has_lone_threads = region.has_lone_threads;
   kernel.functions = clone_callees(kernel.body, arena);
   warn_of_long_double(context, region, kernel);
   Captured captured = capture_variables(context, region, kernel, results, host);

@@ -1,12 +1,14 @@
 #include "plan/planner.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "plan/data_calls.hpp"
 #include "plan/device_code.hpp"
 #include "plan/effects.hpp"
 #include "plan/kernels_region.hpp"
 #include "plan/outline.hpp"
+#include "plan/team.hpp"
 
 namespace accsh::plan {
 namespace {
@@ -18,7 +20,7 @@ void note_directives(const Stmt& stmt, ProgramFacts& facts) {
     }
   };
   if (const auto* data = stmt.as<ir::Data>()) note(data->directive->data);
-  if (const auto* compute = stmt.as<ir::Compute>()) {
+  if (const auto* compute = stmt.as<ir::Compute>(); compute != nullptr && !compute->directive->on_host) {
     note(compute->directive->data);
     for (Variable* variable : Effects(compute->body).assigned_outside()) facts.set_on_device.insert(variable);
     ir::walk_nodes(compute->body, [&](const ir::Node& node) {
@@ -71,12 +73,30 @@ class HostCode {
                  ? data_region(*data, out)
                  : emit_executable(context_, *data->directive, out);
     }
-    if (stmt.is<ir::Compute>()) return compute_region(stmt, out);
+    if (const auto* compute = stmt.as<ir::Compute>())
+      return is_for_team(*compute) ? team_construct(*compute, out) : compute_region(stmt, out);
     if (const auto* branch = stmt.as<ir::If>())
       return out.emit(ir::If{branch->condition, block(branch->then), block(branch->otherwise)});
     const ir::Loop& loop = *stmt.as<ir::Loop>();
     out.emit(ir::Loop{block(loop.init), block(loop.test), loop.condition, block(loop.body), block(loop.step),
-                      loop.tests_first});
+                      loop.tests_first, loop.directive});
+  }
+
+  [[nodiscard]] bool is_for_team(const ir::Compute& compute) const {
+    const std::optional<ir::TeamDirective>& team = compute.directive->team;
+    if (!team || team->kind != ir::TeamDirective::Kind::parallel_for || in_team_) return team.has_value();
+    const std::optional<std::string> reason = reason_for_team(compute);
+    if (reason)
+      context_.remark(compute.directive->where, "a team of host threads runs this loop: {}", *reason);
+    return reason.has_value();
+  }
+
+  void team_construct(const ir::Compute& compute, Emitter& out) {
+    const bool was_in_team = std::exchange(in_team_, true);
+    Block body = block(compute.body);
+    in_team_ = was_in_team;
+    emit_team_construct(context_, *compute.directive, std::move(body),
+                        {function_.name, label_count_, in_team_}, out);
   }
 
   /// A jump out of the region ends it too, as a `return` does that of a `declare`.
@@ -114,6 +134,7 @@ class HostCode {
         region.directive.data_default = (*outer)->data_default;
       }
     }
+    narrow_teams(context_, region, compute.body);
     make_device_code(context_, region, compute.body);
     if (region.directive.kind != ir::ComputeDirective::Kind::kernels)
       return outline(context_, std::move(region), out);
@@ -148,6 +169,7 @@ class HostCode {
   const ir::Function& function_;
   std::vector<const ir::DataDirective*> enclosing_;
   std::uint32_t label_count_ = function_.label_count;
+  bool in_team_ = false;
 };
 
 /// In source order, each once.
@@ -185,7 +207,8 @@ std::vector<Remark> Planner::plan(Diagnostics& diagnostics) {
   const Context context{state_->program,      state_->library, state_->options, facts,
                         state_->descriptions, diagnostics,     remarks};
   const std::deque<Kernel>& all = state_->descriptions.kernels;
-  for (ir::Function* function : state_->program.functions) {
+  // A copy, as each `parallel` region adds a function.
+  for (ir::Function* function : std::vector(state_->program.functions)) {
     if (!needs_plan(function)) continue;
     const std::size_t first = all.size();
     HostCode host(context, *function);

@@ -6,57 +6,6 @@
 namespace accsh::plan {
 namespace {
 
-/// A partial result, and the variable or the memory that it is to be folded into.
-struct Partial {
-  Reduced what;
-  Variable* variable = nullptr;
-  Variable* target = nullptr;  ///< For a scalar the variable itself; else a register with the address.
-
-  [[nodiscard]] bool is_scalar() const { return variable->scalar != Scalar::none; }
-};
-
-/// Makes `users` accumulate into a new partial result, which `out` sets to the operator's identity.
-Partial begin_partial(const ir::Reduction& reduction, Block& users, bool is_per_thread, Emitter& out) {
-  const ir::Section& section = reduction.section;
-  Partial partial{reduced_for(reduction, out.arena())};
-  Reduced& what = partial.what;
-  if (is_plain_scalar(section)) {
-    partial.target = section.variable;
-    partial.variable = private_scalar(section.variable, users, out);
-    partial.variable->is_accumulator = true;
-    out.emit(ir::Assign{partial.variable, identity(what.op, what.numbers[0])});
-    return partial;
-  }
-  const Extent extent = extent_of(section);
-  what.count = out.keep(what.count);
-  partial.target = out.variable(ir::offset(extent.origin, extent.start));
-  partial.variable = private_array(section, extent, users, out);
-  partial.variable->is_accumulator = is_per_thread;
-  const auto schedule = is_per_thread ? std::make_shared<Schedule>(Schedule{.is_per_thread = true}) : nullptr;
-  for_each_number(what, schedule, out, [&](Emitter& body, const Reduced::Number& number, const Expr& at) {
-    body.emit(ir::Store{ir::offset(ir::address(partial.variable), at), identity(what.op, number),
-                        access_for(what, number)});
-  });
-  return partial;
-}
-
-void finish_partial(const Partial& partial, Levels levels, Emitter& out) {
-  const Reduced& what = partial.what;
-  if (partial.is_scalar()) {
-    const Reduced::Number& number = what.numbers[0];
-    Variable* value = out.variable(ir::read(partial.variable));
-    emit_fold({value, what.op, number, levels}, out);
-    return out.emit(
-        ir::Assign{partial.target, combined(what.op, number, ir::read(partial.target), ir::read(value))});
-  }
-  for_each_number(what, nullptr, out, [&](Emitter& body, const Reduced::Number& number, const Expr& at) {
-    Variable* value = body.variable(
-        ir::load(number.type, ir::offset(ir::address(partial.variable), at), access_for(what, number)));
-    emit_fold({value, what.op, number, levels}, body);
-    accumulate(what, number, ir::offset(ir::read(partial.target), at), ir::read(value), body);
-  });
-}
-
 class Expansion {
  public:
   Expansion(const Context& context, Region& region, Kernel& kernel)
@@ -190,6 +139,47 @@ class Expansion {
 };
 
 }  // namespace
+
+Partial begin_partial(const ir::Reduction& reduction, Block& users, bool is_per_thread, Emitter& out) {
+  const ir::Section& section = reduction.section;
+  Partial partial{reduced_for(reduction, out.arena())};
+  Reduced& what = partial.what;
+  if (is_plain_scalar(section)) {
+    partial.target = section.variable;
+    partial.variable = private_scalar(section.variable, users, out);
+    partial.variable->is_accumulator = true;
+    out.emit(ir::Assign{partial.variable, identity(what.op, what.numbers[0])});
+    return partial;
+  }
+  const Extent extent = extent_of(section);
+  what.count = out.keep(what.count);
+  partial.target = out.variable(ir::offset(extent.origin, extent.start));
+  partial.variable = private_array(section, extent, users, out);
+  partial.variable->is_accumulator = is_per_thread;
+  const auto schedule = is_per_thread ? std::make_shared<Schedule>(Schedule{.is_per_thread = true}) : nullptr;
+  for_each_number(what, schedule, out, [&](Emitter& body, const Reduced::Number& number, const Expr& at) {
+    body.emit(ir::Store{ir::offset(ir::address(partial.variable), at), identity(what.op, number),
+                        access_for(what, number)});
+  });
+  return partial;
+}
+
+void finish_partial(const Partial& partial, Levels levels, Emitter& out) {
+  const Reduced& what = partial.what;
+  if (partial.is_scalar()) {
+    const Reduced::Number& number = what.numbers[0];
+    Variable* value = out.variable(ir::read(partial.variable));
+    emit_fold({value, what.op, number, levels}, out);
+    return out.emit(
+        ir::Assign{partial.target, combined(what.op, number, ir::read(partial.target), ir::read(value))});
+  }
+  for_each_number(what, nullptr, out, [&](Emitter& body, const Reduced::Number& number, const Expr& at) {
+    Variable* value = body.variable(
+        ir::load(number.type, ir::offset(ir::address(partial.variable), at), access_for(what, number)));
+    emit_fold({value, what.op, number, levels}, body);
+    accumulate(what, number, ir::offset(ir::read(partial.target), at), ir::read(value), body);
+  });
+}
 
 VariableSet expand_reductions(const Context& context, Region& region, Kernel& kernel) {
   return Expansion(context, region, kernel).run();

@@ -7,22 +7,12 @@
 #include <string>
 #include <utility>
 
+#include "runtime/waiting.hpp"
+
 namespace accsh::runtime {
 namespace {
 
 constexpr std::size_t worker_stack_bytes = 64ULL << 20;
-
-/// About half a millisecond: longer than the host code between the launches of a time step.
-constexpr unsigned spins_before_sleep = 16384;
-
-/// Gives the core away now and then, as the thread that is waited for may need it.
-void relax(unsigned spins) {
-  if (spins % 1024 == 1023) {
-    sched_yield();
-  } else {
-    __builtin_ia32_pause();
-  }
-}
 
 /// Cores that a quota and a period allow, rounded up; 0 if there is no quota.
 std::int64_t quota_cores(std::istream& quota_file, std::istream& period_file) {
@@ -152,8 +142,7 @@ void GangPool::serve(Share& own) {
 }
 
 std::uint32_t GangPool::await_job(std::uint32_t seen) const {
-  for (unsigned spins = 0; spins < spins_before_sleep && generation_ == seen; ++spins) relax(spins);
-  generation_.wait(seen);
+  await_change(generation_, seen, true);
   return generation_;
 }
 

@@ -13,6 +13,7 @@
 namespace accsh::runtime {
 
 class Runtime;
+class Team;
 struct Region;
 
 /// State that a stage above the runtime keeps in a thread or an engine, and that ends with it.
@@ -26,6 +27,17 @@ struct Gang {
   const Value* arguments = nullptr;  ///< Of the kernel. Null outside one.
   std::array<std::int64_t, 3> index{0, 0, 0};
   std::array<std::int64_t, 3> count{1, 1, 1};
+};
+
+/// A thread's place in the innermost OpenMP `parallel` region, or outside any.
+struct Seat {
+  Team* team = nullptr;  ///< The team of several threads that it is in, at this level or one further out.
+  int number = 0;
+  int size = 1;
+  int level = 0;
+  int wanted_threads = 0;         ///< What `omp_set_num_threads` asked for; 0 before that.
+  std::uint64_t work_passed = 0;  ///< The iterations of all dynamic loops that it has left.
+  std::uint64_t turns_taken = 0;
 };
 
 /// The part of a thread that compiled code reads by `offsetof`. It lies at the thread's own address.
@@ -97,6 +109,7 @@ class Thread : public ThreadCore {
   void reset(std::size_t mark = 0, std::size_t regions_kept = 0);
 
   Locals locals;
+  Seat seat;
   std::vector<const Site*> unwound_calls;  ///< Back ends add each call that a fault passes, innermost first.
   std::unique_ptr<Attachment> interpreter;
 

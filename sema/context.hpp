@@ -39,8 +39,10 @@ struct Exits {
 
 /// The OpenMP constructs around a statement.
 struct OpenMpNest {
-  bool in_kernel = false;
+  bool in_target = false;
+  bool in_kernel = false;  ///< In a target, or in a `parallel for` that may become a kernel on the host.
   bool in_team = false;  ///< Some construct has begun a `parallel` team.
+  const grammar::Directive* divider = nullptr;  ///< The nearest whose body the team does not run as a whole.
 };
 
 /// A member or an element that a clause has named. See sema/parts.hpp.

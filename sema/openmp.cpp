@@ -3,6 +3,7 @@
 #include "sema/atomics.hpp"
 #include "sema/openacc.hpp"
 #include "sema/openmp_compute.hpp"
+#include "sema/openmp_team.hpp"
 #include "sema/sections.hpp"
 #include "sema/statements.hpp"
 #include "sema/words.hpp"
@@ -110,13 +111,6 @@ void end_declare_target(Context& cx, const Directive& directive) {
   cx.unit.declare_targets.pop_back();
 }
 
-/// `single`, `master`, `critical` and `barrier` need a team of threads that can wait for each other.
-void lower_synchronization(const Directive& directive) {
-  throw Fault(Kind::unsupported, directive.where,
-              "accsh has no 'omp {}'; use a reduction or 'omp atomic', or end the region here",
-              directive.name);
-}
-
 }  // namespace
 
 void lower_openmp(Context& cx, const grammar::DirectiveStmt& stmt) {
@@ -129,7 +123,7 @@ void lower_openmp(Context& cx, const grammar::DirectiveStmt& stmt) {
   if (name == "taskwait") return lower_taskwait(cx, directive);
   if (name == "declare target" || name == "begin declare target") return lower_declare_target(cx, directive);
   if (name == "end declare target") return end_declare_target(cx, directive);
-  if (has_word("single master critical barrier", name)) return lower_synchronization(directive);
+  if (has_word("single master critical barrier", name)) return lower_synchronization(cx, stmt);
   if (name == "atomic") {
     return lower_atomic(
         cx,

@@ -7,6 +7,7 @@
 #include "ir/walk.hpp"
 #include "sema/declarations.hpp"
 #include "sema/expressions.hpp"
+#include "sema/openmp_team.hpp"
 #include "sema/sections.hpp"
 #include "sema/statements.hpp"
 #include "sema/words.hpp"
@@ -15,6 +16,7 @@ namespace accsh::sema {
 namespace {
 
 using Mode = ir::LoopDirective::Mode;
+using TeamKind = ir::TeamDirective::Kind;
 
 /// The words that combined directives are made of, outermost first, and the clauses that each brings.
 constexpr std::array<std::pair<std::string_view, std::string_view>, 7> leaves{{
@@ -28,6 +30,8 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 7> leaves{{
     {"simd", "if safelen simdlen linear aligned nontemporal private lastprivate reduction collapse order"},
     {"loop", "bind collapse order private lastprivate reduction"},
 }};
+
+constexpr std::string_view schedule_kinds = "static dynamic guided auto runtime";
 
 std::size_t rank_of(std::string_view leaf) {
   return static_cast<std::size_t>(
@@ -67,6 +71,8 @@ struct Construct {
   [[nodiscard]] const grammar::DirectiveStmt* continuation() const {
     const auto* inner = is_loop() ? nullptr : std::get_if<grammar::DirectiveStmt>(&unwrapped(*body).node);
     if (!inner || inner->directive->family != grammar::Family::omp) return nullptr;
+    // Every thread of a team runs all of a `simd` loop.
+    if (inner->directive->name == "simd" && has("parallel")) return nullptr;
     const std::size_t rank = rank_of(words_of(inner->directive->name).front());
     return rank < leaves.size() && rank > rank_of(words_of(name).back()) ? inner : nullptr;
   }
@@ -80,9 +86,9 @@ void check_word(const Clause& clause, std::string_view allowed) {
       .note({}, "it takes {}", allowed);
 }
 
-bool is_for_target(const Clause& test) {
+bool is_for(const Clause& test, std::string_view directive) {
   const std::string_view label = only_argument(test).label;
-  return label.empty() || label == "target";
+  return label.empty() || label == directive;
 }
 
 void check_variables(Context& cx, const Clause& clause) {
@@ -95,7 +101,7 @@ void check_variables(Context& cx, const Clause& clause) {
 void check_hint(Context& cx, const Clause& clause) {
   const std::string_view name = clause.name;
   if (name == "schedule" || name == "dist_schedule") {
-    check_word(clause, name == "schedule" ? "static dynamic guided auto runtime" : "static");
+    check_word(clause, name == "schedule" ? schedule_kinds : "static");
     check_count(cx, clause, clause.arguments.back());
   } else if (has_word("num_threads thread_limit num_teams simdlen", name)) {
     check_count(cx, clause, only_argument(clause));
@@ -143,24 +149,52 @@ bool has_vector_loop(const ir::Block& block) {
   });
 }
 
-/// Lowers one construct: to a kernel, a loop directive, both, or a plain block that one thread runs.
+/// In a kernel one thread stands for the team in a `parallel` block, and only its loops are shared out. So a
+/// loop stays in order if it changes what each thread would have for itself: `own`, and the block's locals.
+void keep_thread_variables_whole(ir::Block& block, std::unordered_set<const ir::Variable*> own) {
+  ir::walk(block, [&](const ir::Stmt& stmt) {
+    if (const auto* declaration = stmt.as<ir::Declare>()) own.insert(declaration->variable);
+  });
+  ir::edit(block, [&](ir::Stmt& stmt) {
+    auto* loop = stmt.as<ir::Loop>();
+    if (!loop || !loop->directive || loop->directive->mode == Mode::sequential) return;
+    auto outer = own;
+    for (const ir::Section& section : loop->directive->privates) outer.erase(section.variable);
+    ir::walk(stmt, [&](const ir::Stmt& inner) {
+      if (const auto* declaration = inner.as<ir::Declare>()) outer.erase(declaration->variable);
+      if (const auto* nested = inner.as<ir::Loop>(); nested && !nested->init.empty())
+        ir::for_each_target(nested->init.back(), [&](ir::Variable* index) { outer.erase(index); });
+    });
+    const auto is_own = [&](const ir::Variable* variable) { return outer.contains(variable); };
+    // A pointer may lead to any variable that is in memory.
+    if (std::ranges::none_of(outer, &ir::Variable::in_memory) &&
+        std::ranges::none_of(changed_outer_variables(loop->body), is_own))
+      return;
+    auto in_order = std::make_shared<ir::LoopDirective>(*loop->directive);
+    in_order->mode = Mode::sequential;
+    in_order->levels = {};
+    loop->directive = std::move(in_order);
+  });
+}
+
+/// Lowers one construct: to a kernel or a construct of a host team, a loop directive, both, or a plain block
+/// that one thread runs.
 class Lowering {
  public:
   Lowering(Context& cx, const grammar::DirectiveStmt& stmt)
-      : cx_(cx), construct_(stmt), outer_(cx.frame->openmp) {
+      : cx_(cx), construct_(stmt), outer_(construct_.has("target") ? OpenMpNest{} : cx.frame->openmp) {
     const Location where = construct_.directive.where;
-    const bool is_host_loop = !construct_.has("target") && construct_.has("parallel") &&
-                              construct_.is_loop() && !outer_.in_kernel && !outer_.in_team;
-    if (construct_.has("teams") && !construct_.has("target")) {
-      throw Fault(Kind::unsupported, where, "'teams' must be the only statement of a 'target' construct");
-    }
-    if (construct_.has("target") || is_host_loop) {
+    if (construct_.has("target")) {
       compute_ = std::make_shared<ir::ComputeDirective>(
-          ir::ComputeDirective{.where = where,
-                               .is_openmp = true,
-                               .has_teams = construct_.has("teams") || is_host_loop,
-                               .on_host = is_host_loop});
+          ir::ComputeDirective{.where = where, .is_openmp = true, .has_teams = construct_.has("teams")});
+    } else if (construct_.has("teams")) {
+      throw Fault(Kind::unsupported, where, "'teams' must be the only statement of a 'target' construct");
+    } else if (construct_.has("distribute") && !outer_.in_target) {
+      throw Fault(Kind::unsupported, where, "'distribute' must stand inside a 'target teams' construct");
+    } else if (const std::optional<TeamKind> kind = host_kind()) {
+      compute_ = team_construct(*kind, where);
     }
+    if (construct_.has("for") && !construct_.has("parallel")) require_whole_team(cx, construct_.directive);
     if (construct_.is_loop())
       loop_ = std::make_shared<ir::LoopDirective>(ir::LoopDirective{.where = where, .is_openmp = true});
   }
@@ -168,13 +202,10 @@ class Lowering {
   void lower() {
     for (const Clause* clause : construct_.clauses) cx_.recover([&] { read(*clause); });
     if (loop_) prefer_reductions(cx_, loop_->privates, loop_->reductions);
-    if (construct_.has("parallel") && !loop_) {
-      cx_.warn(Kind::unsupported, construct_.directive.where,
-               "this 'parallel' region has a team of one thread; 'parallel for' uses them all");
-    }
-    const Override nest(cx_.frame->openmp, {.in_kernel = outer_.in_kernel || compute_,
-                                            .in_team = outer_.in_team || construct_.has("parallel")});
+    const Override nest(cx_.frame->openmp, inner_nest());
     ir::Block body = lower_construct(cx_, construct_.directive, [&] { loop_ ? emit_loop() : emit_block(); });
+    if (!loop_ && construct_.has("parallel") && cx_.frame->openmp.in_target)
+      keep_thread_variables_whole(body, thread_variables());
     if (!compute_) return cx_.out().append(std::move(body));
     compute_->data = std::move(data_.items);
     if (maps_scalars_) map_changed_scalars(body);
@@ -182,6 +213,32 @@ class Lowering {
   }
 
  private:
+  [[nodiscard]] bool is_work_sharing() const {
+    return construct_.has("for") || (construct_.has("loop") && outer_.in_team && !outer_.divider);
+  }
+
+  [[nodiscard]] std::optional<TeamKind> host_kind() const {
+    if (outer_.in_target) return std::nullopt;
+    if (construct_.has("parallel")) return construct_.is_loop() ? TeamKind::parallel_for : TeamKind::parallel;
+    return is_work_sharing() ? std::optional(TeamKind::shared_loop) : std::nullopt;
+  }
+
+  [[nodiscard]] OpenMpNest inner_nest() const {
+    return {
+        .in_target = outer_.in_target || construct_.has("target"),
+        .in_kernel = outer_.in_kernel || construct_.has("target") || host_kind() == TeamKind::parallel_for,
+        .in_team = outer_.in_team || construct_.has("parallel"),
+        .divider = loop_ ? &construct_.directive : nullptr};
+  }
+
+  [[nodiscard]] std::unordered_set<const ir::Variable*> thread_variables() const {
+    std::unordered_set<const ir::Variable*> own(reduced_by_one_thread_.begin(), reduced_by_one_thread_.end());
+    if (!compute_) return own;
+    for (const ir::Section& section : compute_->privates) own.insert(section.variable);
+    for (const ir::Section& section : compute_->first_privates) own.insert(section.variable);
+    return own;
+  }
+
   void read(const Clause& clause) {
     const std::string_view name = clause.name;
     if (has_word("private firstprivate lastprivate reduction", name)) return read_sharing(clause);
@@ -200,9 +257,32 @@ class Lowering {
       const std::string_view word = clause.arguments.front().word;
       maps_scalars_ |= has_word("tofrom from", word) ||
                        (word == "scalar" && (has_modifier(clause, "tofrom") || has_modifier(clause, "from")));
-    } else if (!compute_ || !read_launch(clause)) {
+    } else if (!compute_ || !(compute_->team ? read_team(clause, *compute_->team) : read_launch(clause))) {
       check_hint(cx_, clause);
     }
+  }
+
+  /// The clauses that say how large a host team is and how it shares a loop. False for any other.
+  bool read_team(const Clause& clause, ir::TeamDirective& team) {
+    if (clause.name == "num_threads") {
+      team.threads = cx_.out().spill(lower_count(cx_, clause, only_argument(clause)));
+    } else if (clause.name == "if" && !compute_->condition && is_for(clause, "parallel") &&
+               construct_.has("parallel")) {
+      compute_->condition = fixed_condition(cx_, clause);
+    } else if (clause.name == "nowait") {
+      team.no_wait = true;
+    } else if (clause.name == "schedule") {
+      check_word(clause, schedule_kinds);
+      const std::string_view kind = clause.arguments.front().word;
+      team.chunking = kind == "dynamic"  ? Chunking::dynamic
+                      : kind == "guided" ? Chunking::guided
+                                         : Chunking::fixed;
+      if (clause.arguments.size() > 1)
+        team.chunk = cx_.out().spill(lower_count(cx_, clause, clause.arguments.back()));
+    } else {
+      return false;
+    }
+    return true;
   }
 
   /// The clauses that say where a kernel runs and how large it is. False for any other.
@@ -212,7 +292,7 @@ class Lowering {
       compute_->gangs[0] = count();
     } else if (clause.name == "thread_limit") {
       compute_->lanes = count();
-    } else if (clause.name == "if" && !compute_->condition && is_for_target(clause)) {
+    } else if (clause.name == "if" && !compute_->condition && is_for(clause, "target")) {
       compute_->condition = fixed_condition(cx_, clause);
     } else {
       return false;
@@ -236,16 +316,17 @@ class Lowering {
 
   /// Teams are gangs, the threads of a team are its lanes, and a loop on the host takes both.
   void choose_levels(const ir::Block& body) {
-    const bool in_kernel = outer_.in_kernel || compute_;
-    const bool starts_team = construct_.has("parallel") && !outer_.in_team;
+    const bool in_kernel = inner_nest().in_kernel;
+    // A `for` on its own has the threads of the team around it; a team inside another has just one.
+    const bool has_threads = construct_.has("parallel") != outer_.in_team;
     const bool on_host = compute_ && compute_->on_host;
     const bool is_simd = construct_.has("simd") && in_kernel;
     Levels& levels = loop_->levels;
     levels.gang = on_host || (construct_.has("distribute") && in_kernel);
-    if (construct_.has("for") ? starts_team || is_simd : is_simd || on_host) {
+    if (construct_.has("for") ? has_threads || is_simd : is_simd || on_host) {
       const bool leaves_lanes = has_vector_loop(body) || has_safe_length_;
       levels.vector = !leaves_lanes;
-      levels.worker = leaves_lanes && starts_team && !on_host && !has_safe_length_;
+      levels.worker = leaves_lanes && has_threads && !on_host && !has_safe_length_;
     }
     const bool is_free = construct_.has("loop") && in_kernel && !outer_.in_team;
     loop_->mode = levels.any() || is_free ? Mode::independent : Mode::sequential;
@@ -255,20 +336,39 @@ class Lowering {
     ir::Stmt stmt = lower_associated_loop(cx_, construct_.directive, *construct_.body);
     ir::Loop& loop = *stmt.as<ir::Loop>();
     choose_levels(loop.body);
-    check_first_privates(loop.body);
     loop.directive = loop_;
-    cx_.out().append(std::move(stmt));
+    check_last_privates();
+    const ir::Section* changed = changed_first_private(loop.body);
+    if (!changed) return cx_.out().append(std::move(stmt));
+    if (loop_->levels.gang) {
+      throw Fault(Kind::unsupported, changed->site.where,
+                  "the loop may change the 'firstprivate' variable '{}'; copy it to a local of the loop",
+                  changed->site.name);
+    }
+    // In a kernel, the thread that meets this construct makes the copies and runs it alone.
+    const auto alone = team_construct(TeamKind::shared_loop, loop_->where);
+    alone->first_privates = loop_first_privates_;
+    cx_.out().emit(ir::Compute{alone, {std::move(stmt)}});
   }
 
   /// While a loop only reads a variable, the original serves as every thread's copy.
-  void check_first_privates(const ir::Block& body) const {
-    if (loop_first_privates_.empty()) return;
+  [[nodiscard]] const ir::Section* changed_first_private(const ir::Block& body) const {
+    if (loop_first_privates_.empty()) return nullptr;
     const std::vector<ir::Variable*> changed = changed_outer_variables(body);
-    for (const ir::Section& section : loop_first_privates_) {
-      if (std::ranges::find(changed, section.variable) == changed.end()) continue;
-      throw Fault(Kind::unsupported, section.site.where,
-                  "the loop may change the 'firstprivate' variable '{}'; copy it to a local of the loop",
-                  section.site.name);
+    const auto found = std::ranges::find_first_of(loop_first_privates_, changed, {}, &ir::Section::variable);
+    return found == loop_first_privates_.end() ? nullptr : &*found;
+  }
+
+  void check_last_privates() const {
+    if (!cx_.frame->openmp.in_target) return;
+    const std::vector<ir::Section>& firsts = compute_ ? compute_->first_privates : loop_first_privates_;
+    for (const ir::Section& last : loop_->last_privates) {
+      if (!last.base && std::ranges::count(firsts, last.variable, &ir::Section::variable) == 0) continue;
+      throw Fault(
+          Kind::unsupported, last.site.where,
+          "in a 'target' region, 'lastprivate' takes only a scalar that is not 'firstprivate' too; store "
+          "'{}' in the last iteration instead",
+          last.site.name);
     }
   }
 
@@ -279,7 +379,12 @@ class Lowering {
 
   /// In a team of one, a private variable is a new local, and a reduction works on the original.
   void share_with_one_thread(const Clause& clause) {
-    if (clause.name == "reduction") return check_variables(cx_, clause);
+    if (clause.name == "reduction") {
+      std::vector<ir::Reduction> reductions;
+      add_reductions(cx_, clause, reductions);
+      for (const ir::Reduction& each : reductions) reduced_by_one_thread_.push_back(each.section.variable);
+      return;
+    }
     std::vector<ir::Section> sections;
     cx_.out().capture([&] { add_privates(cx_, clause, sections); });
     for (const ir::Section& section : sections) {
@@ -327,6 +432,7 @@ class Lowering {
   RegionData data_;
   std::vector<ir::Section> loop_first_privates_;
   Clauses one_thread_sharing_;
+  std::vector<const ir::Variable*> reduced_by_one_thread_;
   bool maps_scalars_ = false;
   bool has_safe_length_ = false;
 };

@@ -1,50 +1,93 @@
-// <omp.h>, but for its calls about devices. The threads of a host team are the gangs of a launch.
-#include <sched.h>
-
+// <omp.h>, but for its calls about devices, and the builtins that the constructs of a host team become.
 #include <algorithm>
 #include <atomic>
 #include <chrono>
-#include <thread>
+#include <vector>
 
+#include "runtime/team.hpp"
+#include "runtime/waiting.hpp"
 #include "stdlib/checked.hpp"
 #include "stdlib/state.hpp"
 
 namespace accsh::stdlib {
 namespace {
 
+namespace names = ir::team_call;
+using runtime::Seat;
+using runtime::SharedLoop;
+using runtime::TeamPool;
+using std::int64_t;
 using Clock = std::chrono::steady_clock;
 using Seconds = std::chrono::duration<double>;
 
-int processor_count() {
-  cpu_set_t allowed{};
-  return ::sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
-}
+Seat& seat_of(const Call& call) { return call.thread->seat; }
 
-int team_size(const Call& call) {
-  const State& state = state_of(call);
-  if (const int asked = state.openmp_threads; asked > 0) return asked;
-  if (const unsigned chosen = state.runtime.options().threads; chosen > 0) return static_cast<int>(chosen);
+int default_team_size(const Call& call) {
+  State& state = state_of(call);
   const char* variable = state.options.allow_environment ? std::getenv("OMP_NUM_THREADS") : nullptr;
-  const long inherited = variable == nullptr ? 0 : std::strtol(variable, nullptr, 10);
-  return inherited > 0 ? static_cast<int>(std::min(inherited, 1024L)) : processor_count();
+  long size = seat_of(call).wanted_threads;
+  if (size <= 0) size = state.runtime.options().threads;
+  if (size <= 0 && variable != nullptr) size = std::strtol(variable, nullptr, 10);
+  if (size <= 0) size = state.teams.cores();
+  return static_cast<int>(std::min<long>(size, TeamPool::most_threads));
 }
 
-int try_lock(const Call& call, Pointer lock) {
-  if (lock.address % alignof(int) != 0) runtime::fail_misaligned(*call.site, lock.address, alignof(int));
-  return std::atomic_ref(*reinterpret_cast<int*>(writable(call, lock, sizeof(int)))).exchange(1) == 0 ? 1 : 0;
+void fork_team(Call& call, int64_t function, int64_t threads) {
+  const std::vector<runtime::Value> arguments(call.arguments + 2, call.arguments + call.count);
+  const auto body = [&](runtime::Thread& thread) {
+    runtime::Value nothing{};
+    thread.runtime().functions->call(thread, static_cast<std::uint32_t>(function), arguments.data(), nothing);
+  };
+  call.thread->catch_up();  // The other threads could not.
+  state_of(call).teams.run(*call.thread, threads > 0 ? threads : default_team_size(call), body);
+}
+
+void add_constructs(Table& table) {
+  table.hidden(names::fork,
+               [](Call& call, int64_t function, int64_t threads) { fork_team(call, function, threads); });
+  table.hidden(
+      names::next_chunk, [](Call& call, int64_t chunking, int64_t count, int64_t chunk, int64_t round) {
+        return SharedLoop{static_cast<Chunking>(chunking), count, chunk}.next_chunk(seat_of(call), round);
+      });
+  table.hidden(
+      names::chunk_end, [](Call& call, int64_t chunking, int64_t count, int64_t chunk, int64_t first) {
+        return SharedLoop{static_cast<Chunking>(chunking), count, chunk}.chunk_end(seat_of(call), first);
+      });
+  table.hidden(names::single, [](Call& call) { return runtime::claim_single(seat_of(call)) ? 1 : 0; });
+  table.hidden(names::barrier, [](Call& call) {
+    if (const Seat& seat = seat_of(call); seat.size > 1) seat.team->barrier(*call.site);
+  });
+  table.hidden(names::await_turn, [](Call& call) {
+    if (Seat& seat = seat_of(call); seat.size > 1) seat.team->await_turn(seat, *call.site);
+  });
+  table.hidden(names::pass_turn, [](Call& call) {
+    if (const Seat& seat = seat_of(call); seat.size > 1) seat.team->pass_turn();
+  });
+
+  // A thread that is alone in an inner region still excludes those of the team around it.
+  table.hidden(names::enter_critical, [](Call& call, int64_t name) {
+    if (runtime::Team* team = seat_of(call).team) team->enter_critical(*call.thread, name, *call.site);
+  });
+  table.hidden(names::leave_critical, [](Call& call, int64_t name) {
+    if (runtime::Team* team = seat_of(call).team) team->leave_critical(name);
+  });
 }
 
 void add_threads(Table& table) {
-  table.host("int omp_get_thread_num(void);",
-             [](Call& call) { return static_cast<int>(call.thread->gang.index[0]); });
-  table.host("int omp_get_num_threads(void);",
-             [](Call& call) { return static_cast<int>(call.thread->gang.count[0]); });
-  table.host("int omp_get_max_threads(void);", [](Call& call) { return team_size(call); });
+  constexpr auto query = ir::Builtin::Kind::team_query;
+  table.builtin(query, "int omp_get_thread_num(void);", [](Call& call) { return seat_of(call).number; });
+  table.builtin(query, "int omp_get_num_threads(void);", [](Call& call) { return seat_of(call).size; });
+  table.builtin(query, "int omp_get_max_threads(void);", [](Call& call) { return default_team_size(call); });
+  table.builtin(query, "int omp_get_team_num(void);", [](Call& /*call*/) { return 0; });
+  table.builtin(query, "int omp_get_num_teams(void);", [](Call& /*call*/) { return 1; });
+  table.builtin(query, "int omp_in_parallel(void);",
+                [](Call& call) { return seat_of(call).team != nullptr ? 1 : 0; });
+  table.host("int omp_get_level(void);", [](Call& call) { return seat_of(call).level; });
   table.host("void omp_set_num_threads(int);",
-             [](Call& call, int count) { state_of(call).openmp_threads = std::max(count, 1); });
-  table.host("int omp_get_num_procs(void);", [](Call& /*call*/) { return processor_count(); });
-  table.define("int omp_in_parallel(void) { return omp_get_num_threads() > 1; }");
-  table.define("int omp_get_thread_limit(void) { return INT_MAX; }");
+             [](Call& call, int count) { seat_of(call).wanted_threads = std::max(count, 1); });
+  table.host("int omp_get_num_procs(void);", [](Call& call) { return state_of(call).teams.cores(); });
+  static_assert(TeamPool::most_threads == 1024);
+  table.define("int omp_get_thread_limit(void) { return 1024; }");
 
   // OpenMP lets an implementation keep its teams fixed in size and its inner regions on one thread.
   table.define("void omp_set_dynamic(int is_on) {}");
@@ -56,19 +99,35 @@ void add_threads(Table& table) {
   table.define("int omp_get_active_level(void) { return omp_in_parallel(); }");
 }
 
+std::atomic_ref<int> flag_of(const Call& call, Pointer lock) {
+  if (lock.address % alignof(int) != 0) runtime::fail_misaligned(*call.site, lock.address, alignof(int));
+  return std::atomic_ref(*reinterpret_cast<int*>(writable(call, lock, sizeof(int))));
+}
+
+void set_lock(const Call& call, Pointer lock) {
+  for (unsigned spins = 0; flag_of(call, lock).exchange(1) != 0; ++spins) {
+    const runtime::Team* team = seat_of(call).team;
+    if (team == nullptr) {
+      throw Fault(Kind::nesting, call.site->where,
+                  "this lock is set already, and no other thread could unset it; call omp_init_lock or "
+                  "omp_unset_lock first");
+    }
+    team->check();
+    runtime::relax(spins);
+  }
+}
+
 void add_locks(Table& table) {
   table.define("typedef struct { int __is_held; } omp_lock_t;");
   table.define("void omp_init_lock(omp_lock_t* lock) { lock->__is_held = 0; }");
   table.define("void omp_destroy_lock(omp_lock_t* lock) { lock->__is_held = 0; }");
-  table.host("int omp_test_lock(omp_lock_t*);",
-             [](Call& call, Pointer lock) { return try_lock(call, lock); });
-  table.host("void omp_set_lock(omp_lock_t*);", [](Call& call, Pointer lock) {
-    while (try_lock(call, lock) == 0) std::this_thread::yield();
+  table.host("int omp_test_lock(omp_lock_t*);", [](Call& call, Pointer lock) {
+    if (const runtime::Team* team = seat_of(call).team) team->check();
+    return flag_of(call, lock).exchange(1) == 0 ? 1 : 0;
   });
-  table.host("void omp_unset_lock(omp_lock_t*);", [](Call& call, Pointer lock) {
-    std::atomic_thread_fence(std::memory_order_release);
-    store(call, lock, 0);
-  });
+  table.host("void omp_set_lock(omp_lock_t*);", [](Call& call, Pointer lock) { set_lock(call, lock); });
+  table.host("void omp_unset_lock(omp_lock_t*);",
+             [](Call& call, Pointer lock) { flag_of(call, lock).store(0); });
 }
 
 }  // namespace
@@ -79,6 +138,7 @@ void add_openmp(Table& table) {
              [](Call& /*call*/) { return Seconds(Clock::now().time_since_epoch()).count(); });
   table.host("double omp_get_wtick(void);",
              [](Call& /*call*/) { return Seconds(Clock::duration(1)).count(); });
+  add_constructs(table);
   add_threads(table);
   add_locks(table);
 }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <array>
-#include <atomic>
 #include <cfenv>
 #include <cstdlib>
 #include <ctime>
@@ -13,6 +12,7 @@
 #include <vector>
 
 #include "runtime/runtime.hpp"
+#include "runtime/team_pool.hpp"
 #include "stdlib/library.hpp"
 #include "stdlib/streams.hpp"
 
@@ -51,7 +51,7 @@ struct State final : runtime::Attachment {
   const Options options;
   Streams streams;
   std::optional<std::fenv_t> float_environment;  ///< While the host runs.
-  std::atomic<int> openmp_threads = 0;           ///< What `omp_set_num_threads` asked for; 0 before that.
+  runtime::TeamPool teams{runtime};
 
   std::mutex mutex;  ///< Guards the public members below, while script threads may run.
   Generators generators;

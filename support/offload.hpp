@@ -133,4 +133,7 @@ struct ScratchRequest {
   int bytes_argument = -1;  ///< If not negative, this i64 argument has the bytes instead.
 };
 
+/// How a team of host threads shares a loop out: OpenMP's static, dynamic and guided schedules.
+enum class Chunking : std::uint8_t { fixed, dynamic, guided };
+
 }  // namespace accsh

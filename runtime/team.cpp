@@ -1,0 +1,163 @@
+#include "runtime/team.hpp"
+
+#include <algorithm>
+
+#include "runtime/waiting.hpp"
+#include "support/diagnostic.hpp"
+
+namespace accsh::runtime {
+namespace {
+
+/// Unwinds a thread whose team has failed. It never leaves the team.
+struct Cancelled {};
+
+Fault left_alone(const Site& site) {
+  return {Kind::nesting, site.where,
+          "this waits for a thread that has left the 'parallel' region; all threads of a team must meet the "
+          "same barriers, 'for' loops and 'single' constructs"};
+}
+
+/// Without a chunk size, the first threads get one iteration more than the others.
+std::int64_t fixed_chunk(const SharedLoop& loop, const Seat& seat, std::int64_t round) {
+  if (loop.chunk > 0) {
+    const std::int64_t number = round * seat.size + seat.number;
+    return number <= (loop.iterations - 1) / loop.chunk ? number * loop.chunk : -1;
+  }
+  if (round > 0 || seat.number >= loop.iterations) return -1;
+  return loop.iterations / seat.size * seat.number +
+         std::min<std::int64_t>(seat.number, loop.iterations % seat.size);
+}
+
+std::int64_t claim_chunk(const SharedLoop& loop, Seat& seat) {
+  std::atomic<std::uint64_t>& claimed = seat.team->work_claimed();
+  const auto count = static_cast<std::uint64_t>(loop.iterations);
+  for (std::uint64_t seen = claimed; seen - seat.work_passed < count;) {
+    const auto first = static_cast<std::int64_t>(seen - seat.work_passed);
+    const auto end = static_cast<std::uint64_t>(loop.chunk_end(seat, first));
+    if (claimed.compare_exchange_weak(seen, seat.work_passed + end)) return first;
+  }
+  seat.work_passed += count;
+  return -1;
+}
+
+}  // namespace
+
+template <typename Ready>
+void Team::await(const Ready& is_ready) {
+  for (;;) {
+    const std::uint32_t seen = changes_;
+    check();
+    if (is_ready()) return;
+    await_change(changes_, seen, may_spin_);
+  }
+}
+
+void Team::announce() {
+  ++changes_;
+  changes_.notify_all();
+}
+
+void Team::barrier(const Site& site) {
+  check();
+  const std::uint32_t passed = barriers_passed_;
+  if (++at_barrier_ == has_left_.size()) {
+    at_barrier_ = 0;
+    ++barriers_passed_;
+    return announce();
+  }
+  await([&] {
+    // Read first: a thread that left after this barrier has counted it as passed.
+    const bool is_one_gone = std::ranges::any_of(has_left_, [](const auto& flag) { return flag.load(); });
+    if (barriers_passed_ != passed) return true;
+    if (is_one_gone) throw left_alone(site);
+    return false;
+  });
+}
+
+void Team::await_turn(Seat& seat, const Site& site) {
+  const std::uint64_t own = seat.turns_taken++ * has_left_.size() + static_cast<std::uint64_t>(seat.number);
+  await([&] {
+    const std::uint64_t turn = turn_;
+    if (has_left_[turn % has_left_.size()] && turn_ == turn) throw left_alone(site);
+    return turn == own;
+  });
+}
+
+void Team::pass_turn() {
+  ++turn_;
+  announce();
+}
+
+void Team::enter_critical(const Thread& thread, std::int64_t name, const Site& site) {
+  await([&] {
+    const std::scoped_lock lock(mutex_);
+    const auto held = std::ranges::find(held_, name, &Critical::name);
+    if (held == held_.end()) {
+      held_.push_back({name, &thread});
+      return true;
+    }
+    if (held->holder != &thread) return false;
+    throw Fault(Kind::nesting, site.where,
+                "this thread is in a 'critical' section of the same name already, and would wait for itself; "
+                "give the two different names");
+  });
+}
+
+void Team::leave_critical(std::int64_t name) {
+  {
+    const std::scoped_lock lock(mutex_);
+    std::erase_if(held_, [&](const Critical& held) { return held.name == name; });
+  }
+  announce();
+}
+
+void Team::check() const {
+  if (has_failed_) throw Cancelled{};
+}
+
+void Team::leave(int number) {
+  has_left_[static_cast<std::size_t>(number)] = true;
+  announce();
+}
+
+void Team::fail(const Thread& thread) {
+  const std::scoped_lock lock(mutex_);
+  if (has_failed_) return;
+  failure_ = std::current_exception();
+  failure_calls_ = thread.unwound_calls;
+  has_failed_ = true;
+  announce();
+}
+
+void Team::rethrow_failure(Thread& caller) const {
+  if (!has_failed_) return;
+  caller.unwound_calls = failure_calls_;
+  std::rethrow_exception(failure_);
+}
+
+std::int64_t SharedLoop::next_chunk(Seat& seat, std::int64_t round) const {
+  if (iterations <= 0) return -1;
+  if (seat.size == 1) return round == 0 ? 0 : -1;
+  seat.team->check();
+  return chunking == Chunking::fixed ? fixed_chunk(*this, seat, round) : claim_chunk(*this, seat);
+}
+
+std::int64_t SharedLoop::chunk_end(const Seat& seat, std::int64_t first) const {
+  if (seat.size == 1) return iterations;
+  const std::int64_t left = iterations - first;
+  std::int64_t length = std::max<std::int64_t>(chunk, 1);
+  if (chunking == Chunking::guided) {
+    length = std::max(length, (left - 1) / seat.size + 1);
+  } else if (chunking == Chunking::fixed && chunk <= 0) {
+    length = iterations / seat.size + (seat.number < iterations % seat.size ? 1 : 0);
+  }
+  return first + std::min(length, left);
+}
+
+bool claim_single(Seat& seat) {
+  if (seat.size == 1) return true;
+  std::uint64_t unclaimed = seat.work_passed++;
+  return seat.team->work_claimed().compare_exchange_strong(unclaimed, seat.work_passed);
+}
+
+}  // namespace accsh::runtime

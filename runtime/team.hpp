@@ -1,0 +1,84 @@
+// The host threads that run an OpenMP `parallel` region, and the ways in which they wait for each other.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <exception>
+#include <mutex>
+#include <vector>
+
+#include "runtime/thread.hpp"
+#include "support/offload.hpp"
+
+namespace accsh::runtime {
+
+/// What the threads of one region share. Once one of them has failed, each of the others is unwound where
+/// it next waits or asks for work.
+class Team {
+ public:
+  /// Threads spin before they sleep only if `may_spin`: each has a core of its own.
+  Team(int size, bool may_spin) : may_spin_(may_spin), has_left_(static_cast<std::size_t>(size)) {}
+
+  void barrier(const Site& site);
+
+  /// Lets threads go on one at a time, in the order of their numbers. Each ends its turn with `pass_turn`.
+  void await_turn(Seat& seat, const Site& site);
+  void pass_turn();
+
+  void enter_critical(const Thread& thread, std::int64_t name, const Site& site);
+  void leave_critical(std::int64_t name);
+
+  /// The iterations that threads have claimed, of all dynamic loops so far. As it never goes back, a thread
+  /// may be any number of `nowait` loops ahead of another.
+  std::atomic<std::uint64_t>& work_claimed() { return work_claimed_; }
+
+  /// Unwinds the calling thread if another has failed.
+  void check() const;
+
+  /// Each thread calls one of these as it ends: `fail` in the handler of what it threw.
+  void leave(int number);
+  void fail(const Thread& thread);
+
+  /// Once all have ended: throws what the first to fail threw, as if `caller` had.
+  void rethrow_failure(Thread& caller) const;
+
+ private:
+  struct Critical {
+    std::int64_t name;
+    const Thread* holder;
+  };
+
+  template <typename Ready>
+  void await(const Ready& is_ready);
+  void announce();
+
+  const bool may_spin_;
+  std::vector<std::atomic<bool>> has_left_;  ///< For each thread.
+  std::atomic<bool> has_failed_ = false;
+  alignas(64) std::atomic<std::uint32_t> changes_ = 0;  ///< Counts all that a waiting thread may wait for.
+  std::atomic<std::uint32_t> barriers_passed_ = 0;
+  std::atomic<std::uint64_t> turn_ = 0;
+  alignas(64) std::atomic<std::size_t> at_barrier_ = 0;
+  alignas(64) std::atomic<std::uint64_t> work_claimed_ = 0;
+
+  alignas(64) std::mutex mutex_;  ///< Guards the rest.
+  std::vector<Critical> held_;
+  std::exception_ptr failure_;
+  std::vector<const Site*> failure_calls_;
+};
+
+/// A loop of `iterations`, numbered from 0, that a team shares out in chunks.
+struct SharedLoop {
+  Chunking chunking = Chunking::fixed;
+  std::int64_t iterations = 0;
+  std::int64_t chunk = 0;  ///< Not positive: none is stated.
+
+  /// The first iteration of the thread's next chunk, or -1. Ask until then; `round` counts the times.
+  [[nodiscard]] std::int64_t next_chunk(Seat& seat, std::int64_t round) const;
+  [[nodiscard]] std::int64_t chunk_end(const Seat& seat, std::int64_t first) const;
+};
+
+/// True for the first thread of the team that comes to this `single` construct.
+bool claim_single(Seat& seat);
+
+}  // namespace accsh::runtime

@@ -1,0 +1,26 @@
+#include "runtime/waiting.hpp"
+
+#include <sched.h>
+
+namespace accsh::runtime {
+namespace {
+
+/// About half a millisecond: longer than the host code between the launches of a time step.
+constexpr unsigned spins_before_sleep = 16384;
+
+}  // namespace
+
+void relax(unsigned spins) {
+  if (spins % 1024 == 1023) {
+    sched_yield();
+  } else {
+    __builtin_ia32_pause();
+  }
+}
+
+void await_change(const std::atomic<std::uint32_t>& word, std::uint32_t seen, bool may_spin) {
+  for (unsigned spins = 0; may_spin && spins < spins_before_sleep && word == seen; ++spins) relax(spins);
+  word.wait(seen);
+}
+
+}  // namespace accsh::runtime
