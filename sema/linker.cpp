@@ -23,6 +23,7 @@ const Definition* definition_of(const Context& cx, const Symbol& symbol) {
 
 const Type* type_of(Context& cx, const ir::Builtin& builtin) {
   std::vector<const Type*> parameters;
+  parameters.reserve(builtin.signature.parameters.size());
   for (const Scalar scalar : builtin.signature.parameters) parameters.push_back(cx.types.of(scalar));
   return cx.types.function(cx.types.of(builtin.signature.result), std::move(parameters), builtin.is_variadic);
 }
@@ -349,6 +350,7 @@ ir::Function* wrapper_of(Context& cx, const ir::Builtin& builtin, Location where
   ir::Function* wrapper = add_function(cx, {builtin.name, where}, type);
   wrapper->is_library = true;
   std::vector<ir::Expr> arguments;
+  arguments.reserve(wrapper->signature.parameters.size());
   for (const Scalar scalar : wrapper->signature.parameters) {
     arguments.push_back(ir::read(wrapper->parameters.emplace_back(cx.program.arena.temporary(scalar))));
   }
