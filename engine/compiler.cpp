@@ -10,7 +10,7 @@
 namespace accsh::engine {
 
 Compiler::Compiler(Sources& sources, const stdlib::Library& library, const Options& options,
-                   const Instruments& instruments)
+                   const Instruments& instruments, std::function<bool()> is_for_gpu)
     : sources_(sources),
       library_(library),
       options_(options),
@@ -18,7 +18,10 @@ Compiler::Compiler(Sources& sources, const stdlib::Library& library, const Optio
       files_(options.sandboxed, options.include_paths),
       reader_(make_reader()),
       analyzer_(program_, library),
-      planner_(program_, library, {.strict = options.strict}) {}
+      planner_(program_, library,
+               {.strict = options.strict,
+                .is_whole_program = instruments.is_one_run,
+                .is_for_gpu = std::move(is_for_gpu)}) {}
 
 grammar::Reader Compiler::make_reader() {
   grammar::ReaderOptions reading{

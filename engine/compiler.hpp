@@ -24,7 +24,7 @@ struct Compiled {
 class Compiler {
  public:
   Compiler(Sources& sources, const stdlib::Library& library, const Options& options,
-           const Instruments& instruments);
+           const Instruments& instruments, std::function<bool()> is_for_gpu);
 
   /// The last source goes on in the scope that lasts; each of the others has its own.
   Compiled compile(std::span<const Source> sources);

@@ -22,6 +22,19 @@ stdlib::Options library_options(const Options& options) {
           .arguments = options.arguments.empty() ? std::vector<std::string>{"accsh"} : options.arguments};
 }
 
+/// The host program can tell whether kernels have ended. The fault of one came before any of later host code.
+std::optional<int> run_caught_up(runtime::Thread& thread, const std::function<std::optional<int>()>& code) {
+  std::optional<int> status;
+  try {
+    status = code();
+  } catch (const Fault&) {
+    thread.catch_up();
+    throw;
+  }
+  thread.catch_up();
+  return status;
+}
+
 }  // namespace
 
 Session::Session(Options options, Instruments instruments)
@@ -31,7 +44,8 @@ Session::Session(Options options, Instruments instruments)
       runtime_(std::in_place, runtime_options()),
       library_(std::in_place, *runtime_, library_options(options_)),
       thread_(std::in_place, *runtime_),
-      compiler_(sources_, *library_, options_, instruments_),
+      compiler_(sources_, *library_, options_, instruments_,
+                [this] { return runtime_->offload().resolve() == runtime::DeviceChoice::gpu; }),
       back_ends_(compiler_.program(), *runtime_, options_, instruments_.emulator != nullptr) {
   runtime_->functions = &back_ends_;
   runtime_->kernels = &back_ends_;
@@ -57,6 +71,7 @@ runtime::RuntimeOptions Session::runtime_options() {
 
 std::optional<int> Session::run(const Compiled& compiled) {
   return run_script_code([&]() -> std::optional<int> {
+    if (!compiler_.kernels().empty()) runtime_->offload().start_early();
     back_ends_.catch_up(compiler_.revision());
     make_new_globals();
     runtime::Value unused{};
@@ -111,11 +126,13 @@ int Session::call_main(const ir::Function& main) {
 }
 
 std::optional<int> Session::run_script_code(const std::function<std::optional<int>()>& code) {
-  const auto add_calls = [&](Diagnostic& fault) { add_call_stack(fault, thread_->unwound_calls, sources_); };
+  const auto add_calls = [&](Diagnostic& fault) {
+    if (!thread_->has_late_fault) add_call_stack(fault, thread_->unwound_calls, sources_);
+  };
   const stdlib::Library::FloatScope float_scope(*library_);
   thread_->use_this_stack();
   try {
-    return with_errors(Error::Phase::run, sources_, code, add_calls);
+    return with_errors(Error::Phase::run, sources_, [&] { return run_caught_up(*thread_, code); }, add_calls);
   } catch (const runtime::ScriptExit& exit) {
     thread_->reset();
     return exit.status;

@@ -25,6 +25,7 @@ struct Instruments {
   TextCallback on_info;                ///< A line for each decision of the plan.
   TextCallback on_activity;            ///< A line for each launch and transfer.
   bool profiles = false;
+  bool is_one_run = false;  ///< No source follows the first run, so nothing later can read its globals.
 
   /// Stands in for the GPU's driver, and is given LLVM assembly in place of PTX. It outlives the engine.
   const runtime::CudaDriver* emulator = nullptr;

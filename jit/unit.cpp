@@ -52,6 +52,23 @@ llvm::Function* Unit::function_for(const ir::Function& function) {
   return result;
 }
 
+// It is enough that one access of each pair lists the other's scope.
+void Unit::set_apart(llvm::Instruction& access, const ir::Variable& argument) {
+  llvm::MDBuilder metadata(context);
+  if (alias_domain_ == nullptr) alias_domain_ = metadata.createAnonymousAliasScopeDomain();
+  llvm::MDNode*& own = alias_scopes_[&argument];
+  if (own == nullptr) own = metadata.createAnonymousAliasScope(alias_domain_);
+  llvm::SmallVector<llvm::Metadata*> others;
+  for (const auto& [variable, scope] : alias_scopes_) {
+    if (variable != &argument) others.push_back(scope);
+  }
+  access.setMetadata(llvm::LLVMContext::MD_alias_scope, llvm::MDNode::get(context, {own}));
+  access.setMetadata(llvm::LLVMContext::MD_noalias, llvm::MDNode::get(context, others));
+  if (is_gpu && argument.is_read_only && llvm::isa<llvm::LoadInst>(access)) {
+    access.setMetadata(llvm::LLVMContext::MD_invariant_load, llvm::MDNode::get(context, {}));
+  }
+}
+
 Builder::Builder(llvm::Function& function) : IRBuilder(function.getContext()), function_(function) {
   SetInsertPoint(new_block("entry"));
 }

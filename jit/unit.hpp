@@ -1,6 +1,8 @@
 // One LLVM module under construction, and a builder that knows how the IR's values look in it.
 #pragma once
 
+#include <llvm/ADT/MapVector.h>
+
 #include <memory>
 #include <unordered_map>
 #include <vector>
@@ -23,6 +25,9 @@ class Unit {
   /// The LLVM function for one of the IR. It takes `hidden_parameters`, then each part of each argument.
   llvm::Function* function_for(const ir::Function& function);
 
+  /// Says that a load or store through one unaliased argument never meets those through the others.
+  void set_apart(llvm::Instruction& access, const ir::Variable& argument);
+
   llvm::LLVMContext context;
   llvm::Module module;
   const Closure& closure;
@@ -33,6 +38,8 @@ class Unit {
 
  private:
   std::unordered_map<const ir::Function*, llvm::Function*> functions_;
+  llvm::MDNode* alias_domain_ = nullptr;
+  llvm::MapVector<const ir::Variable*, llvm::MDNode*> alias_scopes_;
 };
 
 class Builder : public llvm::IRBuilder<> {

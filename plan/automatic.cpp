@@ -98,6 +98,19 @@ void settle(const Context& context, Schedule& schedule, const Verdict& verdict) 
   }
 }
 
+void emit_versions(const Context& context, const LaunchTest& test, Emitter& out,
+                   const std::function<void(Emitter&)>& best, const std::function<void(Emitter&)>& other) {
+  if (test.is_empty()) return best(out);
+  ir::If branch{emit_launch_test(context, test, out)};
+  Emitter first = out.into(branch.then);
+  Emitter second = out.into(branch.otherwise);
+  best(first);
+  const std::size_t remarks = context.remarks.size();
+  other(second);
+  context.remarks.resize(remarks);
+  out.emit(std::move(branch));
+}
+
 void settle_automatic_loops(const Context& context, Region& region) {
   settle_all(context, region, region.body);
 }

@@ -15,6 +15,10 @@ std::vector<Schedule*> automatic_loops(const Stmt& nest);
 /// Makes a loop parallel or sequential as the verdict says, and says why for `--info`.
 void settle(const Context& context, Schedule& schedule, const Verdict& verdict);
 
+/// Emits `best` for where the test holds, and `other` for where it does not, of which `--info` says nothing.
+void emit_versions(const Context& context, const LaunchTest& test, Emitter& out,
+                   const std::function<void(Emitter&)>& best, const std::function<void(Emitter&)>& other);
+
 /// Settles all that are left in the region, with no tests at launch.
 void settle_automatic_loops(const Context& context, Region& region);
 

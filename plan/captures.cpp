@@ -68,10 +68,11 @@ class ImplicitClauses {
 
     if (clause != nullptr || variable->declared || !is_users(variable) || region_.directive.on_host) return;
     if (region_.inherits_data && !is_scalar) return;
-    context_.remark(region_.directive.where, "'{}' has no clause: {}", variable->name,
+    context_.remark(region_.directive.where, "'{}' has no clause: {}{}", variable->name,
                     if_absent == IfAbsent::fail ? "it must be present"
                     : reach->is_written         ? "unless present, it is copied in and out"
-                                                : "unless present, it is copied in");
+                                                : "unless present, it is copied in",
+                    reach->links.empty() ? "" : ", with what its pointers lead to");
     if (context_.options.strict && variable->scalar == Scalar::ptr && if_absent == IfAbsent::copy) {
       context_.tolerate(Kind::inferred, region_.directive.where,
                         fmt::format("OpenACC does not know how much '{0}' points to; add a clause such as "
@@ -237,9 +238,7 @@ class Capture {
         context_.descriptions.reaches.emplace_back(Reach{size_of(variable->scalar), {}, true});
     const ImplicitData& data = context_.descriptions.implicit_data.emplace_back(
         ImplicitData{{region_.directive.where, variable->name}, IfAbsent::copy, &reach});
-    host_.call(context_.builtin(calls::map_implicit), {ir::handle(&data), ir::address(cell)});
-    use_memory(variable,
-               host_.call(context_.builtin(calls::translate), {ir::address(cell), ir::address(cell)}));
+    use_memory(variable, map_cell(variable, cell, data));
 
     Emitter after = host_.into(captured_.afterwards);
     after.emit(ir::Assign{variable, is_pointer
@@ -248,6 +247,16 @@ class Capture {
     if (clauses_.is_users(variable) && !region_.directive.on_host) {
       context_.remark(region_.directive.where, "'{}' is copied in and out", variable->name);
     }
+  }
+
+  /// The target of a reduction that the body never names is touched by the last gang alone.
+  Expr map_cell(Variable* variable, Variable* cell, const ImplicitData& data) {
+    const auto names_it = [&](const Block* body) { return mentioned(*body).contains(variable); };
+    const Expr pointer = ir::address(cell);
+    if (std::ranges::none_of(bodies_, names_it))
+      return host_.call(context_.builtin(calls::map_result), {ir::handle(&data), pointer});
+    host_.call(context_.builtin(calls::map_implicit), {ir::handle(&data), pointer});
+    return host_.call(context_.builtin(calls::translate), {pointer, pointer});
   }
 
   void use_memory(Variable* variable, const Expr& pointer) {

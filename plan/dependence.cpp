@@ -311,7 +311,7 @@ class Analysis {
     const Range v = reach(b.bytes, 0).value_or(everything);
     const Expr first = least(x->low, y->low);
     LaunchTest::Overlap overlap{
-        {ir::offset(a.array, first), i64(0), divide(subtract(greatest(x->high, y->high), first), i64(8)),
+        {ir::offset(a.array, first), divide(subtract(greatest(x->high, y->high), first), i64(8)),
          least(u.low, v.low), greatest(u.high, v.high), i64(1)},
         i32(0)};
     test_.include(overlap);

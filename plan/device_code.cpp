@@ -60,6 +60,7 @@ class LoopReader {
       directive.collapse = collapsed;
       schedule->is_collapsed = true;
     }
+    schedule->is_marked = written || collapsed > 0;
     schedule->allowed = setting_.allowed;
     if (!setting_.allowed.any()) directive.mode = Mode::sequential;
     return schedule;

@@ -167,6 +167,14 @@ bool has_side_effect(const Stmt& stmt) {
   });
 }
 
+bool loads_pointers(const Block& block) {
+  bool found = false;
+  ir::walk_nodes(block, [&](const ir::Node& node) {
+    found = found || (node.op == Op::load && node.type == Scalar::ptr);
+  });
+  return found;
+}
+
 void move_invariants(Block& block, ir::Arena& arena) {
   expand(block, arena, [](Stmt& stmt, Emitter& out) {
     if (auto* loop = stmt.as<ir::For>()) out.append(take_invariants(*loop));

@@ -47,6 +47,8 @@ bool is_pure(const ir::Function& function);
 /// Whether a statement, at any depth, writes memory or calls what is not pure.
 bool has_side_effect(const Stmt& stmt);
 
+bool loads_pointers(const Block& block);
+
 /// Moves the invariant assignments that cannot fault out of each `For`, as far as they can go.
 void move_invariants(Block& block, ir::Arena& arena);
 

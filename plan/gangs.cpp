@@ -1,5 +1,5 @@
 // Shares loops out where a gang is one thread of the host.
-#include "plan/effects.hpp"
+#include "plan/interleave.hpp"
 #include "plan/lowering.hpp"
 #include "plan/reduce.hpp"
 
@@ -20,28 +20,55 @@ bool can_use_simd(const ir::For& loop, const VariableSet& locals) {
   return true;
 }
 
+void take_share(const Lowering& lowering, ir::For& loop, Emitter& out) {
+  if (!loop.schedule->levels.gang || lowering.variant().one_gang) return;
+  const Expr gang = lowering.gang_in(loop.schedule->gang_dimension);
+  const Expr gangs = lowering.gangs_in(loop.schedule->gang_dimension);
+  const Expr step = loop.step;
+  const Expr count = out.keep(loop.end);
+  const Expr turns = out.keep(divide(add(count, subtract(step, i64(1))), step));
+  const Expr each = out.keep(divide(turns, gangs));
+  const Expr spare = out.keep(subtract(turns, multiply(each, gangs)));
+  loop.begin = out.keep(multiply(add(multiply(gang, each), minimum(gang, spare)), step));
+  loop.end = out.keep(minimum(add(loop.begin, multiply(add(each, wide(less(gang, spare))), step)), count));
+}
+
+void share_out(const Lowering& lowering, Block& code, const VariableSet& locals) {
+  const CpuTile tile = lowering.variant().processor == Processor::cpu ? lowering.kernel.cpu_tile : CpuTile{};
+  Block result;
+  for (Stmt& stmt : code) {
+    Emitter out(lowering.arena(), result, stmt.where);
+    auto* loop = schedule_of(stmt) != nullptr ? stmt.as<ir::For>() : nullptr;
+    const bool is_gang_loop = loop != nullptr && loop->schedule->levels.gang;
+    if (ir::For* columns = is_gang_loop && tile.rows > 1 ? tiled_inner_loop(*loop) : nullptr) {
+      loop->step = i64(tile.rows);
+      columns->step = i64(tile.columns);
+      take_share(lowering, *loop, out);
+      take_share(lowering, *columns, out);
+      interleave_tile(*loop, {tile.rows, 1}, {tile.columns, 1}, out);
+    } else if (is_gang_loop && tile.rows == 1 && tile.columns > 1 && can_interleave(*loop)) {
+      loop->step = i64(tile.columns);
+      take_share(lowering, *loop, out);
+      interleave(*loop, {tile.columns, 1}, false, out);
+    } else {
+      ir::for_each_block(stmt, [&](Block& inner) { share_out(lowering, inner, locals); });
+      if (loop != nullptr) {
+        loop->is_simd = !lowering.kernel.has_lone_threads && can_use_simd(*loop, locals);
+        take_share(lowering, *loop, out);
+      }
+    }
+    out.append(std::move(stmt));
+  }
+  code = std::move(result);
+}
+
 }  // namespace
 
 void share_among_gangs(Lowering& lowering) {
-  const VariableSet locals = declared(lowering.body());
-  expand(lowering.body(), lowering.arena(), [&](Stmt& stmt, Emitter& out) {
-    if (fold_of(stmt)) return;
-    auto* loop = stmt.as<ir::For>();
-    if (loop == nullptr || !loop->schedule) return out.append(std::move(stmt));
-
-    const Schedule& schedule = *loop->schedule;
-    loop->is_simd = !lowering.kernel.has_lone_threads && can_use_simd(*loop, locals);
-    if (schedule.levels.gang && !lowering.variant().one_gang) {
-      const Expr gang = lowering.gang_in(schedule.gang_dimension);
-      const Expr gangs = lowering.gangs_in(schedule.gang_dimension);
-      const Expr count = out.keep(loop->end);
-      const Expr each = out.keep(divide(count, gangs));
-      const Expr spare = out.keep(subtract(count, multiply(each, gangs)));
-      loop->begin = out.keep(add(multiply(gang, each), minimum(gang, spare)));
-      loop->end = add(add(loop->begin, each), wide(less(gang, spare)));
-    }
-    out.append(std::move(stmt));
+  expand(lowering.body(), lowering.arena(), [](Stmt& stmt, Emitter& out) {
+    if (!fold_of(stmt)) out.append(std::move(stmt));
   });
+  share_out(lowering, lowering.body(), declared(lowering.body()));
 }
 
 }  // namespace accsh::plan

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "plan/kernel.hpp"
 #include "plan/nest.hpp"
 #include "plan/range_test.hpp"
 
@@ -182,6 +183,9 @@ class Hoister {
     VariableMap names;
     fast = clone(fast, hoisting_.arena, names);
     relabel(fast, hoisting_.label_count);
+    ir::walk(checked, [](const Stmt& stmt) {
+      if (schedule_of(stmt) != nullptr) stmt.as<ir::For>()->schedule->is_fallback = true;
+    });
     out.append(std::move(setup));
     Variable* result = results.emplace_back(out.variable(holds));
     out.emit(ir::If{ir::read(result), std::move(fast), {std::move(checked)}});

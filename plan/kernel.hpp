@@ -12,6 +12,7 @@ struct Schedule {
   /// What the program asks, and what the plan has inferred. Its mode is never `unstated`.
   LoopDirective directive;
   std::string index;                 ///< The name of the loop's variable.
+  bool is_marked = false;            ///< It has a directive of its own.
   bool is_collapsed = false;         ///< A `collapse` or `tile` further out covers it.
   Levels allowed{true, true, true};  ///< Those of the routine that it came from.
   std::uint32_t call_depth = 0;      ///< How many calls of routines led to it.
@@ -22,6 +23,7 @@ struct Schedule {
   Levels levels;                     ///< What it takes.
   std::uint32_t gang_dimension = 0;  ///< 0, 1 or 2 for x, y or z.
   bool joins_outer = false;  ///< It forms one index space with the loop around it, and ends that one's body.
+  bool is_fallback = false;  ///< It runs only where a range test has failed, so its speed matters little.
   bool is_per_thread = false;  ///< Not shared out: every thread runs it, on memory of its own.
 
   [[nodiscard]] bool is_parallel() const { return directive.mode == LoopDirective::Mode::independent; }
@@ -68,6 +70,23 @@ struct GangReduction {
   Variable* target = nullptr;
 };
 
+/// An array that a kernel only adds to, atomically. Each gang keeps a table of its own for the array's first
+/// elements, and adds that to the array when it ends. The kernel's first switches give its size.
+struct Tally {
+  static constexpr std::int64_t few_elements = 256;
+  static constexpr std::int64_t table_bytes = 32 << 10;
+
+  Variable* array = nullptr;  ///< An argument.
+  Scalar type = Scalar::none;
+  ir::Access access;
+};
+
+/// How many iterations a CPU thread runs side by side: of the innermost parallel loop, and of the rows.
+struct CpuTile {
+  std::int64_t columns = 1;
+  std::int64_t rows = 1;
+};
+
 struct Kernel : KernelInfo {
   Block body;  ///< Its free variables are `parameters`.
   std::uint32_t label_count = 0;
@@ -75,6 +94,8 @@ struct Kernel : KernelInfo {
   std::vector<Variable*> parameters;     ///< One for each of `arguments`.
   std::vector<GangReduction> reductions;
   bool has_lone_threads = false;  ///< As in its region.
+  std::optional<Tally> tally;
+  CpuTile cpu_tile;
 };
 
 }  // namespace accsh::plan

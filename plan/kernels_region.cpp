@@ -164,27 +164,12 @@ class Splitter {
     LaunchTest inner_tests;
     for (std::size_t k = is_automatic ? 1 : 0; k < verdicts.size(); ++k)
       inner_tests.include(verdicts[k].test);
-    choose(
-        inner_tests, versions, [&](Emitter& at) { launch(stmt, verdicts, true, at); },
+    emit_versions(
+        context_, inner_tests, versions, [&](Emitter& at) { launch(stmt, verdicts, true, at); },
         [&](Emitter& at) { launch(stmt, verdicts, false, at); });
-    choose(
-        is_automatic ? verdicts[0].test : LaunchTest{}, out,
+    emit_versions(
+        context_, is_automatic ? verdicts[0].test : LaunchTest{}, out,
         [&](Emitter& at) { at.append(std::move(parallel)); }, [&](Emitter& at) { in_order(stmt, at); });
-  }
-
-  /// Emits `best` for where the test holds, and `other` for where it does not, of which `--info` says
-  /// nothing.
-  void choose(const LaunchTest& test, Emitter& out, const std::function<void(Emitter&)>& best,
-              const std::function<void(Emitter&)>& other) {
-    if (test.is_empty()) return best(out);
-    ir::If branch{emit_launch_test(context_, test, out)};
-    Emitter first = out.into(branch.then);
-    Emitter second = out.into(branch.otherwise);
-    best(first);
-    const std::size_t remarks = context_.remarks.size();
-    other(second);
-    context_.remarks.resize(remarks);
-    out.emit(std::move(branch));
   }
 
   void launch(const Stmt& nest, const std::vector<Verdict>& verdicts, bool inner_tests_hold, Emitter& out) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "plan/locality.hpp"
 #include "plan/tight_nest.hpp"
 
 namespace accsh::plan {
@@ -68,6 +69,7 @@ class Assignment {
       : context_(context), region_(region), kernel_(kernel) {}
 
   void run() {
+    leave_to_threads(region_.body, 0, nullptr);
     sole_ = sole_loop(region_.body);
     if (region_.has_lone_threads || !assign_rows()) {
       ir::edit(region_.body, [](Stmt& stmt) {
@@ -77,11 +79,49 @@ class Assignment {
       const bool is_flat = sole_ != nullptr && !inside_of(*sole_).has_loops;
       if (is_flat && sole_->schedule->levels.gang && sole_->schedule->levels.vector)
         kernel_.layout = KernelInfo::Layout::flat;
+      add_spare_workers();
       spread(region_.body, {});
     }
   }
 
  private:
+  /// An innermost loop that names no level is run in order by each thread if it is very short, or if two
+  /// loops around it give threads enough and walk memory at least as well as it would.
+  void leave_to_threads(Block& code, int depth, ir::For* parent) const {
+    constexpr std::int64_t very_short = 16;
+    for (Stmt& stmt : code) {
+      if (!is_parallel_loop(stmt)) {
+        ir::for_each_block(stmt, [&](Block& part) { leave_to_threads(part, depth, parent); });
+        continue;
+      }
+      ir::For& loop = *stmt.as<ir::For>();
+      Schedule& schedule = *loop.schedule;
+      leave_to_threads(loop.body, depth + 1, &loop);
+      if (parent == nullptr || schedule.directive.levels.any() || schedule.is_collapsed ||
+          ir::any_stmt(loop.body, is_parallel_loop) || schedule.call_depth != parent->schedule->call_depth) {
+        continue;
+      }
+      const bool is_short = ir::constant_of(loop.end).value_or(INT64_MAX) <= very_short;
+      if (is_short || (depth >= 2 && tight_inner_loop(*parent) != &loop &&
+                       compare_walks(*parent, loop).favours_outer())) {
+        schedule.directive.mode = Mode::sequential;
+        context_.remark(schedule.directive.where, "loop over '{}' is left to each thread: {}", schedule.index,
+                        is_short ? "it is short" : "the loop around it walks memory better");
+      }
+    }
+  }
+
+  /// With workers, a gang takes several short rows at once. The runtime gives it one if that serves better.
+  void add_spare_workers() {
+    const bool has_rows =
+        sole_ != nullptr && sole_->schedule->levels == Levels{.gang = true} && kernel_.levels.vector;
+    if (!has_rows || kernel_.levels.worker || !can_share_gang(region_, *sole_)) return;
+    const bool has_inner_gangs = ir::any_stmt(sole_->body, [](const Stmt& stmt) {
+      return schedule_of(stmt) != nullptr && schedule_of(stmt)->levels.gang;
+    });
+    sole_->schedule->levels.worker = kernel_.levels.worker = kernel_.has_spare_workers = !has_inner_gangs;
+  }
+
   /// Where nothing keeps a loop from being the kernel's only work, nothing keeps it from all gangs.
   [[nodiscard]] bool must_take_gangs(const ir::For& loop) const {
     return &loop == sole_ && !region_.directive.has_teams && !region_.has_lone_threads;

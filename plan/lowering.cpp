@@ -5,7 +5,9 @@
 
 #include "plan/counted_loop.hpp"
 #include "plan/hoist_checks.hpp"
+#include "plan/interleave.hpp"
 #include "plan/planner.hpp"
+#include "plan/tally.hpp"
 #include "plan/tight_nest.hpp"
 #include "support/diagnostic.hpp"
 
@@ -60,13 +62,16 @@ void specialise(Lowering& lowering, Block& body) {
 /// further in, unless a GPU's threads would each spend more on the test than on their few iterations.
 void hoist_inner_checks(Lowering& lowering, ir::Function& function) {
   const bool is_entry = &function == lowering.lowered.entry;
-  const bool is_gpu = lowering.variant().processor == Processor::gpu;
-  hoist_checks(function.body, {lowering.arena(), function.label_count, [&](const ir::For& loop, int depth) {
-                                 if (!loop.schedule || loop.schedule->joins_outer || (is_entry && depth == 0))
-                                   return false;
-                                 return !is_gpu || !loop.schedule->levels.any() ||
-                                        lowering.variant().unroll > 1;
-                               }});
+  const KernelVariant& variant = lowering.variant();
+  const Block before = function.body;
+  const auto repays_test = [&](const ir::For& loop, int depth) {
+    const Schedule* schedule = loop.schedule.get();
+    if (schedule == nullptr || schedule->joins_outer || schedule->is_fallback || (is_entry && depth == 0))
+      return false;
+    return variant.processor != Processor::gpu || !schedule->levels.any() ||
+           (variant.unroll > 1 && !has_uneven_count(loop, before));
+  };
+  hoist_checks(function.body, {lowering.arena(), function.label_count, repays_test});
 }
 
 }  // namespace
@@ -121,9 +126,12 @@ std::unique_ptr<ir::LoweredKernel> lower(const KernelInfo& info, const KernelVar
   lowered->variant = variant;
   lowered->arguments = kernel.arguments;
   Lowering lowering(kernel, *lowered);
-  lowering.parameters = kernel.parameters;
-
   VariableMap names;
+  for (Variable* parameter : kernel.parameters) {
+    Variable* own = names[parameter] = lowering.parameters.emplace_back(lowered->arena.add(*parameter));
+    own->is_unaliased = own->scalar == Scalar::ptr && variant.has_distinct_pointers;
+  }
+  const VariableMap own_parameters = names;
   lowered->entry = lowered->arena.add(ir::Function{.name = lowered->name,
                                                    .where = kernel.site.where,
                                                    .is_defined = true,
@@ -131,13 +139,17 @@ std::unique_ptr<ir::LoweredKernel> lower(const KernelInfo& info, const KernelVar
                                                    .label_count = kernel.label_count});
   specialise(lowering, lowering.body());
   lowered->functions = clone_callees(lowering.body(), lowered->arena);
-  for (ir::Function* function : lowered->functions) specialise(lowering, function->body);
+  for (ir::Function* function : lowered->functions) {
+    rename(function->body, own_parameters);
+    specialise(lowering, function->body);
+  }
   lowered->functions.push_back(lowered->entry);
 
   if (variant.processor != Processor::interpreter) {
     for (ir::Function* function : lowered->functions) hoist_inner_checks(lowering, *function);
   }
   flatten_joined_loops(lowering.body(), lowered->arena);
+  keep_tally(lowering);
   finish_gang_reductions(lowering, names);
   if (variant.processor == Processor::gpu) {
     share_among_threads(lowering);

@@ -13,6 +13,9 @@ class Origins {
   /// Whether the kernel may store to an aggregate, or to what a pointer of the host points to.
   [[nodiscard]] bool writes_through(Variable* root) const;
 
+  /// Whether it may store through a pointer that it has loaded or made, which could lead anywhere.
+  [[nodiscard]] bool writes_anywhere() const;
+
   /// The shape of that data, as far as the kernel goes into it.
   const Reach* reach_of(Variable* root, Descriptions& descriptions);
 

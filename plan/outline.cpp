@@ -11,6 +11,7 @@
 #include "plan/levels.hpp"
 #include "plan/reductions.hpp"
 #include "plan/scalars.hpp"
+#include "plan/tally.hpp"
 #include "plan/tuning.hpp"
 
 namespace accsh::plan {
@@ -34,11 +35,14 @@ class Launch {
 
   void emit(const std::vector<Variable*>& range_tests) {
     find_sizes(kernel_.body);
-    const std::vector<Variable*> switches = lift_range_tests(range_tests);
+    std::vector<Variable*> switches = add_tally_switches(kernel_, host_);
+    lift_range_tests(range_tests, switches);
     lift_object_sizes();
     for (GangReduction& reduction : kernel_.reductions) lift_count(reduction);
     bind_free_variables();
-    for (Variable* each : switches) kernel_.switches.push_back(index_of_.at(each));
+    for (Variable* each : switches) kernel_.switches.push_back(parameter_for(each)->index);
+    if (kernel_.tally) kernel_.tally->array = parameter_for(kernel_.tally->array);
+    mark_unwritten_pointers();
 
     const auto or_else = [](const Expr& value, std::int64_t otherwise) {
       return value ? value : i64(otherwise);
@@ -87,9 +91,8 @@ class Launch {
 
   /// A range test that the host can make chooses the kernel's version. The counts are passed as well, to
   /// spare each thread a division.
-  std::vector<Variable*> lift_range_tests(const std::vector<Variable*>& tests) {
+  void lift_range_tests(const std::vector<Variable*>& tests, std::vector<Variable*>& switches) {
     constexpr std::size_t most_switches = 64;
-    std::vector<Variable*> switches;
     VariableMap lifted;
     for (Variable* test : tests) {
       const Expr value = switches.size() < most_switches ? values_.exact(ir::read(test)) : nullptr;
@@ -103,7 +106,6 @@ class Launch {
       auto* loop = stmt.as<ir::For>();
       if (const Expr count = loop != nullptr ? values_.exact(loop->end) : nullptr) loop->end = count;
     });
-    return switches;
   }
 
   /// A GPU needs the size of an array before the launch, to set memory aside for it.
@@ -126,15 +128,17 @@ class Launch {
     }
     constexpr std::int64_t longest = std::int64_t{1} << 40;
     Variable* elements = host_.variable(minimum(count, i64(longest)));
-    reduction.count_argument = static_cast<int>(bind(elements)->index);
-    reduction.bytes_argument =
-        static_cast<int>(bind(host_.variable(multiply(ir::read(elements), bytes(what.stride))))->index);
+    reduction.count_argument = static_cast<int>(parameter_for(elements)->index);
+    reduction.bytes_argument = static_cast<int>(
+        parameter_for(host_.variable(multiply(ir::read(elements), bytes(what.stride))))->index);
   }
 
-  Variable* bind(Variable* value) {
-    Variable* parameter = local_like(*value, context_.arena());
+  Variable* parameter_for(Variable* value) {
+    Variable*& parameter = parameters_[value];
+    if (parameter != nullptr) return parameter;
+    parameter = local_like(*value, context_.arena());
     parameter->storage = ir::Storage::argument;
-    parameter->index = index_of_[value] = static_cast<std::uint32_t>(arguments_.size());
+    parameter->index = static_cast<std::uint32_t>(arguments_.size());
     kernel_.parameters.push_back(parameter);
     kernel_.arguments.push_back(value->scalar);
     arguments_.push_back(ir::read(value));
@@ -142,17 +146,27 @@ class Launch {
   }
 
   void bind_free_variables() {
-    VariableMap names;
     const auto bind_in = [&](Block& body, const std::vector<Variable*>& parameters) {
       VariableSet locals = declared(body);
       locals.insert(parameters.begin(), parameters.end());
       for (Variable* variable : mentioned(body)) {
-        if (!locals.contains(variable) && !names.contains(variable)) names[variable] = bind(variable);
+        if (!locals.contains(variable)) parameter_for(variable);
       }
-      rename(body, names);
+      rename(body, parameters_);
     };
     bind_in(kernel_.body, {});
     for (ir::Function* function : kernel_.functions) bind_in(function->body, function->parameters);
+  }
+
+  void mark_unwritten_pointers() {
+    std::vector<Variable*> results;
+    results.reserve(kernel_.reductions.size());
+    for (const GangReduction& reduction : kernel_.reductions) results.push_back(reduction.target);
+    const Origins origins(kernel_.body, results);
+    for (Variable* parameter : kernel_.parameters) {
+      parameter->is_read_only = parameter->scalar == Scalar::ptr && !origins.writes_anywhere() &&
+                                !origins.writes_through(parameter);
+    }
   }
 
   const Context& context_;
@@ -161,7 +175,7 @@ class Launch {
   HostValues values_;
   LaunchSizes sizes_;
   std::vector<Expr> arguments_;
-  std::map<Variable*, std::uint32_t> index_of_;
+  VariableMap parameters_;  ///< For each temporary of the host.
 };
 
 /// The threads of a gang must agree on a scalar that one of them sets in a loop, so it goes to memory.
@@ -183,7 +197,7 @@ void warn_of_long_double(const Context& context, const Region& region, const Ker
   };
   ir::walk_nodes(kernel.body, look);
   for (const ir::Function* function : kernel.functions) ir::walk_nodes(function->body, look);
-  if (!is_used || !context.options.is_for_gpu || region.directive.on_host) return;
+  if (!is_used || region.directive.on_host || !context.options.is_for_gpu()) return;
   context.diagnostics.warning(Kind::precision, region.directive.where,
                               "a GPU computes this region's 'long double' as 'double'");
 }
@@ -212,7 +226,9 @@ void outline(const Context& context, Region region, Emitter& host) {
   Captured captured = capture_variables(context, region, kernel, results, host);
   share_carried_scalars(kernel.body);
   move_invariants(kernel.body, arena);
+  find_tally(kernel);
   tune(kernel);
+  report_tuning(context, kernel);
 
   const std::vector<Variable*> range_tests =
       hoist_checks(kernel.body, {arena, kernel.label_count, [](const ir::For& loop, int depth) {

@@ -6,8 +6,8 @@
 #include "plan/data_calls.hpp"
 #include "plan/device_code.hpp"
 #include "plan/effects.hpp"
+#include "plan/inner_loops.hpp"
 #include "plan/kernels_region.hpp"
-#include "plan/outline.hpp"
 #include "plan/team.hpp"
 
 namespace accsh::plan {
@@ -137,7 +137,7 @@ class HostCode {
     narrow_teams(context_, region, compute.body);
     make_device_code(context_, region, compute.body);
     if (region.directive.kind != ir::ComputeDirective::Kind::kernels)
-      return outline(context_, std::move(region), out);
+      return outline_with_inner_loops(context_, std::move(region), out);
 
     // Some of its labels become the host's.
     relabel(region.body, label_count_);

@@ -1,6 +1,7 @@
 // Turns the directives of a linked program into kernels and calls to the runtime.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -11,9 +12,9 @@
 namespace accsh::plan {
 
 struct Options {
-  bool strict = false;            ///< An inference that OpenACC does not promise is an error.
-  bool is_whole_program = false;  ///< No later code can read a global that this program leaves unread.
-  bool is_for_gpu = false;        ///< Warn of what a GPU does differently.
+  bool strict = false;               ///< An inference that OpenACC does not promise is an error.
+  bool is_whole_program = false;     ///< No later code can read a global that this program leaves unread.
+  std::function<bool()> is_for_gpu;  ///< Asked only about a kernel that a GPU would compute differently.
 };
 
 /// A line of `--info`: a decision of the plan, and its reason.

@@ -10,6 +10,7 @@
 #include "plan/effects.hpp"
 #include "plan/gpu_memory.hpp"
 #include "plan/interleave.hpp"
+#include "plan/polynomial.hpp"
 #include "plan/reduce.hpp"
 
 namespace accsh::plan {
@@ -24,9 +25,36 @@ bool needs_whole_group(const Stmt& stmt) {
   return fold_of(stmt) || (schedule != nullptr && (schedule->levels.any() || schedule->is_per_thread));
 }
 
+/// Whether the order of threads could show. It cannot if all that is read is never written, and one store
+/// outside the vector loops does all the writing.
+bool needs_barriers(const Block& kernel) {
+  int effects = 0;
+  bool reads_changing_memory = false;
+  ir::walk(kernel, [&](const Stmt& stmt) {
+    effects += !stmt.is<ir::If, ir::For, ir::Loop>() && !fold_of(stmt) && has_side_effect(stmt) ? 1 : 0;
+    const bool is_vector_loop = schedule_of(stmt) != nullptr && schedule_of(stmt)->levels.vector;
+    effects += (stmt.is<ir::Call, ir::Copy, ir::Atomic>() && !fold_of(stmt)) ||
+                       (is_vector_loop && has_side_effect(stmt))
+                   ? 1
+                   : 0;
+  });
+  ir::walk_nodes(kernel, [&](const ir::Node& node) {
+    const Expr base = node.op == Op::load ? address_of(node.operands[0]).base : nullptr;
+    const bool is_constant =
+        base && base->op == Op::read && base->variable()->is_unaliased && base->variable()->is_read_only;
+    reads_changing_memory = reads_changing_memory || (base && !is_constant) ||
+                            (names_variable(node) && node.variable()->in_memory());
+  });
+  return effects > 1 || reads_changing_memory;
+}
+
 class Threads {
  public:
-  explicit Threads(Lowering& lowering) : lowering_(lowering), memory_(lowering) {}
+  explicit Threads(Lowering& lowering)
+      : lowering_(lowering),
+        memory_(lowering),
+        source_(lowering.body()),
+        needs_barriers_(needs_barriers(source_)) {}
 
   void run() {
     lowering_.body() = block(std::move(lowering_.body()), Owner::gang);
@@ -74,7 +102,8 @@ class Threads {
   }
 
   void barrier(Owner group, Emitter& out) const {
-    if (size_of(group) > 1) out.emit(ir::Barrier{size_of(group) <= warp ? size_of(group) : 0});
+    if (size_of(group) > 1 && needs_barriers_)
+      out.emit(ir::Barrier{size_of(group) <= warp ? size_of(group) : 0});
   }
 
   void run_in_first_thread(Block effects, Owner group, Emitter& out) {
@@ -93,26 +122,22 @@ class Threads {
   }
 
   void share_out(ir::For loop, Owner group, Emitter& out) {
-    const Schedule schedule = *loop.schedule;
-    const Levels levels = schedule.levels;
-    const Owner inner = levels.vector || schedule.is_per_thread ? Owner::thread
-                        : levels.worker                         ? Owner::worker
-                                                                : group;
-    const bool interleaves = levels.vector && schedule.is_parallel() && can_interleave(loop);
-    loop.body = block(std::move(loop.body), inner);
-
-    const std::int64_t lanes = levels.vector ? lowering_.variant().lanes : 1;
-    const std::int64_t threads = lanes * (levels.worker ? lowering_.variant().workers : 1);
-    const std::int64_t unroll = interleaves ? lowering_.variant().unroll : 1;
-    const Expr thread = add(levels.worker ? multiply(lowering_.worker(), i64(lanes)) : i64(0),
-                            levels.vector ? lowering_.lane() : i64(0));
-    loop.end = out.keep(loop.end);
-    loop.begin = add(
-        levels.gang ? multiply(lowering_.gang_in(schedule.gang_dimension), i64(threads * unroll)) : i64(0),
-        thread);
-    loop.step =
-        multiply(levels.gang ? lowering_.gangs_in(schedule.gang_dimension) : i64(1), i64(threads * unroll));
-    if (unroll > 1) interleave(loop, threads, unroll, out);
+    const Levels levels = loop.schedule->levels;
+    const Owner inner = levels.vector || loop.schedule->is_per_thread ? Owner::thread
+                        : levels.worker                               ? Owner::worker
+                                                                      : group;
+    ir::For* columns = lowering_.variant().row_unroll > 1 ? tiled_inner_loop(loop) : nullptr;
+    if (columns != nullptr) {
+      columns->body = block(std::move(columns->body), Owner::thread);
+      const Strip down = take_share(loop, lowering_.variant().row_unroll, out);
+      interleave_tile(loop, down, take_share(*columns, lowering_.variant().unroll, out), out);
+    } else {
+      const bool interleaves = levels.vector && lowering_.variant().row_unroll == 1 && can_interleave(loop);
+      const bool is_uneven = has_uneven_count(loop, source_);
+      loop.body = block(std::move(loop.body), inner);
+      const Strip strip = take_share(loop, interleaves ? lowering_.variant().unroll : 1, out);
+      if (strip.iterations > 1) interleave(loop, strip, is_uneven, out);
+    }
 
     // A kernel that is one nest has nothing before or after it that reads what it writes.
     const bool must_wait = lowering_.kernel.layout == KernelInfo::Layout::nested && inner != group;
@@ -121,19 +146,20 @@ class Threads {
     if (must_wait) barrier(group, out);
   }
 
-  /// Each turn of the loop takes `unroll` iterations that lie `threads` apart, or those that are left.
-  static void interleave(ir::For& loop, std::int64_t threads, std::int64_t unroll, Emitter& out) {
-    Variable* first = out.declare(Scalar::i64);
-    std::vector<Expr> counters;
-    counters.reserve(static_cast<std::size_t>(unroll));
-    for (std::int64_t k = 0; k < unroll; ++k) counters.push_back(add(ir::read(first), i64(k * threads)));
-    ir::If branch{less(counters.back(), loop.end)};
-    Emitter whole = out.into(branch.then);
-    emit_interleaved(loop, counters, whole);
-    out.into(branch.otherwise)
-        .emit(ir::For{loop.counter, ir::read(first), loop.end, i64(threads), std::move(loop.body)});
-    loop.counter = first;
-    loop.body = {{std::move(branch), out.where()}};
+  /// Leaves the loop with this thread's turns, each of which begins a strip of `iterations`.
+  Strip take_share(ir::For& loop, std::int64_t iterations, Emitter& out) const {
+    const Schedule& schedule = *loop.schedule;
+    const Levels levels = schedule.levels;
+    const std::int64_t lanes = levels.vector ? lowering_.variant().lanes : 1;
+    const std::int64_t threads = lanes * (levels.worker ? lowering_.variant().workers : 1);
+    const Expr thread = add(levels.worker ? multiply(lowering_.worker(), i64(lanes)) : i64(0),
+                            levels.vector ? lowering_.lane() : i64(0));
+    const Expr span = i64(threads * iterations);
+    loop.end = out.keep(loop.end);
+    loop.begin =
+        add(levels.gang ? multiply(lowering_.gang_in(schedule.gang_dimension), span) : i64(0), thread);
+    loop.step = multiply(levels.gang ? lowering_.gangs_in(schedule.gang_dimension) : i64(1), span);
+    return {iterations, threads};
   }
 
   /// A butterfly gives every thread the same bits, as the operators commute.
@@ -175,6 +201,8 @@ class Threads {
 
   Lowering& lowering_;
   GpuMemory memory_;
+  const Block source_;
+  bool needs_barriers_;
   Expr warp_results_;
 };
 

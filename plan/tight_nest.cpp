@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "plan/nest.hpp"
+#include "plan/locality.hpp"
 
 namespace accsh::plan {
 namespace {
@@ -11,17 +11,6 @@ bool only_computes(const Stmt& stmt) {
   if (const auto* declare = stmt.as<ir::Declare>()) return !declare->variable->in_memory();
   return !has_side_effect(stmt) &&
          !ir::contains<ir::For, ir::Goto, ir::Switch, ir::Label, ir::Continue>(stmt);
-}
-
-/// How well consecutive iterations over `counter` use consecutive bytes. A scattered store costs most.
-int locality(const std::vector<NestAccess>& accesses, const Variable* counter) {
-  int score = 0;
-  for (const NestAccess& access : accesses) {
-    const auto stride = access.address.offset.coefficient(counter).as_constant();
-    if (stride && access.size && (*stride == *access.size || *stride == -*access.size))
-      score += access.is_write ? 3 : 2;
-  }
-  return score;
 }
 
 }  // namespace
@@ -86,7 +75,7 @@ void put_unit_stride_last(Block& kernel, const std::vector<ir::For*>& nest) {
   ir::For* last = nest.back();
   ir::For* best = last;
   for (ir::For* loop : nest) {
-    if (locality(accesses, loop->counter) > locality(accesses, best->counter)) best = loop;
+    if (cost_of_walk(accesses, loop->counter) < cost_of_walk(accesses, best->counter)) best = loop;
   }
   if (best == last) return;
 

@@ -1,11 +1,14 @@
 // Estimates, from a kernel's code, the figures that the runtime shapes its launches by.
 #pragma once
 
-#include "plan/kernel.hpp"
+#include "plan/context.hpp"
 
 namespace accsh::plan {
 
-/// Sets `work`, `unroll` and `steps_per_thread`.
+/// Sets the kernel's work, its strips and tiles, and the lanes that suit it.
 void tune(Kernel& kernel);
+
+/// Says for `--info` what the kernel gets where it is large enough.
+void report_tuning(const Context& context, const Kernel& kernel);
 
 }  // namespace accsh::plan

@@ -14,51 +14,102 @@ constexpr std::uint64_t usual_block = 256;
 constexpr std::uint64_t largest_block = 1024;
 constexpr Grid largest_grid{0x7FFF'FFFF, 0xFFFF, 0xFFFF};
 
+/// Threads enough to fill a large GPU. Iterations are run side by side only where this many remain.
+constexpr double plenty = 1 << 17;
+
 /// A grid is cut down rather than ask for more scratch memory than this.
 constexpr std::uint64_t scratch_budget = std::uint64_t{1} << 30;
 
 std::uint64_t divide_up(std::uint64_t a, std::uint64_t b) { return a / b + (a % b != 0 ? 1 : 0); }
 
-std::uint64_t power_of_two(std::uint64_t wanted, std::uint64_t least, std::uint64_t most) {
-  return std::bit_ceil(std::clamp(wanted, least, most));
+std::uint32_t power_of_two(std::uint64_t wanted, std::uint64_t least, std::uint64_t most) {
+  return static_cast<std::uint32_t>(std::bit_ceil(std::clamp(wanted, least, most)));
 }
 
 std::uint64_t or_else(std::int64_t requested, std::uint64_t otherwise) {
   return requested > 0 ? static_cast<std::uint64_t>(requested) : otherwise;
 }
 
-/// Iterations are run side by side only where there are plenty for every thread of a large GPU.
-std::uint32_t choose_unroll(const KernelInfo& kernel, const LaunchRequest& request) {
-  constexpr double plenty = 1 << 19;
-  const std::int64_t inner = kernel.gang_loop.vector && kernel.layout != Layout::rows ? 1 : request.inner_trips;
-  if (request.outer_trips < 0 || inner < 0) return kernel.layout == Layout::nested ? 1 : kernel.unroll;
-  const bool is_short = inner > 1 && static_cast<std::uint64_t>(inner) < warp * kernel.unroll;
-  return is_short || static_cast<double>(request.outer_trips) * static_cast<double>(inner) < plenty ? 1 : kernel.unroll;
+/// A trip count, or `unknown` in its place.
+double trips_or(std::int64_t trips, double unknown) {
+  return trips < 0 ? unknown : static_cast<double>(trips);
 }
 
-std::uint64_t choose_lanes(const KernelInfo& kernel, const LaunchRequest& request, std::uint32_t unroll) {
-  if (!kernel.levels.vector) return 1;
-  const std::uint64_t trips = or_else(request.inner_trips, 0);
-  if (kernel.layout == Layout::rows) {
-    const std::uint64_t groups = trips == 0 ? usual_block : divide_up(trips, unroll);
-    // Narrow rows waste few lanes at their ends, and the block's other threads take more rows.
-    const std::uint64_t fitted = trips <= warp && trips != 0 ? trips : std::max(warp, groups / 8);
-    return power_of_two(or_else(request.lanes, std::min(fitted, usual_block)), 1, largest_block);
+/// One gang loop over lanes, with or without other work around it.
+void shape_flat(const KernelInfo& kernel, const LaunchRequest& request, KernelVariant& variant) {
+  const double trips = trips_or(request.outer_trips, plenty * kernel.unroll);
+  variant.unroll = trips >= plenty * kernel.unroll ? kernel.unroll : 1;
+  const std::uint64_t usual = kernel.has_gang_tallies ? largest_block
+                              : trips >= plenty       ? usual_block
+                                                      : usual_block / 2;
+  variant.lanes = power_of_two(or_else(request.lanes, usual), warp, largest_block);
+}
+
+void shape_rows(const KernelInfo& kernel, const LaunchRequest& request, KernelVariant& variant) {
+  const double rows = trips_or(request.outer_trips, plenty);
+  const std::uint64_t columns = or_else(request.inner_trips, 32 * usual_block);
+  const std::uint64_t fewest_lanes = kernel.best_lanes != 0 ? kernel.best_lanes : warp;
+  variant.unroll = kernel.unroll;
+  variant.row_unroll = kernel.row_unroll;
+  while (variant.unroll > 1 &&
+         (columns < fewest_lanes * variant.unroll ||
+          rows * static_cast<double>(columns) < plenty * variant.unroll * variant.row_unroll)) {
+    (variant.row_unroll > variant.unroll ? variant.row_unroll : variant.unroll) /= 2;
   }
-  // Workers may run different trip counts, so the lanes of one can wait only for their own warp.
-  if (kernel.levels.worker && kernel.layout == Layout::nested) return warp;
-  const bool is_shared_with_gangs = kernel.gang_loop.vector;
-  const std::uint64_t usual =
-      is_shared_with_gangs ? usual_block : std::min(trips / unroll, usual_block);
-  return power_of_two(or_else(request.lanes, usual), warp, largest_block);
+  if (variant.unroll == 1) variant.row_unroll = 1;
+  // Narrow strips waste few lanes at the ends of rows, and the block's other threads take more rows.
+  const std::uint64_t fitted = kernel.best_lanes != 0
+                                   ? kernel.best_lanes
+                                   : std::clamp(columns / variant.unroll / 8, warp, usual_block);
+  variant.lanes = power_of_two(or_else(request.lanes, std::min(fitted, columns)), 1, largest_block);
 }
 
-std::uint64_t choose_workers(const KernelInfo& kernel, const LaunchRequest& request, std::uint64_t lanes) {
-  if (!kernel.levels.worker) return 1;
-  const std::uint64_t usual = (kernel.layout == Layout::nested ? 4 * warp : usual_block) / lanes;
+/// Gangs, and perhaps workers, take rows; the lanes share what is inside a row. Gives whether to have
+/// workers.
+bool shape_nested(const KernelInfo& kernel, const LaunchRequest& request, KernelVariant& variant) {
+  constexpr std::uint64_t short_row = 16;  // An uneven row is taken in steps of this many.
+  constexpr double many_rows = 4096;
+  const double rows = trips_or(request.outer_trips, many_rows);
+  const std::uint64_t length = or_else(request.inner_trips, short_row);
+  const bool shares_gangs = kernel.has_spare_workers && request.lanes == 0 &&
+                            rows >= (kernel.best_lanes != 0 ? many_rows / 8 : many_rows);
+  const std::uint32_t unroll = request.inner_trips < 0 ? std::min(kernel.unroll, 2U) : kernel.unroll;
+  variant.unroll = length >= (shares_gangs ? 4 : warp) * unroll ? unroll : 1;
+  if (shares_gangs) {
+    const auto to_fill_gpu = static_cast<std::uint64_t>(plenty / rows);
+    const std::uint64_t wanted =
+        kernel.best_lanes != 0 ? std::min<std::uint64_t>(to_fill_gpu, 8) : length / variant.unroll;
+    variant.lanes = power_of_two(wanted, 1, warp);
+  } else if (kernel.levels.worker && !kernel.has_spare_workers) {
+    variant.lanes =
+        warp;  // Workers may run different trip counts, so lanes can wait only for their own warp.
+  } else {
+    const std::uint64_t widest = rows < 256 ? largest_block : usual_block;
+    variant.lanes =
+        power_of_two(or_else(request.lanes, std::min(length / variant.unroll, widest)), warp, largest_block);
+    return false;
+  }
+  return true;
+}
+
+std::uint32_t choose_workers(const KernelInfo& kernel, const LaunchRequest& request, std::uint64_t lanes) {
+  const bool is_asked_for = kernel.layout == Layout::nested && !kernel.has_spare_workers;
+  const std::uint64_t usual = (is_asked_for || kernel.row_unroll > 1 ? 4 * warp : usual_block) / lanes;
   const std::uint64_t fewest = divide_up(warp, lanes);
   const std::uint64_t workers = std::clamp(or_else(request.workers, usual), fewest, largest_block / lanes);
-  return divide_up(workers, fewest) * fewest;  // Whole warps.
+  return static_cast<std::uint32_t>(divide_up(workers, fewest) * fewest);  // Whole warps.
+}
+
+void shape_block(const KernelInfo& kernel, const LaunchRequest& request, KernelVariant& variant) {
+  bool has_workers = kernel.levels.worker;
+  if (kernel.layout == Layout::rows) {
+    shape_rows(kernel, request, variant);
+  } else if (kernel.gang_loop.vector && (kernel.layout == Layout::flat || !has_workers)) {
+    shape_flat(kernel, request, variant);
+  } else if (kernel.levels.vector) {
+    has_workers = shape_nested(kernel, request, variant);
+  }
+  if (has_workers) variant.workers = choose_workers(kernel, request, variant.lanes);
 }
 
 Grid host_grid(const KernelInfo& kernel, const LaunchRequest& request) {
@@ -80,12 +131,16 @@ Grid host_grid(const KernelInfo& kernel, const LaunchRequest& request) {
 
 Grid gpu_grid(const KernelInfo& kernel, const LaunchRequest& request, const KernelVariant& variant,
               std::uint64_t resident) {
-  // Every gang of a reduction leaves a partial result for the last one to fold.
-  const std::uint64_t most = kernel.reduces_across_gangs ? 4 * resident : largest_grid[0];
+  // Every gang of a reduction leaves a partial result for the last one to fold, and a tally costs more.
+  std::uint64_t most =
+      kernel.reduces_across_gangs ? (kernel.layout == Layout::rows ? 16 : 4) * resident : largest_grid[0];
+  if (kernel.has_gang_tallies) most = resident;
   const std::uint64_t lane_span = std::uint64_t{variant.lanes} * variant.unroll;
   if (kernel.layout == Layout::rows) {
     const std::uint64_t rows =
-        request.outer_trips < 0 ? resident : divide_up(or_else(request.outer_trips, 1), variant.workers);
+        request.outer_trips < 0
+            ? resident
+            : divide_up(or_else(request.outer_trips, 1), std::uint64_t{variant.workers} * variant.row_unroll);
     const std::uint64_t tiles =
         request.inner_trips < 0 ? 4 : divide_up(or_else(request.inner_trips, 1), lane_span);
     const std::uint64_t steps =
@@ -112,11 +167,7 @@ KernelVariant choose_variant(const KernelInfo& kernel, const LaunchRequest& requ
   variant.one_gang = names_gangs(request)
                          ? std::ranges::all_of(request.gangs, [](std::int64_t count) { return count <= 1; })
                          : !kernel.levels.gang || processor == Processor::interpreter;
-  if (processor == Processor::gpu) {
-    variant.unroll = choose_unroll(kernel, request);
-    variant.lanes = static_cast<std::uint32_t>(choose_lanes(kernel, request, variant.unroll));
-    variant.workers = static_cast<std::uint32_t>(choose_workers(kernel, request, variant.lanes));
-  }
+  if (processor == Processor::gpu) shape_block(kernel, request, variant);
   return variant;
 }
 

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <sysexits.h>
 
+#include <cstdlib>
 #include <future>
 
 #include "shell/command_line.hpp"
@@ -54,14 +55,21 @@ int use_engine(engine::Tooling& engine, const Request& request) {
   return status || !request.wants_repl() ? engine.finish(status.value_or(EX_OK)) : run_repl(engine);
 }
 
+/// Taking the engine, the driver and LLVM apart would take longer than many scripts run.
+[[noreturn]] int end_process(int status) {
+  std::fflush(nullptr);
+  std::quick_exit(status);
+}
+
 int serve(Request request) {
+  request.instruments.is_one_run = !request.wants_repl();
   // Printing kernels runs nothing, so it must not ask for a device.
   if (request.emission) request.options.device = Device::interp;
   return reporting_errors([&] {
     engine::Tooling engine(request.options, request.instruments);
     const int status = reporting_errors([&] { return use_engine(engine, request); });
     if (status != EX_USAGE && status != EX_DATAERR) print_report(engine.profile());
-    return status;
+    return end_process(status);
   });
 }
 

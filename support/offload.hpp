@@ -97,7 +97,12 @@ struct KernelInfo {
   Levels levels;     ///< Those that some loop of the kernel takes.
   Levels gang_loop;  ///< The levels of the outermost gang loop itself.
   bool reduces_across_gangs = false;
-  std::uint32_t unroll = 1;            ///< Iterations of the vector loop that a GPU thread runs side by side.
+  std::uint32_t unroll = 1;      ///< Iterations of the vector loop that a GPU thread runs side by side.
+  std::uint32_t row_unroll = 1;  ///< The same for the outer loop of a `rows` nest.
+  std::uint32_t best_lanes = 0;  ///< If not 0, memory is best walked by this few lanes and many workers.
+  bool has_spare_workers =
+      false;                      ///< The plan gave the gang loop workers, which the program did not ask for.
+  bool has_gang_tallies = false;  ///< Each gang adds up atomic updates in memory of its own.
   std::uint32_t steps_per_thread = 1;  ///< How many such groups repay a GPU thread's set-up.
   std::uint64_t work = 1;  ///< Rough operations in one iteration of the gang loop, or of a `rows` nest.
   std::vector<Scalar> arguments;
@@ -111,9 +116,11 @@ struct KernelVariant {
   Processor processor = Processor::interpreter;
   bool on_device = true;  ///< What `acc_on_device(acc_device_not_host)` answers.
   bool one_gang = false;
-  std::uint32_t workers = 1;   ///< On a GPU, blockDim.y
-  std::uint32_t lanes = 1;     ///< and blockDim.x.
-  std::uint32_t unroll = 1;  ///< 1, or the kernel's.
+  bool has_distinct_pointers = false;  ///< No two arguments point into one allocation.
+  std::uint32_t workers = 1;           ///< On a GPU, blockDim.y
+  std::uint32_t lanes = 1;             ///< and blockDim.x.
+  std::uint32_t unroll = 1;            ///< 1, or the kernel's.
+  std::uint32_t row_unroll = 1;
   std::uint64_t switches = 0;  ///< A bit for each of `KernelInfo::switches`.
 
   auto operator<=>(const KernelVariant&) const = default;

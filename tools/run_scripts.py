@@ -95,7 +95,8 @@ def read_script(path: Path) -> Script:
 
 def diagnostics_problem(script: Script, errors: str) -> str | None:
     reported = [Diagnostic(int(line) if file == script.path.name else 0, severity, kind, text)
-                for file, line, severity, text, kind in DIAGNOSTIC.findall(errors)]
+                for file, line, severity, text, kind in DIAGNOSTIC.findall(errors)
+                if kind != "precision"]  # Only a GPU gives that warning.
     problems = [f"unexpected {found}" for found in reported
                 if not any(found.fulfils(wanted) for wanted in script.diagnostics)]
     problems += [f"missing {wanted}" for wanted in script.diagnostics
