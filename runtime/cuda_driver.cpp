@@ -53,6 +53,12 @@ std::string load_cuda_driver(CudaDriver& driver) {
   bind(driver.find_function, "cuModuleGetFunction");
   bind(driver.function_attribute, "cuFuncGetAttribute");
   bind(driver.launch, "cuLaunchKernel");
+  bind(driver.create_graph, "cuGraphCreate");
+  bind(driver.add_kernel, "cuGraphAddKernelNode");
+  bind(driver.destroy_graph, "cuGraphDestroy");
+  bind(driver.instantiate, "cuGraphInstantiateWithFlags");
+  bind(driver.launch_executable, "cuGraphLaunch");
+  bind(driver.destroy_executable, "cuGraphExecDestroy");
   return missing == nullptr ? "" : fmt::format("the NVIDIA driver is too old, as it lacks {}", missing);
 }
 

@@ -2,6 +2,7 @@
 // test can stand in for the driver. Each member is the function in its comment, with the same parameters.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -17,6 +18,18 @@ using Stream = void*;
 using Event = void*;
 using Module = void*;
 using Function = void*;
+using Graph = void*;
+using Node = void*;
+using Executable = void*;
+
+/// CUDA_KERNEL_NODE_PARAMS_v1
+struct KernelNode {
+  Function function;
+  std::array<unsigned, 3> grid, block;
+  unsigned shared_bytes;
+  void** parameters;
+  void** extra;
+};
 
 constexpr Result success = 0;
 constexpr Result out_of_memory = 2;
@@ -101,6 +114,17 @@ struct CudaDriver {
   Result (*launch)(cuda::Function function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                    unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
                    cuda::Stream stream, void** parameters, void** extra);
+
+  // cuGraphCreate, cuGraphAddKernelNode, cuGraphDestroy
+  Result (*create_graph)(cuda::Graph* graph, unsigned flags);
+  Result (*add_kernel)(cuda::Node* node, cuda::Graph graph, const cuda::Node* after, std::size_t count,
+                       const cuda::KernelNode* kernel);
+  Result (*destroy_graph)(cuda::Graph graph);
+
+  // cuGraphInstantiateWithFlags, cuGraphLaunch, cuGraphExecDestroy
+  Result (*instantiate)(cuda::Executable* executable, cuda::Graph graph, std::uint64_t flags);
+  Result (*launch_executable)(cuda::Executable executable, cuda::Stream stream);
+  Result (*destroy_executable)(cuda::Executable executable);
 };
 
 /// Fills `driver` from libcuda, which then stays loaded. Gives what is missing, or nothing on success.

@@ -47,7 +47,8 @@ void sort_by_start(auto& spans) {
 }  // namespace
 
 void DataManager::map(const Thread& thread, Region& region, Section section) {
-  if (does_nothing(section.action) || map_packed(thread, &region, section, region.queue)) return;
+  if (does_nothing(section.action) || share_present(region, section)) return;
+  if (map_packed(thread, &region, section, region.queue)) return;
   Claim claim{std::move(section)};
   if (names_pointer(claim.section.action)) {
     map_pointer(thread, claim, region.queue);
@@ -138,9 +139,13 @@ void DataManager::close(Region& region, bool copies_out) {
   // Whatever goes wrong in copying, the region's references must go.
   std::exception_ptr failure;
   try {
+    collect_results(region, copies_out);
     if (copies_out) copy_back_implicit(region);
   } catch (...) {
     failure = std::current_exception();
+  }
+  for (Mapping* mapping : std::exchange(region.shared, {})) {
+    if (--mapping->structured == 0 && !mapping->is_referenced()) remove(*mapping);
   }
   leave_packs(region, copies_out && !failure);
   for (Allocation* block : std::exchange(region.snapshots, {})) device_.release(*block);
@@ -164,6 +169,29 @@ void DataManager::close(Region& region, bool copies_out) {
 
 bool DataManager::is_device_pointer(Pointer pointer) {
   return !is_shared_ && pointer.bounds == &no_bounds && device_.find(pointer.address) != nullptr;
+}
+
+/// The usual clause of a kernel in a loop names a plain range that an outer directive has mapped. It needs no
+/// claim, unless it might copy out. Gives whether the clause was such a one.
+bool DataManager::share_present(Region& region, const Section& section) {
+  if (section.dimensions.size() != 1 || section.holder != 0 || section.always) return false;
+  if (section.action != DataAction::present && (!section.creates() || section.copies_out())) return false;
+  const Dimension& range = section.dimensions.front();
+  std::int64_t offset = 0, bytes = 0;
+  if (range.stride <= 0 || __builtin_mul_overflow(range.start, range.stride, &offset) ||
+      __builtin_mul_overflow(range.length, range.stride, &bytes) || bytes <= 0) {
+    return false;
+  }
+  const Pointer first{section.base.address + offset, section.base.bounds};
+  if (!first.allows(bytes, false)) return false;
+  if (is_shared_) return true;
+
+  Mapping* mapping = present_.find(first.address, bytes);
+  if (mapping == nullptr || !mapping->contains(first.address, bytes) || mapping->creator == &region)
+    return false;
+  ++mapping->structured;
+  region.shared.push_back(mapping);
+  return true;
 }
 
 Layout DataManager::lay_out_for_device(const Thread& thread, const Section& section) {
@@ -230,10 +258,13 @@ bool DataManager::widen(const Thread& thread, Region& region, const Claim& claim
   }
 
   std::vector<Section> sections;
+  sections.reserve(region.claims.size() + 1);
   for (const Claim& earlier : region.claims) sections.push_back(earlier.section);
   sections.push_back(claim.section);
   std::vector<Allocation*> snapshots = std::exchange(region.snapshots, {});
+  std::vector<Mapping*> shared = std::exchange(region.shared, {});
   close(region, false);
+  region.shared = std::move(shared);
   region.snapshots = std::move(snapshots);
   region.hulls.push_back(hull);
   for (Section& section : sections) map(thread, region, std::move(section));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "runtime/data_manager.hpp"
 #include "runtime/shipment.hpp"
@@ -130,6 +131,28 @@ void DataManager::map_implicit(Region& region, const ImplicitData& data, Pointer
         "data clause",
         data.site.name);
   }
+}
+
+Pointer DataManager::map_result(Region& region, const ImplicitData& data, Pointer pointer) {
+  const Allocation* slot = device_.borrow_slot();
+  if (slot == nullptr) {
+    map_implicit(region, data, pointer);
+    return translate(pointer, pointer);
+  }
+  region.queue = queue_sync;  // As for any implicit copy.
+  region.results.push_back({pointer.address, data.reach->element_size, slot});
+  std::memcpy(slot->data(), reinterpret_cast<const void*>(pointer.address), data.reach->element_size);
+  return slot->pointer();
+}
+
+void DataManager::collect_results(Region& region, bool copies_out) {
+  // Nothing can borrow a slot before this returns, and the wait may throw.
+  const std::vector<Result> results = std::exchange(region.results, {});
+  for (const Result& result : results) device_.give_back_slot(*result.slot);
+  if (results.empty() || !copies_out) return;
+  device_.wait(queue_sync);
+  for (const auto& [host, size, slot] : results)
+    std::memcpy(reinterpret_cast<void*>(host), slot->data(), size);
 }
 
 void DataManager::copy_back_implicit(const Region& region) {

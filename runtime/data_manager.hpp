@@ -36,6 +36,9 @@ class DataManager {
 
   void map_implicit(Region& region, const ImplicitData& data, Pointer pointer);
 
+  /// For a scalar of the compiler's own that one thread reads and writes. Gives what the kernel uses.
+  [[nodiscard]] Pointer map_result(Region& region, const ImplicitData& data, Pointer pointer);
+
   // Addresses and routines: data_routines.cpp. Host code gets device pointers without bounds, so that it
   // cannot use them, unless they are for a kernel.
 
@@ -76,6 +79,7 @@ class DataManager {
   };
 
   [[nodiscard]] bool is_device_pointer(Pointer pointer);
+  bool share_present(Region& region, const Section& section);
   Layout lay_out_for_device(const Thread& thread, const Section& section);
   void find_mappings(const Section& section, Layout& layout) const;
   void require_present(const Section& section, const Layout& layout) const;
@@ -115,6 +119,7 @@ class DataManager {
   void remove(Mapping& mapping);
 
   void copy_back_implicit(const Region& region);
+  void collect_results(Region& region, bool copies_out);
   void restore_pointers(const Region& region);
   Allocation& checked_block(Pointer device_pointer, std::uint64_t bytes, const Site& site);
   void finish(Queue queue);

@@ -181,8 +181,9 @@ bool DataManager::can_leave(const RowPack& pack) {
 
 /// The table's mapping is left to the caller.
 void DataManager::remove_pack(RowPack& pack, const Section& section, Queue queue, bool copies_out) {
-  const RowPack gone = std::move(pack);
-  packs_.remove_if([&](const RowPack& other) { return &other == &pack; });
+  const auto place = std::ranges::find(packs_, pack.table, &RowPack::table);
+  const RowPack gone = std::move(*place);
+  packs_.erase(place);
   if (copies_out) device_.transfer(Direction::download, gone.rows, queue, *section.site);
   departed_.reserve(departed_.size() + gone.allocations.size());
   for (const Piece& row : gone.rows) {

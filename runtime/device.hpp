@@ -92,6 +92,10 @@ class Device {
   /// Undoes `pin`, and any pinning of the device's own. Any thread may call it at any time.
   virtual void unpin(const Allocation& /*allocation*/) {}
 
+  /// Memory for one scalar, at the same address for the host and for kernels; null if there is none to spare.
+  [[nodiscard]] virtual const Allocation* borrow_slot() { return nullptr; }
+  virtual void give_back_slot(const Allocation& /*slot*/) {}
+
   /// How many gangs of this code the device holds at once.
   virtual std::uint64_t resident_gangs(const KernelInfo& kernel, const KernelVariant& variant,
                                        const KernelCode& code) = 0;
@@ -103,6 +107,11 @@ class Device {
   // A device that does all its work at once has nothing to do for these.
   virtual void wait(Queue /*queue*/) {}
   virtual void wait_all() {}
+
+  /// Waits for the synchronous queue only if its work has yet to change something on the host. Gives whether
+  /// work is left running.
+  [[nodiscard]] virtual bool leave_running() { return false; }
+
   virtual void order(Queue /*later*/, Queue /*earlier*/) {}
   virtual void order_after_all(Queue /*later*/) {}
   [[nodiscard]] virtual bool is_done(Queue /*queue*/) { return true; }

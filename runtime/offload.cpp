@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <utility>
 
+#include "runtime/gpu/card.hpp"
 #include "runtime/gpu/gpu_device.hpp"
 #include "runtime/host_device.hpp"
 
@@ -69,7 +70,10 @@ double Unit::elapsed_ms(std::int64_t start, std::int64_t stop, const Site& site)
 
 Offload::Offload(Runtime& runtime) : runtime_(runtime) {}
 
-Offload::~Offload() { runtime_.memory().on_recycle(nullptr); }
+Offload::~Offload() {
+  starting_ = {};
+  runtime_.memory().on_recycle(nullptr);
+}
 
 DeviceChoice Offload::choice() {
   const DeviceChoice option = runtime_.options().device;
@@ -100,6 +104,19 @@ DeviceChoice Offload::resolve() {
   }
   resolved_ = device;
   return device;
+}
+
+void Offload::start_early() {
+  const DeviceChoice wanted = choice();
+  if (starting_.valid() || (wanted != DeviceChoice::automatic && wanted != DeviceChoice::gpu)) return;
+  // What goes wrong here stays in the future, and comes again for the first region.
+  starting_ = std::async(std::launch::async | std::launch::deferred, [this] {
+    std::unique_lock lock(mutex_);
+    const bool has_gpu = resolve() == DeviceChoice::gpu;
+    const int number = number_;
+    lock.unlock();
+    return has_gpu ? std::make_unique<gpu::Card>(driver_, number) : nullptr;
+  });
 }
 
 /// Gives what is missing, or nothing if there is a GPU.
@@ -199,7 +216,10 @@ void Offload::end(Thread& thread) {
   const std::unique_ptr<Region> region = std::move(thread.regions.back());
   thread.regions.pop_back();
   region->unit->data.close(*region, true);
-  if (region->queue == queue_sync) region->unit->device->wait(queue_sync);
+  if (region->queue != queue_sync || !region->unit->device->leave_running()) return;
+  thread.is_ahead = true;
+  // Another thread of its team could tell.
+  if (thread.seat.team != nullptr) thread.catch_up();
 }
 
 void Offload::abandon(Thread& thread) noexcept {
@@ -212,6 +232,13 @@ void Offload::abandon(Thread& thread) noexcept {
   } catch (...) {
     return;  // The fault that ended the run is the one to report.
   }
+}
+
+void Offload::wait_for_regions(Thread& thread) {
+  thread.is_ahead = false;
+  thread.has_late_fault = true;
+  for_each_open_unit([](Unit& unit) { unit.device->wait(queue_sync); });
+  thread.has_late_fault = false;
 }
 
 LockedUnit Offload::region_unit(Thread& thread) {
@@ -234,7 +261,10 @@ void Offload::launch(Thread& thread, const KernelInfo& kernel, const LaunchReque
   launch.grid = choose_grid(kernel, request, variant, limits);
 
   // Gangs on the host's cores may call the library, and that may come here.
-  if (device.processor() != Processor::gpu) lock.unlock();
+  if (device.processor() != Processor::gpu) {
+    thread.catch_up();
+    lock.unlock();
+  }
   device.launch(thread, launch);
 }
 

@@ -1,6 +1,7 @@
 // An engine's devices, and what directives do with them: regions, launches and queues.
 #pragma once
 
+#include <future>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -17,6 +18,10 @@
 #include "runtime/runtime.hpp"
 
 namespace accsh::runtime {
+
+namespace gpu {
+class Card;
+}
 
 /// A device, with the data that is on it and the code that was made for it.
 struct Unit {
@@ -58,6 +63,9 @@ class Offload {
   /// demanded and there is none.
   DeviceChoice resolve();
 
+  /// Starts CUDA on another thread, if regions may run on a GPU. That takes longer than most compilations.
+  void start_early();
+
   /// Waits for all queued work, and throws the fault of a kernel among it. The engine calls this when a run
   /// ends, and before the host program takes back memory that it has bound.
   void finish();
@@ -75,6 +83,9 @@ class Offload {
 
   /// Ends the region after a fault: nothing is copied, and nothing thrown.
   void abandon(Thread& thread) noexcept;
+
+  /// See `Thread::catch_up`.
+  void wait_for_regions(Thread& thread);
 
   /// The unit of the innermost region.
   [[nodiscard]] LockedUnit region_unit(Thread& thread);
@@ -130,6 +141,7 @@ class Offload {
   std::vector<std::unique_ptr<Unit>> units_;  ///< By device number; null until opened.
   std::unique_ptr<Unit> host_;
   OverlapTests overlap_tests_;
+  std::future<std::unique_ptr<gpu::Card>> starting_;  ///< Keeps the context that it has made.
 };
 
 }  // namespace accsh::runtime

@@ -24,6 +24,13 @@ struct Claim {
 /// Elements of a mapping whose pointers were followed: their type, and the offset of the first.
 using Walk = std::tuple<Mapping*, const Reach*, std::uint64_t>;
 
+/// A scalar that a kernel works on in a slot of the device's.
+struct Result {
+  Address host;
+  std::uint64_t size;
+  const Allocation* slot;
+};
+
 struct Region {
   Unit* unit = nullptr;  ///< The device that it was opened on, or the host.
   bool is_on = true;     ///< Otherwise its clauses do nothing.
@@ -31,9 +38,11 @@ struct Region {
 
   std::vector<Claim> claims;
   std::vector<std::pair<Address, Address>> hulls;  ///< Ranges that its clauses map as one, being neighbours.
+  std::vector<Mapping*> shared;  ///< Found present by clauses that could have nothing more to do.
   std::vector<Mapping*> implicit;
   std::set<Walk> walks;
   std::vector<Allocation*> snapshots;
+  std::vector<Result> results;
 };
 
 }  // namespace accsh::runtime

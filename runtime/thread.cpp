@@ -142,6 +142,10 @@ void Thread::call_pointer(Address address, const Signature& signature, const Val
   if (is_integer(signature.result)) result.integer = wrap(signature.result, result.integer);
 }
 
+void Thread::catch_up() {
+  if (is_ahead) runtime_.offload().wait_for_regions(*this);
+}
+
 void Thread::use_this_stack() {
   // Asking costs the main thread a read of /proc, and the answer never changes.
   thread_local const Address limit = find_stack_limit();
@@ -152,6 +156,7 @@ void Thread::reset(std::size_t mark, std::size_t regions_kept) {
   while (regions.size() > regions_kept) runtime_.offload().abandon(*this);
   locals.release(mark);
   unwound_calls.clear();
+  has_late_fault = false;
 }
 
 }  // namespace accsh::runtime

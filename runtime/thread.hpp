@@ -101,6 +101,10 @@ class Thread : public ThreadCore {
   void call_pointer(Address address, const Signature& signature, const Value* arguments, Value& result,
                     const Site& site);
 
+  /// Waits for the synchronous kernels that this thread has left running, and throws the fault of one. It
+  /// must come before anything by which the program, or its user, could tell that they had not ended.
+  void catch_up();
+
   /// Sets `stack_limit` anew, for an engine that another native thread has entered.
   void use_this_stack();
 
@@ -114,6 +118,8 @@ class Thread : public ThreadCore {
   std::unique_ptr<Attachment> interpreter;
 
   std::vector<std::unique_ptr<Region>> regions;  ///< The open data regions, outermost first.
+  bool is_ahead = false;                         ///< Of a device: see `catch_up`.
+  bool has_late_fault = false;  ///< The fault is an earlier kernel's, so `unwound_calls` do not lead to it.
 
  private:
   Runtime& runtime_;

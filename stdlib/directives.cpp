@@ -89,6 +89,9 @@ void add_regions(Table& table) {
   table.hidden(names::map_implicit, [](Call& call, Handle data, Pointer pointer) {
     region_unit(call)->data.map_implicit(region(call), described<ImplicitData>(data), pointer);
   });
+  table.hidden(names::map_result, [](Call& call, Handle data, Pointer pointer) {
+    return region_unit(call)->data.map_result(region(call), described<ImplicitData>(data), pointer);
+  });
   table.hidden(names::translate, [](Call& call, Pointer pointer, Pointer hint) {
     return region_unit(call)->data.translate(pointer, hint);
   });

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "runtime/gpu/launcher.hpp"
+#include "runtime/gpu/result_slots.hpp"
 #include "runtime/runtime.hpp"
 
 namespace accsh::runtime {
@@ -53,6 +54,7 @@ class GpuDevice final : public Device {
     for (const Stream& stream : streams_.all()) {
       if (stream.is_busy) card_.driver.wait_stream(stream.handle);
     }
+    streams_.forget_graphs();
     for (const cuda::Event timer : timers_) {
       if (timer != nullptr) card_.driver.destroy_event(timer);
     }
@@ -97,6 +99,9 @@ class GpuDevice final : public Device {
 
   void unpin(const Allocation& allocation) override { mover_.unpin(allocation); }
 
+  [[nodiscard]] const Allocation* borrow_slot() override { return slots_.borrow(); }
+  void give_back_slot(const Allocation& slot) override { slots_.give_back(slot); }
+
   std::uint64_t resident_gangs(const KernelInfo& kernel, const KernelVariant& variant,
                                const KernelCode& code) override {
     at(kernel.site);
@@ -111,6 +116,7 @@ class GpuDevice final : public Device {
   void forget_code() override {
     const Current current(card_);
     streams_.settle_all();
+    streams_.forget_graphs();
     modules_.unload();
   }
 
@@ -128,6 +134,16 @@ class GpuDevice final : public Device {
       streams_.settle_all();
     }
     report();
+  }
+
+  [[nodiscard]] bool leave_running() override {
+    const Stream& stream = streams_.of(queue_sync);
+    if (!stream.completions.empty() || launcher_.may_have_calls(stream)) {
+      wait(queue_sync);
+    } else {
+      report();
+    }
+    return stream.is_busy;
   }
 
   void order(Queue later, Queue earlier) override {
@@ -216,6 +232,7 @@ class GpuDevice final : public Device {
   Mover mover_;
   Modules modules_;
   Launcher launcher_;
+  ResultSlots slots_{card_};
   std::vector<cuda::Event> timers_;
 };
 

@@ -159,13 +159,16 @@ void Launcher::update_context(Desk& desk, const Context& wanted, Stream& stream)
 }
 
 void Launcher::issue(const Launch& launch, const Module& module, Stream& stream) {
+  const KernelCall call{module.entry, launch.grid, launch.variant.lanes, launch.variant.workers,
+                        static_cast<std::uint32_t>(parameters_.size())};
+  if (stream.batch != nullptr) {
+    stream.is_busy = true;
+    stream.batch->add(call, parameters_, stream.handle);
+    return;
+  }
   const Activity activity = launch.activity("gpu");
   const cuda::Event start = streams_.begin_activity(stream, activity);
-  void* parameter = parameters_.data();
-  const auto [x, y, z] = launch.grid;
-  card_.check(card_.driver.launch(module.entry, x, y, z, launch.variant.lanes, launch.variant.workers, 1, 0,
-                                  stream.use(), &parameter, nullptr),
-              "launch this region's kernel");
+  call.launch(card_, parameters_.data(), stream.use());
   streams_.end_activity(stream, activity, start);
 }
 

@@ -16,6 +16,8 @@ constexpr std::size_t most_completions = 1024;
 Streams::Streams(Card& card, Copier& copier, Memory& memory, Listener* listener)
     : card_(card), copier_(copier), memory_(memory), listener_(listener) {
   for (std::size_t number = 0; number < count; ++number) streams_[number].number = number;
+  // A listener is told of each launch as it is issued.
+  if (listener == nullptr) of(queue_sync).batch = &batch_;
 }
 
 Streams::~Streams() {
@@ -55,6 +57,7 @@ bool Streams::is_idle() const {
 
 void Streams::settle(Stream& stream) {
   if (!stream.is_busy) return;
+  stream.flush();
   for (const auto& completion : stream.completions) {
     if (completion->is_done || completion->low >= completion->high) continue;
     // Writes to the host keep their order.
@@ -80,6 +83,7 @@ void Streams::settle_all() {
 }
 
 bool Streams::try_settle(Stream& stream) {
+  stream.flush();
   if (stream.is_busy && card_.driver.query_stream(stream.handle) == cuda::not_ready) return false;
   settle(stream);
   return true;
@@ -102,7 +106,7 @@ void Streams::order(Stream& later, Stream& earlier) {
     card_.check(driver.create_event(&ordering_event_, cuda::event_untimed), "make an event");
   }
   // A wait takes the event as it is at the call, so one event serves all.
-  card_.check(driver.record_event(ordering_event_, earlier.handle), "record an event");
+  card_.check(driver.record_event(ordering_event_, earlier.use()), "record an event");
   card_.check(driver.stream_after(later.use(), ordering_event_, 0), "make one queue wait for another");
   for (const auto& completion : earlier.completions) {
     if (!completion->is_done && std::ranges::find(later.completions, completion) == later.completions.end()) {

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "runtime/device.hpp"
+#include "runtime/gpu/batch.hpp"
 #include "runtime/gpu/card.hpp"
 #include "runtime/gpu/copier.hpp"
 
@@ -33,13 +34,21 @@ struct Stream {
   std::size_t number = 0;
   bool is_busy = false;  ///< It was given work since it was last waited for.
 
+  /// Only the synchronous stream holds launches back: a program counts on the others to start at once.
+  Batch* batch = nullptr;
+
   /// In order. A stream that was made to wait for another shares those that the other had then.
   std::vector<std::shared_ptr<Completion>> completions;
 
   /// The handle, for giving it work.
   cuda::Stream use() {
     is_busy = true;
+    flush();
     return handle;
+  }
+
+  void flush() const {
+    if (batch != nullptr) batch->flush(handle);
   }
 };
 
@@ -90,6 +99,8 @@ class Streams {
   cuda::Event begin_activity(Stream& stream, const Activity& activity);
   void end_activity(Stream& stream, const Activity& activity, cuda::Event start);
 
+  void forget_graphs() { batch_.forget_graphs(); }
+
   void keep_failure(std::exception_ptr failure);
   void raise_failure();
 
@@ -105,6 +116,7 @@ class Streams {
   Copier& copier_;
   Memory& memory_;
   Listener* listener_;
+  Batch batch_{card_};
   std::array<Stream, count> streams_;
   std::size_t open_end_ = 0;  ///< No stream from here on has been made.
   std::exception_ptr failure_;

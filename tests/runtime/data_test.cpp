@@ -252,6 +252,46 @@ TEST_CASE("a kernel's fault is reported at the next wait, and the GPU works on")
   }
 }
 
+TEST_CASE("launches wait for an observer, and a sequence that recurs is replayed") {
+  Rig rig(DeviceChoice::gpu);
+  const KernelInfo info{.site = rig.site, .arguments = {Scalar::ptr}};
+  const Pointer array = rig.numbers(2);
+  rig.data().enter(rig.thread, rig.section(copyin, array, 0, 2), queue_sync);
+  const int* device = at(rig.on_device(array).address);
+  const auto step = [&](std::uint64_t element) {
+    rig.begin();
+    rig.map(rig.section(present, array, 0, 2));
+    launch(rig, info, {array.address + element * sizeof(int), array.bounds},
+           [](const std::uint64_t* words) { ++*at(words[2]); });
+    rig.end();
+  };
+  lazy_gpu().waits = 0;
+  for (int count = 0; count < 1000; ++count) step(0);
+  for (int count = 0; count < 200; ++count) step(count == 50 ? 1 : 0);
+  CHECK(lazy_gpu().waits == 0);
+  rig.thread.catch_up();
+  CHECK(std::vector{device[0], device[1]} == std::vector{1199, 2});
+  CHECK(lazy_gpu().replays == 7);
+}
+
+TEST_CASE("a kernel's scalar result costs no copy") {
+  Rig rig(DeviceChoice::gpu);
+  const KernelInfo info{.site = rig.site, .arguments = {Scalar::ptr}};
+  const Reach reach{.element_size = sizeof(int), .is_written = true};
+  const Pointer sum = rig.numbers(1);
+  for (int round = 0; round < 100; ++round) {
+    lazy_gpu().waits = lazy_gpu().copies = 0;
+    rig.begin();
+    const Pointer slot =
+        rig.data().map_result(*rig.thread.regions.back(), {.site = rig.site, .reach = &reach}, sum);
+    launch(rig, info, slot, [](const std::uint64_t* words) { *at(words[2]) += 2; });
+    rig.end();
+  }
+  CHECK(*at(sum.address) == 200);
+  CHECK(lazy_gpu().waits == 1);
+  CHECK(lazy_gpu().copies == 0);
+}
+
 TEST_CASE("a full GPU empties its pool before it gives up") {
   Rig rig(DeviceChoice::gpu);
   lazy_gpu().capacity = 100 << 20;

@@ -6,6 +6,8 @@
 #include <map>
 #include <vector>
 
+#include "tests/runtime/recorded_graph.hpp"
+
 namespace accsh::runtime::testing {
 namespace {
 
@@ -147,6 +149,20 @@ constexpr CudaDriver table{
     .find_function = succeed,
     .function_attribute = [](int* value, int, cuda::Function) { return answer(value, 1024); },
     .launch = launch,
+
+    .create_graph = RecordedGraph::create,
+    .add_kernel =
+        [](cuda::Node*, cuda::Graph graph, const cuda::Node*, std::size_t, const cuda::KernelNode* node) {
+          return RecordedGraph::of(graph).add(*node, lazy_gpu().parameter_words);
+        },
+    .destroy_graph = RecordedGraph::destroy,
+    .instantiate = RecordedGraph::instantiate,
+    .launch_executable =
+        [](cuda::Executable graph, cuda::Stream stream) {
+          ++lazy_gpu().replays;
+          return RecordedGraph::of(graph).replay(launch, stream);
+        },
+    .destroy_executable = RecordedGraph::destroy,
 };
 
 }  // namespace

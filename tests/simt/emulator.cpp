@@ -7,6 +7,7 @@
 #include <mutex>
 
 #include "support/diagnostic.hpp"
+#include "tests/runtime/recorded_graph.hpp"
 #include "tests/simt/grid.hpp"
 
 namespace accsh::simt {
@@ -15,6 +16,7 @@ namespace {
 namespace cuda = runtime::cuda;
 using cuda::DevicePointer;
 using cuda::Result;
+using runtime::testing::RecordedGraph;
 using Clock = std::chrono::steady_clock;
 
 constexpr Result invalid_value = 1;
@@ -230,6 +232,18 @@ constexpr runtime::CudaDriver table{
           return attribute == cuda::function_most_threads ? answer(value, most_threads) : invalid_value;
         },
     .launch = launch,
+
+    .create_graph = RecordedGraph::create,
+    .add_kernel =
+        [](cuda::Node*, cuda::Graph graph, const cuda::Node*, std::size_t, const cuda::KernelNode* node) {
+          const std::size_t bytes = static_cast<const Kernel*>(node->function)->parameter_bytes;
+          return RecordedGraph::of(graph).add(*node, bytes != 0 ? bytes / sizeof(std::uint64_t) : 1);
+        },
+    .destroy_graph = RecordedGraph::destroy,
+    .instantiate = RecordedGraph::instantiate,
+    .launch_executable = [](cuda::Executable graph,
+                            cuda::Stream stream) { return RecordedGraph::of(graph).replay(launch, stream); },
+    .destroy_executable = RecordedGraph::destroy,
 };
 
 }  // namespace
