@@ -163,14 +163,24 @@ void optimize(GpuUnit& unit, llvm::TargetMachine& machine) {
              "globaldce");
 }
 
+/// All that the rest of a compilation depends on, beside accsh itself.
+std::string recipe(const GpuUnit& unit, int architecture, ImageFormat format) {
+  std::string text = fmt::format("{} {} {} {} {}\n", architecture, static_cast<int>(format),
+                                 unit.options.fast_math, unit.options.unchecked, unit.code.stack_bytes);
+  llvm::raw_string_ostream(text) << unit.module;
+  return text;
+}
+
 runtime::KernelCode compile(const ir::LoweredKernel& kernel, int architecture, const Options& options,
-                            ImageFormat format) {
+                            ImageFormat format, const KernelCache& cache) {
   const auto machine = gpu_machine(architecture);
   const Closure closure(*kernel.entry, [](const ir::Function& function) { return &function.code(); });
   GpuUnit unit(*machine, closure, options, kernel);
   for (const Definition& definition : closure.definitions()) GpuEmitter(unit, definition).emit_function();
   unit.define_entry();
 
+  const std::string key = cache.key(recipe(unit, architecture, format));
+  if (cache.load(key, unit.code)) return std::move(unit.code);
   if (format != ImageFormat::without_math) link_device_math(unit);
   optimize(unit, *machine);
   check_limits(unit);
@@ -180,15 +190,16 @@ runtime::KernelCode compile(const ir::LoweredKernel& kernel, int architecture, c
   } else {
     llvm::raw_string_ostream(unit.code.image) << unit.module;
   }
+  cache.store(key, unit.code);
   return std::move(unit.code);
 }
 
 }  // namespace
 
 runtime::KernelCode compile_for_gpu(const ir::LoweredKernel& kernel, int architecture, const Options& options,
-                                    ImageFormat format) {
+                                    ImageFormat format, const KernelCache& cache) {
   try {
-    return compile(kernel, architecture, options, format);
+    return compile(kernel, architecture, options, format, cache);
   } catch (Fault& fault) {
     if (!fault.diagnostic.where) fault.diagnostic.where = kernel.entry->where;
     throw;

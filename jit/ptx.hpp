@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ir/program.hpp"
+#include "jit/kernel_cache.hpp"
 #include "jit/options.hpp"
 #include "runtime/code.hpp"
 
@@ -17,6 +18,6 @@ enum class ImageFormat : std::uint8_t {
 /// `architecture` is a compute capability, such as 90. The result refers to nothing that `kernel` owns.
 /// Throws a `Fault` for what a GPU cannot run. Any thread may call it.
 runtime::KernelCode compile_for_gpu(const ir::LoweredKernel& kernel, int architecture, const Options& options,
-                                    ImageFormat format = ImageFormat::ptx);
+                                    ImageFormat format = ImageFormat::ptx, const KernelCache& cache = {});
 
 }  // namespace accsh::jit

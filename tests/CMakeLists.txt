@@ -27,6 +27,7 @@ accsh_python_test(layers COMMAND layers_test.py)
 foreach(part command_line repl)
   accsh_python_test(shell/${part} COMMAND shell/${part}_test.py ENVIRONMENT ACCSH=$<TARGET_FILE:accsh>)
 endforeach()
+accsh_python_test(shell/cache COMMAND shell/cache_test.py ENVIRONMENT ACCSH=$<TARGET_FILE:accsh-simt>)
 
 file(GLOB topics CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} scripts/*)
 

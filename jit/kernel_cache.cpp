@@ -1,0 +1,126 @@
+// An entry is a checksum of its key and of the rest, then the line "LOOKS_UP_POINTERS STACK_BYTES", then the
+// image.
+#include "jit/kernel_cache.hpp"
+
+#include <fmt/core.h>
+#include <link.h>
+#include <llvm/ADT/StringExtras.h>
+#include <llvm/Support/BLAKE3.h>
+#include <llvm/Support/CachePruning.h>
+#include <llvm/Support/FileSystem.h>
+#include <llvm/Support/MemoryBuffer.h>
+#include <llvm/Support/Path.h>
+#include <llvm/Support/raw_ostream.h>
+
+#include <algorithm>
+#include <span>
+#include <tuple>
+
+namespace accsh::jit {
+namespace {
+
+namespace files = llvm::sys::fs;
+
+// Together they bound the folder. Most entries take some 10 KiB.
+constexpr std::uint64_t most_entries = 512;
+constexpr std::uint64_t largest_image = 1 << 20;
+
+std::string digest(llvm::StringRef first, llvm::StringRef second) {
+  llvm::BLAKE3 hasher;
+  hasher.update(first);
+  hasher.update(second);
+  return llvm::toHex(hasher.final<16>(), true);
+}
+
+/// Empty if the segment has no such note.
+std::string build_id_in(const dl_phdr_info& object, const ElfW(Phdr) & segment) {
+  const std::uint64_t start = object.dlpi_addr + segment.p_vaddr;
+  const llvm::Align align(segment.p_align == 8 ? 8 : 4);
+  for (std::uint64_t at = start; at + sizeof(ElfW(Nhdr)) <= start + segment.p_memsz;) {
+    const auto& note = *reinterpret_cast<const ElfW(Nhdr)*>(at);
+    const std::uint64_t content = llvm::alignTo(at + sizeof note + note.n_namesz, align);
+    if (note.n_type == NT_GNU_BUILD_ID) return {reinterpret_cast<const char*>(content), note.n_descsz};
+    at = llvm::alignTo(content + note.n_descsz, align);
+  }
+  return {};
+}
+
+/// The linker's hash of the program or library that holds this code, and so LLVM and the device's math too.
+std::string own_build_id() {
+  const auto visit = [](dl_phdr_info* object, std::size_t /*size*/, void* answer) {
+    const std::span segments(object->dlpi_phdr, object->dlpi_phnum);
+    const auto holds_this = [&](const ElfW(Phdr) & segment) {
+      const auto here = reinterpret_cast<std::uint64_t>(&own_build_id);
+      return segment.p_type == PT_LOAD && here - (object->dlpi_addr + segment.p_vaddr) < segment.p_memsz;
+    };
+    if (std::ranges::none_of(segments, holds_this)) return 0;
+    auto& id = *static_cast<std::string*>(answer);
+    for (const ElfW(Phdr) & segment : segments) {
+      if (segment.p_type == PT_NOTE && id.empty()) id = build_id_in(*object, segment);
+    }
+    return 1;
+  };
+  std::string id;
+  dl_iterate_phdr(visit, &id);
+  return id;
+}
+
+/// Readers see all of it or none.
+bool write_at_once(const std::string& path, const std::string& content) {
+  int descriptor = -1;
+  llvm::SmallString<128> temporary;
+  if (files::createUniqueFile(path + "-%%%%%%%%", descriptor, temporary)) return false;
+  llvm::raw_fd_ostream file(descriptor, true);
+  file << content;
+  file.close();
+  const bool is_written = !file.has_error() && !files::rename(temporary, path);
+  file.clear_error();
+  if (!is_written) std::ignore = files::remove(temporary);
+  return is_written;
+}
+
+}  // namespace
+
+KernelCache KernelCache::of_user() {
+  KernelCache cache;
+  cache.build_ = own_build_id();
+  llvm::SmallString<128> home;
+  if (!cache.build_.empty() && llvm::sys::path::cache_directory(home) && llvm::sys::path::is_absolute(home))
+    cache.folder_ = (home + "/accsh").str();
+  return cache;
+}
+
+std::string KernelCache::key(std::string_view recipe) const { return digest(build_, recipe); }
+
+/// LLVM prunes only files that have this prefix.
+std::string KernelCache::path_of(const std::string& key) const { return folder_ + "/llvmcache-" + key; }
+
+bool KernelCache::load(const std::string& key, runtime::KernelCode& code) const {
+  if (folder_.empty() || !files::is_regular_file(path_of(key))) return false;
+  const auto file = llvm::MemoryBuffer::getFile(path_of(key), false, false, true);
+  if (!file) return false;
+  const auto [checksum, rest] = (*file)->getBuffer().split('\n');
+  if (checksum != digest(key, rest)) return false;
+  const auto [facts, image] = rest.split('\n');
+  const auto [looks_up_pointers, stack_bytes] = facts.split(' ');
+  if (stack_bytes.getAsInteger(10, code.stack_bytes)) return false;
+  code.looks_up_pointers = looks_up_pointers == "true";
+  code.image = image.str();
+  return true;
+}
+
+void KernelCache::store(const std::string& key, const runtime::KernelCode& code) const {
+  if (folder_.empty() || code.image.size() > largest_image) return;
+  if (files::create_directories(folder_, true, files::owner_all)) return;
+  const std::string rest = fmt::format("{} {}\n{}", code.looks_up_pointers, code.stack_bytes, code.image);
+  if (!write_at_once(path_of(key), digest(key, rest) + '\n' + rest)) return;
+
+  llvm::CachePruningPolicy policy;
+  policy.Interval = std::chrono::seconds(0);
+  policy.MaxSizeFiles = most_entries;
+  // With a limit in bytes, LLVM ends the process if it cannot read the disk's size.
+  policy.MaxSizePercentageOfAvailableSpace = 0;
+  std::ignore = llvm::pruneCache(folder_, policy);
+}
+
+}  // namespace accsh::jit

@@ -1,0 +1,58 @@
+"""The disk cache of GPU kernels. ACCSH must name a shell that has a GPU, such as accsh-simt."""
+
+import unittest
+from pathlib import Path
+
+from command import CommandTest
+
+SUM = """\
+int sum = 0;
+#pragma acc parallel loop reduction(+:sum)
+for (int i = 0; i < 100; i++) sum += i * FACTOR;
+printf("%d\\n", sum);
+"""
+
+
+class Cache(CommandTest):
+    def setUp(self) -> None:
+        super().setUp()
+        self.environment["XDG_CACHE_HOME"] = str(self.folder / "cache")
+
+    def run_sum(self, factor: int) -> None:
+        result = self.accsh("--device", "gpu", f"-DFACTOR={factor}", "-e", SUM)
+        self.assertEqual((result.stdout, result.stderr), (f"{4950 * factor}\n", ""))
+
+    def entries(self) -> list[Path]:
+        return sorted(self.folder.glob("cache/accsh/llvmcache-*"))
+
+    def test_a_second_run_uses_the_entry_and_other_code_does_not(self) -> None:
+        self.run_sum(2)
+        [entry] = self.entries()
+        written = entry.stat().st_ino
+        self.run_sum(2)
+        self.assertEqual([other.stat().st_ino for other in self.entries()], [written])
+        self.run_sum(3)
+        self.assertEqual(len(self.entries()), 2)
+
+    def test_a_damaged_entry_is_replaced(self) -> None:
+        self.run_sum(2)
+        [entry] = self.entries()
+        whole = entry.read_bytes()
+        for damaged in [b"", whole[:len(whole) // 2], whole.replace(b"add", b"sub")]:
+            entry.write_bytes(damaged)
+            self.run_sum(2)
+            self.assertEqual(entry.read_bytes(), whole)
+
+    def test_a_folder_that_cannot_be_made_is_no_error(self) -> None:
+        self.write("cache", "")
+        self.run_sum(2)
+
+    def test_the_folder_is_bounded(self) -> None:
+        for number in range(600):
+            self.write(f"cache/accsh/llvmcache-{number}", "old")
+        self.run_sum(2)
+        self.assertEqual(len(self.entries()), 512)
+
+
+if __name__ == "__main__":
+    unittest.main()
