@@ -38,8 +38,9 @@ struct Settings {
   /// The `#line` that governs `where`, or null.
   [[nodiscard]] const LineMark* line_mark(Location where) const {
     auto mark = line_marks.upper_bound({where.file, where.line});
-    if (mark == line_marks.begin() || (--mark)->first.first != where.file) return nullptr;
-    return &mark->second;
+    if (mark == line_marks.begin()) return nullptr;
+    --mark;
+    return mark->first.first == where.file ? &mark->second : nullptr;
   }
 };
 

@@ -80,7 +80,7 @@ constexpr std::size_t count = 168;
 constexpr std::uint8_t of(std::uint64_t slot_bytes) {
   if (slot_bytes <= 64) return 0;
   const auto step = static_cast<unsigned>(std::bit_width(slot_bytes - 1)) - 3;
-  return static_cast<std::uint8_t>(4 * (step - 4) + ((slot_bytes - 1) >> step) - 3);
+  return static_cast<std::uint8_t>(4ULL * (step - 4) + ((slot_bytes - 1) >> step) - 3);
 }
 constexpr std::uint64_t bytes(std::uint8_t index) { return (4ULL + index % 4) << (index / 4 + 4); }
 
