@@ -96,7 +96,8 @@ runtime::KernelCode BackEnds::compile(const KernelInfo& kernel, const KernelVari
   const std::shared_ptr<const ir::LoweredKernel> lowered = lower(kernel, variant);
   switch (variant.processor) {
     case Processor::gpu:
-      return jit::compile_for_gpu(*lowered, architecture, for_gpu(jit_options_, program_), gpu_format_, cache_);
+      return jit::compile_for_gpu(*lowered, architecture, for_gpu(jit_options_, program_), gpu_format_,
+                                  cache_);
     case Processor::cpu: return native_.compile(lowered);
     case Processor::interpreter: break;
   }

@@ -18,7 +18,7 @@ namespace accsh::ir {
 struct Dimension {
   Expr start;
   Expr length;
-  Expr stride;  ///< Bytes in one element of this dimension.
+  Expr stride;                   ///< Bytes in one element of this dimension.
   bool through_pointer = false;  ///< The elements of the dimension before are pointers that lead here.
 };
 
@@ -64,9 +64,9 @@ struct Reduction {
 
 /// The `async` and `wait` clauses.
 struct Queueing {
-  Expr queue;  ///< i64; null: synchronous. A bare `async` is `queue_noval`.
+  Expr queue;                  ///< i64; null: synchronous. A bare `async` is `queue_noval`.
   bool waits_for_all = false;  ///< A bare `wait`.
-  std::vector<Expr> waits;  ///< i64
+  std::vector<Expr> waits;     ///< i64
 };
 
 struct LoopDirective {
@@ -81,7 +81,7 @@ struct LoopDirective {
   Expr gangs, workers, lanes;
 
   std::uint32_t collapse = 1;  ///< Also the number of sizes in `tile`.
-  bool force = false;  ///< `collapse(force:n)`
+  bool force = false;          ///< `collapse(force:n)`
   std::vector<Section> privates;
   std::vector<Section> last_privates;  ///< OpenMP: these keep the value of the last iteration.
   std::vector<Reduction> reductions;
@@ -120,7 +120,7 @@ struct ComputeDirective {
 
   bool is_openmp = false;
   bool has_teams = true;  ///< False for an OpenMP `target` without `teams`.
-  bool on_host = false;  ///< OpenMP `parallel for` outside any `target`: variables are shared by default.
+  bool on_host = false;   ///< OpenMP `parallel for` outside any `target`: variables are shared by default.
 
   /// Makes this no kernel, though the plan may yet make one of a `parallel_for`. Of the members above it uses
   /// the condition and the private, firstprivate and reduced variables.
@@ -144,7 +144,7 @@ struct DataDirective {
 
 struct RoutineDirective {
   Location where;
-  Levels levels;  ///< The level that it names and those below it; none for `seq`.
+  Levels levels;              ///< The level that it names and those below it; none for `seq`.
   Function* bound = nullptr;  ///< `bind`: what a kernel calls in its place.
   bool no_host = false;
 };

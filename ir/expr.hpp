@@ -20,7 +20,7 @@ struct Variable;
 struct Access {
   const Site* site = nullptr;  ///< Names the base of the access: `a` for `a[i]`. Set if it is checked.
   const Type* type = nullptr;  ///< Of the lvalue; null for an access that the compiler made.
-  std::uint32_t align = 1;  ///< What the address must be a multiple of, on a device that cares.
+  std::uint32_t align = 1;     ///< What the address must be a multiple of, on a device that cares.
   bool is_checked = true;
   bool is_volatile = false;
 };
@@ -34,17 +34,17 @@ enum class Query : std::uint8_t {
   gangs_y,
   gangs_z,
   worker,  ///< GPU only: threadIdx.y.
-  lane,  ///< GPU only: threadIdx.x.
+  lane,    ///< GPU only: threadIdx.x.
 };
 
 // Operands of arithmetic have the type of the result. Nothing is undefined: integers wrap, a shift
 // count is taken modulo the width, and a float out of an integer's range converts to some value.
 enum class Op : std::uint8_t {
   constant,  ///< An integer (as `wrap` leaves it), a float, or a pointer that has no allocation.
-  read,  ///< A scalar variable, in a register or in memory.
-  address,  ///< Of a variable that is in memory, with that variable's bounds.
+  read,      ///< A scalar variable, in a register or in memory.
+  address,   ///< Of a variable that is in memory, with that variable's bounds.
   function,  ///< The address of a function: `function_address(index)`.
-  handle,  ///< A u64 that is the address of a description for the runtime. Host code only.
+  handle,    ///< A u64 that is the address of a description for the runtime. Host code only.
   query,
   load,  ///< (address)
 
@@ -52,7 +52,7 @@ enum class Op : std::uint8_t {
   add,
   subtract,
   multiply,
-  divide,  ///< Of integers, with a site: faults on zero. Without one the divisor is neither 0 nor -1.
+  divide,   ///< Of integers, with a site: faults on zero. Without one the divisor is neither 0 nor -1.
   minimum,  ///< Of floats, as fmin and fmax.
   maximum,
   remainder,  ///< These take integers. The site is as for `divide`.
@@ -68,13 +68,13 @@ enum class Op : std::uint8_t {
   less_equal,
 
   convert,  ///< Among integers and floats; ptr to u64; u64 to ptr, which looks up the allocation.
-  select,  ///< (integer, if it is not zero, if it is). Evaluates only the operand that it chooses.
-  math,  ///< A builtin of the kind `math`, on its operands.
+  select,   ///< (integer, if it is not zero, if it is). Evaluates only the operand that it chooses.
+  math,     ///< A builtin of the kind `math`, on its operands.
   complex,  ///< (real, imaginary)
   real,
   imaginary,
 
-  offset,  ///< (pointer, i64 bytes). Keeps the pointer's allocation, wherever it lands.
+  offset,    ///< (pointer, i64 bytes). Keeps the pointer's allocation, wherever it lands.
   readable,  ///< (pointer, i64 bytes >= 0): 1 if all those bytes may be read, else 0. Never faults.
   writable,
   window,  ///< (pointer, i64 bytes): the same address with those bytes as its bounds. GPU only.

@@ -30,7 +30,7 @@ class Printer {
       case Op::constant:
         return is_float(node.type) ? fmt::format("{:#}", node.floating()) : std::to_string(node.integer());
       case Op::read: return name(node.variable());
-      case Op::address: return "&" + name(node.variable());
+      case Op::address: return fmt::format("&{}", name(node.variable()));
       case Op::function: return "&" + node.function()->name;
       case Op::query: return query_names.at(static_cast<std::size_t>(node.query()));
       case Op::load: return memory(node.type, node.operands[0], node.access());
@@ -93,7 +93,7 @@ class Printer {
   std::string statement(const Copy& s) { return "copy " + list({s.to, s.from, s.size}); }
   std::string statement(const Fill& s) { return "fill " + list({s.to, s.byte, s.size}); }
   std::string statement(const Call& s) {
-    std::string callee = s.pointer ? "*" + expression(s.pointer) : std::string();
+    std::string callee = s.pointer ? fmt::format("*{}", expression(s.pointer)) : std::string();
     if (s.function != nullptr) callee = s.function->name;
     if (s.builtin != nullptr) callee = s.builtin->name;
     return fmt::format("{}{}({})", s.result != nullptr ? name(s.result) + " = " : "", callee,
@@ -105,21 +105,21 @@ class Printer {
   }
   std::string statement(const If& s) {
     std::string text = "if " + expression(s.condition);
-    text += " " + block(s.then);
+    text += fmt::format(" {}", block(s.then));
     return text + part("else", s.otherwise);
   }
   std::string statement(const Loop& s) {
     std::string text = (s.tests_first ? "loop" : "do") + part("init", s.init);
     text += part("test", s.test);
     text += " while " + expression(s.condition);
-    text += " " + block(s.body);
+    text += fmt::format(" {}", block(s.body));
     return text + part("step", s.step);
   }
   std::string statement(const For& s) {
     const std::string head =
         fmt::format("{}{}for {} in {}", s.schedule ? "scheduled " : "", s.is_simd ? "simd " : "",
                     name(s.counter), list({s.begin, s.end, s.step}));
-    return head + " " + block(s.body);
+    return head + fmt::format(" {}", block(s.body));
   }
   static std::string statement(const Break& /*unused*/) { return "break"; }
   static std::string statement(const Continue& /*unused*/) { return "continue"; }
@@ -142,7 +142,7 @@ class Printer {
   }
   std::string statement(const Broadcast& s) {
     std::string text = "broadcast";
-    for (const Variable* variable : s.variables) text += " " + name(variable);
+    for (const Variable* variable : s.variables) text += fmt::format(" {}", name(variable));
     return text;
   }
 

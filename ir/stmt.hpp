@@ -82,7 +82,8 @@ struct Loop {
   Expr condition;
   Block body, step;
   bool tests_first = true;  ///< False for `do`, which begins at its body.
-  std::shared_ptr<const LoopDirective> directive;  ///< Back ends ignore it: outside a kernel it means nothing.
+  std::shared_ptr<const LoopDirective>
+      directive;  ///< Back ends ignore it: outside a kernel it means nothing.
 };
 
 /// How the plan shares a counted loop out. Back ends see only loops that are already shared out.
@@ -172,8 +173,9 @@ struct Broadcast {
 };
 
 struct Stmt {
-  using Node = std::variant<Declare, Assign, Store, Copy, Fill, Call, Atomic, If, Loop, For, Break, Continue, Label,
-                            Goto, Switch, Return, Compute, Data, Fail, Fence, Barrier, Shuffle, Broadcast>;
+  using Node =
+      std::variant<Declare, Assign, Store, Copy, Fill, Call, Atomic, If, Loop, For, Break, Continue, Label,
+                   Goto, Switch, Return, Compute, Data, Fail, Fence, Barrier, Shuffle, Broadcast>;
 
   template <typename T>
     requires(!std::is_same_v<T, Stmt>)

@@ -1,5 +1,7 @@
 #include "ir/types.hpp"
 
+#include <fmt/core.h>
+
 #include <array>
 #include <string_view>
 
@@ -58,13 +60,13 @@ std::string declaration(const Type& type, std::string inner, int lists_left) {
   if (is_suffix && inner.starts_with('*')) inner = "(" + inner + ")";
   switch (type.kind) {
     case TypeKind::pointer:
-      inner = "*" + qualifiers(type) + inner;
+      inner = fmt::format("*{}{}", qualifiers(type), inner);
       if (inner.ends_with(' ')) inner.pop_back();
       break;
     case TypeKind::array:
-      inner += type.count ? "[" + std::to_string(*type.count) + "]" : type.count_variable ? "[*]" : "[]";
+      inner += type.count ? fmt::format("[{}]", *type.count) : type.count_variable ? "[*]" : "[]";
       break;
-    case TypeKind::function: inner += "(" + parameter_list(type, lists_left) + ")"; break;
+    case TypeKind::function: inner += fmt::format("({})", parameter_list(type, lists_left)); break;
     default:
       return qualifiers(type) + base_name(type) + (inner.empty() || inner[0] == '[' ? "" : " ") + inner;
   }

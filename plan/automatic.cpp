@@ -11,36 +11,28 @@ bool is_automatic(const Stmt& stmt) {
   return schedule_of(stmt) != nullptr && schedule_of(stmt)->directive.mode == Mode::automatic;
 }
 
-/// Whether the host's copy of a value can stand for the device's. Pointers and the members of a struct
-/// describe data; an element of an array is data, which a kernel may have changed.
-bool is_known_to_host(const Context& context, const ir::Node& node) {
-  if (node.op == Op::read) {
-    return !context.facts.mappable.contains(node.variable()) ||
-           !context.facts.set_on_device.contains(node.variable());
-  }
-  if (node.op != Op::load || node.type == Scalar::ptr) return true;
-  const Expr base = address_of(node.operands[0]).base;
-  const ir::Type* type = base->op == Op::load    ? base->access().type
-                         : names_variable(*base) ? base->variable()->type
-                                                 : nullptr;
-  while (type != nullptr && type->element != nullptr) type = type->element;
-  return type != nullptr && type->kind == ir::TypeKind::record;
-}
-
-bool can_run_on_host(const Context& context, const LaunchTest& test) {
-  const auto is_known = [&](const Expr& expr) {
-    return !ir::any_node(expr, [&](const ir::Node& node) { return !is_known_to_host(context, node); });
+/// Whether the loop may reach a scalar through a pointer that it does not index.
+bool may_reach(const Stmt& loop, const Variable* scalar) {
+  const auto is_it = [&](const Expr& address, Scalar type) {
+    return address->op != Op::offset && may_alias(type, scalar->scalar);
   };
-  return std::ranges::all_of(test.conditions, is_known) &&
-         std::ranges::all_of(test.overlaps, [&](const auto& overlap) {
-           return is_known(overlap.unless) && std::ranges::all_of(overlap.arguments, is_known);
-         });
+  bool found = ir::any_stmt(loop, [&](const Stmt& stmt) {
+    const auto* store = stmt.as<ir::Store>();
+    return store != nullptr && is_it(store->address, store->value->type);
+  });
+  ir::walk_nodes(loop, [&](const ir::Node& node) {
+    found = found || (node.op == Op::load && is_it(node.operands[0], node.type));
+  });
+  return found;
 }
 
-std::optional<std::string> find_carried_scalar(const Region& region, const Stmt& loop) {
+std::optional<std::string> find_carried_scalar(const Context& context, const Region& region,
+                                               const Stmt& loop) {
   const Effects effects(*loop.as<ir::For>());
   for (const ScalarUse& use : classify_scalars(region, loop)) {
-    if (use.role != ScalarUse::Role::carried && !effects.takes_address(use.variable)) continue;
+    const bool has_alias = effects.takes_address(use.variable) ||
+                           (context.facts.is_pointed_to(use.variable) && may_reach(loop, use.variable));
+    if (use.role != ScalarUse::Role::carried && !has_alias) continue;
     return fmt::format("'{}' carries a value from one iteration to the next, or past the loop",
                        use.variable->name);
   }
@@ -68,9 +60,9 @@ std::vector<Verdict> judge_loops(const Context& context, const Region& region, S
   std::vector<Verdict> verdicts;
   ir::walk(nest, [&](const Stmt& loop) {
     if (!is_automatic(loop)) return;
-    Verdict verdict{find_carried_scalar(region, loop)};
+    Verdict verdict{find_carried_scalar(context, region, loop)};
     if (!verdict.dependence) verdict = find_dependence(analysed, accesses, *loop.as<ir::For>());
-    if (!verdict.test.is_empty() && !(can_test && can_run_on_host(context, verdict.test))) {
+    if (!verdict.test.is_empty() && !can_test) {
       verdict = {"its iterations may overlap, depending on values that the host cannot test"};
     }
     verdicts.push_back(std::move(verdict));

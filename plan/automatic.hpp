@@ -6,7 +6,7 @@
 namespace accsh::plan {
 
 /// A verdict for each automatic loop of a nest, in the order of `automatic_loops`. The nest is a `For` of
-/// the region's body. Where `can_test` is false, or the host lacks what a test needs, no test is left.
+/// the region's body. Unless `can_test`, a loop that needs a test at launch counts as dependent.
 std::vector<Verdict> judge_loops(const Context& context, const Region& region, Stmt& nest, bool can_test);
 
 /// Outer loops first.

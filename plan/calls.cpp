@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "plan/effects.hpp"
+
 namespace accsh::plan {
 namespace {
 
@@ -49,6 +51,50 @@ void blame_call(Block& body, const ir::Call& call, ir::Arena& arena) {
     if (auto* store = stmt.as<ir::Store>()) store->access.site = moved(store->access.site);
     if (auto* inner = stmt.as<ir::Call>()) inner->site = moved(inner->site);
   });
+}
+
+/// Makes plain uses of the loads and stores that name a scalar by its address.
+void use_scalars_by_name(Block& body) {
+  const auto scalar_at = [](const Expr& address, Scalar type) {
+    return address->op == Op::address && address->variable()->scalar == type ? address->variable() : nullptr;
+  };
+  ir::rewrite(body, [&](const Expr& node) {
+    Variable* scalar = node->op == Op::load ? scalar_at(node->operands[0], node->type) : nullptr;
+    return scalar != nullptr ? ir::read(scalar) : nullptr;
+  });
+  ir::edit(body, [&](Stmt& stmt) {
+    const auto* store = stmt.as<ir::Store>();
+    Variable* scalar = store != nullptr ? scalar_at(store->address, store->value->type) : nullptr;
+    if (scalar != nullptr && !scalar->is_read_only) stmt.node = ir::Assign{scalar, Expr(store->value)};
+  });
+}
+
+/// An address, or a variable that the body cannot change, takes the place of its parameter. The analyses then
+/// see `next(&seed)` as setting `seed`, and `e = larger(e, x)` as accumulating.
+void pass_arguments(const ir::Call& call, const std::vector<Variable*>& parameters, Block& body,
+                    Emitter& out) {
+  const Effects effects(body);
+  // A loop's clauses may name a parameter.
+  const bool has_parallel_loops = ir::any_stmt(body, [](const Stmt& stmt) {
+    return schedule_of(stmt) != nullptr && schedule_of(stmt)->directive.mode != Mode::sequential;
+  });
+  bool names_scalars = false;
+  for (std::size_t k = 0; k < parameters.size(); ++k) {
+    Variable* parameter = parameters[k];
+    const Expr& argument = call.arguments[k];
+    const bool is_scalar = names_variable(*argument) && argument->variable()->scalar != Scalar::none;
+    const bool is_fixed =
+        argument->op == Op::address || (argument->type != Scalar::ptr && effects.is_invariant(argument));
+    if (!is_scalar || !is_fixed || effects.assignments(parameter) != 0 || parameter->in_memory() ||
+        has_parallel_loops) {
+      out.emit(ir::Declare{parameter});
+      out.emit(ir::Assign{parameter, argument});
+      continue;
+    }
+    ir::rewrite(body, [&](const Expr& node) { return is_read_of(node, parameter) ? argument : nullptr; });
+    names_scalars = names_scalars || argument->op == Op::address;
+  }
+  if (names_scalars) use_scalars_by_name(body);
 }
 
 }  // namespace
@@ -123,11 +169,8 @@ void emit_dispatch(const Context& context, const ir::Call& call, Emitter& out) {
 
 void emit_inline(const ir::Call& call, const ir::Function& callee, std::uint32_t& label_count, Emitter& out) {
   ir::Function& copy = *clone(callee, out.arena());
-  for (std::size_t k = 0; k < copy.parameters.size(); ++k) {
-    out.emit(ir::Declare{copy.parameters[k]});
-    out.emit(ir::Assign{copy.parameters[k], call.arguments[k]});
-  }
   Block body = std::move(copy.body);
+  pass_arguments(call, copy.parameters, body, out);
   if (callee.is_library) blame_call(body, call, out.arena());
   relabel(body, label_count);
 

@@ -190,7 +190,7 @@ class Capture {
         variable->storage == ir::Storage::global && (use.is_in_callee || !region_.named.contains(variable));
     const bool is_shared =
         !is_first_private && (results_.contains(variable) || region_.shares_scalars() || is_routines);
-    const bool may_be_present = variable->scalar != Scalar::ptr && context_.facts.mappable.contains(variable);
+    const bool may_be_present = variable->scalar != Scalar::ptr && context_.facts.may_be_present(variable);
 
     if ((region_.is_mapped(variable) && !is_first_private) ||
         (is_shared && (may_be_present || use.is_addressed)) || (is_shared && is_routines && changes)) {
@@ -220,7 +220,9 @@ class Capture {
     return [=, this] {
       const Expr pointer =
           host_.call(context_.builtin(calls::translate), {ir::address(variable), ir::address(variable)});
-      if (use.is_set || use.is_addressed || use.is_in_callee || !is_surely_there)
+      const bool may_change =
+          context_.facts.is_pointed_to(variable) && !effects_[0].preserves(variable->scalar);
+      if (use.is_set || use.is_addressed || use.is_in_callee || may_change || !is_surely_there)
         return use_memory(variable, pointer);
       Variable* local = private_scalar(variable, kernel_.body, entry_);
       const ir::Access access{.site = context_.arena().add(Site{region_.where, variable->name}),

@@ -3,6 +3,7 @@
 
 #include <deque>
 
+#include "plan/facts.hpp"
 #include "plan/kernel.hpp"
 #include "plan/liveness.hpp"
 #include "plan/planner.hpp"
@@ -15,12 +16,6 @@ struct Descriptions {
   std::deque<DataClause> clauses;
   std::deque<ImplicitData> implicit_data;
   std::deque<Reach> reaches;
-};
-
-/// What holds of the program's scalars as a whole.
-struct ProgramFacts {
-  VariableSet mappable;  ///< A data clause or a library call may put these on the device.
-  VariableSet set_on_device;
 };
 
 struct Context {
@@ -50,7 +45,7 @@ struct Region {
   Location where;
   std::string function;                      ///< The one that holds it.
   std::vector<const ir::DataItem*> visible;  ///< Its own data clauses, then those of the regions around it.
-  bool inherits_data = false;  ///< A `kernels` construct has already accounted for its variables.
+  bool inherits_data = false;     ///< A `kernels` construct has already accounted for its variables.
   bool has_lone_threads = false;  ///< Each gang is one thread, which runs its iterations in order.
   VariableList named;     ///< The variables of its own text, as against those that only its routines use.
   LiveSet is_live_after;  ///< On the host.

@@ -271,14 +271,14 @@ class Analysis {
   }
 
   static bool cannot_overlap(const Reference& a, const Reference& b) {
-    const auto is_restrict = [](const Reference& reference) {
+    // Another pointer may be derived from a `restrict` one, and `restrict` says nothing of a table's rows.
+    const auto is_own_object = [](const Reference& reference) {
       const ir::Type* type = reference.array->op == Op::read ? reference.array->variable()->type : nullptr;
-      return type != nullptr && type->is_restrict;
+      return !reference.row && (reference.array->op == Op::address || (type != nullptr && type->is_restrict));
     };
     if (!may_alias(a.access->type, b.access->type)) return true;
     if (!a.array || !b.array || ir::same(a.array, b.array)) return false;
-    const bool are_objects = a.array->op == Op::address && b.array->op == Op::address && !a.row && !b.row;
-    return are_objects || is_restrict(a) || is_restrict(b);
+    return is_own_object(a) && is_own_object(b) && a.array->op == b.array->op;
   }
 
   std::optional<std::string> judge(const Reference& a, const Reference& b) {
@@ -326,6 +326,15 @@ class Analysis {
 };
 
 }  // namespace
+
+void LaunchTest::rewrite(const ir::Replace& replace) {
+  const auto apply = [&](Expr& expr) { expr = ir::rewrite(expr, replace); };
+  std::ranges::for_each(conditions, apply);
+  for (Overlap& overlap : overlaps) {
+    std::ranges::for_each(overlap.arguments, apply);
+    apply(overlap.unless);
+  }
+}
 
 void LaunchTest::include(const Expr& condition) {
   const auto is_same = [&](const Expr& other) { return ir::same(other, condition); };

@@ -21,6 +21,8 @@ struct LaunchTest {
 
   [[nodiscard]] bool is_empty() const { return conditions.empty() && overlaps.empty(); }
 
+  void rewrite(const ir::Replace& replace);
+
   /// These keep each test once.
   void include(const Expr& condition);
   void include(const Overlap& overlap);

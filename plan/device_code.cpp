@@ -12,6 +12,8 @@ namespace {
 
 using ComputeKind = ir::ComputeDirective::Kind;
 
+Levels common(Levels a, Levels b) { return {a.gang && b.gang, a.worker && b.worker, a.vector && b.vector}; }
+
 /// How the loops of some code are to be read.
 struct Setting {
   Mode with_directive = Mode::sequential;  ///< The mode of a `loop` that states none.
@@ -62,6 +64,7 @@ class LoopReader {
     }
     schedule->is_marked = written || collapsed > 0;
     schedule->allowed = setting_.allowed;
+    directive.levels = common(directive.levels, setting_.allowed);
     if (!setting_.allowed.any()) directive.mode = Mode::sequential;
     return schedule;
   }
@@ -184,9 +187,8 @@ class DeviceCode {
   void resolve(ir::Call& call, const Setting& setting, std::uint32_t& label_count, Emitter& out) {
     const ir::Function& source = device_version(*call.function);
     const bool recurses = is_recursive(source);
-    Levels levels = call.function->routine && !recurses ? call.function->routine->levels : Levels{};
-    levels = {levels.gang && setting.allowed.gang, levels.worker && setting.allowed.worker,
-              levels.vector && setting.allowed.vector};
+    const Levels own = call.function->routine && !recurses ? call.function->routine->levels : Levels{};
+    const Levels levels = common(own, setting.allowed);
     ir::Function* callee = prepared(source, levels);
     const bool has_parallel_loops = ir::any_stmt(callee->body, [](const Stmt& stmt) {
       return schedule_of(stmt) != nullptr && schedule_of(stmt)->directive.mode != Mode::sequential;

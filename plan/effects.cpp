@@ -56,6 +56,8 @@ Block take_invariants(ir::For& loop) {
   VariableSet here;
   VariableSet moved;
   const auto varies = [&](const ir::Node& node) {
+    // Whether a scalar can be private depends on where its address is taken.
+    if (node.op == Op::address && node.variable()->scalar != Scalar::none) return true;
     return !(node.op == Op::read && moved.contains(node.variable())) && !effects.is_stable(node);
   };
   for (const Stmt& stmt : loop.body) {

@@ -30,21 +30,14 @@ bool offer_inner_loops(ir::For& outer) {
 }
 
 /// Puts a test in terms of the host's variables; false if it needs what only the kernel knows.
-bool move_to_host(LaunchTest& test, const Block& kernel, Emitter& host) {
+bool move_to_host(const Context& context, LaunchTest& test, const Block& kernel, Emitter& host) {
   HostValues values(kernel, {}, host);
   bool is_known = true;
-  const auto move = [&](Expr& expr) {
-    expr = ir::rewrite(expr, [&](const Expr& node) -> Expr {
-      Expr value = node->op == Op::read ? values.estimate(node) : node;
-      is_known = is_known && value;
-      return value;
-    });
-  };
-  std::ranges::for_each(test.conditions, move);
-  for (LaunchTest::Overlap& overlap : test.overlaps) {
-    std::ranges::for_each(overlap.arguments, move);
-    move(overlap.unless);
-  }
+  test.rewrite([&](const Expr& node) {
+    Expr value = node->op == Op::read ? values.estimate(node) : node;
+    is_known = is_known && value && context.facts.is_known_to_host(*node);
+    return value;
+  });
   return is_known;
 }
 
@@ -64,7 +57,7 @@ std::optional<Region> with_inner_loops(const Context& context, Region region, La
   const std::vector<Verdict> verdicts = judge_loops(context, region, nest, true);
   for (const Verdict& verdict : verdicts) test.include(verdict.test);
   const auto is_independent = [](const Verdict& verdict) { return !verdict.dependence; };
-  if (std::ranges::none_of(verdicts, is_independent) || !move_to_host(test, region.body, host))
+  if (std::ranges::none_of(verdicts, is_independent) || !move_to_host(context, test, region.body, host))
     return std::nullopt;
   for (std::size_t k = 0; k < loops.size(); ++k) settle(context, *loops[k], verdicts[k]);
   return region;

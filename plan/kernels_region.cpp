@@ -39,11 +39,9 @@ class Splitter {
   /// host for bounds and tests.
   [[nodiscard]] bool is_known_to_host(const Expr& expr, bool only_steers) const {
     return !ir::any_node(expr, [&](const ir::Node& node) {
-      if (node.op != Op::read || node.type == Scalar::ptr ||
-          !context_.facts.mappable.contains(node.variable())) {
+      if (node.op != Op::read || node.type == Scalar::ptr || !context_.facts.may_be_present(node.variable()))
         return node.op == Op::load;
-      }
-      return !only_steers || context_.facts.set_on_device.contains(node.variable());
+      return !only_steers || !context_.facts.is_known_to_host(node);
     });
   }
 
@@ -149,14 +147,29 @@ class Splitter {
     out.append(std::move(jump));
   }
 
+  /// What a test needs and a kernel may have changed is read from the device, once.
+  void fetch_for_tests(std::vector<Verdict>& verdicts, const Stmt& nest, Emitter& out) {
+    std::vector<std::pair<Expr, Expr>> fetched;
+    const auto from_device = [&](const Expr& node) -> Expr {
+      if (context_.facts.is_known_to_host(*node)) return nullptr;
+      const auto earlier =
+          std::ranges::find_if(fetched, [&](const auto& entry) { return ir::same(entry.first, node); });
+      return earlier != fetched.end() ? earlier->second
+                                      : fetched.emplace_back(node, fetch(node, nest, out)).second;
+    };
+    for (Verdict& verdict : verdicts) verdict.test.rewrite(from_device);
+  }
+
   void counted_loop(Stmt& stmt, bool is_repeated, Emitter& out) {
-    const std::vector<Verdict> verdicts = judge_loops(context_, region_, stmt, true);
+    std::vector<Verdict> verdicts = judge_loops(context_, region_, stmt, true);
     const bool is_automatic = schedule_of(stmt)->directive.mode == Mode::automatic;
     if (!is_worth_a_kernel(stmt, is_repeated)) {
       Schedule outermost = *schedule_of(stmt);
       if (is_automatic && verdicts[0].dependence) settle(context_, outermost, verdicts[0]);
       return in_order(stmt, out);
     }
+
+    fetch_for_tests(verdicts, stmt, out);
 
     // The best version needs every test to hold, and the next only that of the outermost loop.
     Block parallel;

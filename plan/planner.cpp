@@ -5,45 +5,12 @@
 
 #include "plan/data_calls.hpp"
 #include "plan/device_code.hpp"
-#include "plan/effects.hpp"
 #include "plan/inner_loops.hpp"
 #include "plan/kernels_region.hpp"
 #include "plan/team.hpp"
 
 namespace accsh::plan {
 namespace {
-
-void note_directives(const Stmt& stmt, ProgramFacts& facts) {
-  const auto note = [&](const std::vector<ir::DataItem>& items) {
-    for (const ir::DataItem& item : items) {
-      if (item.section.is_direct) facts.mappable.insert(item.section.variable);
-    }
-  };
-  if (const auto* data = stmt.as<ir::Data>()) note(data->directive->data);
-  if (const auto* compute = stmt.as<ir::Compute>(); compute != nullptr && !compute->directive->on_host) {
-    note(compute->directive->data);
-    for (Variable* variable : Effects(compute->body).assigned_outside()) facts.set_on_device.insert(variable);
-    ir::walk_nodes(compute->body, [&](const ir::Node& node) {
-      if (node.op == Op::address) facts.set_on_device.insert(node.variable());
-    });
-  }
-  const auto* call = stmt.as<ir::Call>();
-  if (call == nullptr || call->builtin == nullptr || !call->builtin->name.starts_with("acc_")) return;
-  for (const Expr& argument : call->arguments) {
-    if (argument->op == Op::address) facts.mappable.insert(argument->variable());
-  }
-}
-
-ProgramFacts gather_facts(const ir::Program& program) {
-  ProgramFacts facts;
-  for (const ir::Function* function : program.functions) {
-    ir::walk(function->body, [&](const Stmt& stmt) { note_directives(stmt, facts); });
-    if (!function->routine) continue;
-    for (Variable* variable : Effects(function->body).assigned_outside())
-      facts.set_on_device.insert(variable);
-  }
-  return facts;
-}
 
 /// Plans the constructs of one function.
 class HostCode {
@@ -203,7 +170,7 @@ std::vector<Remark> Planner::plan(Diagnostics& diagnostics) {
   std::vector<Remark> remarks;
   if (std::ranges::none_of(state_->program.functions, needs_plan)) return remarks;
 
-  const ProgramFacts facts = gather_facts(state_->program);
+  const ProgramFacts facts(state_->program);
   const Context context{state_->program,      state_->library, state_->options, facts,
                         state_->descriptions, diagnostics,     remarks};
   const std::deque<Kernel>& all = state_->descriptions.kernels;

@@ -56,14 +56,20 @@ class Accumulation {
 
   /// `v op x`, `x op v` and longer chains of one operator.
   [[nodiscard]] MaybeOp chain(const Expr& value) const {
-    const Expr node = bare(value);
+    // Any conversion keeps the order of values, and a test for zero keeps the truth of a `_Bool`.
+    Expr node = bare(value);
+    if (unconverted(node)->op == Op::math) node = unconverted(node);
+    const bool is_boolean = variable_->type != nullptr && variable_->type->kind == ir::TypeKind::boolean;
+    if (is_boolean && node->op == Op::not_equal && node->operands[0]->op == Op::bit_or)
+      node = node->operands[0];
     const MaybeOp op = operator_of(*node);
     if (!op) return std::nullopt;
     const bool in_left = mentions(node->operands[0], variable_);
     if (in_left == mentions(node->operands[1], variable_) || (!in_left && node->op == Op::subtract))
       return std::nullopt;
     const Expr& rest = node->operands[in_left ? 0 : 1];
-    return is_variable(rest) || chain(rest) == op ? op : std::nullopt;
+    return is_variable(node->op == Op::math ? unconverted(rest) : rest) || chain(rest) == op ? op
+                                                                                             : std::nullopt;
   }
 
   /// Where `test` compares the variable with `other`: whether taking `other` if it holds is a maximum.
@@ -88,9 +94,13 @@ class Accumulation {
     if (is_variable(other)) return extremum(test, chosen, true);
     if (is_variable(chosen)) return extremum(test, other, false);
 
-    const bool tests_variable = test->op == Op::not_equal && is_variable(test->operands[0]) &&
-                                ir::constant_of(test->operands[1]) == 0;
-    if (!tests_variable || mentions(chosen, variable_) || mentions(other, variable_)) return std::nullopt;
+    const auto tests_variable = [&](const Expr& expr) {
+      return expr->op == Op::not_equal && is_variable(expr->operands[0]) &&
+             ir::constant_of(expr->operands[1]) == 0;
+    };
+    const auto uses =
+        std::ranges::count_if(node->operands, [&](const Expr& each) { return mentions(each, variable_); });
+    if (uses != 1 || std::ranges::none_of(node->operands, tests_variable)) return std::nullopt;
     if (ir::constant_of(other) == 0) return ReductionOp::all;
     return ir::constant_of(chosen) == 1 ? MaybeOp(ReductionOp::any) : std::nullopt;
   }
@@ -106,7 +116,17 @@ class Accumulation {
   }
 
   void block(const Block& code) {
-    for (const Stmt& stmt : code) statement(stmt);
+    for (std::size_t k = 0; k < code.size(); ++k) {
+      // An inlined call leaves its result in a temporary first.
+      const auto* first = code[k].as<ir::Assign>();
+      const auto* next = k + 1 < code.size() ? assignment(code[k + 1]) : nullptr;
+      if (first && next && first->variable->name.empty() && mentions(first->value, variable_) &&
+          is_read_of(next->value, first->variable)) {
+        statement({ir::Assign{next->variable, first->value}, code[k++].where});
+      } else {
+        statement(code[k]);
+      }
+    }
   }
 
   void statement(const Stmt& stmt) {
@@ -150,9 +170,30 @@ bool is_used_by_callee(const Block& code, Variable* variable, std::set<const ir:
   });
 }
 
+/// Whether all iterations of a loop set the variable, or else none does, as its inner loops are empty.
+bool is_always_set(const Block& body, const Variable* variable, const Effects& loop) {
+  return !has_exit(body) && std::ranges::any_of(body, [&](const Stmt& stmt) {
+    const auto* inner = stmt.as<ir::For>();
+    if (inner != nullptr) return loop.is_invariant(inner->end) && is_always_set(inner->body, variable, loop);
+    return stmt.is<ir::Assign>() && stmt.as<ir::Assign>()->variable == variable;
+  });
+}
+
+/// How many statements set the variable to something that is not a constant, as a flag would be.
+int count_computed_values(const Block& body, const Variable* variable) {
+  int count = 0;
+  ir::walk(body, [&](const Stmt& stmt) {
+    const auto* assign = stmt.as<ir::Assign>();
+    count += assign != nullptr && assign->variable == variable && assign->value->op != Op::constant ? 1 : 0;
+  });
+  return count;
+}
+
 /// Makes the iteration that would be last hand its value on.
 void keep_last_value(ir::For& loop, Variable* variable, std::uint32_t& label_count, Emitter& declarations) {
+  const bool may_stay = is_live_before(loop.body, variable, true);
   Variable* own = private_scalar(variable, loop.body, declarations);
+  if (may_stay) declarations.emit(ir::Assign{own, ir::read(variable)});
   Emitter out = declarations.into(loop.body);
   if (has_exit(loop.body)) {
     const std::uint32_t end = label_count++;
@@ -176,7 +217,8 @@ class Inference {
       }
       ir::For& loop = *stmt.as<ir::For>();
       inherit(loop, outer);
-      settle(stmt, classify_scalars(region_, stmt));
+      const std::vector<ScalarUse> uses = classify_scalars(region_, stmt);
+      if (!must_keep_order(loop, uses)) settle(stmt, uses);
       block(loop.body, loop.schedule->directive.reductions);
     }
   }
@@ -192,6 +234,33 @@ class Inference {
                                                                  : mentioned(loop.body).contains(variable);
       if (takes_part && !names(own, variable)) own.push_back(reduction);
     }
+  }
+
+  /// Under `kernels` a scalar has its sequential value even where `independent` forgot about it.
+  bool must_keep_order(ir::For& loop, const std::vector<ScalarUse>& uses) const {
+    const auto carried = std::ranges::find_if(uses, [&](const ScalarUse& use) {
+      return use.role == Role::carried && count_computed_values(loop.body, use.variable) != 0;
+    });
+    if (!is_kernels() || carried == uses.end()) return false;
+    loop.schedule->directive.mode = Mode::sequential;
+    context_.remark(loop.schedule->directive.where,
+                    "loop over '{}' runs in order: '{}' carries a value through it or past it",
+                    loop.schedule->index, carried->variable->name);
+    return true;
+  }
+
+  /// A value that passes from one iteration to the next, in a copy that the host never sees, is no result.
+  void warn_if_lost(const ir::For& loop, Variable* variable) const {
+    const auto is_named = [&](const ir::Section& section) { return section.variable == variable; };
+    if (region_.outlives(variable) || !region_.named.contains(variable) || !region_.is_live_after(variable) ||
+        !is_live_before(loop.body, variable, false) ||
+        std::ranges::any_of(region_.directive.first_privates, is_named)) {
+      return;
+    }
+    context_.diagnostics.warning(Kind::inferred, loop.schedule->directive.where,
+                                 "what this parallel loop makes of '{}' is lost, as it is firstprivate; name "
+                                 "it in a 'reduction' clause",
+                                 variable->name);
   }
 
   void settle(Stmt& stmt, const std::vector<ScalarUse>& uses) {
@@ -215,6 +284,7 @@ class Inference {
         schedule.directive.reductions.push_back({op, section_for(variable, where)});
         report_reduction(where, variable, op);
       } else {
+        warn_if_lost(loop, variable);
         schedule.carried.push_back(variable);
       }
     }
@@ -268,11 +338,16 @@ std::vector<ScalarUse> classify_scalars(const Region& region, const Stmt& stmt) 
     std::set<const ir::Function*> seen;
     if (variable->storage == ir::Storage::global && is_used_by_callee(loop.body, variable, seen)) continue;
 
+    if (variable->is_address_taken && !effects.takes_address(variable) &&
+        Effects(region.body).takes_address(variable))
+      continue;
+
     if (is_live_before(loop.body, variable, false)) {
       if (const MaybeOp op = Accumulation(variable).find(loop.body)) use = {variable, Role::accumulated, *op};
     } else if (!is_live_after(region.body, stmt, variable, region.outlives(variable))) {
       use.role = Role::temporary;
-    } else if (!is_live_before(loop.body, variable, true)) {
+    } else if (!is_live_before(loop.body, variable, true) ||
+               (effects.assignments(variable) == 1 && is_always_set(loop.body, variable, effects))) {
       use.role = Role::last_value;
     }
   }

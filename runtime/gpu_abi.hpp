@@ -19,8 +19,8 @@ constexpr std::uint32_t words_of(Scalar type) {
   return is_complex(type) ? 2 : 1;
 }
 
-/// Identifies a site: the launch's `kernel` number in the high half, the index of its `DeviceSite` in the low.
-/// The first word of the parameter block is followed by that high half, before the arguments.
+/// Identifies a site: the launch's `kernel` number in the high half, the index of its `DeviceSite` in the
+/// low. The first word of the parameter block is followed by that high half, before the arguments.
 using SiteId = std::uint64_t;
 constexpr std::uint32_t header_words = 2;
 

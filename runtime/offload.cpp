@@ -50,6 +50,17 @@ std::uint64_t switches_of(const KernelInfo& kernel, std::span<const Value> argum
   return bits;
 }
 
+bool has_distinct_pointers(const KernelInfo& kernel, std::span<const Value> arguments) {
+  for (std::size_t later = 0; later < arguments.size(); ++later) {
+    if (kernel.arguments[later] != Scalar::ptr || arguments[later].pointer.bounds == &no_bounds) continue;
+    for (std::size_t earlier = 0; earlier < later; ++earlier) {
+      const bool is_pointer = kernel.arguments[earlier] == Scalar::ptr;
+      if (is_pointer && arguments[earlier].pointer.bounds == arguments[later].pointer.bounds) return false;
+    }
+  }
+  return true;
+}
+
 }  // namespace
 
 std::int64_t Unit::record_event(Queue queue) {
@@ -253,6 +264,7 @@ void Offload::launch(Thread& thread, const KernelInfo& kernel, const LaunchReque
   KernelVariant variant = choose_variant(kernel, request, device.processor());
   variant.on_device = region.is_on;
   variant.switches = switches_of(kernel, arguments);
+  variant.has_distinct_pointers = has_distinct_pointers(kernel, arguments);
 
   const KernelCode& code = code_for(*region.unit, kernel, variant);
   Launch launch{kernel, variant, code, {1, 1, 1}, arguments, region.queue};

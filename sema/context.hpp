@@ -41,7 +41,7 @@ struct Exits {
 struct OpenMpNest {
   bool in_target = false;
   bool in_kernel = false;  ///< In a target, or in a `parallel for` that may become a kernel on the host.
-  bool in_team = false;  ///< Some construct has begun a `parallel` team.
+  bool in_team = false;    ///< Some construct has begun a `parallel` team.
   const grammar::Directive* divider = nullptr;  ///< The nearest whose body the team does not run as a whole.
 };
 

@@ -10,9 +10,9 @@
 #include "sema/initializers.hpp"
 #include "sema/intrinsics.hpp"
 #include "sema/linker.hpp"
+#include "sema/parts.hpp"
 #include "sema/sequencing.hpp"
 #include "sema/statements.hpp"
-#include "sema/parts.hpp"
 
 namespace accsh::sema {
 namespace {

@@ -341,7 +341,7 @@ ir::Function* add_function(Context& cx, grammar::Name name, const Type* type) {
 ir::Function* wrapper_of(Context& cx, const ir::Builtin& builtin, Location where) {
   if (ir::Function* const* known = find_in(cx.tables.wrappers, &builtin)) return *known;
   const ir::Builtin* target =
-      builtin.is_variadic ? cx.library.find("v" + std::string(builtin.name)) : &builtin;
+      builtin.is_variadic ? cx.library.find(fmt::format("v{}", builtin.name)) : &builtin;
   const Type* type = type_of(cx, builtin);
   if (!target || target->signature != signature_of(type)) {
     throw Fault(Kind::unsupported, where,

@@ -7,8 +7,8 @@
 #include "sema/expressions.hpp"
 #include "sema/openacc.hpp"
 #include "sema/openmp.hpp"
-#include "sema/routines.hpp"
 #include "sema/parts.hpp"
+#include "sema/routines.hpp"
 
 namespace accsh::sema {
 namespace {

@@ -1,5 +1,7 @@
 #include "sema/type_table.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "ir/build.hpp"
@@ -80,7 +82,7 @@ const Type* composite(const Type* earlier, const Type* later) {
   return says_less ? earlier : later;
 }
 
-std::string quoted(const Type* type) { return "'" + ir::to_string(*type) + "'"; }
+std::string quoted(const Type* type) { return fmt::format("'{}'", ir::to_string(*type)); }
 
 Signature signature_of(const Type* function) {
   Signature signature{.result = function->element->scalar};

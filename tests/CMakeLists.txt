@@ -41,6 +41,8 @@ endfunction()
 
 function(accsh_test_device label program device)
   accsh_test_scripts(${label} ${program} ${device})
+  accsh_python_test(nests/${label}
+    COMMAND ../tools/nest_check.py $<TARGET_FILE:${program}> --device ${device} --count 40 --jobs 1)
   accsh_python_test(samples/${label}
     COMMAND shell/samples_test.py ENVIRONMENT ACCSH=$<TARGET_FILE:${program}> ACCSH_DEVICE=${device})
 endfunction()

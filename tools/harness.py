@@ -11,7 +11,7 @@ from typing import TypeVar
 
 Case = TypeVar("Case")
 
-TIMED_OUT = 124
+NO_DEVICE, SKIPPED, TIMED_OUT = 64, 77, 124
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,9 @@ def main() -> int:
     options = parser.parse_args()
 
     command = [options.accsh, "--device", options.device, "--host", options.host]
+    if harness.run([*command, "-e", ";"]).status == harness.NO_DEVICE:
+        print(f"skipped: there is no {options.device}")
+        return harness.SKIPPED
     with tempfile.TemporaryDirectory() as scratch:
         folder = options.keep or Path(scratch)
         folder.mkdir(parents=True, exist_ok=True)

@@ -26,7 +26,7 @@ from pathlib import Path
 import harness
 
 SCRIPTS = Path(__file__).resolve().parent.parent / "tests" / "scripts"
-SKIPPED, NO_DEVICE, COMPILE_ERROR, FAULT = 77, 64, 65, 70
+COMPILE_ERROR, FAULT = 65, 70
 ARCHITECTURE = "sm_80"
 
 MARKER = re.compile(r"// (out|error|warning|exit|needs|options):(?: |$)(.*?)(?= // (?:out|error|warning):|$)")
@@ -128,7 +128,7 @@ def check_ptx(scripts: list[Script], options: argparse.Namespace) -> int:
     ptxas = shutil.which("ptxas") or shutil.which("/usr/local/cuda/bin/ptxas")
     if ptxas is None:
         print("skipped: ptxas is not installed")
-        return SKIPPED
+        return harness.SKIPPED
 
     def problem_of(run: Run) -> str | None:
         return ptx_problem(run.script, run.script.run([options.accsh, *run.flags], options.seconds), ptxas or "")
@@ -139,9 +139,9 @@ def check_ptx(scripts: list[Script], options: argparse.Namespace) -> int:
 
 def check_behaviour(scripts: list[Script], options: argparse.Namespace) -> int:
     probe = harness.run([options.accsh, "--device", options.device, "-e", ";"], options.seconds)
-    if options.device == "gpu" and probe.status == NO_DEVICE:
+    if options.device == "gpu" and probe.status == harness.NO_DEVICE:
         print(f"skipped: {probe.summary()}")
-        return SKIPPED
+        return harness.SKIPPED
 
     def problem_of(run: Run) -> str | None:
         return behaviour_problem(run.script, run.script.run([options.accsh, *run.flags], options.seconds))
@@ -149,7 +149,7 @@ def check_behaviour(scripts: list[Script], options: argparse.Namespace) -> int:
     runs = [Run(script, ("--device", options.device, "--host", host))
             for script in scripts if not (script.needs_separate_memory and options.device == "cpu")
             for host in options.host or ["interp", "native"]]
-    return harness.check_all(runs, problem_of, options.jobs) if runs else SKIPPED
+    return harness.check_all(runs, problem_of, options.jobs) if runs else harness.SKIPPED
 
 
 def main() -> int:
