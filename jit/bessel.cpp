@@ -23,7 +23,7 @@ struct Real {
   [[nodiscard]] Real apply(llvm::Intrinsic::ID function) const {
     return {code, code->CreateUnaryIntrinsic(function, value)};
   }
-  [[nodiscard]] Real apply(const char* symbol) const {
+  [[nodiscard]] Real apply(const std::string& symbol) const {
     return {code, code->call(symbol, value->getType(), {value})};
   }
 
@@ -72,10 +72,10 @@ Pair repeat(Real count, Pair state, llvm::function_ref<Pair(Real, Pair)> step) {
 }
 
 /// Orders 0 and 1 by Hankel's expansion (DLMF 10.17.3 and 10.17.4).
-Pair far_out(Real x, bool is_second_kind) {
+Pair far_out(Real x, bool is_second_kind, const Elementary& symbols) {
   constexpr int terms = 20;
-  const Real sine = x.apply("_Z3sind");
-  const Real cosine = x.apply("_Z3cosd");
+  const Real sine = x.apply(symbols.sine);
+  const Real cosine = x.apply(symbols.cosine);
   const Real inverse = x.constant(1) / x;
   const auto of_order = [&](int order, Real phase_cosine, Real phase_sine) {
     Real p = x.constant(1), q = x.constant(0), term = p;
@@ -92,7 +92,7 @@ Pair far_out(Real x, bool is_second_kind) {
 }
 
 /// Orders 0 and 1 from the ratios J(k) / J(k - 1), scaled by DLMF 10.12.4, and Neumann's series (10.23.17).
-Pair near_zero(Real x, bool is_second_kind) {
+Pair near_zero(Real x, bool is_second_kind, const Elementary& symbols) {
   constexpr int highest = 66;
   Real ratio = x.constant(0), norm = ratio, even = ratio, odd = ratio;
   for (int k = highest; k >= 1; k--) {
@@ -105,19 +105,19 @@ Pair near_zero(Real x, bool is_second_kind) {
   }
   const Real j0 = x.constant(1) / (norm + 1);
   if (!is_second_kind) return {j0, j0 * ratio};
-  const Real logarithm = x.apply("_Z3logd") + (std::numbers::egamma - std::numbers::ln2);
+  const Real logarithm = x.apply(symbols.logarithm) + (std::numbers::egamma - std::numbers::ln2);
   const Real scale = j0 * (2 / pi);
   return {scale * (logarithm - even), scale * ((logarithm + -1) * ratio - x.constant(1) / x - odd)};
 }
 
 /// For a whole order and an argument that are not negative.
-Real bessel(Real order, Real x, bool is_second_kind) {
+Real bessel(Real order, Real x, bool is_second_kind, const Elementary& symbols) {
   constexpr double far = 25;
   constexpr double infinity = std::numeric_limits<double>::infinity();
   const Pair lowest =
       unpack(x.code, x.code->choose(
-                         x < x.constant(far), [&] { return pack(near_zero(x, is_second_kind)); },
-                         [&] { return pack(far_out(x, is_second_kind)); }));
+                         x < x.constant(far), [&] { return pack(near_zero(x, is_second_kind, symbols)); },
+                         [&] { return pack(far_out(x, is_second_kind, symbols)); }));
 
   // The recurrence (10.6.1) is stable upward for Y, but for J only as far as the order x.
   const Real reached = is_second_kind ? order : select(x < order, x.apply(llvm::Intrinsic::floor), order);
@@ -142,7 +142,7 @@ Real bessel(Real order, Real x, bool is_second_kind) {
 
 }  // namespace
 
-bool define_bessel(llvm::Function& function, std::string_view stem) {
+bool define_bessel(llvm::Function& function, std::string_view stem, const Elementary& symbols) {
   if (!llvm::is_contained({"j0", "j1", "jn", "y0", "y1", "yn"}, stem)) return false;
   const bool is_second_kind = stem[0] == 'y';
   Builder code(function);
@@ -153,7 +153,8 @@ bool define_bessel(llvm::Function& function, std::string_view stem) {
   const Real zero = x.constant(0);
 
   // An odd order changes the sign with its own, and with that of x. Y of a negative x is no number.
-  const Real size = bessel(n.apply(llvm::Intrinsic::fabs), x.apply(llvm::Intrinsic::fabs), is_second_kind);
+  const Real size =
+      bessel(n.apply(llvm::Intrinsic::fabs), x.apply(llvm::Intrinsic::fabs), is_second_kind, symbols);
   Value* flips =
       code.CreateAnd(code.CreateTrunc(order, code.getInt1Ty()), code.CreateXor(n < zero, x < zero));
   Real result = select(flips, size * -1, size);

@@ -58,6 +58,33 @@ bool define_rounding(llvm::Function& function, std::string_view stem) {
   return true;
 }
 
+/// libdevice may round the largest double up to infinity, though the other side is too short to lengthen it.
+bool define_hypot(llvm::Function& function, const std::string& symbol) {
+  if (symbol != "__nv_hypot") return false;
+  Builder code(function);
+  llvm::Value* x = code.CreateUnaryIntrinsic(llvm::Intrinsic::fabs, function.getArg(0));
+  llvm::Value* y = code.CreateUnaryIntrinsic(llvm::Intrinsic::fabs, function.getArg(1));
+  const auto dwarfs = [&](llvm::Value* longer, llvm::Value* shorter) {
+    return code.CreateFCmpOLT(shorter, code.CreateFMul(longer, llvm::ConstantFP::get(x->getType(), 0x1p-27)));
+  };
+  llvm::Value* length = code.call(symbol, x->getType(), {x, y});
+  code.CreateRet(code.CreateSelect(dwarfs(x, y), x, code.CreateSelect(dwarfs(y, x), y, length)));
+  return true;
+}
+
+/// Gives a body to a function that the library lacks or gets wrong: libdevice's `jn` and `yn` do at zero.
+bool define_own(llvm::Function& function, const std::string& stem, const std::string& symbol) {
+  const auto symbol_of = [&](const char* name) {
+    llvm::Type* real = llvm::Type::getDoubleTy(function.getContext());
+    return library_symbol(name, *llvm::FunctionType::get(real, {real}, false));
+  };
+  const bool has_own_bessel = !is_libdevice || stem.ends_with('n');
+  if (has_own_bessel && define_bessel(function, stem, {symbol_of("sin"), symbol_of("cos"), symbol_of("log")}))
+    return true;
+  return is_libdevice ? define_hypot(function, symbol)
+                      : define_rounding(function, stem) || define_corrected(function, stem, symbol);
+}
+
 /// libdevice asks how exact to be. LLVM would answer every question with 0, which is right only for flushing.
 void ask_for_precision(llvm::Module& module) {
   llvm::Function* reflect = module.getFunction("__nvvm_reflect");
@@ -82,8 +109,7 @@ void link_device_math(GpuUnit& unit) {
     llvm::Function& use = *unit.module.getFunction(std::string(math_prefix) + name);
     const std::string stem = stem_of(name, *use.getFunctionType());
     const std::string symbol = library_symbol(name, *use.getFunctionType());
-    if (!is_libdevice &&
-        (define_rounding(use, stem) || define_bessel(use, stem) || define_corrected(use, stem, symbol))) {
+    if (define_own(use, stem, symbol)) {
       use.setLinkage(llvm::GlobalValue::InternalLinkage);
       continue;
     }

@@ -80,7 +80,15 @@ class Correction {
   }
 
   /// libclc overflows near the largest double, and may lose the sign of a zero. Halving both is exact.
+  /// It also misreads subnormal floats, which are normal as doubles.
   Value* rest() {
+    if (x_->getType()->isFloatTy()) {
+      llvm::Type* wide = code_.getDoubleTy();
+      Value* exact = code_.call(symbol_.substr(0, symbol_.size() - 2) + "dd", wide,
+                                {code_.CreateFPExt(x_, wide), code_.CreateFPExt(y_, wide)});
+      Value* narrow = code_.CreateFPTrunc(exact, x_->getType());
+      return code_.CreateSelect(equals(narrow, 0), with_sign(narrow, x_), narrow);
+    }
     Value* is_large = code_.CreateAnd(exceeds(size(x_), 0x1p1022), exceeds(size(y_), 1));
     Value* down = code_.CreateSelect(is_large, real(0.5), real(1));
     Value* up = code_.CreateSelect(is_large, real(2), real(1));
