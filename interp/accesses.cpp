@@ -19,7 +19,7 @@ std::optional<std::int32_t> small_constant(const ir::Expr& expr) {
 }
 
 /// Gives the pointer of `pointer + constant`, and adds the constant to `displacement`.
-const ir::Expr& without_displacement(const ir::Expr& address, std::int32_t& displacement) {
+ir::Expr without_displacement(const ir::Expr& address, std::int32_t& displacement) {
   if (address->op != Op::offset) return address;
   const std::optional<std::int32_t> bytes = small_constant(address->operands[1]);
   displacement += bytes.value_or(0);
@@ -27,7 +27,7 @@ const ir::Expr& without_displacement(const ir::Expr& address, std::int32_t& disp
 }
 
 /// Gives the index of `index * constant`, and sets `scale` to the constant.
-const ir::Expr& without_scale(const ir::Expr& bytes, std::int32_t& scale) {
+ir::Expr without_scale(const ir::Expr& bytes, std::int32_t& scale) {
   if (bytes->op != Op::multiply) return bytes;
   const bool constant_first = bytes->operands[0]->op == Op::constant;
   const std::optional<std::int32_t> factor = small_constant(bytes->operands[constant_first ? 0 : 1]);

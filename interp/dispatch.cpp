@@ -7,7 +7,7 @@ namespace accsh::interp {
 [[gnu::flatten]] void dispatch(Activation& activation, const Instruction* entry, std::byte* frame) {
   // clang-format off
 #define ACCSH_TYPED_OPCODE(name, type) &&name##_##type,
-#define ACCSH_UNTYPED_OPCODE(name) &&name,
+#define ACCSH_UNTYPED_OPCODE(name) &&name,  // NOLINT(bugprone-macro-parentheses): a label takes none.
   static const std::array<const void*, static_cast<std::size_t>(Opcode::stop) + 1> labels{ACCSH_OPCODES &&stop};
 #undef ACCSH_TYPED_OPCODE
 #undef ACCSH_UNTYPED_OPCODE

@@ -62,6 +62,7 @@ Operation arithmetic_operation(Op op) {
 
 const ir::Expr& without_free_conversions(const ir::Expr& expr) {
   const bool is_free = expr->op == Op::convert && is_free_conversion(expr->operands[0]->type, expr->type);
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): the trees outlive the compiler.
   return is_free ? without_free_conversions(expr->operands[0]) : expr;
 }
 

@@ -33,13 +33,13 @@ using ptr = runtime::Pointer;
 template <typename T>
 T read_bytes(const void* from) {
   T value;
-  std::memcpy(&value, from, sizeof value);
+  std::memcpy(static_cast<void*>(&value), from, sizeof(T));
   return value;
 }
 
 template <typename T>
 void write_bytes(void* to, const T& value) {
-  std::memcpy(to, &value, sizeof value);
+  std::memcpy(to, static_cast<const void*>(&value), sizeof(T));
 }
 
 /// A slot is always written whole, and a pointer slot by slot. A read that spans two writes would have to

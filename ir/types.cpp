@@ -11,7 +11,7 @@ namespace {
 std::string integer_name(const Type& type) {
   constexpr std::array<std::string_view, 8> names{"",      "_Bool", "char", "char",
                                                   "short", "int",   "long", "long long"};
-  const std::string name(names[static_cast<std::size_t>(type.rank)]);
+  std::string name(names[static_cast<std::size_t>(type.rank)]);
   if (type.rank == Rank::boolean || type.rank == Rank::plain_char) return name;
   if (!is_signed(type.scalar)) return "unsigned " + name;
   return type.rank == Rank::char_ ? "signed char" : name;

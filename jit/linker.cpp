@@ -8,8 +8,8 @@
 
 #include "jit/toolchain.hpp"
 
-// NOLINTNEXTLINE(bugprone-reserved-identifier, readability-identifier-naming): the C++ ABI has no header for
-// it.
+// The C++ ABI has no header for it.
+// NOLINTNEXTLINE(bugprone-reserved-identifier, readability-identifier-naming)
 extern "C" void __gxx_personality_v0();
 
 namespace accsh::jit {

@@ -100,6 +100,7 @@ void pass_arguments(const ir::Call& call, const std::vector<Variable*>& paramete
 }  // namespace
 
 const ir::Function& device_version(const ir::Function& function) {
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): functions live in the program.
   return function.routine && function.routine->bound != nullptr ? *function.routine->bound : function;
 }
 

@@ -216,7 +216,7 @@ class Analysis {
     const Polynomial gap = b.form->start - a.form->start;
     if (stride.is_zero()) return gap.is_zero() ? i32(0) : never_meet(a, b);
     if (distance(a, b)) return i32(0);
-    const Expr fits = fit_in_stride(a, b);
+    Expr fits = fit_in_stride(a, b);
     if (ir::constant_of(fits) == 1) return fits;
     return either(either(fits, are_digits(a, b)), gap.is_zero() ? i32(0) : never_meet(a, b));
   }

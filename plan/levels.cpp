@@ -63,6 +63,12 @@ Inside inside_of(const ir::For& loop) {
   return inside;
 }
 
+/// The tight inner loop of `last`, if its count is also the same throughout the nest that `top` begins.
+ir::For* next_in_rectangle(const ir::For& top, ir::For& last) {
+  ir::For* inner = tight_inner_loop(last);
+  return inner != nullptr && Effects(top).is_invariant(inner->end) ? inner : nullptr;
+}
+
 class Assignment {
  public:
   Assignment(const Context& context, Region& region, KernelInfo& kernel)
@@ -73,7 +79,7 @@ class Assignment {
     sole_ = sole_loop(region_.body);
     if (region_.has_lone_threads || !assign_rows()) {
       ir::edit(region_.body, [](Stmt& stmt) {
-        if (is_parallel_loop(stmt)) join_inner_loop(*stmt.as<ir::For>());
+        if (is_parallel_loop(stmt)) join_inner_loops(*stmt.as<ir::For>());
       });
       block(region_.body, {});
       const bool is_flat = sole_ != nullptr && !inside_of(*sole_).has_loops;
@@ -132,7 +138,7 @@ class Assignment {
     const Levels named = sole_->schedule->directive.levels;
     if (named.any() && !named.gang && !must_take_gangs(*sole_)) return false;
     std::vector<ir::For*> nest{sole_};
-    while (ir::For* inner = tight_inner_loop(*nest.back())) nest.push_back(inner);
+    while (ir::For* inner = next_in_rectangle(*sole_, *nest.back())) nest.push_back(inner);
     if (nest.size() < 2 || ir::any_stmt(nest.back()->body, is_parallel_loop) ||
         !sole_->schedule->allowed.gang)
       return false;
@@ -163,14 +169,17 @@ class Assignment {
     return true;
   }
 
-  static void join_inner_loop(ir::For& outer) {
-    ir::For* inner = tight_inner_loop(outer);
-    if (inner != nullptr && inner->schedule->is_collapsed) {
+  /// Collapsed loops that do not fit the rectangle run in order.
+  static void join_inner_loops(ir::For& top) {
+    if (top.schedule->joins_outer) return;
+    ir::For* last = &top;
+    while (ir::For* inner = next_in_rectangle(top, *last)) {
+      if (!inner->schedule->is_collapsed) break;
       inner->schedule->joins_outer = true;
       inner->schedule->directive.reductions.clear();
-      return;
+      last = inner;
     }
-    for (Stmt& stmt : outer.body) {
+    for (Stmt& stmt : last->body) {
       if (is_parallel_loop(stmt) && schedule_of(stmt)->is_collapsed)
         stmt.as<ir::For>()->schedule->directive.mode = Mode::sequential;
     }

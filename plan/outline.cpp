@@ -61,7 +61,7 @@ class Launch {
 
  private:
   Expr trips_of(const ir::For& loop) {
-    const Expr own = values_.estimate(loop.end);
+    Expr own = values_.estimate(loop.end);
     const Schedule* last = loop.body.empty() ? nullptr : schedule_of(loop.body.back());
     if (!own || last == nullptr || !last->joins_outer) return own;
     const Expr inner = trips_of(*loop.body.back().as<ir::For>());

@@ -159,7 +159,7 @@ struct Planner::State {
 };
 
 Planner::Planner(ir::Program& program, const ir::Library& library, Options options)
-    : state_(std::make_unique<State>(State{program, library, options})) {}
+    : state_(std::make_unique<State>(State{program, library, std::move(options)})) {}
 
 Planner::~Planner() = default;
 

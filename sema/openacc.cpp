@@ -308,6 +308,7 @@ void check_cache(Context& cx, const Directive& directive) {
 void emit_device_calls(Context& cx, const Directive& directive, const Clauses& clauses) {
   const auto call = [&](std::string_view name, const std::vector<ir::Expr>& numbers, Use use = Use::effect) {
     std::vector<Value> arguments;
+    arguments.reserve(numbers.size());
     for (const ir::Expr& number : numbers) arguments.push_back({cx.types.of(number->type), number});
     return call_library(cx, name, std::move(arguments), directive.where, use).expr;
   };

@@ -85,7 +85,7 @@ void write_bit_field(Context& cx, const Operand& field, const ir::Expr& value) {
 }
 
 ir::Expr read_variable(const Operand& operand) {
-  const ir::Expr whole = operand.expr ? operand.expr : ir::read(operand.variable);
+  ir::Expr whole = operand.expr ? operand.expr : ir::read(operand.variable);
   if (operand.part == Operand::Part::whole) return whole;
   return operand.part == Operand::Part::real ? ir::real(whole) : ir::imaginary(whole);
 }

@@ -296,6 +296,7 @@ ir::Block lower_construct(Context& cx, const grammar::Directive& directive,
 
 const grammar::Stmt& unwrapped(const grammar::Stmt& stmt) {
   const auto* block = std::get_if<grammar::Block>(&stmt.node);
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): statements live in the syntax tree.
   return block && block->items.size() == 1 ? unwrapped(*block->items.front()) : stmt;
 }
 

@@ -77,9 +77,9 @@ Pointer make_string_list(State& state, std::span<const std::string> strings) {
 
 struct Library::Made {
   /// Keeps `text` for as long as the library lives.
-  std::string_view keep(std::string_view name, std::string text) {
+  std::string_view keep(std::string_view name, const std::string& text) {
     const std::scoped_lock lock(mutex);
-    return texts.try_emplace(std::string(name), std::move(text)).first->second;
+    return texts.try_emplace(std::string(name), text).first->second;
   }
 
   std::mutex mutex;
@@ -114,7 +114,7 @@ std::optional<std::string_view> Library::declaration(std::string_view name) cons
   if (entry == nullptr || entry->is_generic) {
     auto text = generic_text(name);
     if (!text) return std::nullopt;
-    return made_->keep(name, std::move(*text));
+    return made_->keep(name, *text);
   }
   if (!entry->text.empty()) return entry->text;
   if (entry->native == nullptr) return std::nullopt;

@@ -289,7 +289,7 @@ TEST_CASE_METHOD(Fixture, "each faulty statement is reported once") {
 }
 
 TEST_CASE_METHOD(Fixture, "long code is flat, and deep code is refused") {
-  CHECK(std::get<Binary>(expr("1" + repeated(" + 1", 10000)).node).rest.size() == 10000);
+  CHECK(std::get<Binary>(expr(repeated("1 + ", 10000) + "1").node).rest.size() == 10000);
   CHECK(last<If>(repeated("if (a) b; else ", 5000) + "c;").branches.size() == 5000);
   expr(repeated("a + x * (", 200) + "1" + repeated(")", 200));
   for (const char* opening :
