@@ -1,6 +1,5 @@
 #include "shell/shell.hpp"
 
-#include <malloc.h>
 #include <pthread.h>
 #include <sysexits.h>
 
@@ -16,8 +15,6 @@ namespace {
 
 /// Eight times a C program's, since checked code has larger frames.
 constexpr std::size_t stack_bytes = 64UL << 20;
-
-constexpr int heap_step = 64 << 20;
 
 int exit_status(const Error& error) {
   switch (error.phase()) {
@@ -65,8 +62,6 @@ int use_engine(engine::Tooling& engine, const Request& request) {
 }
 
 int serve(Request request) {
-  // Compiling a large program would otherwise grow the heap by thousands of system calls.
-  mallopt(M_TOP_PAD, heap_step);
   request.instruments.is_one_run = !request.wants_repl();
   // Printing kernels runs nothing, so it must not ask for a device.
   if (request.emission) request.options.device = Device::interp;
