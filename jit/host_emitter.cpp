@@ -176,7 +176,8 @@ class HostEmitter final : public Emitter {
   }
 
   llvm::Value* start_of(llvm::CallInst* bounds) {
-    bounds->addRetAttrs(bounds_attributes(unit_.context));
+    bounds->setAttributes(
+        bounds->getAttributes().addRetAttributes(unit_.context, bounds_attributes(unit_.context)));
     return pointer(code_.CreateIntToPtr(load_word(bounds, offsetof(Bounds, base)), code_.getPtrTy()), bounds);
   }
 
