@@ -35,6 +35,17 @@ std::vector<const ir::Call*> find_host_call(const Block& code) {
   });
 }
 
+void add_globals_of_callees(const Block& code, VariableList& globals, FunctionSet& seen) {
+  ir::walk(code, [&](const Stmt& stmt) {
+    const auto* call = stmt.as<ir::Call>();
+    if (call == nullptr || call->function == nullptr || !seen.insert(call->function).second) return;
+    for (Variable* variable : mentioned(call->function->body)) {
+      if (variable->storage == ir::Storage::global) globals.add(variable);
+    }
+    add_globals_of_callees(call->function->body, globals, seen);
+  });
+}
+
 /// Library text is not the user's to read, so whatever faults in it is reported at the call.
 void blame_call(Block& body, const ir::Call& call, ir::Arena& arena) {
   const auto moved = [&](const Site* site) {
@@ -75,9 +86,7 @@ void pass_arguments(const ir::Call& call, const std::vector<Variable*>& paramete
                     Emitter& out) {
   const Effects effects(body);
   // A loop's clauses may name a parameter.
-  const bool has_parallel_loops = ir::any_stmt(body, [](const Stmt& stmt) {
-    return schedule_of(stmt) != nullptr && schedule_of(stmt)->directive.mode != Mode::sequential;
-  });
+  const bool has_clauses = has_parallel_loops(body);
   bool names_scalars = false;
   for (std::size_t k = 0; k < parameters.size(); ++k) {
     Variable* parameter = parameters[k];
@@ -86,7 +95,7 @@ void pass_arguments(const ir::Call& call, const std::vector<Variable*>& paramete
     const bool is_fixed =
         argument->op == Op::address || (argument->type != Scalar::ptr && effects.is_invariant(argument));
     if (!is_scalar || !is_fixed || effects.assignments(parameter) != 0 || parameter->in_memory() ||
-        has_parallel_loops) {
+        has_clauses) {
       out.emit(ir::Declare{parameter});
       out.emit(ir::Assign{parameter, argument});
       continue;
@@ -120,6 +129,19 @@ void require_device_code(const Block& code) {
                           chain[k]->function->name);
   }
   throw std::move(fault);
+}
+
+VariableList globals_of_callees(const Block& code) {
+  VariableList globals;
+  FunctionSet seen;
+  add_globals_of_callees(code, globals, seen);
+  return globals;
+}
+
+bool has_parallel_loops(const Block& body) {
+  return ir::any_stmt(body, [](const Stmt& stmt) {
+    return schedule_of(stmt) != nullptr && schedule_of(stmt)->directive.mode != Mode::sequential;
+  });
 }
 
 bool is_recursive(const ir::Function& function) {

@@ -11,6 +11,12 @@ const ir::Function& device_version(const ir::Function& function);
 /// Throws a `no-device-code` error if the code, or a function that it calls, uses the host's state.
 void require_device_code(const Block& code);
 
+/// The globals of the functions that `code` calls, at any depth.
+VariableList globals_of_callees(const Block& code);
+
+/// Whether a routine's body has a loop that is parallel, or may turn out to be.
+bool has_parallel_loops(const Block& body);
+
 bool is_recursive(const ir::Function& function);
 
 /// Whether a function is so small and plain that loops which call it are better analysed with its body.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "plan/calls.hpp"
 #include "plan/effects.hpp"
 #include "plan/privatize.hpp"
 
@@ -12,26 +13,13 @@ namespace calls = ir::directive_call;
 using Default = ir::ComputeDirective::Default;
 using IfAbsent = ImplicitData::IfAbsent;
 
-/// The globals of the functions that `code` calls, at any depth.
-void add_globals_of_callees(const Block& code, VariableList& globals, std::set<const ir::Function*>& seen) {
-  ir::walk(code, [&](const Stmt& stmt) {
-    const auto* call = stmt.as<ir::Call>();
-    if (call == nullptr || call->function == nullptr || !seen.insert(call->function).second) return;
-    for (Variable* variable : mentioned(call->function->body)) {
-      if (variable->storage == ir::Storage::global) globals.add(variable);
-    }
-    add_globals_of_callees(call->function->body, globals, seen);
-  });
-}
-
 VariableList free_variables(const Block& body) {
   const VariableSet locals = declared(body);
   VariableList free;
   for (Variable* variable : mentioned(body)) {
     if (!locals.contains(variable)) free.add(variable);
   }
-  std::set<const ir::Function*> seen;
-  add_globals_of_callees(body, free, seen);
+  for (Variable* global : globals_of_callees(body)) free.add(global);
   return free;
 }
 

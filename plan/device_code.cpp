@@ -190,10 +190,7 @@ class DeviceCode {
     const Levels own = call.function->routine && !recurses ? call.function->routine->levels : Levels{};
     const Levels levels = common(own, setting.allowed);
     ir::Function* callee = prepared(source, levels);
-    const bool has_parallel_loops = ir::any_stmt(callee->body, [](const Stmt& stmt) {
-      return schedule_of(stmt) != nullptr && schedule_of(stmt)->directive.mode != Mode::sequential;
-    });
-    if (recurses || !(has_parallel_loops || source.is_library || is_small(*callee))) {
+    if (recurses || !(has_parallel_loops(callee->body) || source.is_library || is_small(*callee))) {
       call.function = callee;
       return out.emit(std::move(call));
     }

@@ -30,6 +30,10 @@ Block in_steps(const Block& body, ir::Arena& arena) {
   return result;
 }
 
+bool mentions_any(const Stmt& stmt, const std::vector<Variable*>& variables) {
+  return std::ranges::any_of(variables, [&](const Variable* variable) { return mentions(stmt, variable); });
+}
+
 /// One iteration's copy of a body. Unless `is_real` is null or holds, it must leave the accumulators alone.
 struct Copy {
   Block code;
@@ -40,9 +44,7 @@ struct Copy {
 /// iteration finishes before the next begins.
 void emit_in_turn(std::vector<Copy> copies, const std::vector<Variable*>& shared, Emitter& out) {
   const Block model = copies[0].code;
-  const auto uses_shared = [&](const Stmt& stmt) {
-    return std::ranges::any_of(shared, [&](const Variable* variable) { return mentions(stmt, variable); });
-  };
+  const auto uses_shared = [&](const Stmt& stmt) { return mentions_any(stmt, shared); };
   const auto uses_end =
       static_cast<std::size_t>(model.rend() - std::find_if(model.rbegin(), model.rend(), uses_shared));
   for (std::size_t first = 0, end = 0; first < model.size(); first = end) {
@@ -111,9 +113,7 @@ struct Turn {
 /// Whether iterations past the end may repeat the last one and drop what they compute.
 bool can_be_repeated(const Block& body) {
   const std::vector<Variable*> shared = Effects(body).assigned_outside();
-  const auto uses_shared = [&](const Stmt& stmt) {
-    return std::ranges::any_of(shared, [&](const Variable* variable) { return mentions(stmt, variable); });
-  };
+  const auto uses_shared = [&](const Stmt& stmt) { return mentions_any(stmt, shared); };
   const auto first_use = std::ranges::find_if(body, uses_shared);
   return std::ranges::none_of(body, has_side_effect) && std::all_of(first_use, body.end(), uses_shared);
 }

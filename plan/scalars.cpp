@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "plan/calls.hpp"
 #include "plan/effects.hpp"
 #include "plan/privatize.hpp"
 
@@ -158,16 +159,6 @@ class Accumulation {
 bool names(const std::vector<ir::Reduction>& reductions, const Variable* variable) {
   return std::ranges::any_of(reductions,
                              [&](const ir::Reduction& each) { return each.section.variable == variable; });
-}
-
-/// Whether a function that `code` calls may use this global.
-bool is_used_by_callee(const Block& code, Variable* variable, std::set<const ir::Function*>& seen) {
-  return ir::any_stmt(code, [&](const Stmt& stmt) {
-    const auto* call = stmt.as<ir::Call>();
-    if (call == nullptr || call->function == nullptr || !seen.insert(call->function).second) return false;
-    return mentioned(call->function->body).contains(variable) ||
-           is_used_by_callee(call->function->body, variable, seen);
-  });
 }
 
 /// Whether all iterations of a loop set the variable, or else none does, as its inner loops are empty.
@@ -335,8 +326,8 @@ std::vector<ScalarUse> classify_scalars(const Region& region, const Stmt& stmt) 
     if (names(directive.reductions, variable) || std::ranges::any_of(directive.last_privates, is_named))
       continue;
     ScalarUse& use = uses.emplace_back(ScalarUse{variable});
-    std::set<const ir::Function*> seen;
-    if (variable->storage == ir::Storage::global && is_used_by_callee(loop.body, variable, seen)) continue;
+    if (variable->storage == ir::Storage::global && globals_of_callees(loop.body).contains(variable))
+      continue;
 
     if (variable->is_address_taken && !effects.takes_address(variable) &&
         Effects(region.body).takes_address(variable))
