@@ -97,6 +97,7 @@ struct For {
   Block body;
   bool is_simd = false;  ///< No iteration touches memory that another one writes.
   std::shared_ptr<Schedule> schedule;
+  std::uint32_t unroll = 0;  ///< Advice: turns to compile as one, or 0 to leave that to the back end.
 };
 
 /// `Break` and `Continue` belong to the innermost `Loop` or `For`; a `switch` is left by a `Goto`.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -97,19 +98,30 @@ struct KernelInfo {
   Levels levels;     ///< Those that some loop of the kernel takes.
   Levels gang_loop;  ///< The levels of the outermost gang loop itself.
   bool reduces_across_gangs = false;
-  std::uint32_t unroll = 1;      ///< Iterations of the vector loop that a GPU thread runs side by side.
-  std::uint32_t row_unroll = 1;  ///< The same for the outer loop of a `rows` nest.
-  std::uint32_t best_lanes = 0;  ///< If not 0, memory is best walked by this few lanes and many workers.
-  bool has_spare_workers =
-      false;                      ///< The plan gave the gang loop workers, which the program did not ask for.
-  bool has_gang_tallies = false;  ///< Each gang adds up atomic updates in memory of its own.
+  std::uint32_t unroll = 1;        ///< Iterations of the vector loop that a GPU thread runs side by side.
+  std::uint32_t row_unroll = 1;    ///< The same for the outer loop of a `rows` nest.
+  std::uint32_t best_lanes = 0;    ///< If not 0, memory is best walked by this few lanes and many workers.
+  std::uint32_t best_threads = 0;  ///< If not 0, the size of a gang that suits its tiles.
+  bool has_spare_workers = false;  ///< The plan gave the gang loop workers, unasked.
+  bool has_gang_tallies = false;   ///< Each gang adds up atomic updates in memory of its own.
+  bool only_reduces_rows = false;  ///< Nested, and the lanes do nothing but reduce each row.
+  bool has_fixed_rows = false;   ///< Also, the launch knows how many rows there are, so gangs can split one.
+  bool has_column_rows = false;  ///< Neighbouring rows are neighbours in memory, as columns of a matrix are.
+  bool has_shared_rows = false;  ///< All rows read the same elements, as when all pairs interact.
   std::uint32_t steps_per_thread = 1;  ///< How many such groups repay a GPU thread's set-up.
   std::uint64_t work = 1;  ///< Rough operations in one iteration of the gang loop, or of a `rows` nest.
   std::vector<Scalar> arguments;
   std::vector<std::uint32_t> switches;  ///< Arguments that are 0 or 1; code is made for each setting met.
+  std::vector<std::uint32_t> sizes;     ///< Integer arguments that counts and addresses depend on.
 };
 
 enum class Processor : std::uint8_t { interpreter, cpu, gpu };
+
+/// The most bytes that a GPU thread loads or stores at once.
+constexpr std::int64_t widest_access = 16;
+
+/// Rows are split among gangs only if there are at most this many groups of them; each has a ticket.
+constexpr std::uint64_t most_split_groups = 512;
 
 /// Everything beside the kernel itself that shapes its code.
 struct KernelVariant {
@@ -121,7 +133,14 @@ struct KernelVariant {
   std::uint32_t lanes = 1;             ///< and blockDim.x.
   std::uint32_t unroll = 1;            ///< 1, or the kernel's.
   std::uint32_t row_unroll = 1;
-  std::uint64_t switches = 0;  ///< A bit for each of `KernelInfo::switches`.
+  std::uint32_t inner_unroll = 1;  ///< For the sequential loops of a thread.
+  bool has_columns = false;        ///< A warp has one lane of many workers, and not the reverse.
+  bool splits_rows = false;        ///< The gangs in y share each row.
+  std::uint64_t switches = 0;      ///< A bit for each of `KernelInfo::switches`.
+
+  /// Empty, or an entry for each argument: the value of a size that the code is made for. A pointer has an
+  /// entry of 0 if it is the start of its block and a multiple of `widest_access`.
+  std::vector<std::optional<std::int64_t>> known;
 
   auto operator<=>(const KernelVariant&) const = default;
 };
@@ -130,7 +149,7 @@ struct KernelVariant {
 /// memory, aligned to 16 bytes, after the kernel's own arguments.
 struct ScratchRequest {
   enum class Owner : std::uint8_t {
-    ticket,  ///< One u32 for the launch. It is zero at the start, and the kernel leaves it zero.
+    ticket,  ///< For the launch: a u32, or `bytes` of them. All are zero at the start and at the end.
     gang,    ///< The rest hold anything at the start. Each owner gets its bytes, rounded up to 16.
     worker,
     thread,
