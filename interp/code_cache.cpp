@@ -7,7 +7,9 @@ namespace accsh::interp {
 
 Code& CodeCache::code_of(const ir::Function& function) {
   const std::scoped_lock lock(codes_mutex_);
-  return codes_.try_emplace(&function, function).first->second;
+  if (const auto known = codes_.find(&function); known != codes_.end()) return known->second;
+  const ir::Function& run = options_.instrument ? options_.instrument(function, arena_) : function;
+  return codes_.try_emplace(&function, run).first->second;
 }
 
 Code* CodeCache::code_at(runtime::Address address, const Signature& signature) {

@@ -36,6 +36,7 @@ class CodeCache {
   const ir::Program& program_;
   runtime::Functions& functions_;
   Options options_;
+  ir::Arena arena_;  ///< Holds instrumented functions.
   std::unordered_map<const ir::Function*, Code> codes_;
   std::mutex codes_mutex_;
   std::mutex compile_mutex_;

@@ -19,7 +19,8 @@ void Machine::call(runtime::Thread& thread, const ir::Function& function, const 
 std::function<void(runtime::Thread&)> Machine::load(std::shared_ptr<const ir::LoweredKernel> kernel) {
   auto cache = std::make_shared<CodeCache>(
       program_, functions_,
-      Options{options_.unchecked, [](const ir::Function& /*function*/) { return true; }});
+      Options{options_.unchecked, [](const ir::Function& /*function*/) { return true; },
+              options_.instrument});
   Code* entry = &cache->code_of(*kernel->entry);
   return [kernel = std::move(kernel), cache = std::move(cache), entry](runtime::Thread& thread) {
     runtime::Value nothing{};

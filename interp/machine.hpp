@@ -18,6 +18,9 @@ struct Options {
   /// Whether a function that bytecode calls runs here. If not, the call goes through `runtime::Functions`.
   /// The answer holds until `forget_code`. Left empty, every defined function is interpreted.
   std::function<bool(const ir::Function&)> is_interpreted;
+
+  /// If set, gives what is to run in the place of each function. It may be called from any thread.
+  std::function<const ir::Function&(const ir::Function&, ir::Arena&)> instrument;
 };
 
 /// Any number of threads may use one machine at once, and a builtin that it calls may call it again.

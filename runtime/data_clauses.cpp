@@ -164,7 +164,9 @@ void DataManager::close(Region& region, bool copies_out) {
   let_go(claims, region.queue, copies_out && !failure);
   if (failure) std::rethrow_exception(failure);
   // Elsewhere freeing device memory waits for the device, and programs lean on that.
-  if (copies_out && region.queue == queue_sync && !departed_.empty()) device_.wait_all();
+  // OpenACC does not promise it, so `--check` does not.
+  if (copies_out && region.queue == queue_sync && !departed_.empty() && memory_.monitor == nullptr)
+    device_.wait_all();
 }
 
 bool DataManager::is_device_pointer(Pointer pointer) {
@@ -412,9 +414,12 @@ void DataManager::give_blocks(std::span<Mapping* const> mappings, bool is_zeroed
                 site.name, device_.properties().free_memory);
   }
   for (std::size_t index = 0; index < mappings.size(); ++index) mappings[index]->take(*requests[index].block);
+  if (memory_.monitor == nullptr) return;
+  for (const Mapping* mapping : mappings) memory_.monitor->mapped(*mapping);
 }
 
 void DataManager::remove(Mapping& mapping) {
+  if (memory_.monitor != nullptr && mapping.block != nullptr) memory_.monitor->unmapped(mapping);
   if (mapping.is_remembered) known_rows_.clear();
   if (mapping.block != nullptr && !mapping.is_borrowed) {
     departed_.push_back({{mapping.host, mapping.allocation}, mapping.device, mapping.size});

@@ -90,6 +90,7 @@ class DataManager::ImplicitMapper {
 
   void send() {
     // The program does not know of these copies, so it could not wait for them.
+    if (Monitor* monitor = data_.memory_.monitor) monitor->ordered(data_.device_, queue_sync, region_.queue);
     region_.queue = queue_sync;
     if (!created_.empty()) data_.give_blocks(created_, false, site_);
     for (Mapping* mapping : created_) {

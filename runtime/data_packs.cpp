@@ -52,6 +52,7 @@ bool find_rows(const Memory& memory, const Span& table, RowPack& pack) {
 /// With no region it takes a dynamic reference.
 bool DataManager::map_packed(const Thread& thread, Region* region, const Section& section, Queue queue) {
   if (is_shared_ || !has_many_rows(section) || is_device_pointer(section.base)) return false;
+  if (memory_.monitor != nullptr) return false;  // It must hear of each row.
   unpack_if_part(section.holder);
   RowPack* pack = find_pack(section);
   // The clauses of one directive merge, which takes the general way.

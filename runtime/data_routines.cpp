@@ -129,6 +129,7 @@ void DataManager::map_data(const Thread& thread, Pointer host, Pointer device_po
   mapping.block = &block;
   mapping.device = device_pointer.address;
   mapping.is_borrowed = true;
+  if (memory_.monitor != nullptr) memory_.monitor->mapped(mapping);
 }
 
 void DataManager::unmap_data(Pointer host, const Site& site) {

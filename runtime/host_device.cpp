@@ -73,17 +73,27 @@ void HostDevice::note_pointer(Pointer pointer) {
 void HostDevice::transfer(Direction direction, std::span<const Piece> pieces, Queue queue, const Site& site) {
   const Activity activity = transfer_activity(direction, pieces, queue, site, name());
   const Clock::time_point start = announce(activity);
+  const MonitoredWork work = monitored(queue);
   for (const Piece& piece : pieces) {
     if (direction == Direction::upload) {
-      copy(piece.device, piece.host, piece.size, queue);
+      move(piece.device, side_, piece.host, Side::host, piece.size, &site);
     } else {
-      copy(piece.host, piece.device, piece.size, queue);
+      move(piece.host, Side::host, piece.device, side_, piece.size, &site);
     }
   }
   conclude(activity, start);
 }
 
-void HostDevice::copy(Address to, Address from, std::uint64_t bytes, Queue /*queue*/) {
+void HostDevice::copy(Address to, Address from, std::uint64_t bytes, Queue queue) {
+  const MonitoredWork work = monitored(queue);
+  move(to, side_, from, side_, bytes, nullptr);
+}
+
+void HostDevice::move(Address to, Side to_side, Address from, Side from_side, std::uint64_t bytes,
+                      const Site* clause) {
+  if (const Memory& memory = runtime_.memory(); memory.monitor != nullptr)
+    memory.monitor->copied({to, memory.look_up(to, to_side)}, {from, memory.look_up(from, from_side)}, bytes,
+                           clause);
   std::memmove(reinterpret_cast<void*>(to), reinterpret_cast<const void*>(from), bytes);
 }
 
@@ -104,6 +114,7 @@ void HostDevice::launch(Thread& caller, const Launch& launch) {
     }
     const Activity activity = launch.activity(launch.variant.on_device ? name() : "host");
     const Clock::time_point start = announce(activity);
+    const MonitoredWork work = monitored(launch.queue);
     run(caller, {launch.code.run_gang, arguments.data(), launch.grid});
     conclude(activity, start);
   } catch (...) {
@@ -178,6 +189,31 @@ void HostDevice::conclude(const Activity& activity, Clock::time_point start) {
   const std::chrono::duration<double> elapsed = Clock::now() - start;
   const std::scoped_lock lock(mutex_);
   listener_->finished(activity, elapsed.count());
+}
+
+Monitor* HostDevice::monitor() const { return runtime_.memory().monitor; }
+
+/// The host does its own work at once.
+MonitoredWork HostDevice::monitored(Queue queue) const {
+  return {monitor(), *this, shares_memory() ? queue_sync : queue};
+}
+
+void HostDevice::order(Queue later, Queue earlier) {
+  if (monitor() != nullptr) monitor()->ordered(*this, later, earlier);
+}
+
+void HostDevice::order_after_all(Queue later) {
+  if (monitor() != nullptr) monitor()->ordered(*this, later, std::nullopt);
+}
+
+bool HostDevice::is_done(Queue queue) {
+  wait(queue);
+  return true;
+}
+
+bool HostDevice::is_all_done() {
+  wait_all();
+  return true;
 }
 
 void HostDevice::record_time(std::size_t timer, Queue /*queue*/) {

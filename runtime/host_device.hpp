@@ -34,6 +34,14 @@ class HostDevice final : public Device {
                                const KernelCode& code) override;
   void launch(Thread& caller, const Launch& launch) override;
 
+  // Only a monitor cares for the order of queues.
+  void wait(Queue queue) override { order(queue_sync, queue); }
+  void wait_all() override { order_after_all(queue_sync); }
+  void order(Queue later, Queue earlier) override;
+  void order_after_all(Queue later) override;
+  [[nodiscard]] bool is_done(Queue queue) override;
+  [[nodiscard]] bool is_all_done() override;
+
   void record_time(std::size_t timer, Queue queue) override;
   [[nodiscard]] double elapsed_ms(std::size_t start, std::size_t stop) override;
 
@@ -42,6 +50,9 @@ class HostDevice final : public Device {
 
   [[nodiscard]] std::string_view name() const { return processor_ == Processor::cpu ? "cpu" : "interp"; }
   [[nodiscard]] unsigned threads() const;
+  [[nodiscard]] Monitor* monitor() const;
+  [[nodiscard]] MonitoredWork monitored(Queue queue) const;
+  void move(Address to, Side to_side, Address from, Side from_side, std::uint64_t bytes, const Site* clause);
   Allocation& take_scratch(std::uint64_t bytes, const Site& site);
   void keep_scratch(std::span<Allocation* const> blocks);
   void run(Thread& caller, const GangJob& job);

@@ -105,6 +105,7 @@ Allocation* Memory::allocate_in(std::uint8_t index, std::uint64_t size, std::uin
   allocation->begin(align_up(start, std::max<std::uint64_t>(align, 16)), size, origin, site);
   lock.unlock();
   if (needs_clearing) std::memset(allocation->data(), 0, size);
+  if (monitor != nullptr) monitor->allocated(*allocation);
   return allocation;
 }
 
@@ -197,6 +198,7 @@ Allocation& Memory::adopt(void* data, std::uint64_t size, bool is_writable, cons
 }
 
 void Memory::release(Allocation& allocation, const Site* site) {
+  if (monitor != nullptr) monitor->released(allocation);
   const std::scoped_lock lock(mutex_);
   if (!allocation.is_live) return;
   PageTable& pages = space(allocation.side).pages;

@@ -11,6 +11,7 @@
 #include <span>
 #include <vector>
 
+#include "runtime/monitor.hpp"
 #include "runtime/page_table.hpp"
 #include "runtime/value.hpp"
 
@@ -153,6 +154,8 @@ class Memory {
 
   /// `observer` is called for each block that `owns_pages`, before they are used again or given back.
   void on_recycle(std::function<void(const Allocation&)> observer);
+
+  Monitor* monitor = nullptr;  ///< Set before any code runs, and only by `--check`.
 
  private:
   struct LargeBlock;

@@ -55,6 +55,10 @@ std::string_view string_at(const Call& call, Pointer pointer, std::size_t most) 
   const std::string_view bytes = rest_of(pointer).substr(0, most);
   const std::size_t length = bytes.find('\0');
   if (length == std::string_view::npos && bytes.size() < most) fail_unterminated(call, pointer, bytes.size());
+  if (runtime::Monitor* monitor = monitor_of(call)) {
+    const std::size_t read = length == std::string_view::npos ? bytes.size() : length + 1;
+    monitor->read(pointer, read, runtime::Monitor::Reading::uses, *call.site);
+  }
   return bytes.substr(0, length);
 }
 
@@ -111,7 +115,8 @@ Pointer reallocate(const Call& call, Pointer block, std::uint64_t bytes) {
   if (bytes != 0) {
     moved = allocate(call, bytes);
     if (is_null(moved)) return moved;
-    store_bytes(call, moved, {readable(call, block, kept), kept});
+    if (memory.monitor != nullptr) memory.monitor->copied(moved, block, kept, nullptr);
+    std::memcpy(reinterpret_cast<void*>(moved.address), reinterpret_cast<const void*>(block.address), kept);
   }
   memory.free(block, *call.site);
   return moved;

@@ -28,12 +28,17 @@ inline Pointer operator+(Pointer pointer, std::uint64_t bytes) {
 
 [[noreturn]] void fail_argument(const Call& call, Pointer pointer, std::uint64_t bytes, bool is_write);
 
+inline runtime::Monitor* monitor_of(const Call& call) { return call.thread->memory().monitor; }
+
 inline const char* readable(const Call& call, Pointer pointer, std::uint64_t bytes) {
   if (bytes != 0 && !pointer.allows(bytes, false)) fail_argument(call, pointer, bytes, false);
+  if (runtime::Monitor* monitor = monitor_of(call))
+    monitor->read(pointer, bytes, runtime::Monitor::Reading::passes_on, *call.site);
   return reinterpret_cast<const char*>(pointer.address);
 }
 inline char* writable(const Call& call, Pointer pointer, std::uint64_t bytes) {
   if (bytes != 0 && !pointer.allows(bytes, true)) fail_argument(call, pointer, bytes, true);
+  if (runtime::Monitor* monitor = monitor_of(call)) monitor->written(pointer, bytes, *call.site);
   return reinterpret_cast<char*>(pointer.address);
 }
 

@@ -18,7 +18,9 @@ Pointer allocate_aligned(const Call& call, std::size_t align, std::size_t bytes)
 void add_memory(Table& table) {
   table.host("void* malloc(size_t);", [](Call& call, std::size_t bytes) { return allocate(call, bytes); });
   table.host("void* calloc(size_t, size_t);", [](Call& call, std::size_t count, std::size_t size) {
-    return allocate(call, total_bytes(count, size));
+    const Pointer block = allocate(call, total_bytes(count, size));
+    if (runtime::Monitor* monitor = monitor_of(call)) monitor->written(block, block.bounds->size, *call.site);
+    return block;
   });
   table.host("void* realloc(void*, size_t);",
              [](Call& call, Pointer block, std::size_t bytes) { return reallocate(call, block, bytes); });

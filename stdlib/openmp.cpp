@@ -20,6 +20,9 @@ using std::int64_t;
 using Clock = std::chrono::steady_clock;
 using Seconds = std::chrono::duration<double>;
 
+/// What `--check` finds should not depend on the machine.
+constexpr int checked_team_size = 4;
+
 Seat& seat_of(const Call& call) { return call.thread->seat; }
 
 int default_team_size(const Call& call) {
@@ -28,15 +31,19 @@ int default_team_size(const Call& call) {
   long size = seat_of(call).wanted_threads;
   if (size <= 0) size = state.runtime.options().threads;
   if (size <= 0 && variable != nullptr) size = std::strtol(variable, nullptr, 10);
-  if (size <= 0) size = state.teams.cores();
+  if (size <= 0) size = monitor_of(call) != nullptr ? checked_team_size : state.teams.cores();
   return static_cast<int>(std::min<long>(size, TeamPool::most_threads));
 }
 
 void fork_team(Call& call, int64_t function, int64_t threads) {
   const std::vector<runtime::Value> arguments(call.arguments + 2, call.arguments + call.count);
-  const auto body = [&](runtime::Thread& thread) {
+  const auto share = [&](runtime::Thread& thread) {
     runtime::Value nothing{};
     thread.runtime().functions->call(thread, static_cast<std::uint32_t>(function), arguments.data(), nothing);
+  };
+  const auto body = [&](runtime::Thread& thread) {
+    runtime::Monitor* monitor = monitor_of(call);
+    monitor != nullptr ? monitor->run_member(thread, [&] { share(thread); }) : share(thread);
   };
   call.thread->catch_up();  // The other threads could not.
   state_of(call).teams.run(*call.thread, threads > 0 ? threads : default_team_size(call), body);

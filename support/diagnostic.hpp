@@ -46,6 +46,11 @@ namespace accsh {
   X(out_of_memory, "out-of-memory")   \
   X(not_present, "not-present")       \
   X(partly_present, "partly-present") \
+  X(race, "race")                     \
+  X(stale_host, "stale-host")         \
+  X(stale_device, "stale-device")     \
+  X(uninitialized, "uninitialized")   \
+  X(missing_wait, "missing-wait")     \
   X(device, "device")                 \
   X(internal, "internal")
 
