@@ -44,11 +44,11 @@ std::shared_ptr<const ir::LoweredKernel> lower(const KernelInfo& kernel, const K
 BackEnds::BackEnds(const ir::Program& program, runtime::Runtime& runtime, const Options& options,
                    bool emulates_gpu)
     : program_(program),
-      offload_(runtime.offload()),
-      host_(options.host == Host::automatic && offload_.choice() == runtime::DeviceChoice::interp
-                ? Host::interp
-                : options.host),
-      jit_options_{.unchecked = !options.checks, .fast_math = options.fast_math},
+      runtime_(runtime),
+      wanted_host_(options.host),
+      jit_options_{.unchecked = !options.checks,
+                   .fast_math = options.fast_math,
+                   .polls = runtime.options().limits.is_interruptible},
       gpu_format_(emulates_gpu ? jit::ImageFormat::without_math : jit::ImageFormat::ptx),
       cache_(options.sandboxed ? jit::KernelCache() : jit::KernelCache::of_user()),
       machine_(program, *this,
@@ -56,22 +56,39 @@ BackEnds::BackEnds(const ir::Program& program, runtime::Runtime& runtime, const 
                 .is_interpreted = [this](const ir::Function& f) { return !slots_[f.index].is_native; }}),
       native_(runtime, jit_options_) {}
 
+Host BackEnds::host() const {
+  const bool follows_device =
+      wanted_host_ == Host::automatic && runtime_.offload().choice() == runtime::DeviceChoice::interp;
+  return follows_device ? Host::interp : wanted_host_;
+}
+
 void BackEnds::catch_up(std::uint64_t revision) {
   if (revision != revision_ || native_.is_outdated()) {
-    offload_.forget_code();
+    runtime_.offload().forget_code();
+    host_ = host();
     revision_ = revision;
     slots_.clear();
     machine_.forget_code();
     native_.drop_functions();
   }
-  while (slots_.size() < program_.functions.size()) {
-    const ir::Function& function = *program_.functions[slots_.size()];
-    slots_.emplace_back(host_ == Host::native || (host_ == Host::automatic && repeats(function)));
+  while (slots_.size() < program_.functions.size()) slots_.emplace_back();
+  for (std::size_t index = 0; index < program_.functions.size(); ++index) {
+    const ir::Function* function = program_.functions[index];
+    Slot& slot = slots_[index];
+    if (slot.function == function) continue;
+    if (function == &program_.no_function) machine_.forget_code();
+    slot.function = function;
+    slot.is_native = host_ == Host::native || (host_ == Host::automatic && repeats(*function));
+    slot.calls = 0;
   }
 }
 
+bool BackEnds::is_compiled(const ir::Function& function) const {
+  return function.index < slots_.size() && slots_[function.index].entry != nullptr;
+}
+
 const Signature* BackEnds::signature(std::uint32_t index) const {
-  if (index >= slots_.size() || !program_.functions[index]->is_defined) return nullptr;
+  if (index >= program_.functions.size() || !program_.functions[index]->is_defined) return nullptr;
   return &program_.functions[index]->signature;
 }
 

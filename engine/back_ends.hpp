@@ -18,9 +18,12 @@ class BackEnds final : public runtime::Functions, public runtime::KernelProvider
  public:
   BackEnds(const ir::Program& program, runtime::Runtime& runtime, const Options& options, bool emulates_gpu);
 
-  /// Takes in the functions that the program has gained, and drops all code if `revision` is a new one.
-  /// No script may be running.
+  /// Takes in the functions that the program has gained and lost, and drops all code if `revision` is a new
+  /// one. No script may be running.
   void catch_up(std::uint64_t revision);
+
+  /// Whether a function that the program has, or had at the last `catch_up`, was entered as native code.
+  [[nodiscard]] bool is_compiled(const ir::Function& function) const;
 
   [[nodiscard]] const Signature* signature(std::uint32_t index) const override;
   void call(runtime::Thread& thread, std::uint32_t index, const runtime::Value* arguments,
@@ -35,16 +38,18 @@ class BackEnds final : public runtime::Functions, public runtime::KernelProvider
  private:
   /// How one function is run.
   struct Slot {
-    explicit Slot(bool compiles) : is_native(compiles) {}
-
-    bool is_native;
+    const ir::Function* function = nullptr;
+    bool is_native = false;
     std::atomic<jit::Entry> entry = nullptr;  ///< Set by the first call that is not interpreted.
     std::atomic<std::uint32_t> calls = 0;
   };
 
+  [[nodiscard]] Host host() const;
+
   const ir::Program& program_;
-  runtime::Offload& offload_;
-  Host host_;
+  runtime::Runtime& runtime_;
+  Host wanted_host_;
+  Host host_ = host();
   jit::Options jit_options_;
   jit::ImageFormat gpu_format_;
   jit::KernelCache cache_;

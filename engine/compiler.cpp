@@ -3,11 +3,24 @@
 #include <algorithm>
 #include <cstdio>
 #include <deque>
+#include <utility>
 
+#include "engine/premises.hpp"
 #include "engine/report.hpp"
+#include "grammar/entry.hpp"
 #include "ir/verify.hpp"
 
 namespace accsh::engine {
+namespace {
+
+/// Whether the text would be sound if the functions that it has declared were defined.
+bool lacks_only_definitions(const Diagnostics& diagnostics) {
+  return std::ranges::all_of(diagnostics.all(), [](const Diagnostic& diagnostic) {
+    return diagnostic.severity != Severity::error || sema::is_about_missing_definition(diagnostic);
+  });
+}
+
+}  // namespace
 
 Compiler::Compiler(Sources& sources, const stdlib::Library& library, const Options& options,
                    const Instruments& instruments, std::function<bool()> is_for_gpu)
@@ -41,8 +54,13 @@ std::uint32_t Compiler::add_source(const Source& source) {
 
 Compiled Compiler::compile(std::span<const Source> sources) {
   if (sources.empty()) return {};
+  on_idle();
   std::vector<std::uint32_t> files;
   for (const Source& source : sources) files.push_back(add_source(source));
+
+  const Source& last = sources.back();
+  if (const auto earlier = loads_.find(last.name); !last.text && earlier != loads_.end())
+    reader_.supersede(earlier->second.first_file, earlier->second.last_file);
 
   return with_errors(Error::Phase::compile, sources_, [&] {
     Job job{.first_file = files.front()};
@@ -54,76 +72,115 @@ Compiled Compiler::compile(std::span<const Source> sources) {
       grammar::Reader& reader = continues ? reader_ : own_readers.emplace_back(make_reader());
       inputs.push_back({&readings.emplace_back(reader.read(file, job.diagnostics)).unit, continues});
     }
-    return finish(job, inputs);
+    Compiled compiled = finish(job, translate(job, inputs));
+    if (!last.text) loads_[last.name] = {files.back(), sources_.last()};
+    return compiled;
   });
 }
 
-std::optional<Compiled> Compiler::compile_entry(std::string text, bool may_continue) {
-  return with_errors(Error::Phase::compile, sources_, [&]() -> std::optional<Compiled> {
+CompiledEntry Compiler::compile_entry(std::string text, Patience patience) {
+  using Wants = Reply::Wants;
+  on_idle();
+  return with_errors(Error::Phase::compile, sources_, [&]() -> CompiledEntry {
     Job job{.first_file = sources_.add("<stdin>", std::move(text))};
     grammar::Reading reading = reader_.read(job.first_file, job.diagnostics, grammar::Mode::repl);
     if (reading.outcome == grammar::Outcome::incomplete) {
-      if (may_continue) return std::nullopt;
+      if (patience != Patience::none) return {.reply = {Wants::rest}};
       reading = reader_.read(job.first_file, job.diagnostics);  // As a file, it says what is missing.
     }
+    const auto ask_for = [&](Wants more) {
+      reader_.roll_back();
+      return CompiledEntry{.reply = {more}};
+    };
+    if (patience == Patience::for_else && grammar::may_take_else(reading.unit))
+      return ask_for(Wants::else_branch);
+
     const sema::Input input{&reading.unit};
-    return finish(job, {&input, 1});
+    std::optional<Compiled> compiled = translate(job, {&input, 1});
+    if (!compiled && patience != Patience::none && lacks_only_definitions(job.diagnostics))
+      return ask_for(Wants::definition);
+    return {finish(job, std::move(compiled)), {.shows_value = grammar::ends_in_value(reading.unit)}};
   });
 }
 
-Compiled Compiler::finish(Job& job, std::span<const sema::Input> inputs) {
-  std::optional<Compiled> compiled =
-      job.diagnostics.error_count() == 0 ? translate(job, inputs) : std::nullopt;
-  if (compiled) {
-    reader_.commit();
-  } else {
+Compiled Compiler::finish(Job& job, std::optional<Compiled> compiled) {
+  if (!compiled) {
     reader_.roll_back();
+    report(job);
+    throw make_error(Error::Phase::compile, job.diagnostics.all(), sources_);
   }
-  report(job);
-  if (!compiled) throw make_error(Error::Phase::compile, job.diagnostics.all(), sources_);
+  try {
+    report(job);
+  } catch (...) {
+    roll_back();  // A callback of the host has thrown, so the new globals will never get their memory.
+    throw;
+  }
   return std::move(*compiled);
 }
 
 std::optional<Compiled> Compiler::translate(Job& job, std::span<const sema::Input> inputs) {
-  const auto old_functions = static_cast<std::ptrdiff_t>(program_.functions.size());
+  if (job.diagnostics.error_count() != 0) return std::nullopt;
+  const Premises premises(program_);
   std::optional<sema::Addition> addition = analyzer_.analyze(inputs, job.diagnostics);
   if (!addition) return std::nullopt;
 
-  job.has_replanned = !addition->redefined.empty();
+  job.has_replanned = addition->redefines || !premises.hold();
   if (job.has_replanned) forget_plans();
-  std::vector<ir::Function*> fresh = std::move(addition->redefined);
-  fresh.insert(fresh.end(), program_.functions.begin() + old_functions, program_.functions.end());
-  plan_and_verify(job, fresh);
-
+  plan_and_verify(job, addition->defined);
   if (job.diagnostics.error_count() != 0) {
-    analyzer_.roll_back();
-    if (job.has_replanned) {
-      forget_plans();
-      Diagnostics told_before;
-      planner_.plan(told_before);
-    }
+    roll_back();
     return std::nullopt;
   }
+  remarks_.insert(remarks_.end(), job.remarks.begin(), job.remarks.end());
+  start_ups_.insert(start_ups_.end(), addition->start_up.begin(), addition->start_up.end());
   const ir::Function* main = analyzer_.find_function("main");
-  return Compiled{std::move(addition->start_up), std::ranges::count(fresh, main) != 0 ? main : nullptr};
+  return Compiled{std::move(addition->start_up),
+                  std::ranges::count(addition->defined, main) != 0 ? main : nullptr,
+                  std::move(addition->globals), std::move(addition->reinitialized)};
+}
+
+void Compiler::roll_back() {
+  reader_.roll_back();
+  analyzer_.roll_back();
+  replan();
+}
+
+void Compiler::replan() {
+  forget_plans();
+  Diagnostics told_before;
+  remarks_ = planner_.plan(told_before);
+}
+
+void Compiler::trace(ir::Tracer& tracer) {
+  analyzer_.trace(tracer);
+  for (const std::uint32_t file : reader_.compact()) tracer.mark(Location{file});
+}
+
+void Compiler::sweep(const ir::Tracer& tracer) {
+  start_ups_.clear();
+  analyzer_.forget_unmarked(tracer);
+  planner_.free_forgotten();
+  program_.arena.keep_only([&](const void* object) { return tracer.has(object); });
 }
 
 void Compiler::plan_and_verify(Job& job, std::span<ir::Function* const> fresh) {
   try {
-    const std::size_t written = program_.functions.size();
     job.remarks = planner_.plan(job.diagnostics);
     if (job.diagnostics.error_count() != 0) return;
-    for (const ir::Function* function : fresh) {
-      if (function->is_defined) ir::verify(*function);
+    for (const ir::Function* function : fresh) ir::verify(*function);
+    for (const ir::Function* function : program_.functions) {
+      if (function->is_outlined) ir::verify(*function);
     }
-    for (const ir::Function* outlined : std::span(program_.functions).subspan(written)) ir::verify(*outlined);
   } catch (Fault& fault) {
     job.diagnostics.add(std::move(fault.diagnostic));
   }
 }
 
 void Compiler::forget_plans() {
-  for (ir::Function* function : program_.functions) function->planned.reset();
+  // What is done with must not be planned again: it might refuse a function's new body.
+  for (ir::Function* spent : std::exchange(start_ups_, {})) *spent = {.index = spent->index};
+  planner_.forget();
+  remarks_.clear();
   ++revision_;
 }
 

@@ -1,6 +1,8 @@
 // Takes source text through the reader, the analyzer and the planner, as one transaction.
 #pragma once
 
+#include <functional>
+#include <map>
 #include <optional>
 #include <span>
 #include <vector>
@@ -17,7 +19,15 @@ namespace accsh::engine {
 /// What a compilation leaves to be run.
 struct Compiled {
   std::vector<ir::Function*> start_up;
-  const ir::Function* main = nullptr;  ///< Only if this compilation defined it.
+  const ir::Function* main = nullptr;        ///< Only if this compilation defined it.
+  std::vector<ir::Variable*> globals;        ///< Those that have no memory yet.
+  std::vector<ir::Variable*> reinitialized;  ///< Older ones that get a new initial value.
+};
+
+/// What came of compiling an entry of the REPL. There is nothing to run if the reply wants more.
+struct CompiledEntry {
+  Compiled compiled;
+  Reply reply;
 };
 
 /// Its members throw `Error`, and then leave the program meaning what it meant.
@@ -29,14 +39,37 @@ class Compiler {
   /// The last source goes on in the scope that lasts; each of the others has its own.
   Compiled compile(std::span<const Source> sources);
 
-  /// An entry of the REPL. Gives nothing if the text stops short and `may_continue`.
-  std::optional<Compiled> compile_entry(std::string text, bool may_continue);
+  /// An entry of the REPL.
+  CompiledEntry compile_entry(std::string text, Patience patience);
 
-  [[nodiscard]] const ir::Program& program() const { return program_; }
+  /// Undoes the latest compilation, of which nothing has run.
+  void roll_back();
+
+  /// Plans every function anew, and lets go of the start-up functions that have had their run.
+  void replan();
+
+  // For the collector. `sweep` frees all that is not marked; no code may be left that was made of it.
+  void trace(ir::Tracer& tracer);
+  void sweep(const ir::Tracer& tracer);
+
+  /// How many objects the program and its plans hold.
+  [[nodiscard]] std::size_t size() const { return program_.arena.size() + planner_.size(); }
+
+  /// The program's macros.
+  [[nodiscard]] std::vector<std::string> macro_names() const { return reader_.macro_names(); }
+
+  /// Those of the current plans.
+  [[nodiscard]] const std::vector<plan::Remark>& remarks() const { return remarks_; }
+
+  [[nodiscard]] ir::Program& program() { return program_; }
+  [[nodiscard]] sema::Analyzer& analyzer() { return analyzer_; }
   [[nodiscard]] std::vector<const KernelInfo*> kernels() const { return planner_.kernels(); }
 
   /// Goes up whenever code that was made for the program's functions becomes stale.
   [[nodiscard]] std::uint64_t revision() const { return revision_; }
+
+  /// Called before each compilation, when nothing of an earlier one can be undone any more.
+  std::function<void()> on_idle = [] {};
 
  private:
   /// One compilation under way.
@@ -47,9 +80,14 @@ class Compiler {
     bool has_replanned = false;
   };
 
+  /// The numbers of a file's text and of the last that it included.
+  struct Load {
+    std::uint32_t first_file, last_file;
+  };
+
   std::uint32_t add_source(const Source& source);
   grammar::Reader make_reader();
-  Compiled finish(Job& job, std::span<const sema::Input> inputs);
+  Compiled finish(Job& job, std::optional<Compiled> compiled);
   std::optional<Compiled> translate(Job& job, std::span<const sema::Input> inputs);
   void plan_and_verify(Job& job, std::span<ir::Function* const> fresh);
   void forget_plans();
@@ -64,6 +102,9 @@ class Compiler {
   grammar::Reader reader_;
   sema::Analyzer analyzer_;
   plan::Planner planner_;
+  std::vector<plan::Remark> remarks_;
+  std::vector<ir::Function*> start_ups_;  ///< Those of earlier compilations that still have their bodies.
+  std::map<std::string, Load> loads_;     ///< The latest of each file.
   std::uint64_t revision_ = 0;
 };
 

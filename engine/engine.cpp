@@ -4,6 +4,7 @@
 #include "engine/report.hpp"
 #include "engine/session.hpp"
 #include "engine/tooling.hpp"
+#include "runtime/alarm.hpp"
 
 namespace accsh {
 namespace {
@@ -15,6 +16,7 @@ std::unique_ptr<engine::Session> make_session(Options options, engine::Instrumen
 }
 
 int run_to_end(engine::Session& session, const engine::Source& source) {
+  const runtime::Alarm::Watch watch(session.runtime().alarm());
   return session.finish(session.run(session.compiler().compile({&source, 1})).value_or(0));
 }
 
@@ -34,6 +36,8 @@ int Engine::eval(std::string_view source, std::string_view name) {
 
 int Engine::eval_file(const std::string& path) { return run_to_end(*session_, {path}); }
 
+void Engine::interrupt() noexcept { session_->runtime().alarm().raise(runtime::Alarm::Cause::interrupt); }
+
 namespace engine {
 
 Tooling::Tooling(Options options, Instruments instruments)
@@ -41,15 +45,21 @@ Tooling::Tooling(Options options, Instruments instruments)
 Tooling::~Tooling() = default;
 
 std::optional<int> Tooling::run(std::span<const Source> sources) {
+  const runtime::Alarm::Watch watch(session_->runtime().alarm());
   return session_->run(session_->compiler().compile(sources));
 }
 
-Reply Tooling::enter(std::string text, bool may_continue) {
-  std::optional<Compiled> compiled = session_->compiler().compile_entry(std::move(text), may_continue);
-  if (!compiled) return {.wants_more = true};
-  compiled->main = nullptr;  // At a prompt it is a function like any other.
-  return {.exit_status = session_->run(*compiled)};
+Reply Tooling::enter(std::string text, Patience patience) {
+  const runtime::Alarm::Watch watch(session_->runtime().alarm());
+  auto [compiled, reply] = session_->compiler().compile_entry(std::move(text), patience);
+  if (reply.wants != Reply::Wants::nothing) return reply;
+  compiled.main = nullptr;  // At a prompt it is a function like any other.
+  reply.exit_status = session_->run(compiled);
+  session_->wait();
+  return reply;
 }
+
+void Tooling::interrupt() noexcept { session_->runtime().alarm().raise(runtime::Alarm::Cause::interrupt); }
 
 int Tooling::finish(int status) { return session_->finish(status); }
 

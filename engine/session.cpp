@@ -1,6 +1,7 @@
 #include "engine/session.hpp"
 
 #include "engine/report.hpp"
+#include "runtime/alarm.hpp"
 #include "runtime/offload.hpp"
 
 namespace accsh::engine {
@@ -20,6 +21,15 @@ stdlib::Options library_options(const Options& options) {
   return {.allow_files = !options.sandboxed,
           .allow_environment = !options.sandboxed,
           .arguments = options.arguments.empty() ? std::vector<std::string>{"accsh"} : options.arguments};
+}
+
+runtime::Limits limits_of(const Options& options) {
+  if (options.time_limit.count() < 0)
+    throw Fault(Kind::usage, {}, "the time limit is negative; give a positive one, or 0 for none");
+  return {.is_interruptible = options.interruptible || options.time_limit.count() != 0,
+          .time = options.time_limit,
+          .memory = options.memory_limit,
+          .device_memory = options.device_memory_limit};
 }
 
 /// The host program can tell whether kernels have ended. The fault of one came before any of later host code.
@@ -46,7 +56,9 @@ Session::Session(Options options, Instruments instruments)
       thread_(std::in_place, *runtime_),
       compiler_(sources_, *library_, options_, instruments_,
                 [this] { return runtime_->offload().resolve() == runtime::DeviceChoice::gpu; }),
-      back_ends_(compiler_.program(), *runtime_, options_, instruments_.emulator != nullptr) {
+      back_ends_(compiler_.program(), *runtime_, options_, instruments_.emulator != nullptr),
+      collector_(sources_, compiler_, back_ends_, *runtime_, *library_) {
+  compiler_.on_idle = [this] { collect_garbage(); };
   runtime_->functions = &back_ends_;
   runtime_->kernels = &back_ends_;
   // Devices start when a region needs one, but a demand that cannot be met should not go unseen.
@@ -66,14 +78,15 @@ runtime::RuntimeOptions Session::runtime_options() {
           .threads = options_.threads,
           .output = options_.on_output,
           .cuda = instruments_.emulator,
-          .listener = listens ? &reporter_ : nullptr};
+          .listener = listens ? &reporter_ : nullptr,
+          .limits = limits_of(options_)};
 }
 
 std::optional<int> Session::run(const Compiled& compiled) {
   return run_script_code([&]() -> std::optional<int> {
+    make_globals(compiled);
     if (!compiler_.kernels().empty()) runtime_->offload().start_early();
     back_ends_.catch_up(compiler_.revision());
-    make_new_globals();
     runtime::Value unused{};
     for (const ir::Function* function : compiled.start_up)
       back_ends_.call(*thread_, function->index, nullptr, unused);
@@ -91,6 +104,26 @@ int Session::finish(int status) {
   return run_script_code(end_program).value_or(status);
 }
 
+void Session::wait() {
+  run_script_code([&] {
+    runtime_->offload().finish();
+    return std::nullopt;
+  });
+}
+
+void Session::change_device(Device device) {
+  wait();
+  with_errors(Error::Phase::setup, sources_, [&] {
+    if (const auto present = runtime_->offload().present_data(); !present.empty()) {
+      const Site& site = *present.front().site;
+      throw Fault(Kind::device, site.where,
+                  "'{}' is on the present device; take it off with 'exit data' first", site.name);
+    }
+    runtime_->change_device(choice_of(device));
+  });
+  compiler_.replan();
+}
+
 std::string Session::emit(const Emission& emission) const {
   return with_errors(Error::Phase::compile, sources_, [&] {
     std::string modules;
@@ -99,14 +132,32 @@ std::string Session::emit(const Emission& emission) const {
   });
 }
 
-void Session::make_new_globals() {
-  const std::vector<ir::Variable*>& globals = compiler_.program().globals;
-  while (globals_made_ < globals.size()) {
-    const ir::Variable& global = *globals[globals_made_++];
-    if (global.is_dynamic) continue;
-    runtime_->define_global(global.index, global.size, global.align,
-                            runtime_->site(global.where, global.name), global.image, global.is_read_only);
+/// Code counts on every global to have its memory, so if one cannot, the whole source is undone.
+void Session::make_globals(const Compiled& compiled) {
+  try {
+    for (const ir::Variable* global : compiled.globals) {
+      if (global->is_dynamic) continue;
+      runtime_->define_global(global->index, global->size, global->align,
+                              runtime_->site(global->where, global->name), global->image,
+                              global->is_read_only);
+    }
+  } catch (...) {
+    for (const ir::Variable* global : compiled.globals) runtime_->end_global(global->index);
+    compiler_.roll_back();
+    back_ends_.catch_up(compiler_.revision());
+    throw;
   }
+  // A copy on a device would hide the new value from a later `copyin`.
+  for (const ir::Variable* global : compiled.reinitialized) {
+    if (runtime::Allocation* object = allocation_of(runtime_->global(global->index)))
+      runtime_->offload().forget(*object);
+  }
+}
+
+void Session::collect_garbage() {
+  if (!collector_.is_due()) return;
+  wait();
+  with_errors(Error::Phase::run, sources_, [&] { collector_.collect(); });
 }
 
 int Session::call_main(const ir::Function& main) {
@@ -129,6 +180,7 @@ std::optional<int> Session::run_script_code(const std::function<std::optional<in
   const auto add_calls = [&](Diagnostic& fault) {
     if (!thread_->has_late_fault) add_call_stack(fault, thread_->unwound_calls, sources_);
   };
+  const runtime::Alarm::Watch watch(runtime_->alarm());
   const stdlib::Library::FloatScope float_scope(*library_);
   thread_->use_this_stack();
   try {
@@ -145,6 +197,7 @@ std::optional<int> Session::run_script_code(const std::function<std::optional<in
 /// Leaves no queued work behind, whose faults a later run would be blamed for.
 void Session::abandon_run() noexcept {
   thread_->reset();
+  thread_->locals.drop_spares();  // They count against the limit on memory.
   try {
     runtime_->offload().finish();
   } catch (...) {

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "engine/back_ends.hpp"
+#include "engine/collector.hpp"
 #include "engine/compiler.hpp"
 #include "engine/tooling.hpp"
 #include "runtime/listener.hpp"
@@ -22,12 +23,25 @@ class Session {
   ~Session();
 
   [[nodiscard]] Compiler& compiler() { return compiler_; }
+  [[nodiscard]] BackEnds& back_ends() { return back_ends_; }
+  [[nodiscard]] runtime::Runtime& runtime() { return *runtime_; }
+  [[nodiscard]] runtime::Thread& thread() { return *thread_; }
+  [[nodiscard]] const Sources& sources() const { return sources_; }
 
   /// Runs the start-up functions, then `main`. Gives a status if `exit` was called or `main` returned.
   std::optional<int> run(const Compiled& compiled);
 
   /// Runs the `atexit` handlers, which may change `status`, and waits for all queues.
   int finish(int status);
+
+  /// Waits for all queues.
+  void wait();
+
+  /// Later regions run on this device. No data may be on the present one.
+  void change_device(Device device);
+
+  /// Every name that the library declares.
+  [[nodiscard]] std::vector<std::string> library_names() const { return library_->names(); }
 
   /// A GPU module for each kernel of the program.
   [[nodiscard]] std::string emit(const Emission& emission) const;
@@ -36,7 +50,8 @@ class Session {
 
  private:
   [[nodiscard]] runtime::RuntimeOptions runtime_options();
-  void make_new_globals();
+  void make_globals(const Compiled& compiled);
+  void collect_garbage();
   int call_main(const ir::Function& main);
   std::optional<int> run_script_code(const std::function<std::optional<int>()>& code);
   void abandon_run() noexcept;
@@ -50,7 +65,7 @@ class Session {
   std::optional<runtime::Thread> thread_;
   Compiler compiler_;
   BackEnds back_ends_;
-  std::size_t globals_made_ = 0;
+  Collector collector_;
 };
 
 }  // namespace accsh::engine

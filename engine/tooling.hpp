@@ -37,11 +37,36 @@ struct Emission {
   int architecture = 80;  ///< A compute capability.
 };
 
+/// What an entry of the REPL may wait for. Each level includes those before it.
+enum class Patience {
+  none,
+  for_rest,  ///< The end of text that stops short, and the definition of a function that it has declared.
+  for_else,  ///< An `else` for its last `if`.
+};
+
 /// What came of an entry of the REPL.
 struct Reply {
-  bool wants_more = false;  ///< Nothing was done: enter the same text again, with another line.
+  enum class Wants { nothing, rest, definition, else_branch };
+
+  Wants wants =
+      Wants::nothing;        ///< If it wants something, nothing was done: enter the text again, with more.
+  bool shows_value = false;  ///< It ends in an expression that has no `;`.
   std::optional<int> exit_status;
 };
+
+/// A function or a variable of the program.
+struct Definition {
+  std::string name;
+  std::string type;
+  bool is_function = false;
+};
+
+/// The words that may follow `#pragma acc` or `#pragma omp`.
+struct Vocabulary {
+  std::vector<std::string> directives;  ///< Some are of several words.
+  std::vector<std::string> clauses;
+};
+Vocabulary vocabulary_of(bool is_openmp);
 
 /// An engine with its instruments. Like `Engine`, it throws `Error` and works on.
 class Tooling {
@@ -56,8 +81,11 @@ class Tooling {
   std::optional<int> run(std::span<const Source> sources);
 
   /// Runs an entry that sees all earlier ones, and prints the value of a last expression that has no `;`.
-  /// Text that stops short is an error unless it `may_continue`.
-  Reply enter(std::string text, bool may_continue);
+  /// Returns when all queued work is done.
+  Reply enter(std::string text, Patience patience);
+
+  /// As `Engine::interrupt`.
+  void interrupt() noexcept;
 
   /// Ends the program: runs its `atexit` handlers, and waits for queued work. Gives the last word on
   /// `status`.
@@ -68,6 +96,27 @@ class Tooling {
 
   /// Time and bytes by region so far; empty unless `Instruments::profiles`.
   [[nodiscard]] std::string profile() const;
+
+  // For the REPL's commands: inspection.cpp.
+
+  [[nodiscard]] std::vector<Definition> definitions() const;
+
+  /// All that the program and the library have a name for, macros too.
+  [[nodiscard]] std::vector<std::string> names() const;
+
+  /// A table of the data on the device.
+  [[nodiscard]] std::string present() const;
+
+  /// What `--info` and `--emit ptx` give for the regions of a function; with no name, for those of the latest
+  /// source that had any. Empty if there are none.
+  [[nodiscard]] std::string info(std::string_view function) const;
+  [[nodiscard]] std::string ptx(std::string_view function) const;
+
+  /// A line on the device that regions run on.
+  [[nodiscard]] std::string device() const;
+
+  /// Keeps all functions and variables. No data may be on the present device.
+  void change_device(Device device);
 
  private:
   std::unique_ptr<Session> session_;

@@ -29,7 +29,7 @@ struct Settings {
   std::uint8_t pack = 0;
   std::vector<std::uint8_t> pushed_packs;
   std::unordered_map<const Symbol*, std::vector<Macro*>> pushed_macros;
-  std::unordered_set<std::string> included_once;
+  std::unordered_map<std::string, std::uint32_t> included_once;  ///< Each path, and the number of its text.
   std::map<std::pair<std::uint32_t, std::uint32_t>, LineMark> line_marks;  ///< By file and first line.
   std::unordered_set<std::string> library_texts;                           ///< Those already handed out.
   std::uint32_t counter = 0;
@@ -52,6 +52,7 @@ struct Environment {
   Symbols symbols;
   std::deque<Macro> macros;  ///< Every definition so far, as one may be undefined while it is in use.
   Settings settings;
+  std::uint32_t first_own_file = 0;  ///< Texts with lower numbers were read before the current one.
 };
 
 /// Lives for one reading.

@@ -131,8 +131,8 @@ bool Expander::enter(Macro& macro, const Token& name) {
   Sources& sources = context_.environment.sources;
   if (macro.form == Macro::Form::object || macro.form == Macro::Form::function) {
     if (!sources.file(macro.where.file).is_library) {
-      use.where.expansion =
-          sources.add_expansion({std::string(name.text()), macro.where, name.where.expansion});
+      use.where.expansion = sources.add_expansion(
+          name.where.file, {std::string(name.text()), macro.where, name.where.expansion});
     }
     replacement.reserve(macro.body.size());
     substitute(macro.body, use, replacement);

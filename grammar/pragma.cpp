@@ -94,7 +94,8 @@ std::vector<Token> obey_pragma(Context& context, Expander& expander, std::vector
   const Location where = line.front().where;
   if (name == "acc" || name == "omp") return mark_directive(std::move(line), environment.symbols);
   if (name == "once") {
-    environment.settings.included_once.insert(normal_path(environment.sources.file(where.file).name));
+    environment.settings.included_once.emplace(normal_path(environment.sources.file(where.file).name),
+                                               where.file);
   } else if (name == "pack") {
     const std::span<const Token> arguments = operands(line);
     pack(context, expander.expand({arguments.begin(), arguments.end()}));

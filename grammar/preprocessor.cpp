@@ -243,7 +243,9 @@ class Preprocessor {
     };
     const Macro* earlier = macro.name->macro[layer_];
     if (earlier != nullptr && same_definition(*earlier, macro)) return;
-    if (earlier != nullptr && is_own(*earlier) && is_own(macro)) {
+    // A later source may redefine anything, and needs no telling.
+    if (earlier != nullptr && is_own(*earlier) && is_own(macro) &&
+        earlier->where.file >= environment_.first_own_file) {
       Diagnostic warning{Severity::warning, Kind::preprocessor, macro.where,
                          fmt::format("the macro '{}' is defined again, differently", macro.name->text)};
       context_.diagnostics.add(warning.note(earlier->where, "this definition no longer holds"));

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "grammar/carry_over.hpp"
 #include "grammar/foreign.hpp"
 #include "grammar/library.hpp"
 #include "grammar/predefined.hpp"
@@ -43,6 +44,7 @@ void report(const Diagnostics& found, const Sources& sources, Diagnostics& diagn
 struct Reader::State {
   Environment environment;
   Settings committed;
+  std::optional<std::pair<std::uint32_t, std::uint32_t>> superseded;
 };
 
 Reader::Reader(Sources& sources, const LibraryText& library, ReaderOptions options)
@@ -59,11 +61,16 @@ Reading Reader::read(std::uint32_t file, Diagnostics& diagnostics, Mode mode) {
   Environment& environment = state_->environment;
   if (mode == Mode::repl && is_continued(environment.sources.file(file).text)) return {Outcome::incomplete};
 
+  environment.first_own_file = file;
+  if (const auto files = std::exchange(state_->superseded, std::nullopt))
+    forget_directives(environment, files->first, files->second);
+
   Context context{environment, mode};
   std::vector<const Stmt*> items;
   try {
     if (!std::exchange(environment.settings.has_read_options, true) && !environment.options.macros.empty()) {
-      preprocess(context, environment.sources.add("<command line>", option_lines(environment.options)),
+      preprocess(context,
+                 environment.sources.add(std::string(options_file), option_lines(environment.options)),
                  Layer::program);
     }
     items = parse(context, file);
@@ -87,6 +94,30 @@ void Reader::commit() {
 void Reader::roll_back() {
   state_->environment.symbols.roll_back();
   state_->environment.settings = state_->committed;
+}
+
+void Reader::supersede(std::uint32_t first_file, std::uint32_t last_file) {
+  state_->superseded = {first_file, last_file};
+}
+
+std::vector<std::uint32_t> Reader::compact() {
+  Environment& old = state_->environment;
+  std::unique_ptr<State> fresh(new State{{old.sources, old.library, old.options}});
+  carry_over(old, fresh->environment);
+  state_ = std::move(fresh);
+  commit();
+
+  std::vector<std::uint32_t> files;
+  for (const Macro& macro : state_->environment.macros) files.push_back(macro.where.file);
+  return files;
+}
+
+std::vector<std::string> Reader::macro_names() const {
+  std::vector<std::string> names;
+  for (const Symbol& symbol : state_->environment.symbols.all()) {
+    if (symbol.macro[Layer::program] != nullptr) names.emplace_back(symbol.text);
+  }
+  return names;
 }
 
 }  // namespace accsh::grammar

@@ -64,6 +64,16 @@ class Reader {
   /// Forgets the macros and names of the last reading, and that its `Unit::library` was handed out.
   void roll_back();
 
+  /// Makes the next reading begin without the macros and the `#pragma once` of the texts with these numbers,
+  /// which it is a new version of.
+  void supersede(std::uint32_t first_file, std::uint32_t last_file);
+
+  /// Commits, and frees the spellings and macros that are of no more use. Gives the texts of those that stay.
+  std::vector<std::uint32_t> compact();
+
+  /// The program's macros.
+  [[nodiscard]] std::vector<std::string> macro_names() const;
+
  private:
   struct State;
   std::unique_ptr<State> state_;

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <memory_resource>
+#include <ranges>
 #include <string_view>
 #include <unordered_map>
 #include <vector>
@@ -32,6 +33,7 @@ class Symbols {
   void commit();
   void roll_back();
 
+  [[nodiscard]] auto all() { return std::views::values(table_); }
   [[nodiscard]] std::vector<std::string_view> type_names() const;
 
  private:

@@ -7,6 +7,7 @@
 #include "interp/expression_compiler.hpp"
 #include "interp/switch_compiler.hpp"
 #include "ir/build.hpp"
+#include "ir/cycles.hpp"
 #include "ir/walk.hpp"
 #include "runtime/runtime.hpp"
 
@@ -78,6 +79,7 @@ class FunctionCompiler {
 
   void run() {
     enter();
+    if (polls_) prepare_polls();
     compile_block(function_.code());
     compile(ir::Return{});
     out_.finish();
@@ -101,6 +103,21 @@ class FunctionCompiler {
     if (layout_.has_memory) make_locals();
   }
 
+  /// Calls alone can take for ever, without a loop and without overflowing the stack.
+  void prepare_polls() {
+    repeating_labels_ = ir::repeating_labels(function_.code());
+    const auto calls_script = [](const ir::Stmt& stmt) {
+      return stmt.is<ir::Call>() && stmt.as<ir::Call>()->builtin == nullptr;
+    };
+    if (ir::any_stmt(function_.code(), calls_script)) poll(function_.where);
+  }
+
+  void poll(Location where) {
+    runtime::Runtime& runtime = environment_.runtime;
+    if (polls_)
+      out_.emit(Operation::poll, {}, runtime.site(where, function_.name)).set_wide(&runtime.alarm());
+  }
+
   void make_locals() {
     locals_mark_ = out_.temporary(Scalar::u64);
     out_.emit(Operation::mark_locals, {*locals_mark_});
@@ -119,6 +136,7 @@ class FunctionCompiler {
       const Assembler::Scope scope(out_);
       if (const auto* loop = stmt.as<ir::Loop>()) compile_block(loop->init);
       const bool has_pool = open_pool(stmt);
+      where_ = stmt.where ? stmt.where : where_;
       std::visit([this](const auto& node) { this->compile(node); }, stmt.node);
       if (has_pool) out_.close_pool();
     }
@@ -262,6 +280,7 @@ class FunctionCompiler {
 
   /// All but the init, which precedes the pool. The test is at the bottom, so a turn takes one branch.
   void compile(const ir::Loop& loop) {
+    const Location where = where_;
     const Label body = out_.new_label();
     const Label test = out_.new_label();
     const LoopExits exits = loops_.emplace_back(LoopExits{out_.new_label(), out_.new_label()});
@@ -271,8 +290,10 @@ class FunctionCompiler {
       out_.emit(Operation::jump, {test});
     }
     out_.bind(body);
+    if (!loop.tests_first && ir::constant_of(loop.condition) != 0) poll(where);
     compile_block(loop.body);
     out_.bind(exits.on_continue);
+    if (loop.tests_first) poll(where);
     if (const std::optional<CountedStep> step = find_counted_step(loop)) {
       compile_block(std::span(loop.step).first(loop.step.size() - 1));
       out_.emit(step->operation, step->counter->scalar,
@@ -299,6 +320,7 @@ class FunctionCompiler {
     const LoopExits exits = loops_.emplace_back(LoopExits{out_.new_label(), out_.new_label()});
     out_.emit(Operation::if_not_less, Scalar::i64, {exits.on_break, counter, end});
     out_.bind(body);
+    poll(where_);
     compile_block(loop.body);
     out_.bind(exits.on_continue);
     out_.emit(Operation::loop_less, Scalar::i64, {body, counter, step, end});
@@ -309,7 +331,11 @@ class FunctionCompiler {
   void compile(const ir::Break& /*jump*/) { out_.emit(Operation::jump, {loops_.back().on_break}); }
   void compile(const ir::Continue& /*jump*/) { out_.emit(Operation::jump, {loops_.back().on_continue}); }
   void compile(const ir::Goto& jump) { out_.emit(Operation::jump, {label_of(jump.label)}); }
-  void compile(const ir::Label& label) { out_.bind(label_of(label.number)); }
+
+  void compile(const ir::Label& label) {
+    out_.bind(label_of(label.number));
+    if (repeating_labels_.contains(label.number)) poll(where_);
+  }
 
   void compile(const ir::Switch& choice) {
     std::vector<CaseRange> cases;
@@ -342,6 +368,9 @@ class FunctionCompiler {
   std::optional<Register> locals_mark_;
   std::vector<LoopExits> loops_;
   std::unordered_map<std::uint32_t, Label> labels_;
+  const bool polls_ = environment_.runtime.options().limits.is_interruptible;
+  std::set<std::uint32_t> repeating_labels_;
+  Location where_ = function_.where;  ///< Of the latest statement.
 };
 
 }  // namespace

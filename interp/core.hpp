@@ -8,6 +8,7 @@
 #include "interp/activation.hpp"
 #include "interp/arithmetic.hpp"
 #include "interp/registers.hpp"
+#include "runtime/alarm.hpp"
 #include "runtime/runtime.hpp"
 
 namespace accsh::interp {
@@ -148,6 +149,10 @@ class Core {
 
   // Jumps.
 
+  void poll() {
+    const auto& alarm = *pc_->wide<const runtime::Alarm*>();
+    if (alarm.is_raised()) alarm.fail(here().site().where);
+  }
   void jump() {
     pc_ = reinterpret_cast<const Instruction*>(reinterpret_cast<const std::byte*>(pc_) + pc_->a);
   }

@@ -98,6 +98,7 @@
   X(remake_global, UNTYPED, "-r-P")                    \
   X(find_global, UNTYPED, "r--P")                      \
                                                        \
+  X(poll, UNTYPED, "---P")                             \
   X(jump, UNTYPED, "j")                                \
   X(jump_table, UNTYPED, "-rnW")                       \
   X(table_entry, UNTYPED, "j")                         \

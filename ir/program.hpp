@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <deque>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -61,6 +62,7 @@ struct Function {
   std::uint32_t index = 0;  ///< In `Program::functions`; it survives a redefinition.
   bool is_defined = false;
   bool is_library = false;        ///< Its text is the built-in library's.
+  bool is_outlined = false;       ///< The plan made it of a `parallel` region, and it ends with the plan.
   bool is_address_taken = false;  ///< Set by `ir::function_pointer`.
   std::optional<RoutineDirective> routine;
 
@@ -75,31 +77,67 @@ struct Function {
   [[nodiscard]] const Block& code() const { return planned ? *planned : body; }
 };
 
-/// Owns what IR points to. Nothing in it moves or dies before it does.
+/// Owns what IR points to. Nothing in it moves, and nothing dies before it does but by `keep_only`.
 class Arena {
  public:
-  Variable* add(Variable variable) { return &variables_.emplace_back(std::move(variable)); }
-  const Site* add(Site site) { return &sites_.emplace_back(std::move(site)); }
-  Function* add(Function function) { return &functions_.emplace_back(std::move(function)); }
-  Type* add(Type type) { return &types_.emplace_back(std::move(type)); }
-  Record* add(Record record) { return &records_.emplace_back(std::move(record)); }
+  Variable* add(Variable variable);
+  const Site* add(Site site);
+  Function* add(Function function);
+  Type* add(Type type);
+  Record* add(Record record);
 
   /// A local scalar, nameless unless a name helps in print.
   Variable* temporary(Scalar scalar, std::string name = {});
 
+  /// How many objects it holds.
+  [[nodiscard]] std::size_t size() const;
+
+  /// Empties the other objects, whose places later ones take.
+  void keep_only(const std::function<bool(const void*)>& is_needed);
+
  private:
-  std::deque<Variable> variables_;
-  std::deque<Site> sites_;
-  std::deque<Function> functions_;
-  std::deque<Type> types_;
-  std::deque<Record> records_;
+  template <typename T>
+  struct Pool {
+    T* add(T object);
+    void keep_only(const std::function<bool(const void*)>& is_needed);
+    [[nodiscard]] std::size_t size() const { return objects.size() - spare.size(); }
+
+    std::deque<T> objects;
+    std::vector<T*> spare;
+  };
+
+  Pool<Variable> variables_;
+  Pool<Site> sites_;
+  Pool<Function> functions_;
+  Pool<Type> types_;
+  Pool<Record> records_;
 };
 
-struct Program {
-  Arena arena;
+/// The functions and globals of a program, by their indices. A copy of it is a way back.
+struct Roster {
+  [[nodiscard]] bool has(const Function& function) const;
+  [[nodiscard]] bool has(const Variable& global) const;
+
   std::vector<Function*> functions;
   std::vector<Variable*> globals;
+  std::vector<std::uint32_t> vacant_functions;
+  std::vector<std::uint32_t> vacant_globals;
+};
+
+struct Program : Roster {
+  /// Gives it an index: a vacant one, if there is one.
+  Function* add(Function* function);
+  Variable* add(Variable* global);
+
+  void remove(const Function& function);
+  void remove(const Variable& global);
+
+  Arena arena;
   bool has_unaligned_pointers = false;  ///< It takes the address of a packed member.
+
+  // What a vacant index holds: a function with no body, and a global with no memory.
+  Function no_function;
+  Variable no_global{.storage = Storage::global, .is_dynamic = true};
 };
 
 /// A kernel made ready for one processor: plain functions, with its loops shared out. They are its own,

@@ -32,11 +32,13 @@ struct Record {
   std::uint32_t align = 1;
   bool has_const_member = false;  ///< At any depth, so the whole cannot be assigned.
   std::uint32_t depth = 1;        ///< As `Type::depth`, through its members.
+  std::uint32_t generation = 0;   ///< Which compilation defined it.
 };
 
 /// The identity of an enumerated type.
 struct Enumeration {
   std::string tag;
+  std::uint32_t generation = 0;
 };
 
 /// Orders the integer types, and tells apart those that have the same scalar.
@@ -75,6 +77,11 @@ using accsh::size_of;
 /// In bytes; nothing for an incomplete type, or one whose size is known only at run time.
 std::optional<std::uint64_t> size_of(const Type& type);
 std::uint32_t align_of(const Type& type);
+
+/// Whether these are one struct or union. As between the files of a C program (C11 6.2.7), two that
+/// different compilations have defined alike are one, so a script that is loaded again keeps its types.
+bool is_same_record(const Record* a, const Record* b);
+bool is_same_enumeration(const Enumeration& a, const Enumeration& b);
 
 /// The type as C writes it.
 std::string to_string(const Type& type);

@@ -84,7 +84,10 @@ void Emitter::emit(const ir::Stmt& stmt) {
                  },
                  [&](const ir::Break&) { jump(loops_.back().after); },
                  [&](const ir::Continue&) { jump(loops_.back().next); },
-                 [&](const ir::Label& s) { code_.fall_into(block_of(s.number)); },
+                 [&](const ir::Label& s) {
+                   code_.fall_into(block_of(s.number));
+                   poll_at(s);
+                 },
                  [&](const ir::Goto& s) { jump(block_of(s.label)); },
                  [&](const ir::Return& s) {
                    if (s.value) code_.CreateStore(value_of(s.value), result_);
@@ -114,6 +117,7 @@ void Emitter::emit(const ir::Assign& stmt) {
 }
 
 void Emitter::emit(const ir::Call& call) {
+  poll_before(call);
   const Values arguments = values_of(call.arguments);
   llvm::Value* result = call.builtin == nullptr                         ? call_function(call, arguments)
                         : call.builtin->kind == ir::Builtin::Kind::math ? call_math(*call.builtin, arguments)
@@ -154,9 +158,11 @@ void Emitter::emit(const ir::Loop& loop) {
   code_.CreateBr(loop.tests_first ? test : body);
 
   code_.SetInsertPoint(test);
+  if (loop.tests_first) poll_in(loop);
   emit_body(loop.test, exits);
   code_.CreateCondBr(condition_of(loop.condition), body, exits.after);
   code_.SetInsertPoint(body);
+  if (!loop.tests_first) poll_in(loop);
   emit_body(loop.body, exits);
   code_.fall_into(exits.next);
   emit_body(loop.step, exits);
@@ -169,19 +175,27 @@ void Emitter::emit(const ir::For& loop) {
   llvm::Value* end = value_of(loop.end);
   llvm::Value* step = value_of(loop.step);
   assign(*loop.counter, begin);
+  llvm::BasicBlock* after = code_.new_block("after");
+  emit_paced(loop, end, step, after);
+  code_.SetInsertPoint(after);
+}
+
+void Emitter::emit_turns(const ir::For& loop, llvm::Value* end, llvm::Value* step, LoopExits exits,
+                         llvm::function_ref<void()> begin_turn) {
   llvm::BasicBlock* test = code_.new_block("test");
   llvm::BasicBlock* body = code_.new_block("body");
-  const LoopExits exits{code_.new_block("step"), code_.new_block("after")};
+  llvm::BasicBlock* next = code_.new_block("step");
+  exits.after->moveAfter(next);
 
   code_.fall_into(test);
-  code_.CreateCondBr(code_.CreateICmpSLT(read(*loop.counter), end), body, exits.after);
+  code_.CreateCondBr(code_.CreateICmpSLT(read(*loop.counter), end), body, exits.next);
   code_.SetInsertPoint(body);
-  emit_body(loop.body, exits);
-  code_.fall_into(exits.next);
+  begin_turn();
+  emit_body(loop.body, {next, exits.after});
+  code_.fall_into(next);
   assign(*loop.counter, code_.CreateNSWAdd(read(*loop.counter), step));
   llvm::BranchInst* back_edge = code_.CreateBr(test);
   if (loop.is_simd && !unit_.is_gpu) mark_parallel(body, back_edge);
-  code_.SetInsertPoint(exits.after);
 }
 
 /// Tells the vectoriser that the accesses in `first` and all later blocks never cross iterations.

@@ -73,6 +73,10 @@ class Emitter {
   virtual llvm::Value* call_builtin(const ir::Call& call, const Values& arguments) = 0;
   virtual llvm::Value* call_math(const ir::Builtin& builtin, const Values& arguments) = 0;
 
+  // The alarm. Where looking at it is slow, code counts its work, and looks only when enough is spent.
+  virtual void spend(std::uint64_t /*work*/) {}
+  virtual void poll() = 0;
+
   virtual void fence() = 0;
   /// A `Barrier`, `Shuffle` or `Broadcast`.
   virtual void collective(const ir::Stmt& stmt) = 0;
@@ -87,6 +91,7 @@ class Emitter {
   /// The value whose parts are the LLVM function's parameters from `first` on.
   llvm::Value* parameter_at(std::size_t first, Scalar type);
   void fail_if(llvm::Value* condition, llvm::function_ref<void()> fail);
+  llvm::SyncScope::ID atomic_scope();
   /// What the LLVM function for a callee takes, given the hidden arguments and the script's.
   Values flatten(Values hidden, const Values& arguments);
 
@@ -123,10 +128,20 @@ class Emitter {
   void emit(const ir::Loop& loop);
   void emit(const ir::For& loop);
   void emit(const ir::Switch& stmt);
+  /// Runs a loop on from where its counter stands, and then goes to `exits.next`.
+  void emit_turns(const ir::For& loop, llvm::Value* end, llvm::Value* step, LoopExits exits,
+                  llvm::function_ref<void()> begin_turn);
   void emit_body(const ir::Block& body, LoopExits exits);
   void mark_parallel(llvm::BasicBlock* first, llvm::BranchInst* back_edge);
   void jump(llvm::BasicBlock* target);
   llvm::BasicBlock* block_of(std::uint32_t label);
+
+  // emit_polls.cpp
+  void poll_after(const Work& work);
+  void poll_before(const ir::Call& call);
+  void poll_at(const ir::Label& label);
+  void poll_in(const ir::Loop& loop);
+  void emit_paced(const ir::For& loop, llvm::Value* end, llvm::Value* step, llvm::BasicBlock* after);
 
   // emit_expression.cpp
   Values values_of(const std::vector<ir::Expr>& exprs);
@@ -162,7 +177,6 @@ class Emitter {
   llvm::Value* load_atomically(Scalar type, llvm::Value* address);
   llvm::Value* to_bits(Scalar type, llvm::Value* value);
   llvm::Value* from_bits(Scalar type, llvm::Value* bits);
-  llvm::SyncScope::ID atomic_scope();
 
   std::unordered_map<const ir::Variable*, llvm::AllocaInst*> slots_;
   std::unordered_map<std::uint32_t, llvm::BasicBlock*> labels_;

@@ -36,6 +36,7 @@ llvm::Value* GpuEmitter::call_function(const ir::Call& call, const Values& argum
   Values hidden;
   for (unsigned i = 0; i < unit_.hidden_parameters.size(); i++) hidden.push_back(code_.function().getArg(i));
   hidden[GpuUnit::chain_parameter] = chain_;
+  hidden[GpuUnit::fuel_parameter] = fuel_;
   return code_.CreateCall(unit_.function_for(*call.function), flatten(hidden, arguments));
 }
 

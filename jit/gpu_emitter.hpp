@@ -59,8 +59,17 @@ class GpuEmitter final : public Emitter {
   llvm::Value* shuffle(llvm::Value* value, const ir::Shuffle& stmt);
   void broadcast(const ir::Broadcast& stmt);
 
+  // gpu_polls.cpp
+  void spend(std::uint64_t work) override;
+  void poll() override;
+
+  void begin_polling();
+  void leave_if_claimed(bool is_fresh);
+  void look_at_alarm();
+
   GpuUnit& gpu_;
   llvm::Value* context_;
+  llvm::Value* fuel_ = code_.function().getArg(GpuUnit::fuel_parameter);
   llvm::Value* chain_;                     ///< With this function's own objects.
   llvm::AllocaInst* stack_top_ = nullptr;  ///< Holds the lowest address that this call is known to use.
   std::unordered_map<const ir::Variable*, llvm::Value*> objects_;

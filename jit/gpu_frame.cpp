@@ -42,6 +42,7 @@ void GpuEmitter::enter() {
     add_link(*object);
   }
   if (definition_.function != gpu_.kernel.entry) return;
+  if (unit_.options.polls) begin_polling();
   for (const Definition& definition : unit_.closure.definitions()) {
     for (const ir::Variable* object : definition.objects) {
       if (is_shared(*object)) add_link(*object);

@@ -14,7 +14,7 @@ GpuUnit::GpuUnit(const llvm::TargetMachine& machine, const Closure& functions, O
   code.storage = sites_;
   llvm::Type* word = type_of(Scalar::u64);
   hidden_parameters = {llvm::PointerType::get(context, global_space), word,
-                       llvm::PointerType::getUnqual(context), word};
+                       llvm::PointerType::getUnqual(context), word, llvm::PointerType::getUnqual(context)};
   for (const Scalar argument : kernel.arguments) {
     argument_parameters.push_back(static_cast<unsigned>(hidden_parameters.size()));
     llvm::append_range(hidden_parameters, part_types(argument));
@@ -59,10 +59,10 @@ void GpuUnit::define_entry() {
                                   llvm::Align(8));
   };
   llvm::Value* stack_top = body.as_integer(body.new_slot(body.getInt64Ty()));
-  llvm::SmallVector<llvm::Value*> arguments{next(hidden_parameters[context_parameter]),
-                                            next(body.getInt64Ty()),
-                                            llvm::ConstantPointerNull::get(body.getPtrTy()),
-                                            body.CreateSub(stack_top, body.getInt64(stack_budget))};
+  llvm::SmallVector<llvm::Value*> arguments{
+      next(hidden_parameters[context_parameter]), next(body.getInt64Ty()),
+      llvm::ConstantPointerNull::get(body.getPtrTy()), body.CreateSub(stack_top, body.getInt64(stack_budget)),
+      llvm::ConstantPointerNull::get(body.getPtrTy())};
   for (llvm::Type* part : llvm::drop_begin(hidden_parameters, first_argument_parameter)) {
     arguments.push_back(part->isPointerTy() ? in_global_memory(body, next(body.getInt64Ty())) : next(part));
   }

@@ -30,6 +30,7 @@ class GpuUnit : public Unit {
     kernel_number_parameter,  ///< The high half of a `SiteId`.
     chain_parameter,          ///< The callers' objects that a look-up can find.
     stack_floor_parameter,
+    fuel_parameter,  ///< See gpu_polls.cpp.
     first_argument_parameter,
   };
 

@@ -3,6 +3,7 @@
 
 #include "jit/emitter.hpp"
 #include "jit/host_unit.hpp"
+#include "runtime/alarm.hpp"
 
 namespace accsh::jit {
 namespace {
@@ -365,6 +366,16 @@ class HostEmitter final : public Emitter {
     llvm::CallInst* call = code_.call(name, unit_.type_of(builtin.signature.result), arguments);
     mark_pure(*call->getCalledFunction());
     return call;
+  }
+
+  // Volatile, and not atomic, since LLVM would move no other access past an atomic one.
+  void poll() override {
+    const runtime::Alarm& alarm = host_.runtime.alarm();
+    llvm::LoadInst* cause = host_.load_state(code_, code_.getInt32Ty(), host_.literal(&alarm.word()));
+    cause->setVolatile(true);
+    fail_if(code_.CreateIsNotNull(cause), [&] {
+      fail("accsh.fail_alarm", {host_.literal(&alarm), host_.literal(host_.runtime.site(where_, {}))});
+    });
   }
 
   void fence() override { code_.CreateFence(llvm::AtomicOrdering::SequentiallyConsistent); }

@@ -1,5 +1,6 @@
 #include "jit/host_routines.hpp"
 
+#include "runtime/alarm.hpp"
 #include "runtime/faults.hpp"
 #include "runtime/runtime.hpp"
 
@@ -25,6 +26,8 @@ void fail_range(const Thread& thread, const Site& site, Address address, const B
 void fail_with(const Site& site, std::uint64_t kind) {
   throw Fault(static_cast<Kind>(kind), site.where, "{}", site.name);
 }
+
+void fail_alarm(const runtime::Alarm& alarm, const Site& site) { alarm.fail(site.where); }
 
 const Bounds* look_up_slowly(const PageTable& pages, Address address) {
   return pages.look_up_slowly(address);
@@ -77,6 +80,7 @@ Symbols host_routines() {
       {"accsh.fail_division", number_of(&runtime::fail_division)},
       {"accsh.fail_stack_overflow", number_of(&runtime::fail_stack_overflow)},
       {"accsh.fail_with", number_of(&fail_with)},
+      {"accsh.fail_alarm", number_of(&fail_alarm)},
       {"accsh.look_up_slowly", number_of(&look_up_slowly)},
       {"accsh.note_stray", number_of(&note_stray)},
       {"accsh.note_unwound", number_of(&note_unwound)},

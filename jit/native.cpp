@@ -124,6 +124,7 @@ void NativeCompiler::drop_functions() {
   state_->large_functions.clear();
   state_->optimized.clear();
   state_->batches.clear();
+  state_->arena = {};
 }
 
 runtime::KernelCode NativeCompiler::compile(std::shared_ptr<const ir::LoweredKernel> kernel) {

@@ -6,6 +6,7 @@ namespace accsh::jit {
 struct Options {
   bool unchecked = false;  ///< No bounds or alignment checks, and so no look-ups but for builtins.
   bool fast_math = false;
+  bool polls = false;  ///< Code that may run long looks at the alarm now and then.
   bool unaligned =
       false;  ///< A GPU makes checked accesses byte by byte, where it would refuse an odd address.
 };

@@ -4,12 +4,14 @@
 #include <llvm/ADT/MapVector.h>
 
 #include <memory>
+#include <optional>
 #include <unordered_map>
 #include <vector>
 
 #include "jit/closure.hpp"
 #include "jit/llvm.hpp"
 #include "jit/options.hpp"
+#include "jit/pace.hpp"
 
 namespace accsh::jit {
 
@@ -35,6 +37,7 @@ class Unit {
   const bool is_kernel;
   const bool is_gpu;
   std::vector<llvm::Type*> hidden_parameters;
+  std::optional<Pace> pace = options.polls ? std::optional(Pace(closure)) : std::nullopt;
 
  private:
   std::unordered_map<const ir::Function*, llvm::Function*> functions_;

@@ -10,8 +10,9 @@
 
 namespace accsh::plan {
 
-/// What the runtime is handed by address. It lasts as long as the planner.
+/// What the runtime is handed by address. With the arena, it is all that plans are made of.
 struct Descriptions {
+  ir::Arena arena;
   std::deque<Kernel> kernels;
   std::deque<DataClause> clauses;
   std::deque<ImplicitData> implicit_data;
@@ -27,7 +28,7 @@ struct Context {
   Diagnostics& diagnostics;
   std::vector<Remark>& remarks;
 
-  [[nodiscard]] ir::Arena& arena() const { return program.arena; }
+  [[nodiscard]] ir::Arena& arena() const { return descriptions.arena; }
   [[nodiscard]] const ir::Builtin& builtin(std::string_view name) const;
 
   template <typename... Args>

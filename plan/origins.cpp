@@ -13,7 +13,7 @@ const ir::Type* without_arrays(const ir::Type* type) {
 /// Whether two types are the same but for qualifiers and lengths. An unknown type is like any other.
 bool are_alike(const ir::Type* a, const ir::Type* b) {
   if (a == nullptr || b == nullptr) return true;
-  return a->kind == b->kind && a->scalar == b->scalar && a->record == b->record &&
+  return a->kind == b->kind && a->scalar == b->scalar && ir::is_same_record(a->record, b->record) &&
          are_alike(a->element, b->element);
 }
 

@@ -1,6 +1,7 @@
 #include "plan/planner.hpp"
 
 #include <algorithm>
+#include <list>
 #include <utility>
 
 #include "plan/data_calls.hpp"
@@ -154,7 +155,7 @@ struct Planner::State {
   ir::Program& program;
   const ir::Library& library;
   Options options;
-  Descriptions descriptions;
+  std::list<Descriptions> descriptions = std::list<Descriptions>(1);  ///< The last is of the current plans.
   std::map<const ir::Function*, std::vector<const KernelInfo*>> kernels;
 };
 
@@ -171,9 +172,9 @@ std::vector<Remark> Planner::plan(Diagnostics& diagnostics) {
   if (std::ranges::none_of(state_->program.functions, needs_plan)) return remarks;
 
   const ProgramFacts facts(state_->program);
-  const Context context{state_->program,      state_->library, state_->options, facts,
-                        state_->descriptions, diagnostics,     remarks};
-  const std::deque<Kernel>& all = state_->descriptions.kernels;
+  const Context context{state_->program, state_->library, state_->options, facts, state_->descriptions.back(),
+                        diagnostics,     remarks};
+  const std::deque<Kernel>& all = context.descriptions.kernels;
   // A copy, as each `parallel` region adds a function.
   for (ir::Function* function : std::vector(state_->program.functions)) {
     if (!needs_plan(function)) continue;
@@ -187,6 +188,25 @@ std::vector<Remark> Planner::plan(Diagnostics& diagnostics) {
   }
   tidy(remarks);
   return remarks;
+}
+
+void Planner::forget() {
+  for (ir::Function* function : state_->program.functions) {
+    function->planned.reset();
+    if (function->is_outlined) state_->program.remove(*function);
+  }
+  state_->kernels.clear();
+  if (state_->descriptions.back().arena.size() != 0) state_->descriptions.emplace_back();
+}
+
+void Planner::free_forgotten() {
+  state_->descriptions.erase(state_->descriptions.begin(), std::prev(state_->descriptions.end()));
+}
+
+std::size_t Planner::size() const {
+  std::size_t objects = 0;
+  for (const Descriptions& each : state_->descriptions) objects += each.arena.size();
+  return objects;
 }
 
 std::vector<const KernelInfo*> Planner::kernels() const {

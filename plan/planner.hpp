@@ -32,8 +32,16 @@ class Planner {
   Planner& operator=(const Planner&) = delete;
 
   /// Sets `planned` in each function that has constructs and lacks it, and gives their remarks.
-  /// After a redefinition, reset `planned` in every function: a plan holds copies of what it calls.
   std::vector<Remark> plan(Diagnostics& diagnostics);
+
+  /// Undoes every plan, as a redefinition demands: a plan holds copies of what it calls.
+  void forget();
+
+  /// Frees the plans that were forgotten, once no code and nothing in the runtime points into them.
+  void free_forgotten();
+
+  /// How many objects all plans hold, the forgotten ones too.
+  [[nodiscard]] std::size_t size() const;
 
   /// The kernels of the current plans, in source order.
   [[nodiscard]] std::vector<const KernelInfo*> kernels() const;

@@ -119,15 +119,13 @@ class Construct {
 
   void fork(Block body, Emitter& out) const {
     privatize_simd_loops(body, out.arena());
-    std::vector<ir::Function*>& functions = context_.program.functions;
-    ir::Function* function =
-        out.arena().add(ir::Function{.name = setting_.function,
-                                     .where = directive_.where,
-                                     .index = static_cast<std::uint32_t>(functions.size()),
-                                     .is_defined = true,
-                                     .body = std::move(body),
-                                     .label_count = setting_.label_count});
-    functions.push_back(function);
+    ir::Function* function = out.arena().add(ir::Function{.name = setting_.function,
+                                                          .where = directive_.where,
+                                                          .is_defined = true,
+                                                          .is_outlined = true,
+                                                          .body = std::move(body),
+                                                          .label_count = setting_.label_count});
+    context_.program.add(function);
 
     Expr threads = team_.threads ? maximum(team_.threads, i64(1)) : i64(0);
     if (directive_.condition) threads = ir::select(directive_.condition, threads, i64(1));

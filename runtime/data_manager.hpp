@@ -1,6 +1,7 @@
 // The rules of OpenACC's data clauses and data routines (sections 2.6, 2.7 and 3.2), once for all devices.
 #pragma once
 
+#include <functional>
 #include <list>
 #include <span>
 #include <vector>
@@ -15,6 +16,15 @@
 namespace accsh::runtime {
 
 class Shipment;
+
+/// A mapping, as people are told of it.
+struct PresentData {
+  const Site* site = nullptr;
+  std::uint64_t offset = 0;  ///< In its allocation.
+  std::uint64_t bytes = 0;
+  std::uint64_t references = 0;
+  std::uint64_t rows = 0;  ///< Of a table of row pointers, whose `bytes` then include them.
+};
 
 /// Where a device shares the host's memory everything is present, and clauses are only checked.
 class DataManager {
@@ -65,9 +75,19 @@ class DataManager {
                 const Site& site);
   void unmap_data(Pointer host, const Site& site);
 
+  /// Drops, with no copy, all that the device has of a host allocation, unless an open region has it.
+  void forget(const Allocation& allocation);
+
   void move_bytes(const Thread& thread, Direction direction, Pointer host, Pointer device_pointer,
                   std::uint64_t bytes, Queue queue, const Site& site);
   void copy_on_device(Pointer to, Pointer from, std::uint64_t bytes, Queue queue, const Site& site);
+
+  // Between runs, when no region is open: data_upkeep.cpp.
+
+  /// Each site that a mapping or a block keeps for messages, so that it can be replaced.
+  void for_each_site(const std::function<void(const Site*&)>& visit);
+
+  void list(std::vector<PresentData>& all);
 
  private:
   class ImplicitMapper;

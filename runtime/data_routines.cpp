@@ -146,6 +146,21 @@ void DataManager::unmap_data(Pointer host, const Site& site) {
   remove(*mapping);
 }
 
+void DataManager::forget(const Allocation& allocation) {
+  if (is_shared_) return;
+  unpack_if_row(&allocation);
+  unpack_if_part(allocation.base);
+  const Address end = allocation.base + allocation.size;
+  for (Address next = allocation.base; next < end;) {
+    Mapping* mapping = present_.find(next, end - next);
+    if (mapping == nullptr) break;
+    next = mapping->end();
+    mapping->dynamic = 0;
+    if (mapping->structured == 0) remove(*mapping);
+  }
+  departed_.clear();
+}
+
 void DataManager::move_bytes(const Thread& thread, Direction direction, Pointer host, Pointer device_pointer,
                              std::uint64_t bytes, Queue queue, const Site& site) {
   if (bytes == 0) return;

@@ -7,6 +7,8 @@
 #include <string>
 #include <utility>
 
+#include "runtime/alarm.hpp"
+#include "runtime/runtime.hpp"
 #include "runtime/waiting.hpp"
 
 namespace accsh::runtime {
@@ -69,6 +71,7 @@ unsigned usable_cores() {
 }
 
 void GangJob::run(Thread& thread, std::uint64_t number) const {
+  thread.runtime().alarm().check(where);
   const GangScope scope(thread);
   const auto linear = static_cast<std::int64_t>(number);
   const std::int64_t row = linear / grid[0];

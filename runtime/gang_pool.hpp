@@ -22,6 +22,7 @@ struct GangJob {
   const std::function<void(Thread&)>& run_gang;
   const Value* arguments;
   std::array<std::uint32_t, 3> grid;
+  Location where;
 
   [[nodiscard]] std::uint64_t gangs() const { return std::uint64_t{grid[0]} * grid[1] * grid[2]; }
 

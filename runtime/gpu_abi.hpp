@@ -50,6 +50,11 @@ constexpr std::uint64_t margin = 256;
 struct Context {
   std::uint64_t fault_claim;  ///< The thread that changes it from 0 writes the fault record.
   std::uint64_t fault_record;
+
+  /// Only for kernels that poll. `alarm` is the address of 32 bits in host memory, which are zero until the
+  /// kernels are to stop. That is slow to read, so only the thread that moves `last_look` on does.
+  std::uint64_t alarm, last_look;
+
   std::uint64_t exact, exact_mask;
   std::uint64_t ranges, range_count;
 

@@ -115,7 +115,7 @@ void HostDevice::launch(Thread& caller, const Launch& launch) {
     const Activity activity = launch.activity(launch.variant.on_device ? name() : "host");
     const Clock::time_point start = announce(activity);
     const MonitoredWork work = monitored(launch.queue);
-    run(caller, {launch.code.run_gang, arguments.data(), launch.grid});
+    run(caller, {launch.code.run_gang, arguments.data(), launch.grid, launch.kernel.site.where});
     conclude(activity, start);
   } catch (...) {
     // A kernel that failed may have left its ticket set, so nothing of it is kept.

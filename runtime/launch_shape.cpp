@@ -183,8 +183,8 @@ std::array<std::uint32_t, 3> choose_grid(const KernelInfo& kernel, const LaunchR
     grid = {1, grid[0], 1};
   }
 
-  std::uint64_t affordable =
-      std::max<std::uint64_t>(scratch_budget / std::max<std::uint64_t>(limits.scratch_per_gang, 1), 1);
+  std::uint64_t affordable = std::clamp<std::uint64_t>(
+      scratch_budget / std::max<std::uint64_t>(limits.scratch_per_gang, 1), 1, limits.most_gangs);
   std::array<std::uint32_t, 3> result{};
   for (std::size_t d = 0; d < grid.size(); ++d) {
     result[d] = static_cast<std::uint32_t>(std::min({grid[d], largest_grid[d], affordable}));

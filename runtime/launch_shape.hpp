@@ -24,6 +24,7 @@ KernelVariant choose_variant(const KernelInfo& kernel, const LaunchRequest& requ
 struct GridLimits {
   std::uint64_t resident_gangs = 1;    ///< How many gangs of this code a GPU holds at once.
   std::uint64_t scratch_per_gang = 0;  ///< Bytes, over all requests.
+  std::uint64_t most_gangs = UINT64_MAX;
 };
 
 /// Gangs in x, y and z; each is at least 1.

@@ -59,6 +59,7 @@ std::string_view describe(Origin origin) {
 /// Its pages lie between two gaps, so that a pointer a little outside still finds it.
 struct Memory::LargeBlock : Allocation {
   Address start = 0;
+  std::uint64_t charge = 0;  ///< The pages that its object takes.
   bool kept_pages = false;
 };
 
@@ -92,11 +93,16 @@ Allocation* Memory::allocate_pages(std::uint64_t size, const Site* site) {
 Allocation* Memory::allocate_in(std::uint8_t index, std::uint64_t size, std::uint64_t align, Origin origin,
                                 const Site* site, Side side) {
   const bool is_small = index <= size_class::last_small;
+  const std::uint64_t charge = is_small ? size_class::bytes(index) : align_up(size, page_size);
   std::unique_lock lock(mutex_);
+  Space& own = space(side);
+  if (own.limit != 0 && own.used + charge > own.limit) return nullptr;
   Allocation* allocation = take_freed(side, index);
   if (allocation == nullptr) allocation = is_small ? take_slot(side, index) : take_block(side, index);
   if (allocation == nullptr) return nullptr;
 
+  own.used += charge;
+  if (!is_small) static_cast<LargeBlock*>(allocation)->charge = charge;
   const bool needs_clearing = !is_clean(*allocation);
   const Address start =
       is_small ? reinterpret_cast<Address>(allocation + 1) : static_cast<LargeBlock*>(allocation)->start;
@@ -107,6 +113,11 @@ Allocation* Memory::allocate_in(std::uint8_t index, std::uint64_t size, std::uin
   if (needs_clearing) std::memset(allocation->data(), 0, size);
   if (monitor != nullptr) monitor->allocated(*allocation);
   return allocation;
+}
+
+std::uint64_t Memory::charge_of(const Allocation& allocation) {
+  return owns_pages(allocation) ? static_cast<const LargeBlock&>(allocation).charge
+                                : size_class::bytes(allocation.size_class);
 }
 
 bool Memory::is_clean(Allocation& allocation) {
@@ -140,6 +151,7 @@ Allocation* Memory::take_slot(Side side, std::uint8_t index) {
                                 static_cast<std::uint32_t>(slot));
     slots.next = run;
     slots.end = run + bytes;
+    runs_.push_back({run, slots.end, slot});
   }
   auto* allocation = new (reinterpret_cast<void*>(slots.next)) Allocation;
   slots.next += slot;
@@ -215,6 +227,7 @@ void Memory::recycle(Allocation& allocation) {
     freed_foreign_.push_back(&allocation);
     return;
   }
+  space(allocation.side).used -= charge_of(allocation);
   if (owns_pages(allocation)) {
     if (on_recycle_) on_recycle_(allocation);
     auto& block = static_cast<LargeBlock&>(allocation);
@@ -291,6 +304,18 @@ void Memory::drop_packed(std::span<Allocation* const> allocations) {
     allocation->is_packed = false;
     if (--allocation->holds == 0 && !allocation->is_live) recycle(*allocation);
   }
+}
+
+void Memory::for_each_record(const std::function<void(Allocation&)>& visit) {
+  for (const Run& run : runs_) {
+    for (Address slot = run.start; run.end - slot >= run.slot; slot += run.slot) {
+      auto& record = *reinterpret_cast<Allocation*>(slot);
+      if (record.origin == Origin::none) break;
+      visit(record);
+    }
+  }
+  for (const std::unique_ptr<LargeBlock>& block : blocks_) visit(*block);
+  for (Allocation& record : foreign_) visit(record);
 }
 
 void Memory::on_recycle(std::function<void(const Allocation&)> observer) {

@@ -157,11 +157,26 @@ class Memory {
 
   Monitor* monitor = nullptr;  ///< Set before any code runs, and only by `--check`.
 
+  /// From now on an allocation fails that would take a side's `used_bytes` past this. 0: no limit.
+  void set_limit(Side side, std::uint64_t bytes) { space(side).limit = bytes; }
+
+  /// What the live allocations of a side take, with their records and padding.
+  [[nodiscard]] std::uint64_t used_bytes(Side side) const {
+    return sides_[static_cast<std::size_t>(side)].used;
+  }
+
+  /// Every record that was ever used, live or not. No script may be running.
+  void for_each_record(const std::function<void(Allocation&)>& visit);
+
  private:
   struct LargeBlock;
   struct Mapping {
     void* start;
     std::uint64_t bytes;
+  };
+  struct Run {
+    Address start, end;
+    std::uint64_t slot;
   };
   struct Bin {
     Address next = 0, end = 0;      ///< Slots that were never used.
@@ -170,6 +185,7 @@ class Memory {
   struct Space {
     PageTable pages;
     std::array<std::unique_ptr<Bin>, size_class::count> bins;
+    std::uint64_t used = 0, limit = 0;
   };
 
   Space& space(Side side) { return sides_[static_cast<std::size_t>(side)]; }
@@ -177,6 +193,7 @@ class Memory {
                           const Site* site, Side side);
   Bin& bin(Side side, std::uint8_t index);
   Allocation* take_freed(Side side, std::uint8_t index);
+  static std::uint64_t charge_of(const Allocation& allocation);
   static bool is_clean(Allocation& allocation);
   Allocation* take_slot(Side side, std::uint8_t index);
   Allocation* take_block(Side side, std::uint8_t index);
@@ -186,6 +203,7 @@ class Memory {
 
   std::array<Space, 2> sides_;
   std::vector<Mapping> mappings_;
+  std::vector<Run> runs_;
   std::vector<std::unique_ptr<LargeBlock>> blocks_;
   std::deque<Allocation> foreign_;
   std::deque<Allocation*> freed_foreign_;

@@ -6,12 +6,16 @@
 #include <cstdlib>
 #include <utility>
 
+#include "runtime/alarm.hpp"
 #include "runtime/gpu/card.hpp"
 #include "runtime/gpu/gpu_device.hpp"
 #include "runtime/host_device.hpp"
 
 namespace accsh::runtime {
 namespace {
+
+/// A GPU starts every gang of a grid, if only to end it at once, so an interrupt would wait for them all.
+constexpr std::uint64_t most_interruptible_gangs = 1 << 22;
 
 std::string environment(const char* name) {
   const char* value = std::getenv(name);
@@ -203,6 +207,27 @@ void Offload::forget_code() {
   });
 }
 
+void Offload::forget(Allocation& allocation) {
+  const Allocation record = allocation;  // A block's own record ends with the block.
+  for_each_open_unit([&](Unit& unit) {
+    if (record.side == Side::host) {
+      unit.data.forget(allocation);
+    } else if (unit.device->find(record.base) == &allocation) {
+      unit.device->release(allocation);
+    }
+  });
+}
+
+void Offload::for_each_site(const std::function<void(const Site*&)>& visit) {
+  for_each_open_unit([&](Unit& unit) { unit.data.for_each_site(visit); });
+}
+
+std::vector<PresentData> Offload::present_data() {
+  std::vector<PresentData> all;
+  for_each_open_unit([&](Unit& unit) { unit.data.list(all); });
+  return all;
+}
+
 bool Offload::is_device_address(Address address) {
   bool is_found = false;
   for_each_open_unit([&](Unit& unit) {
@@ -258,6 +283,7 @@ LockedUnit Offload::region_unit(Thread& thread) {
 
 void Offload::launch(Thread& thread, const KernelInfo& kernel, const LaunchRequest& request,
                      std::span<const Value> arguments) {
+  runtime_.alarm().check(kernel.site.where);
   std::unique_lock lock(mutex_);
   const Region& region = *thread.regions.back();
   Device& device = *region.unit->device;
@@ -270,6 +296,7 @@ void Offload::launch(Thread& thread, const KernelInfo& kernel, const LaunchReque
   Launch launch{kernel, variant, code, {1, 1, 1}, arguments, region.queue};
   GridLimits limits{.resident_gangs = device.resident_gangs(kernel, variant, code)};
   for (const ScratchRequest& scratch : code.scratch) limits.scratch_per_gang += launch.scratch_bytes(scratch);
+  if (runtime_.options().limits.is_interruptible) limits.most_gangs = most_interruptible_gangs;
   launch.grid = choose_grid(kernel, request, variant, limits);
 
   // Gangs on the host's cores may call the library, and that may come here.

@@ -73,7 +73,16 @@ class Offload {
   /// Drops the code of every kernel, so that it is compiled anew. Waits for queued work.
   void forget_code();
 
+  /// `DataManager::for_each_site`, for every device.
+  void for_each_site(const std::function<void(const Site*&)>& visit);
+
+  /// What the devices hold.
+  [[nodiscard]] std::vector<PresentData> present_data();
+
   [[nodiscard]] bool is_device_address(Address address);
+
+  /// Drops the copies of a host allocation, or releases an adopted block. No queued work may use it.
+  void forget(Allocation& allocation);
 
   // Regions. They nest on their thread, and all but `begin` work on the innermost.
 

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <ranges>
 #include <utility>
 #include <vector>
 
@@ -67,6 +68,8 @@ class PresentTable {
 
   /// The mapping in `block` that holds a device address, or else any in it; null if it has none.
   [[nodiscard]] Mapping* in_block(const Allocation& block, Address device_address);
+
+  [[nodiscard]] auto all() { return std::views::values(mappings_); }
 
   Mapping& insert(Address host, std::uint64_t size, Allocation& allocation, const Site& site);
   void erase(const Mapping& mapping);

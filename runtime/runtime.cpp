@@ -2,19 +2,44 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <tuple>
+#include <utility>
 
+#include "runtime/alarm.hpp"
 #include "runtime/faults.hpp"
 #include "runtime/offload.hpp"
 
 namespace accsh::runtime {
 
 Runtime::Runtime(RuntimeOptions options)
-    : options_(std::move(options)), offload_(std::make_unique<Offload>(*this)) {}
+    : options_(std::move(options)),
+      alarm_(std::make_unique<Alarm>(options_.limits.time)),
+      offload_(std::make_unique<Offload>(*this)) {
+  memory_.set_limit(Side::host, options_.limits.memory);
+  memory_.set_limit(Side::device, options_.limits.device_memory);
+}
 
 Runtime::~Runtime() {
+  alarm_->raise(Alarm::Cause::interrupt);  // A device waits for its kernels as it ends.
   // Both still use the memory as they end.
   offload_.reset();
   library.reset();
+}
+
+void Runtime::change_device(DeviceChoice device) {
+  const auto begin_anew = [this](DeviceChoice choice) {
+    offload_.reset();
+    options_.device = choice;
+    offload_ = std::make_unique<Offload>(*this);
+  };
+  const DeviceChoice before = options_.device;
+  begin_anew(device);
+  try {
+    offload_->resolve();
+  } catch (const Fault&) {
+    begin_anew(before);
+    throw;
+  }
 }
 
 void Runtime::write_output(std::string_view text) {
@@ -46,9 +71,27 @@ Pointer Runtime::define_global(std::uint32_t index, std::uint64_t size, std::uin
   return cell;
 }
 
+void Runtime::end_global(std::uint32_t index) {
+  Allocation* object = allocation_of(std::exchange(global(index), null_pointer));
+  if (object == nullptr || object->origin != Origin::global) return;
+  offload_->forget(*object);
+  memory_.release(*object);
+}
+
+bool Runtime::SiteOrder::operator()(const Site& a, const Site& b) const {
+  const auto key = [](const Site& site) {
+    return std::tie(site.where.file, site.where.line, site.where.column, site.where.expansion, site.name);
+  };
+  return key(a) < key(b);
+}
+
+void Runtime::keep_sites(const std::function<bool(std::uint32_t file)>& is_needed) {
+  std::erase_if(sites_, [&](const Site& site) { return site.where && !is_needed(site.where.file); });
+}
+
 const Site* Runtime::site(Location where, std::string name) {
   const std::scoped_lock lock(tables_mutex_);
-  return &sites_.emplace_back(Site{where, std::move(name)});
+  return &*sites_.insert({where, std::move(name)}).first;
 }
 
 }  // namespace accsh::runtime

@@ -1,12 +1,14 @@
 // The run-time state of one engine.
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -17,11 +19,20 @@
 
 namespace accsh::runtime {
 
+class Alarm;
 class Listener;
 class Offload;
 struct CudaDriver;
 
 enum class DeviceChoice : std::uint8_t { automatic, interp, cpu, gpu };
+
+/// Zero stands for no limit.
+struct Limits {
+  bool is_interruptible = false;  ///< Code polls the alarm, which a limit on time needs too.
+  std::chrono::nanoseconds time{0};
+  std::uint64_t memory = 0;
+  std::uint64_t device_memory = 0;  ///< For each device that has memory of its own.
+};
 
 struct RuntimeOptions {
   DeviceChoice device = DeviceChoice::automatic;  ///< `ACC_DEVICE_TYPE` settles `automatic`, if it is set.
@@ -29,6 +40,7 @@ struct RuntimeOptions {
   std::function<void(std::string_view)> output;   ///< Takes the script's standard output. Empty: `stdout`.
   const CudaDriver* cuda = nullptr;               ///< Stands in for libcuda, and must outlive the runtime.
   Listener* listener = nullptr;  ///< Hears of launches and transfers, and must outlive the runtime.
+  Limits limits;
 };
 
 /// Thrown by `exit`. It unwinds as a fault does.
@@ -46,7 +58,12 @@ class Runtime {
 
   [[nodiscard]] const RuntimeOptions& options() const { return options_; }
   [[nodiscard]] Memory& memory() { return memory_; }
+  [[nodiscard]] Alarm& alarm() { return *alarm_; }
   [[nodiscard]] Offload& offload() { return *offload_; }
+
+  /// Closes the devices, which must be idle and hold no data, and makes `offload` anew. If the new device is
+  /// missing, that is a fault, and the choice stays as it was.
+  void change_device(DeviceChoice device);
 
   /// Writes to the script's standard output. Any thread may.
   void write_output(std::string_view text);
@@ -59,8 +76,14 @@ class Runtime {
   Pointer define_global(std::uint32_t index, std::uint64_t size, std::uint64_t align, const Site* variable,
                         std::span<const std::byte> image = {}, bool is_read_only = false);
 
-  /// A site that lasts as long as the engine, to name a variable in messages.
+  /// Ends a global's object and its copies on devices. The host program's own memory is left to it.
+  void end_global(std::uint32_t index);
+
+  /// A site that lasts as long as the text that it lies in, to name a variable in messages.
   const Site* site(Location where, std::string name);
+
+  /// Drops the sites of all other texts.
+  void keep_sites(const std::function<bool(std::uint32_t file)>& is_needed);
 
   // The engine sets these before any code runs.
   Functions* functions = nullptr;
@@ -69,12 +92,17 @@ class Runtime {
   std::unique_ptr<Attachment> library;  ///< The built-in library's state.
 
  private:
+  struct SiteOrder {
+    bool operator()(const Site& a, const Site& b) const;
+  };
+
   RuntimeOptions options_;
   Memory memory_;
   std::deque<Pointer> globals_;
-  std::deque<Site> sites_;
+  std::set<Site, SiteOrder> sites_;
   std::mutex tables_mutex_;
   std::mutex output_mutex_;
+  std::unique_ptr<Alarm> alarm_;
   std::unique_ptr<Offload> offload_;
 };
 

@@ -43,11 +43,12 @@ std::int64_t claim_chunk(const SharedLoop& loop, Seat& seat) {
 }  // namespace
 
 template <typename Ready>
-void Team::await(const Ready& is_ready) {
+void Team::await(const Site& site, const Ready& is_ready) {
   for (;;) {
     const std::uint32_t seen = changes_;
     check();
     if (is_ready()) return;
+    alarm_.check(site.where);
     await_change(changes_, seen, may_spin_);
   }
 }
@@ -65,7 +66,7 @@ void Team::barrier(const Site& site) {
     ++barriers_passed_;
     return announce();
   }
-  await([&] {
+  await(site, [&] {
     // Read first: a thread that left after this barrier has counted it as passed.
     const bool is_one_gone = std::ranges::any_of(has_left_, [](const auto& flag) { return flag.load(); });
     if (barriers_passed_ != passed) return true;
@@ -76,7 +77,7 @@ void Team::barrier(const Site& site) {
 
 void Team::await_turn(Seat& seat, const Site& site) {
   const std::uint64_t own = seat.turns_taken++ * has_left_.size() + static_cast<std::uint64_t>(seat.number);
-  await([&] {
+  await(site, [&] {
     const std::uint64_t turn = turn_;
     if (has_left_[turn % has_left_.size()] && turn_ == turn) throw left_alone(site);
     return turn == own;
@@ -89,7 +90,7 @@ void Team::pass_turn() {
 }
 
 void Team::enter_critical(const Thread& thread, std::int64_t name, const Site& site) {
-  await([&] {
+  await(site, [&] {
     const std::scoped_lock lock(mutex_);
     const auto held = std::ranges::find(held_, name, &Critical::name);
     if (held == held_.end()) {

@@ -7,6 +7,7 @@
 #include <mutex>
 #include <vector>
 
+#include "runtime/alarm.hpp"
 #include "runtime/thread.hpp"
 #include "support/offload.hpp"
 
@@ -17,7 +18,8 @@ namespace accsh::runtime {
 class Team {
  public:
   /// Threads spin before they sleep only if `may_spin`: each has a core of its own.
-  Team(int size, bool may_spin) : may_spin_(may_spin), has_left_(static_cast<std::size_t>(size)) {}
+  Team(int size, bool may_spin, Alarm& alarm)
+      : may_spin_(may_spin), has_left_(static_cast<std::size_t>(size)), alarm_(alarm) {}
 
   void barrier(const Site& site);
 
@@ -49,7 +51,7 @@ class Team {
   };
 
   template <typename Ready>
-  void await(const Ready& is_ready);
+  void await(const Site& site, const Ready& is_ready);
   void announce();
 
   const bool may_spin_;
@@ -65,6 +67,9 @@ class Team {
   std::vector<Critical> held_;
   std::exception_ptr failure_;
   std::vector<const Site*> failure_calls_;
+
+  Alarm& alarm_;
+  Alarm::Echo echo_{alarm_, changes_};  ///< So that an interrupt ends a deadlock.
 };
 
 /// A loop of `iterations`, numbered from 0, that a team shares out in chunks.

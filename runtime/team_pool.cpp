@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/gang_pool.hpp"
+#include "runtime/runtime.hpp"
 #include "runtime/team.hpp"
 #include "runtime/waiting.hpp"
 
@@ -53,7 +54,7 @@ void TeamPool::run(Thread& caller, std::int64_t wanted, const Body& body) {
   }
 
   const bool may_spin = seat.size <= cores();
-  Team team(seat.size, may_spin);
+  Team team(seat.size, may_spin, runtime_.alarm());
   seat.team = &team;
   seat_ = seat;
   body_ = &body;

@@ -54,7 +54,11 @@ std::string describe(const Signature& signature) {
 
 Locals::~Locals() {
   release(0);
-  for (Allocation* spare : spare_) {
+  drop_spares();
+}
+
+void Locals::drop_spares() noexcept {
+  for (Allocation*& spare : spare_) {
     while (spare != nullptr) {
       Allocation& object = *std::exchange(spare, spare->next_spare);
       object.is_live = true;  // As far as the allocator knows, it never ended.

@@ -69,6 +69,9 @@ class Locals {
   /// Ends every object made since `mark()` gave this number.
   void release(std::size_t mark) noexcept;
 
+  /// Gives the allocator back the ended objects that were kept for reuse.
+  void drop_spares() noexcept;
+
  private:
   Allocation* make(std::uint64_t size, std::uint64_t align, const Site* variable);
   void end(Allocation& object) noexcept;

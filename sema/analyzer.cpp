@@ -5,6 +5,7 @@
 #include "sema/declarations.hpp"
 #include "sema/link_checks.hpp"
 #include "sema/linker.hpp"
+#include "sema/redefinition.hpp"
 #include "sema/routines.hpp"
 #include "sema/statements.hpp"
 #include "sema/tags.hpp"
@@ -103,10 +104,7 @@ struct Analyzer::State {
   }
 
   Context cx;
-
-  // As they were before the last `analyze`.
-  Tables tables;
-  std::size_t function_count = 0;
+  Tables tables;  ///< As they were before the last `analyze`.
 };
 
 Analyzer::Analyzer(ir::Program& program, const ir::Library& library)
@@ -117,8 +115,7 @@ Analyzer::~Analyzer() = default;
 std::optional<Addition> Analyzer::analyze(std::span<const Input> inputs, Diagnostics& diagnostics) {
   Context& cx = state_->cx;
   state_->tables = cx.tables;
-  state_->function_count = cx.program.functions.size();
-  cx.pending = {.old_globals = cx.program.globals.size()};
+  cx.pending = {.before = cx.program};
   cx.diagnostics = &diagnostics;
   ++cx.generation;
 
@@ -131,9 +128,14 @@ std::optional<Addition> Analyzer::analyze(std::span<const Input> inputs, Diagnos
     roll_back();
     return std::nullopt;
   }
-  std::ranges::copy_if(
-      cx.pending.defined, std::back_inserter(addition.redefined),
-      [&](const ir::Function* function) { return function->index < state_->function_count; });
+  const auto is_old = [&](const auto* entity) { return cx.pending.before.has(*entity); };
+  addition.defined = cx.pending.defined;
+  addition.reinitialized = cx.pending.reinitialized;
+  for (ir::Variable* global : cx.program.globals) {
+    if (global != &cx.program.no_global && !is_old(global)) addition.globals.push_back(global);
+  }
+  addition.redefines =
+      check_replacements(cx, state_->tables) || std::ranges::any_of(addition.defined, is_old);
   return addition;
 }
 
@@ -141,8 +143,7 @@ void Analyzer::roll_back() {
   Context& cx = state_->cx;
   for (auto& undo = cx.pending.undo; !undo.empty(); undo.pop_back()) undo.back()();
   cx.tables = state_->tables;
-  cx.program.functions.resize(state_->function_count);
-  cx.program.globals.resize(cx.pending.old_globals);
+  static_cast<ir::Roster&>(cx.program) = cx.pending.before;
 }
 
 ir::Function* Analyzer::find_function(std::string_view name) const {
@@ -153,6 +154,24 @@ ir::Function* Analyzer::find_function(std::string_view name) const {
 ir::Variable* Analyzer::find_variable(std::string_view name) const {
   const Symbol* symbol = state_->find(name);
   return symbol && state_->cx.tables.definitions.contains(symbol->variable) ? symbol->variable : nullptr;
+}
+
+std::map<std::string, Named> Analyzer::names() const {
+  const Tables& tables = state_->cx.tables;
+  std::map<std::string, Named> names;
+  for (const NameMap<Symbol>* symbols : {&tables.lasting.names, &tables.externals}) {
+    for (const auto& [name, symbol] : *symbols) {
+      if (!symbol.is_library) names.try_emplace(name, Named{find_function(name), find_variable(name)});
+    }
+  }
+  return names;
+}
+
+void Analyzer::trace(ir::Tracer& tracer) const { trace_tables(state_->cx, tracer); }
+
+void Analyzer::forget_unmarked(const ir::Tracer& tracer) {
+  state_->tables = {};
+  prune_tables(state_->cx, tracer);
 }
 
 }  // namespace accsh::sema

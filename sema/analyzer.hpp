@@ -1,14 +1,16 @@
 // The way into sema: syntax trees in, a linked program in IR out.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
 #include "grammar/syntax.hpp"
-#include "ir/program.hpp"
+#include "ir/tracer.hpp"
 #include "support/diagnostic.hpp"
 
 namespace accsh::sema {
@@ -22,14 +24,27 @@ struct Input {
   bool continues = true;
 };
 
-/// What one call added, beside the new tails of `Program::functions` and `Program::globals`.
+/// What one call added to the program, or changed in it.
 struct Addition {
   /// To be called once each, in this order, when the new globals exist. They take and return nothing.
   std::vector<ir::Function*> start_up;
 
-  /// Functions of earlier calls that have a new body, or their first, under their old index.
-  std::vector<ir::Function*> redefined;
+  std::vector<ir::Function*> defined;        ///< Each function that got a body, the start-up functions too.
+  std::vector<ir::Variable*> globals;        ///< Those that are new.
+  std::vector<ir::Variable*> reinitialized;  ///< Older globals that the start-up functions give a new value.
+
+  /// An older function has a new body under its old index, or an older name stands for something else.
+  bool redefines = false;
 };
+
+/// A function or a variable that the lasting scope has a name for.
+struct Named {
+  const ir::Function* function = nullptr;
+  const ir::Variable* variable = nullptr;
+};
+
+/// Whether an error says only that something is declared and used, but not yet defined.
+bool is_about_missing_definition(const Diagnostic& error);
 
 /// Builds one program, all at once or entry by entry. `Program::functions` may hold functions that are
 /// only declared; no code names those.
@@ -50,6 +65,15 @@ class Analyzer {
   /// What the lasting file scope, or else any file's external name, has defined as `name`; or null.
   [[nodiscard]] ir::Function* find_function(std::string_view name) const;
   [[nodiscard]] ir::Variable* find_variable(std::string_view name) const;
+
+  /// What the program has defined, by name. A name of a type or an enumerator stands for nothing.
+  [[nodiscard]] std::map<std::string, Named> names() const;
+
+  /// Marks all that a later source could name.
+  void trace(ir::Tracer& tracer) const;
+
+  /// Forgets all else, which is about to be freed. There is no way back from here.
+  void forget_unmarked(const ir::Tracer& tracer);
 
  private:
   struct State;

@@ -86,6 +86,8 @@ struct Tables {
   std::unordered_map<const void*, Definition> definitions;
   std::unordered_map<const ir::Builtin*, ir::Function*> wrappers;
   std::map<std::pair<BasicType, std::string>, ir::Variable*> literals;
+  NameMap<std::set<const void*>>
+      folded_constants;                 ///< By function: the globals whose values it has built in.
   ir::Variable* atomic_lock = nullptr;  ///< Guards what is too wide for an atomic instruction.
 };
 
@@ -104,7 +106,8 @@ struct Pending {
   std::vector<std::function<void()>> undo;  ///< Restores what was changed outside the Tables.
   ir::Block load_time;                      ///< Sets the globals whose initial values are addresses.
   std::size_t warnings = 0;
-  std::size_t old_globals = 0;  ///< How many of the program's globals exist in memory already.
+  ir::Roster before;                         ///< Its globals exist in memory already.
+  std::vector<ir::Variable*> reinitialized;  ///< Those of them that get an initial value again.
 };
 
 /// What is known of the unit that is being lowered.

@@ -20,7 +20,9 @@ bool can_convert(const Type* from, const Type* to) {
          is_pointer_and_integer(from, to);
 }
 
-bool is_same_record(const Type* a, const Type* b) { return is_record(a) && a->record == b->record; }
+bool is_same_record(const Type* a, const Type* b) {
+  return is_record(a) && ir::is_same_record(a->record, b->record);
+}
 
 /// What gcc 12 accepts with a warning.
 bool is_dubious(const Value& value, const Type* to) {

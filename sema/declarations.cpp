@@ -221,6 +221,12 @@ void define_function(Context& cx, const grammar::FunctionDefinition& definition)
                                         .is_weak = specifiers.is_inline});
   ir::Function& function = *symbol.function;
   cx.remember(&function);
+  cx.tables.folded_constants.erase(frame.name);
+  // The directive of a definition that is replaced goes with it.
+  if (function.is_defined && function.routine && function.routine->where.file == function.where.file &&
+      function.where.file != name.where.file) {
+    function.routine.reset();
+  }
   apply_routine(cx, symbol);
   function.where = name.where;
   function.type = type;

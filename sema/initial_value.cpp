@@ -133,7 +133,7 @@ class Reader {
       const bool is_string = std::holds_alternative<grammar::StringLiteral>(item.expr->node);
       if (!value && (is_scalar(next.type) || !is_string)) value = lower_value(cx_, *item.expr);
       if (is_scalar(next.type) ||
-          (value && is_record(next.type) && next.type->record == value->type->record)) {
+          (value && is_record(next.type) && ir::is_same_record(next.type->record, value->type->record))) {
         put(next, *value, item.where);
         return next;
       }

@@ -152,7 +152,8 @@ ir::Expr initialize(Context& cx, ir::Variable& variable, const grammar::Initiali
   if (must_be_constant && !effects.empty()) throw not_constant(variable, initializer.where);
   cx.out().append(std::move(effects));
 
-  const bool exists_already = is_global && variable.index < cx.pending.old_globals;
+  const bool exists_already = is_global && cx.pending.before.has(variable);
+  if (exists_already) cx.pending.reinitialized.push_back(&variable);
   if (exists_already && value.size > variable.size) {
     throw Fault(Kind::type, initializer.where, "'{}' has no room for the elements of its flexible array",
                 variable.name);

@@ -4,9 +4,12 @@
 
 #include "ir/build.hpp"
 #include "ir/walk.hpp"
+#include "sema/analyzer.hpp"
 
 namespace accsh::sema {
 namespace {
+
+constexpr std::string_view missing_definition = "is declared, but no file defines it";
 
 bool can_convert(Scalar from, Scalar to) {
   if (from == Scalar::ptr || to == Scalar::ptr) return from == to || is_integer(from) || is_integer(to);
@@ -69,6 +72,10 @@ void fit_calls(Context& cx, ir::Block& block) {
 
 }  // namespace
 
+bool is_about_missing_definition(const Diagnostic& error) {
+  return error.kind == Kind::link && error.message.find(missing_definition) != std::string::npos;
+}
+
 void report_undefined(Context& cx) {
   std::vector<std::string_view> defined;
   for (const auto& [name, kind] : cx.pending.promised) defined.emplace_back(name);
@@ -76,7 +83,7 @@ void report_undefined(Context& cx) {
   for (const auto& [entity, site] : cx.pending.uses) {
     if (cx.tables.definitions.contains(entity) || !reported.insert(entity).second) continue;
     cx.recover([&, &site = site] {
-      throw Fault(Kind::link, site.where, "'{}' is declared, but no file defines it{}", site.name,
+      throw Fault(Kind::link, site.where, "'{}' {}{}", site.name, missing_definition,
                   did_you_mean(site.name, defined))
           .note({}, "if another source file does, name that with --with");
     });

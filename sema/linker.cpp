@@ -13,12 +13,8 @@ using SymbolKind = Symbol::Kind;
 /// The builtins that directives become trust their arguments, so no script may name them.
 constexpr std::string_view private_prefix = "__accsh_";
 
-const void* entity_of(const Symbol& symbol) {
-  return symbol.variable ? static_cast<const void*>(symbol.variable) : symbol.function;
-}
-
 const Definition* definition_of(const Context& cx, const Symbol& symbol) {
-  return find_in(cx.tables.definitions, entity_of(symbol));
+  return find_in(cx.tables.definitions, symbol.entity());
 }
 
 const Type* type_of(Context& cx, const ir::Builtin& builtin) {
@@ -197,13 +193,12 @@ class Binding {
     } else if (earlier && symbol_.function && linkage_.is_weak) {
       make_entity(cx_, name_, symbol_);  // Each file keeps its own copy of an inline function.
     }
-    const auto [entry, is_first] = cx_.tables.definitions.try_emplace(entity_of(symbol_));
+    const auto [entry, is_first] = cx_.tables.definitions.try_emplace(symbol_.entity());
     if (is_first || !linkage_.is_weak) entry->second = {symbol_.where, cx_.generation, linkage_.is_weak};
     if (is_first && symbol_.variable) {
       cx_.remember(symbol_.variable);
-      symbol_.variable->index = static_cast<std::uint32_t>(cx_.program.globals.size());
       symbol_.variable->where = symbol_.where;
-      cx_.program.globals.push_back(symbol_.variable);
+      cx_.program.add(symbol_.variable);
     }
   }
 
@@ -272,7 +267,7 @@ const Symbol* look_up(Context& cx, grammar::Name name) {
       symbol == find_in(cx.scopes.library().names, name.text) && !cx.scopes.in_library();
   if (is_only_offered && program_defines(cx, name.text, symbol->kind)) symbol = interpose(cx, name, *symbol);
   if (!symbol->builtin && !definition_of(cx, *symbol)) {
-    cx.pending.uses.push_back({entity_of(*symbol), {name.where, std::string(name.text)}});
+    cx.pending.uses.push_back({symbol->entity(), {name.where, std::string(name.text)}});
   }
   return symbol;
 }
@@ -319,23 +314,18 @@ Symbol declare_linked(Context& cx, grammar::Name name, const Type* type, Linkage
 }
 
 ir::Variable* add_global(Context& cx, grammar::Name name, const Type* type) {
-  ir::Variable* variable =
-      cx.program.arena.add(ir::Variable{.name = std::string(name.text),
-                                        .where = name.where,
-                                        .storage = ir::Storage::global,
-                                        .index = static_cast<std::uint32_t>(cx.program.globals.size())});
+  ir::Variable* variable = cx.program.arena.add(
+      ir::Variable{.name = std::string(name.text), .where = name.where, .storage = ir::Storage::global});
   lay_out(*variable, type);
-  return cx.program.globals.emplace_back(variable);
+  return cx.program.add(variable);
 }
 
 ir::Function* add_function(Context& cx, grammar::Name name, const Type* type) {
-  return cx.program.functions.emplace_back(
-      cx.program.arena.add(ir::Function{.name = std::string(name.text),
-                                        .where = name.where,
-                                        .type = type,
-                                        .signature = signature_of(type),
-                                        .index = static_cast<std::uint32_t>(cx.program.functions.size()),
-                                        .is_library = cx.scopes.in_library()}));
+  return cx.program.add(cx.program.arena.add(ir::Function{.name = std::string(name.text),
+                                                          .where = name.where,
+                                                          .type = type,
+                                                          .signature = signature_of(type),
+                                                          .is_library = cx.scopes.in_library()}));
 }
 
 ir::Function* wrapper_of(Context& cx, const ir::Builtin& builtin, Location where) {

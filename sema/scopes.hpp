@@ -46,6 +46,11 @@ struct Symbol {
   bool is_library = false;
   bool is_implicit = false;      ///< A function that was only called so far.
   std::uint32_t generation = 0;  ///< Which call of `analyze` declared it.
+
+  /// Its variable or its function, if it has either.
+  [[nodiscard]] const void* entity() const {
+    return variable ? static_cast<const void*>(variable) : function;
+  }
 };
 
 struct Tag {

@@ -78,7 +78,7 @@ const Type* conditional_type(Context& cx, const Value& a, const Value& b, Locati
   };
   if (is_void(a.type) || is_void(b.type)) return cx.types.void_type();
   if (is_arithmetic(a.type) && is_arithmetic(b.type)) return cx.types.common(a.type, b.type);
-  if (is_record(a.type) && a.type->record == b.type->record) return a.type;
+  if (is_record(a.type) && ir::is_same_record(a.type->record, b.type->record)) return a.type;
   if (is_address(a) && is_address(b)) return common_pointer(cx, a, b, where);
   throw Fault(Kind::type, where, "the two results of '?:' have the types {} and {}, which do not mix",
               quoted(a.type), quoted(b.type));

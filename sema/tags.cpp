@@ -25,7 +25,9 @@ Tag* find_tag(Context& cx, grammar::Name name, std::string_view keyword, bool de
   Tag* tag = declares ? find_in(cx.scopes.current().tags, name.text) : cx.scopes.find_tag(name.text);
   if (!tag) return nullptr;
   const bool is_library = tag == find_in(cx.scopes.library().tags, name.text) && !cx.scopes.in_library();
-  if (is_library && cx.unit.own_tags.contains(name.text)) return nullptr;
+  // A source that defines a tag anew means its own throughout, as in `typedef struct N N; struct N {...};`.
+  const bool is_outdated = tag->is_defined && tag->generation != cx.generation && !cx.scopes.in_library();
+  if ((is_library || is_outdated) && cx.unit.own_tags.contains(name.text)) return nullptr;
   if (keyword_of(tag->type) == keyword) return tag;
   if (is_library || (declares && cx.is_stale(tag->generation))) return nullptr;
   throw Fault(Kind::type, name.where, "'{}' is the tag of {}, so it cannot follow '{}'", name.text,
@@ -50,6 +52,7 @@ class Layout {
   Layout(Context& cx, const grammar::RecordSpecifier& specifier) : cx_(cx), specifier_(specifier) {
     record_.tag = specifier.tag.text;
     record_.is_union = specifier.is_union;
+    record_.generation = cx.generation;
   }
 
   void add(const grammar::Declaration& declaration) {
@@ -196,8 +199,8 @@ const Type* resolve_record(Context& cx, const grammar::RecordSpecifier& specifie
 
   const Type* type = tag && !tag->is_defined ? tag->type : nullptr;
   if (!type) {
-    ir::Record* record = cx.program.arena.add(
-        ir::Record{.tag = std::string(specifier.tag.text), .is_union = specifier.is_union});
+    ir::Record* record = cx.program.arena.add(ir::Record{
+        .tag = std::string(specifier.tag.text), .is_union = specifier.is_union, .generation = cx.generation});
     type = cx.types.add({.kind = TypeKind::record, .record = record});
   }
   set_tag(cx, specifier.tag, type, specifier.has_body);
@@ -226,7 +229,8 @@ const Type* resolve_enum(Context& cx, const grammar::EnumSpecifier& specifier) {
   if (fixed && !is_integral(fixed))
     throw Fault(Kind::type, specifier.where, "an enum cannot be based on {}", quoted(fixed));
   auto identity =
-      tag ? tag->type->enumeration : std::make_shared<const ir::Enumeration>(std::string(specifier.tag.text));
+      tag ? tag->type->enumeration
+          : std::make_shared<const ir::Enumeration>(std::string(specifier.tag.text), cx.generation);
   Type type = *declare_enumerators(cx, specifier, fixed);
   type.enumeration = std::move(identity);
   const Type* result = cx.types.add(std::move(type));

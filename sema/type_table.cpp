@@ -70,9 +70,10 @@ bool loosely_compatible(const Type* a, const Type* b) {
     case TypeKind::pointer: return compatible(a->element, b->element);
     case TypeKind::array:
       return (!a->count || !b->count || a->count == b->count) && compatible(a->element, b->element);
-    case TypeKind::record: return a->record == b->record;
+    case TypeKind::record: return ir::is_same_record(a->record, b->record);
     case TypeKind::function: return loosely_compatible(a->element, b->element) && compatible_parameters(a, b);
-    default: return !a->enumeration || !b->enumeration || a->enumeration == b->enumeration;
+    default:
+      return !a->enumeration || !b->enumeration || ir::is_same_enumeration(*a->enumeration, *b->enumeration);
   }
 }
 
@@ -195,6 +196,19 @@ const Type* TypeTable::unqualified(const Type* type) {
   copy.declared_array = nullptr;
   if (is_array(type)) copy.element = unqualified(type->element);
   return unqualified_[type] = add(std::move(copy));
+}
+
+void TypeTable::trace(ir::Tracer& tracer) const {
+  for (const Type* type : basics_) tracer.mark(type);
+  for (const Type* type : scalars_) tracer.mark(type);
+}
+
+void TypeTable::forget_unmarked(const ir::Tracer& tracer) {
+  const auto is_gone = [&](const auto& entry) {
+    return !tracer.has(entry.first) || !tracer.has(entry.second);
+  };
+  std::erase_if(pointers_, is_gone);
+  std::erase_if(unqualified_, is_gone);
 }
 
 const Type* TypeTable::integer(Rank rank, bool has_sign) const {

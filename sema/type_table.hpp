@@ -7,7 +7,7 @@
 #include <unordered_map>
 
 #include "grammar/syntax.hpp"
-#include "ir/program.hpp"
+#include "ir/tracer.hpp"
 
 namespace accsh::sema {
 
@@ -84,6 +84,10 @@ class TypeTable {
 
   /// The usual arithmetic conversions.
   [[nodiscard]] const Type* common(const Type* a, const Type* b) const;
+
+  /// Marks the types that the table always has; and forgets those that were not marked.
+  void trace(ir::Tracer& tracer) const;
+  void forget_unmarked(const ir::Tracer& tracer);
 
  private:
   [[nodiscard]] const Type* integer(ir::Rank rank, bool has_sign) const;

@@ -23,7 +23,7 @@ std::string read_line() {
 /// An error is reported, and the entry counts as done.
 engine::Reply enter(engine::Tooling& engine, const std::string& entry, bool may_continue) {
   try {
-    return engine.enter(entry, may_continue);
+    return engine.enter(entry, may_continue ? engine::Patience::for_rest : engine::Patience::none);
   } catch (const Error& error) {
     print_report(error.what());
     return {};
@@ -44,7 +44,7 @@ int run_repl(engine::Tooling& engine) {
     const engine::Reply reply = enter(engine, entry, has_input);
     std::fflush(stdout);
     if (reply.exit_status) return engine.finish(*reply.exit_status);
-    if (!reply.wants_more) entry.clear();
+    if (reply.wants == engine::Reply::Wants::nothing) entry.clear();
   }
   if (prompts) print_report("\n");
   return engine.finish(0);

@@ -63,6 +63,7 @@ int use_engine(engine::Tooling& engine, const Request& request) {
 
 int serve(Request request) {
   request.instruments.is_one_run = !request.wants_repl();
+  request.options.interruptible = request.wants_repl();  // Otherwise Ctrl-C ends the process.
   // Printing kernels runs nothing, so it must not ask for a device.
   if (request.emission) request.options.device = Device::interp;
   return reporting_errors([&] {

@@ -158,9 +158,14 @@ std::vector<std::string> Library::names() const {
 
 MainArguments Library::main_arguments() {
   const std::vector<std::string>& arguments = state_.options.arguments;
-  return {static_cast<int>(arguments.size()), make_string_list(state_, arguments),
-          make_string_list(state_, {})};
+  if (!state_.main_arguments) {
+    state_.main_arguments = {static_cast<int>(arguments.size()), make_string_list(state_, arguments),
+                             make_string_list(state_, {})};
+  }
+  return *state_.main_arguments;
 }
+
+std::span<const ExitHandler> Library::exit_handlers() const { return state_.exit_handlers; }
 
 int Library::finish(runtime::Thread& thread, int status) {
   while (!state_.exit_handlers.empty()) {

@@ -4,6 +4,7 @@
 #include <cfenv>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -29,6 +30,11 @@ struct MainArguments {
   int count = 0;
   runtime::Pointer values = runtime::null_pointer;
   runtime::Pointer environment = runtime::null_pointer;  ///< An empty list, for a `main` of three parameters.
+};
+
+struct ExitHandler {
+  runtime::Address function;
+  const Site* site;  ///< The call of `atexit`.
 };
 
 struct State;
@@ -57,6 +63,8 @@ class Library final : public LibraryText, public ir::Library {
   /// Ends the program as C does, after `main` or a `runtime::ScriptExit`: runs the `atexit` handlers, last
   /// first, and flushes. Gives `status`, unless a handler calls `exit` with another.
   int finish(runtime::Thread& thread, int status);
+
+  [[nodiscard]] std::span<const ExitHandler> exit_handlers() const;
 
   /// Writes out what standard output and the script's files have buffered, as is due before a diagnostic.
   void flush();

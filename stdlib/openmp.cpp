@@ -120,6 +120,7 @@ void set_lock(const Call& call, Pointer lock) {
                   "omp_unset_lock first");
     }
     team->check();
+    call.thread->runtime().alarm().check(call.site->where);
     runtime::relax(spins);
   }
 }

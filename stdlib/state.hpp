@@ -29,11 +29,6 @@ struct Generators {
   drand48_data congruential{};
 };
 
-struct ExitHandler {
-  runtime::Address function;
-  const Site* site;  ///< The call of `atexit`.
-};
-
 struct State final : runtime::Attachment {
   State(runtime::Runtime& owner, Options chosen);
 
@@ -51,6 +46,7 @@ struct State final : runtime::Attachment {
   const Options options;
   Streams streams;
   std::optional<std::fenv_t> float_environment;  ///< While the host runs.
+  std::optional<MainArguments> main_arguments;
   runtime::TeamPool teams{runtime};
 
   std::mutex mutex;  ///< Guards the public members below, while script threads may run.

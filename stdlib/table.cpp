@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "runtime/thread.hpp"
+#include "runtime/alarm.hpp"
+#include "runtime/runtime.hpp"
 #include "support/diagnostic.hpp"
 
 namespace accsh::stdlib {
@@ -45,7 +46,10 @@ std::optional<std::string_view> look_up(const std::unordered_map<std::string_vie
 
 }  // namespace
 
-void catch_up(const Call& call) { call.thread->catch_up(); }
+void catch_up(const Call& call) {
+  call.thread->catch_up();
+  call.thread->runtime().alarm().check(call.site->where);
+}
 
 const Table& Table::standard() {
   static const Table whole = [] {

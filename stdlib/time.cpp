@@ -5,6 +5,8 @@
 
 #include <ctime>
 
+#include "runtime/alarm.hpp"
+#include "runtime/runtime.hpp"
 #include "stdlib/checked.hpp"
 #include "stdlib/state.hpp"
 
@@ -86,11 +88,14 @@ void add_clocks(Table& table) {
 void add_sleep(Table& table) {
   table.host("int nanosleep(const struct timespec*, struct timespec*);",
              [](Call& call, Pointer duration, Pointer /*left*/) {
-               auto left = load<timespec>(call, duration);
+               constexpr long per_second = 1'000'000'000;
+               const auto time = load<timespec>(call, duration);
+               if (time.tv_sec < 0 || time.tv_nsec < 0 || time.tv_nsec >= per_second)
+                 return failure(call, EINVAL);
                // Signals are the host's affair, so one does not wake the script.
-               while (::nanosleep(&left, &left) != 0) {
-                 if (errno != EINTR) return failure(call, errno);
-               }
+               const std::chrono::duration<double> seconds(static_cast<double>(time.tv_sec) +
+                                                           static_cast<double>(time.tv_nsec) / per_second);
+               call.thread->runtime().alarm().sleep(seconds, call.site->where);
                return 0;
              });
   table.define("unsigned sleep(unsigned seconds) { return nanosleep(&(struct timespec){seconds}, NULL); }");

@@ -87,14 +87,13 @@ std::string render(const Diagnostic& diagnostic, const Sources& sources) {
       fmt::format("{}: {}: {} [{}]\n{}", position(diagnostic.where, sources),
                   diagnostic.severity == Severity::error ? "error" : "warning", diagnostic.message,
                   spelling(diagnostic.kind), excerpt(diagnostic.where, sources));
-  std::uint32_t number = diagnostic.where.expansion;
-  for (int shown = 0; number != 0 && shown < most_macros; ++shown) {
-    const Expansion& use = sources.expansion(number);
-    if (use.definition && !sources.file(use.definition.file).is_library) {
-      text += fmt::format("{}: note: in the expansion of '{}'\n{}", position(use.definition, sources),
-                          use.macro, excerpt(use.definition, sources));
+  const Expansion* use = sources.expansion(diagnostic.where.file, diagnostic.where.expansion);
+  for (int shown = 0; use != nullptr && shown < most_macros; ++shown) {
+    if (use->definition && !sources.file(use->definition.file).is_library) {
+      text += fmt::format("{}: note: in the expansion of '{}'\n{}", position(use->definition, sources),
+                          use->macro, excerpt(use->definition, sources));
     }
-    number = use.parent;
+    use = sources.expansion(diagnostic.where.file, use->parent);
   }
   for (const Note& note : diagnostic.notes) {
     text += note.where ? fmt::format("{}: note: {}\n", position(note.where, sources), note.message)

@@ -44,6 +44,9 @@ namespace accsh {
   X(stack_overflow, "stack-overflow") \
   X(assertion, "assertion")           \
   X(out_of_memory, "out-of-memory")   \
+  X(interrupted, "interrupted")       \
+  X(timeout, "timeout")               \
+  X(exit, "exit")                     \
   X(not_present, "not-present")       \
   X(partly_present, "partly-present") \
   X(race, "race")                     \

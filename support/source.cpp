@@ -3,6 +3,13 @@
 #include <utility>
 
 namespace accsh {
+namespace {
+
+std::uint64_t bytes_of(const SourceFile& file) {
+  return sizeof file + file.text.size() + file.expansions.size() * sizeof(Expansion);
+}
+
+}  // namespace
 
 std::uint32_t Sources::add(std::string name, std::string text, bool is_library) {
   constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
@@ -11,13 +18,33 @@ std::uint32_t Sources::add(std::string name, std::string text, bool is_library) 
   for (std::size_t at = text.find('\r'); at != std::string::npos; at = text.find('\r', at + 1)) {
     if (text[at + 1] != '\n') text[at] = '\n';
   }
-  files_.push_back({std::move(name), std::move(text), is_library});
-  return static_cast<std::uint32_t>(files_.size());
+  bytes_ += bytes_of(files_[++last_] = {std::move(name), std::move(text), is_library});
+  return last_;
 }
 
-std::uint32_t Sources::add_expansion(Expansion expansion) {
-  expansions_.push_back(std::move(expansion));
-  return static_cast<std::uint32_t>(expansions_.size());
+std::uint32_t Sources::add_expansion(std::uint32_t file, Expansion expansion) {
+  const auto found = files_.find(file);
+  if (found == files_.end()) return 0;
+  std::vector<Expansion>& expansions = found->second.expansions;
+  expansions.push_back(std::move(expansion));
+  bytes_ += sizeof(Expansion);
+  return static_cast<std::uint32_t>(expansions.size());
+}
+
+const SourceFile& Sources::file(std::uint32_t number) const {
+  const auto found = files_.find(number);
+  return found != files_.end() ? found->second : gone_;
+}
+
+const Expansion* Sources::expansion(std::uint32_t file, std::uint32_t number) const {
+  const std::vector<Expansion>& expansions = this->file(file).expansions;
+  return number != 0 && number <= expansions.size() ? &expansions[number - 1] : nullptr;
+}
+
+void Sources::keep_only(const std::function<bool(std::uint32_t)>& is_needed) {
+  std::erase_if(files_, [&](const auto& entry) { return !is_needed(entry.first); });
+  bytes_ = 0;
+  for (const auto& [number, kept] : files_) bytes_ += bytes_of(kept);
 }
 
 std::string_view Sources::line(Location where) const {

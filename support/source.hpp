@@ -2,9 +2,10 @@
 #pragma once
 
 #include <cstdint>
-#include <deque>
+#include <functional>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
 namespace accsh {
@@ -14,7 +15,7 @@ struct Location {
   std::uint32_t file = 0;       ///< 0: no place.
   std::uint32_t line = 0;       ///< From 1.
   std::uint32_t column = 0;     ///< From 1, in bytes.
-  std::uint32_t expansion = 0;  ///< The innermost macro expansion that made the token; 0: none.
+  std::uint32_t expansion = 0;  ///< Of the file's expansions, the innermost that made the token; 0: none.
 
   explicit operator bool() const { return file != 0; }
   bool operator==(const Location&) const = default;
@@ -31,24 +32,38 @@ struct SourceFile {
   std::string name;
   std::string text;
   bool is_library = false;  ///< Text of the built-in library, which diagnostics do not point into.
+  std::vector<Expansion> expansions;
 };
 
-/// Every text that an engine has read. Texts never move, so views of them stay valid.
+/// The texts that an engine has read. They never move, and their numbers rise and are never used again.
 class Sources {
  public:
   /// Keeps `text`, less a byte-order mark, and gives its number.
   std::uint32_t add(std::string name, std::string text, bool is_library = false);
-  std::uint32_t add_expansion(Expansion expansion);
+  std::uint32_t add_expansion(std::uint32_t file, Expansion expansion);
 
-  [[nodiscard]] const SourceFile& file(std::uint32_t number) const { return files_[number - 1]; }
-  [[nodiscard]] const Expansion& expansion(std::uint32_t number) const { return expansions_[number - 1]; }
+  /// A text that is gone reads as an empty one of the library.
+  [[nodiscard]] const SourceFile& file(std::uint32_t number) const;
+
+  /// Null for 0, and if the file is gone.
+  [[nodiscard]] const Expansion* expansion(std::uint32_t file, std::uint32_t number) const;
 
   /// The line that holds `where`, without its line ending.
   [[nodiscard]] std::string_view line(Location where) const;
 
+  /// The number of the latest text.
+  [[nodiscard]] std::uint32_t last() const { return last_; }
+
+  /// About how much memory the texts take.
+  [[nodiscard]] std::uint64_t bytes() const { return bytes_; }
+
+  void keep_only(const std::function<bool(std::uint32_t)>& is_needed);
+
  private:
-  std::deque<SourceFile> files_;
-  std::vector<Expansion> expansions_;
+  std::unordered_map<std::uint32_t, SourceFile> files_;
+  SourceFile gone_{"<replaced source>", {}, true};
+  std::uint32_t last_ = 0;
+  std::uint64_t bytes_ = 0;
 };
 
 /// Something in the program that can fail at run time, and what a message calls it.

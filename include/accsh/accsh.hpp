@@ -9,6 +9,8 @@
 //   )");
 #pragma once
 
+#include <chrono>
+#include <cstddef>
 #include <functional>
 #include <memory>
 #include <stdexcept>
@@ -92,6 +94,20 @@ struct Options {
   /// built-in headers, and files under `include_paths` or under the folder of a script given to `eval_file`.
   bool sandboxed = true;
 
+  /// Whether `Engine::interrupt` stops running code. For that, loops and kernels look up now and then, which
+  /// costs them a little speed. A `time_limit` implies it.
+  bool interruptible = true;
+
+  /// For each `eval`, and each call of a script's function. Past it they throw an `Error` of the kind
+  /// "timeout". 0: none.
+  std::chrono::nanoseconds time_limit{0};
+
+  /// Bytes for the script's variables and heap, and for its data on each device that has memory of its own.
+  /// Past them `malloc` and `acc_malloc` give null, and anything else is an `Error` of the kind
+  /// "out-of-memory". 0: none.
+  std::size_t memory_limit = 0;
+  std::size_t device_memory_limit = 0;
+
   TextCallback on_output;   ///< The script's standard output. Empty: the process's.
   TextCallback on_warning;  ///< Each warning, with its source line and notes. Empty: standard error.
 };
@@ -113,6 +129,10 @@ class Engine {
 
   /// As `eval`, on the text of a file.
   int eval_file(const std::string& path);
+
+  /// Makes the `eval` or call that is under way throw an `Error` of the kind "interrupted"; if there is none,
+  /// it does nothing. Any thread may call it, and so may a signal handler.
+  void interrupt() noexcept;
 
  private:
   std::unique_ptr<engine::Session> session_;

@@ -27,6 +27,7 @@ struct Blocks::Slab {
   Extent extent;
   std::vector<Block> blocks;
   std::size_t live = 0;
+  std::uint64_t bytes = 0;
 
   [[nodiscard]] Block* find(Address address) {
     if (address - extent.address >= extent.bytes) return nullptr;
@@ -34,7 +35,8 @@ struct Blocks::Slab {
   }
 };
 
-Blocks::Blocks(Card& card, Streams& streams, Pool& pool) : card_(card), streams_(streams), pool_(pool) {}
+Blocks::Blocks(Card& card, Streams& streams, Pool& pool, std::uint64_t limit)
+    : card_(card), streams_(streams), pool_(pool), limit_(limit) {}
 
 Blocks::~Blocks() = default;
 
@@ -52,6 +54,7 @@ bool Blocks::allocate(std::span<BlockRequest> requests, bool is_zeroed, const Si
     block.begin(align_up(bytes, gap) + gap + request.like % 16, request.size, Origin::device, site);
     bytes = align_up(block.base + block.size, 16) + gap;
   }
+  if (limit_ != 0 && slab_bytes_ + bytes > limit_) return false;
   slab->extent = pool_.take(bytes);
   const Address start = slab->extent.address;
   if (start == 0) return false;
@@ -67,6 +70,7 @@ bool Blocks::allocate(std::span<BlockRequest> requests, bool is_zeroed, const Si
     digest_ += digest_of(block.key, block);
     requests[index].block = &block;
   }
+  slab_bytes_ += slab->bytes = bytes;
   slabs_.emplace(start, std::move(slab));
   return true;
 }
@@ -84,6 +88,7 @@ void Blocks::release(Allocation& allocation) {
   }
   if (--block.slab->live != 0) return;
 
+  slab_bytes_ -= block.slab->bytes;
   const Extent extent = block.slab->extent;
   retired_.push_back(std::move(slabs_.extract(extent.address).mapped()));
   pool_.retire(extent);

@@ -20,7 +20,8 @@ struct PointerTable {
 /// The blocks of one request lie side by side in a slab, each with bounds and margins of its own.
 class Blocks {
  public:
-  Blocks(Card& card, Streams& streams, Pool& pool);
+  /// Blocks may take up to `limit` bytes together; 0: any number.
+  Blocks(Card& card, Streams& streams, Pool& pool, std::uint64_t limit);
   ~Blocks();
   Blocks(const Blocks&) = delete;
   Blocks& operator=(const Blocks&) = delete;
@@ -65,6 +66,8 @@ class Blocks {
   std::map<Address, std::unique_ptr<Slab>> slabs_;
   std::vector<std::unique_ptr<Slab>> retired_;
   std::unordered_map<Address, Block*> noted_;  ///< Pointers that are not the start of their block.
+  std::uint64_t limit_;
+  std::uint64_t slab_bytes_ = 0;  ///< With the margins, and the blocks that have left a slab which lives on.
   std::uint64_t used_bytes_ = 0;
   std::uint64_t digest_ = 0;
 };

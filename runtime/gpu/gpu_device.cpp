@@ -37,7 +37,7 @@ class GpuDevice final : public Device {
         copier_(runtime),
         streams_(card_, copier_, runtime.memory(), runtime.options().listener),
         pool_(card_, streams_, properties_.memory),
-        blocks_(card_, streams_, pool_),
+        blocks_(card_, streams_, pool_, runtime.options().limits.device_memory),
         mover_(card_, copier_, streams_),
         modules_(card_),
         launcher_(runtime, card_, streams_, pool_, blocks_, mover_, modules_) {

@@ -94,6 +94,10 @@ Launcher::Desk& Launcher::open_desk(std::size_t number) {
   }
   const Address context = pool_.require(desk_bytes).address;
   desk.copy.fault_record = reinterpret_cast<Address>(&faults_[number]);
+  if (runtime_.options().limits.is_interruptible) {
+    if (!alarm_) alarm_.emplace(card_, runtime_.alarm());
+    desk.copy.alarm = alarm_->address();
+  }
   std::array<std::byte, desk_bytes> image{};
   std::memcpy(image.data(), &desk.copy, sizeof desk.copy);
   mover_.upload(context, image.data(), image.size(), streams_.setup());
@@ -229,6 +233,7 @@ void Launcher::raise(const FaultRecord& record) const {
   if (found == nullptr)
     throw Fault(Kind::internal, card_.where, "a kernel reported a fault at no known place");
   const Site& site = *found->site;
+  if (found->kind == Kind::interrupted) runtime_.alarm().fail(site.where);
   switch (found->what) {
     case DeviceSite::What::read:
     case DeviceSite::What::write: break;

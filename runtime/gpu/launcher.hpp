@@ -2,8 +2,10 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <vector>
 
+#include "runtime/gpu/alarm_word.hpp"
 #include "runtime/gpu/blocks.hpp"
 #include "runtime/gpu/modules.hpp"
 #include "runtime/gpu/mover.hpp"
@@ -64,7 +66,8 @@ class Launcher {
   Modules& modules_;
   std::array<Desk, Streams::count> desks_{};
   FaultRecord* faults_ = nullptr;  ///< One for each stream.
-  std::vector<Table> tables_;      ///< The latest used is last.
+  std::optional<AlarmWord> alarm_;
+  std::vector<Table> tables_;  ///< The latest used is last.
   std::vector<std::uint64_t> parameters_;
 };
 

@@ -5,6 +5,7 @@
 
 // The plain form of Boost's fibers, since a thread that exits leaves its stack without unwinding it.
 #include <boost/context/detail/fcontext.hpp>
+#include <chrono>
 #include <cstring>
 #include <numeric>
 #include <vector>
@@ -235,6 +236,8 @@ jit::Symbols thread_hooks() {
       {"simt.read.ptx.sreg.nctaid.x", hook([] { return running->launch().blocks[0]; })},
       {"simt.read.ptx.sreg.nctaid.y", hook([] { return running->launch().blocks[1]; })},
       {"simt.read.ptx.sreg.nctaid.z", hook([] { return running->launch().blocks[2]; })},
+      {"simt.read.ptx.sreg.globaltimer",
+       hook([] { return std::chrono::steady_clock::now().time_since_epoch().count(); })},
       {"simt.barrier", hook([](std::uint32_t /*name*/) { running->pause(Thread::State::at_barrier); })},
       {"simt.bar.warp.sync",
        hook([](std::uint32_t mask) { running->meet(Thread::State::at_warp_sync, mask); })},

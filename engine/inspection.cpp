@@ -1,0 +1,138 @@
+// What the REPL's commands show of an engine.
+#include <algorithm>
+
+#include "engine/report.hpp"
+#include "engine/session.hpp"
+#include "engine/tooling.hpp"
+#include "grammar/vocabulary.hpp"
+#include "ir/walk.hpp"
+#include "runtime/offload.hpp"
+
+namespace accsh::engine {
+namespace {
+
+/// Some lines of one text.
+struct Passage {
+  std::uint32_t file = 0, first_line = 0, last_line = UINT32_MAX;
+
+  [[nodiscard]] bool holds(Location where) const {
+    return where && where.file == file && where.line >= first_line && where.line <= last_line;
+  }
+};
+
+Passage latest_with_kernels(const Compiler& compiler) {
+  const std::vector<const KernelInfo*> kernels = compiler.kernels();
+  return {kernels.empty() ? 0 : kernels.back()->site.where.file};
+}
+
+Passage passage_of(Session& session, std::string_view name) {
+  if (name.empty()) return latest_with_kernels(session.compiler());
+  const ir::Function* function = session.compiler().analyzer().find_function(name);
+  if (function == nullptr) throw Fault(Kind::undeclared, {}, "no function '{}' is defined", name);
+  Passage passage{function->where.file, function->where.line, function->where.line};
+  ir::walk(function->body, [&](const ir::Stmt& stmt) {
+    if (stmt.where.file == passage.file) passage.last_line = std::max(passage.last_line, stmt.where.line);
+  });
+  return passage;
+}
+
+std::string_view name_of(runtime::DeviceChoice device) {
+  if (device == runtime::DeviceChoice::gpu) return "gpu";
+  return device == runtime::DeviceChoice::cpu ? "cpu" : "interp";
+}
+
+template <typename Action>
+std::string answer(const Session& session, const Action& action) {
+  return with_errors(Error::Phase::setup, session.sources(), action);
+}
+
+}  // namespace
+
+Vocabulary vocabulary_of(bool is_openmp) {
+  const grammar::Family family = is_openmp ? grammar::Family::omp : grammar::Family::acc;
+  const auto add = [](std::vector<std::string>& names, const grammar::ClauseForm& form) {
+    if (form.shape != grammar::Shape::unsupported) names.emplace_back(form.name);
+  };
+  Vocabulary words;
+  for (const grammar::DirectiveForm& form : grammar::directive_forms(family))
+    add(words.directives, form.head);
+  for (const grammar::ClauseForm& form : grammar::clause_forms(family)) add(words.clauses, form);
+  return words;
+}
+
+std::vector<Definition> Tooling::definitions() const {
+  std::vector<Definition> definitions;
+  for (const auto& [name, named] : session_->compiler().analyzer().names()) {
+    if (named.function != nullptr) definitions.push_back({name, ir::to_string(*named.function->type), true});
+    if (named.variable != nullptr) definitions.push_back({name, ir::to_string(*named.variable->type), false});
+  }
+  return definitions;
+}
+
+std::vector<std::string> Tooling::names() const {
+  std::vector<std::string> names = session_->library_names();
+  for (std::string& macro : session_->compiler().macro_names()) names.push_back(std::move(macro));
+  for (const auto& [name, named] : session_->compiler().analyzer().names()) names.push_back(name);
+  return names;
+}
+
+std::string Tooling::present() const {
+  return answer(*session_, [&]() -> std::string {
+    runtime::Offload& offload = session_->runtime().offload();
+    std::vector<runtime::PresentData> present = offload.present_data();
+    if (present.empty()) {
+      const bool is_shared = offload.resolve() == runtime::DeviceChoice::cpu;
+      return is_shared ? "the cpu device shares the host's memory, so all data is present\n"
+                       : "no data is on the device\n";
+    }
+    std::ranges::stable_sort(present, {}, [](const runtime::PresentData& data) { return data.site->name; });
+    constexpr std::string_view row = "{:<16} {:>12} {:>12} {:>10}{}\n";
+    std::string table = fmt::format(row, "name", "offset", "bytes", "references", "");
+    for (const runtime::PresentData& data : present) {
+      table += fmt::format(row, data.site->name, data.offset, data.bytes, data.references,
+                           data.rows != 0 ? fmt::format("  with {} rows", data.rows) : "");
+    }
+    return table;
+  });
+}
+
+std::string Tooling::info(std::string_view function) const {
+  return answer(*session_, [&] {
+    const Passage passage = passage_of(*session_, function);
+    std::string lines;
+    for (const auto& [where, text] : session_->compiler().remarks()) {
+      if (passage.holds(where))
+        lines += fmt::format("{}:{}:{}: info: {}\n", session_->sources().file(where.file).name, where.line,
+                             where.column, text);
+    }
+    return lines;
+  });
+}
+
+std::string Tooling::ptx(std::string_view function) const {
+  return answer(*session_, [&] {
+    const Passage passage = passage_of(*session_, function);
+    runtime::Offload& offload = session_->runtime().offload();
+    Emission emission;
+    if (offload.resolve() == runtime::DeviceChoice::gpu)
+      emission.architecture = offload.unit()->device->properties().architecture;
+    std::string modules;
+    for (const KernelInfo* kernel : session_->compiler().kernels()) {
+      if (passage.holds(kernel->site.where)) modules += session_->back_ends().emit(*kernel, emission);
+    }
+    return modules;
+  });
+}
+
+std::string Tooling::device() const {
+  return answer(*session_, [&] {
+    runtime::Offload& offload = session_->runtime().offload();
+    const runtime::DeviceProperties properties = offload.unit()->device->properties();
+    return fmt::format("{}: {}, {} MiB\n", name_of(offload.resolve()), properties.name,
+                       properties.memory >> 20);
+  });
+}
+
+void Tooling::change_device(Device device) { session_->change_device(device); }
+
+}  // namespace accsh::engine

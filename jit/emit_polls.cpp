@@ -1,0 +1,63 @@
+// Where code polls the alarm. Without `Options::polls`, nothing here emits anything of its own.
+//
+// An innermost counted loop is cut into strips, with polls only between them, so it is vectorised and
+// unrolled as ever, and a short one never polls. Any other loop polls once a turn.
+#include "ir/build.hpp"
+#include "jit/emitter.hpp"
+
+namespace accsh::jit {
+
+void Emitter::poll_after(const Work& work) {
+  spend(work.amount);
+  poll();
+}
+
+void Emitter::poll_before(const ir::Call& call) {
+  if (!unit_.pace || call.builtin != nullptr) return;
+  if (const Work work = unit_.pace->of(call); !work.is_bounded) poll_after(work);
+}
+
+void Emitter::poll_at(const ir::Label& label) {
+  if (unit_.pace && unit_.pace->repeats(label, *definition_.function))
+    poll_after(unit_.pace->of(*definition_.code, *definition_.function));
+}
+
+void Emitter::poll_in(const ir::Loop& loop) {
+  if (unit_.pace && ir::constant_of(loop.condition) != 0)
+    poll_after(unit_.pace->of_turn(loop, *definition_.function));
+}
+
+void Emitter::emit_paced(const ir::For& loop, llvm::Value* end, llvm::Value* step, llvm::BasicBlock* after) {
+  if (!unit_.pace || unit_.pace->of(loop, *definition_.function).is_bounded) {
+    emit_turns(loop, end, step, {after, after}, [] {});
+    return;
+  }
+  const Work turn = unit_.pace->of(loop.body, *definition_.function);
+  if (!turn.is_bounded) {
+    emit_turns(loop, end, step, {after, after}, [&] { poll_after(turn); });
+    return;
+  }
+  const auto intrinsic = [&](llvm::Intrinsic::ID name, llvm::Value* left, llvm::Value* right) {
+    return code_.CreateBinaryIntrinsic(name, left, right);
+  };
+  constexpr std::uint64_t longest_step = INT64_MAX / work_between_polls;
+  llvm::Value* length = code_.CreateMul(intrinsic(llvm::Intrinsic::umin, step, code_.getInt64(longest_step)),
+                                        code_.getInt64(work_between_polls / turn.amount));
+  const Location where = where_;
+  llvm::BasicBlock* strip = code_.new_block("strip");
+  llvm::BasicBlock* between = code_.new_block("between");
+  llvm::BasicBlock* more = code_.new_block("more");
+
+  code_.fall_into(strip);
+  llvm::Value* strip_end = intrinsic(llvm::Intrinsic::smin, end,
+                                     intrinsic(llvm::Intrinsic::sadd_sat, read(*loop.counter), length));
+  emit_turns(loop, strip_end, step, {between, after}, [&] { spend(turn.amount); });
+  code_.SetInsertPoint(between);
+  code_.CreateCondBr(code_.CreateICmpSLT(strip_end, end), more, after);
+  code_.SetInsertPoint(more);
+  where_ = where;
+  poll();
+  code_.CreateBr(strip);
+}
+
+}  // namespace accsh::jit
