@@ -40,6 +40,7 @@ constexpr int multiprocessor_count = 16;
 constexpr int threads_per_multiprocessor = 39;
 constexpr int capability_major = 75;
 constexpr int capability_minor = 76;
+constexpr int reaches_pinned_at_host_address = 91;
 
 // CUfunction_attribute
 constexpr int function_most_threads = 0;

@@ -95,7 +95,7 @@ void DataManager::enter(const Thread& thread, Section section, Queue queue) {
 void DataManager::exit(const Thread& thread, Section section, Queue queue) {
   if (does_nothing(section.action)) return;
   count_skipped_rows(thread);
-  departed_.clear();
+  forget_departed();
   if (names_pointer(section.action)) {
     if (section.base.address == 0) return;
     unpack_if_part(section.base.address);
@@ -135,7 +135,7 @@ void DataManager::update(const Thread& thread, const Section& section, Queue que
 }
 
 void DataManager::close(Region& region, bool copies_out) {
-  departed_.clear();
+  forget_departed();
   // Whatever goes wrong in copying, the region's references must go.
   std::exception_ptr failure;
   try {
@@ -422,11 +422,16 @@ void DataManager::remove(Mapping& mapping) {
   if (memory_.monitor != nullptr && mapping.block != nullptr) memory_.monitor->unmapped(mapping);
   if (mapping.is_remembered) known_rows_.clear();
   if (mapping.block != nullptr && !mapping.is_borrowed) {
-    departed_.push_back({{mapping.host, mapping.allocation}, mapping.device, mapping.size});
+    departed_.push_back({mapping.host, mapping.device, mapping.size, mapping.allocation});
     device_.release(*mapping.block);
   }
   memory_.drop(*mapping.allocation);
   present_.erase(mapping);
+}
+
+void DataManager::forget_departed() {
+  departed_.clear();
+  for (RowPack& pack : resting_) pack.has_just_left = false;
 }
 
 void DataManager::finish(Queue queue) {

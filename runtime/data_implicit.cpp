@@ -78,6 +78,7 @@ class DataManager::ImplicitMapper {
     if (!mapping->is_implicit || mapping->creator != &region_) return mapping;
 
     // Another variable of the region may have brought it here, for another use.
+    if (data_.is_packed(allocation)) data_.unpack();
     mapping->is_written |= reach == nullptr || reach->is_written;
     if (reach == nullptr || reach->links.empty()) return mapping;
     const auto step = static_cast<std::int64_t>(std::max<std::uint64_t>(reach->element_size, 1));
@@ -119,6 +120,7 @@ class DataManager::ImplicitMapper {
 void DataManager::map_implicit(Region& region, const ImplicitData& data, Pointer pointer) {
   if (is_shared_) return;
   if (data.if_absent == ImplicitData::IfAbsent::copy) {
+    if (map_implicit_packed(region, data, pointer)) return;
     ImplicitMapper(*this, region, data.site).map(pointer, data.reach);
     return;
   }
@@ -162,6 +164,7 @@ void DataManager::copy_back_implicit(const Region& region) {
   // A kernel's fault must come now, or it would leave device addresses in host memory.
   if (holds_pointers) device_.wait(queue_sync);
 
+  copy_back_packs(region);
   // Mappings that one variable brought are together.
   for (auto next = region.implicit.begin(); next != region.implicit.end();) {
     const Site& site = *(*next)->site;

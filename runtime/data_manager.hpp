@@ -31,6 +31,9 @@ class DataManager {
  public:
   DataManager(Memory& memory, Device& device)
       : memory_(memory), device_(device), is_shared_(device.shares_memory()) {}
+  ~DataManager();
+  DataManager(const DataManager&) = delete;
+  DataManager& operator=(const DataManager&) = delete;
 
   // Clauses: data_clauses.cpp.
 
@@ -92,12 +95,6 @@ class DataManager {
  private:
   class ImplicitMapper;
 
-  struct Departed {
-    Pointer host;
-    Address device;
-    std::uint64_t size;
-  };
-
   [[nodiscard]] bool is_device_pointer(Pointer pointer);
   bool share_present(Region& region, const Section& section);
   Layout lay_out_for_device(const Thread& thread, const Section& section);
@@ -119,24 +116,35 @@ class DataManager {
   static void add_unsent_link(const Span& span, Shipment& shipment);
   void detach(Address holder, bool finalize, Shipment& shipment);
 
-  // Packed rows: data_packs.cpp. The first three give false for a clause that they have left undone.
+  // Packed rows: data_packs.cpp. The first four give false for data that they have left alone.
   bool map_packed(const Thread& thread, Region* region, const Section& section, Queue queue);
+  bool map_implicit_packed(Region& region, const ImplicitData& data, Pointer pointer);
   bool exit_packed(const Thread& thread, const Section& section, Queue queue);
   bool update_packed(const Section& section, Queue queue);
+  void copy_back_packs(const Region& region);
   void leave_packs(Region& region, bool copies_out);
   RowPack* find_pack(const Section& section);
-  RowPack* make_pack(const Section& section, const Span& table, const Region* region, Queue queue);
-  static bool can_leave(const RowPack& pack);
-  void remove_pack(RowPack& pack, const Section& section, Queue queue, bool copies_out);
+  RowPack* bring_pack(const RowRequest& request, Allocation& table, bool copies_in, Queue queue,
+                      const Site& site);
+  bool wake_pack(const RowRequest& request, bool is_zeroed, Queue queue, const Site& site);
+  bool make_pack(const RowRequest& request, Allocation& table, bool is_zeroed, const Site& site);
+  void forget_pack(std::list<RowPack>::iterator pack);
+  [[nodiscard]] bool is_whole(const RowPack& pack) const;
+  [[nodiscard]] bool can_leave(const RowPack& pack) const;
+  void remove_pack(RowPack& pack, Queue queue, bool copies_out, const Site& site);
+  void put_to_rest(RowPack& pack, Queue queue);
+  [[nodiscard]] bool is_packed(const Allocation* allocation) const;
   void unpack_if_row(const Allocation* allocation);
   void unpack_if_part(Address address);
   void unpack_if_named(const Section& section, const Layout& layout);
   void unpack();
-  std::vector<Span> unpack_rows(const RowPack& pack);
+  std::vector<Mapping*> map_pieces(const RowPack& pack);
+  static std::vector<Span> attach_rows(const RowPack& pack, std::span<Mapping* const> mappings);
 
   Mapping& insert(Address host, std::uint64_t size, Allocation& allocation, const Site& site);
   void give_blocks(std::span<Mapping* const> mappings, bool is_zeroed, const Site& site);
   void remove(Mapping& mapping);
+  void forget_departed();
 
   void copy_back_implicit(const Region& region);
   void collect_results(Region& region, bool copies_out);
@@ -150,7 +158,8 @@ class DataManager {
   PresentTable present_;
   KnownRows known_rows_;
   std::list<RowPack> packs_;
-  std::vector<Departed> departed_;  ///< The mappings that the latest region's end, or `exit data`, removed.
+  std::list<RowPack> resting_;   ///< The one that left last is last.
+  std::vector<Piece> departed_;  ///< The mappings that the latest region's end, or `exit data`, removed.
   std::set<const Allocation*> program_blocks_;  ///< Those that `allocate` made.
 };
 

@@ -2,7 +2,8 @@
 // every mistake, is left to the general one.
 
 #include <algorithm>
-#include <cstring>
+#include <optional>
+#include <utility>
 
 #include "runtime/data_manager.hpp"
 #include "runtime/shipment.hpp"
@@ -13,46 +14,41 @@ namespace {
 /// Fewer rows cost too little to matter.
 constexpr std::int64_t fewest_rows = 64;
 
-/// Each record lies before its row, far from the last one, so it is fetched this many rows ahead.
-constexpr std::size_t prefetch_distance = 16;
+constexpr std::size_t most_resting = 32;
 
 bool has_many_rows(const Section& section) {
   return section.dimensions.size() > 1 && section.dimensions[1].through_pointer &&
          section.dimensions[0].length >= fewest_rows && !section.always;
 }
 
-bool is_plain(const Allocation* allocation) {
-  return allocation != nullptr && allocation->origin != Origin::foreign && allocation->writable_size != 0;
+/// Nothing unless the section is many rows with no gaps in them, and its table lies in its allocation.
+std::optional<RowRequest> request_of(const Section& section) {
+  if (!has_many_rows(section)) return std::nullopt;
+  const std::vector<SpanShape> shapes = shapes_of(section);
+  if (shapes.size() != 2 || shapes[1].size == 0 || !shapes[1].repeats.empty()) return std::nullopt;
+  const Pointer table{section.base.address + shapes[0].offset, section.base.bounds};
+  if (!table.allows(shapes[0].size, false) || shapes[0].size % sizeof(Address) != 0) return std::nullopt;
+  return RowRequest{table.address, shapes[0].size, shapes[1].offset, shapes[1].size};
 }
 
-bool are_live(const RowPack& pack) {
-  return std::ranges::all_of(pack.allocations, [](const Allocation* one) { return one->is_live; });
-}
-
-/// Reads the table. Gives false if a row is not a range of a plain allocation.
-bool find_rows(const Memory& memory, const Span& table, RowPack& pack) {
-  const std::size_t count = table.size / sizeof(Address);
-  pack.pointers.resize(count);
-  std::memcpy(pack.pointers.data(), reinterpret_cast<const void*>(table.start), table.size);
-  pack.allocations.reserve(count + 1);
-  for (std::size_t row = 0; row < count; ++row) {
-    __builtin_prefetch(
-        memory.look_up(pack.pointers[std::min(row + prefetch_distance, count - 1)], Side::host));
-    const Pointer first{pack.pointers[row] + pack.shape.offset,
-                        memory.look_up(pack.pointers[row], Side::host)};
-    if (!is_plain(allocation_of(first)) || !first.allows(pack.shape.size, false)) return false;
-    pack.allocations.push_back(allocation_of(first));
-  }
-  pack.allocations.push_back(table.allocation);
-  return true;
+/// Whether a kernel only reads pointers from such a table, and finds no more behind them.
+bool leads_to_rows(const Reach& table) {
+  if (table.is_written || table.element_size != sizeof(Address) || table.links.size() != 1) return false;
+  const Reach* rows = table.links.front().target;
+  return rows == nullptr || rows->links.empty();
 }
 
 }  // namespace
 
+DataManager::~DataManager() {
+  for (RowPack& pack : packs_) memory_.untie(pack.bundle);
+  for (RowPack& pack : resting_) memory_.untie(pack.bundle);
+}
+
 /// With no region it takes a dynamic reference.
 bool DataManager::map_packed(const Thread& thread, Region* region, const Section& section, Queue queue) {
-  if (is_shared_ || !has_many_rows(section) || is_device_pointer(section.base)) return false;
-  if (memory_.monitor != nullptr) return false;  // It must hear of each row.
+  const std::optional<RowRequest> request = is_shared_ ? std::nullopt : request_of(section);
+  if (!request) return false;
   unpack_if_part(section.holder);
   RowPack* pack = find_pack(section);
   // The clauses of one directive merge, which takes the general way.
@@ -60,11 +56,12 @@ bool DataManager::map_packed(const Thread& thread, Region* region, const Section
   if (pack == nullptr ? !section.creates() : region == nullptr && !section.creates()) return false;
 
   Claim claim{section, lay_out(thread, section.without_rows(), present_)};
-  if (claim.layout.spans.empty()) return false;
   Span& table = claim.layout.spans.front();
-  if (pack == nullptr) pack = make_pack(section, table, region, queue);
-  if (pack == nullptr) return false;
-
+  if (pack == nullptr) {
+    pack = bring_pack(*request, *table.allocation, section.copies_in(), queue, *section.site);
+    if (pack == nullptr) return false;
+    pack->table->creator = region;
+  }
   table.mapping = pack->table;
   attach(table);
   Shipment shipment(Direction::upload);
@@ -82,6 +79,28 @@ bool DataManager::map_packed(const Thread& thread, Region* region, const Section
   return true;
 }
 
+bool DataManager::map_implicit_packed(Region& region, const ImplicitData& data, Pointer pointer) {
+  Allocation* table = allocation_of(pointer);
+  if (table == nullptr || table->side != Side::host || data.reach == nullptr || !leads_to_rows(*data.reach))
+    return false;
+  if (table->size < fewest_rows * sizeof(Address) || table->size % sizeof(Address) != 0 ||
+      (pointer.address - table->base) % sizeof(Address) != 0) {
+    return false;
+  }
+  RowPack* pack = bring_pack({table->base, table->size}, *table, true, queue_sync, data.site);
+  if (pack == nullptr) return false;
+  const Reach* rows = data.reach->links.front().target;
+  pack->is_written = rows == nullptr || rows->is_written;
+  pack->regions.push_back(&region);
+  pack->table->creator = &region;
+  pack->table->is_implicit = true;
+  pack->table->structured = 1;
+  region.queue = queue_sync;  // As for any implicit copy.
+  region.implicit.push_back(pack->table);
+  region.walks.emplace(pack->table, data.reach, 0);
+  return true;
+}
+
 bool DataManager::exit_packed(const Thread& thread, const Section& section, Queue queue) {
   RowPack* pack = find_pack(section);
   if (pack == nullptr || pack->dynamic == 0 || pack->table->dynamic != pack->dynamic) return false;
@@ -93,23 +112,31 @@ bool DataManager::exit_packed(const Thread& thread, const Section& section, Queu
   Span& table = claim.layout.spans.front();
   table.mapping = pack->table;
   table.is_attached = table.holder != 0;
-  pack->dynamic = kept;
-  if (is_last) remove_pack(*pack, section, queue, section.copies_out());
-  table.mapping->dynamic = kept;
+  table.mapping->dynamic = pack->dynamic = kept;
+  if (is_last) remove_pack(*pack, queue, section.copies_out(), *section.site);
   let_go({&claim, 1}, queue, false);
   return true;
 }
 
 bool DataManager::update_packed(const Section& section, Queue queue) {
   const RowPack* pack = find_pack(section);
-  if (pack == nullptr || !are_live(*pack)) return false;
+  if (pack == nullptr || !is_whole(*pack)) return false;
   const Direction direction =
       section.action == DataAction::update_device ? Direction::upload : Direction::download;
-  device_.transfer(direction, pack->rows, queue, *section.site);
+  device_.transfer_all(direction, pack->convoy, queue, *section.site);
   return true;
 }
 
-/// Afterwards the region's claims are ordinary ones, of whole arrays or of their tables alone.
+void DataManager::copy_back_packs(const Region& region) {
+  for (const RowPack& pack : packs_) {
+    if (!pack.is_written || pack.regions.front() != &region) continue;
+    if (!can_leave(pack)) return unpack();
+    device_.transfer_all(Direction::download, pack.convoy, queue_sync, *pack.table->site);
+  }
+}
+
+/// Afterwards the region's claims and implicit mappings are ordinary ones, of whole arrays or of their tables
+/// alone.
 void DataManager::leave_packs(Region& region, bool copies_out) {
   for (Claim& claim : region.claims) {
     if (claim.pack != nullptr && claim.pack->references() == 1 && !can_leave(*claim.pack)) unpack();
@@ -118,93 +145,121 @@ void DataManager::leave_packs(Region& region, bool copies_out) {
     const bool is_due = copies_out && claim.section.copies_out();
     claim.section.action = DataAction::create;
     std::erase(pack->regions, &region);
-    if (pack->references() == 0) remove_pack(*pack, claim.section, region.queue, is_due);
+    if (pack->references() == 0) remove_pack(*pack, region.queue, is_due, *claim.section.site);
+  }
+  for (auto next = packs_.begin(); next != packs_.end();) {
+    RowPack& pack = *next++;
+    if (std::ranges::count(pack.regions, &region) == 0) continue;
+    if (!can_leave(pack)) return unpack();
+    remove_pack(pack, queue_sync, false, *pack.table->site);
   }
 }
 
 RowPack* DataManager::find_pack(const Section& section) {
-  if (!has_many_rows(section)) return nullptr;
-  const auto found = std::ranges::find_if(packs_, [&](const RowPack& pack) {
-    return pack.base == section.base.address && pack.dimensions == section.dimensions &&
-           std::memcmp(reinterpret_cast<const void*>(pack.table->host), pack.pointers.data(),
-                       pack.table->size) == 0;
-  });
+  const std::optional<RowRequest> request = packs_.empty() ? std::nullopt : request_of(section);
+  if (!request) return nullptr;
+  const auto found = std::ranges::find_if(packs_, [&](const RowPack& pack) { return pack.serves(*request); });
   return found == packs_.end() ? nullptr : &*found;
 }
 
-/// Null unless the table and all its rows are absent, and the device has room for them.
-RowPack* DataManager::make_pack(const Section& section, const Span& table, const Region* region,
-                                Queue queue) {
-  const std::vector<SpanShape> shapes = shapes_of(section);
-  if (shapes.size() != 2 || shapes[1].size == 0 || !shapes[1].repeats.empty()) return nullptr;
-  if (!is_plain(table.allocation) || table.size % sizeof(Address) != 0) return nullptr;
-  RowPack made{.base = section.base.address, .dimensions = section.dimensions, .shape = shapes[1]};
-  if (!find_rows(memory_, table, made) || !memory_.hold_packed(made.allocations)) return nullptr;
-
-  // The table's block comes last, as its allocation does.
-  const std::size_t count = made.pointers.size();
-  const std::int64_t offset = made.shape.offset;
-  std::vector<BlockRequest> requests;
-  requests.reserve(count + 1);
-  for (const Address pointer : made.pointers) requests.push_back({made.shape.size, pointer + offset});
-  requests.push_back({table.size, table.start});
-  if (!device_.allocate(requests, !section.copies_in(), *section.site)) {
-    memory_.drop_packed(made.allocations);
+/// Puts the rows and their table on the device. Null unless they are all absent, and there is room for them.
+RowPack* DataManager::bring_pack(const RowRequest& request, Allocation& table, bool copies_in, Queue queue,
+                                 const Site& site) {
+  if (memory_.monitor != nullptr) return nullptr;  // It must hear of each row.
+  if (present_.nearest(table, request.table) != nullptr) return nullptr;
+  if (!wake_pack(request, !copies_in, queue, site) && !make_pack(request, table, !copies_in, site))
+    return nullptr;
+  RowPack& pack = resting_.back();
+  BlockRequest block{request.table_bytes, request.table};
+  if (!device_.allocate({&block, 1}, false, site)) {
+    put_to_rest(pack, queue);
     return nullptr;
   }
-  made.table = &insert(table.start, table.size, *table.allocation, *section.site);
-  made.table->take(*requests.back().block);
-  made.table->creator = region;
-  made.table->is_filled = section.copies_in();
+  packs_.splice(packs_.end(), resting_, std::prev(resting_.end()));
+  pack.table = &insert(request.table, request.table_bytes, table, site);
+  pack.table->take(*block.block);
+  pack.table->is_filled = copies_in;
 
-  std::vector<Address> device_pointers(count);
-  made.rows.reserve(count + 1);
-  for (std::size_t row = 0; row < count; ++row) {
-    Allocation& block = *requests[row].block;
-    const Address host = requests[row].like;
-    block.section_offset = host - made.allocations[row]->base;
-    made.rows.push_back({host, block.base, block.size, made.allocations[row], &block});
-    device_pointers[row] = block.base - offset;
-    if (offset != 0) device_.note_pointer({device_pointers[row], &block});
+  const Piece pointers{reinterpret_cast<Address>(pack.device_pointers.data()), pack.table->device,
+                       request.table_bytes, nullptr, block.block};
+  device_.transfer(Direction::upload, {&pointers, 1}, queue, site);
+  if (copies_in) device_.transfer_all(Direction::upload, pack.convoy, queue, site);
+  return &pack;
+}
+
+/// Both leave the pack last in `resting_`, with its bundle in use and its blocks on the device.
+bool DataManager::wake_pack(const RowRequest& request, bool is_zeroed, Queue queue, const Site& site) {
+  const auto pack = std::ranges::find_if(resting_, [&](const RowPack& one) { return one.serves(request); });
+  if (pack == resting_.end()) return false;
+  // Work on another queue may still use the blocks.
+  const bool is_in_order = queue == pack->last_queue || queue == queue_sync || pack->last_queue == queue_sync;
+  if (is_in_order && memory_.wake(pack->bundle) && device_.take_back(pack->ticket, is_zeroed, queue, site)) {
+    resting_.splice(resting_.end(), resting_, pack);
+    return true;
   }
-  made.rows.push_back({reinterpret_cast<Address>(device_pointers.data()), made.table->device, table.size,
-                       nullptr, made.table->block});
-  const std::span<const Piece> pieces = made.rows;
-  device_.transfer(Direction::upload, section.copies_in() ? pieces : pieces.last(1), queue, *section.site);
-  made.rows.pop_back();
-  return &packs_.emplace_back(std::move(made));
+  forget_pack(pack);
+  return false;
+}
+
+bool DataManager::make_pack(const RowRequest& request, Allocation& table, bool is_zeroed, const Site& site) {
+  std::list<RowPack> made(1);
+  RowPack& pack = made.front();
+  pack.request = request;
+  if (!pack.find_rows(memory_, table) || !memory_.tie(pack.bundle)) return false;
+  resting_.splice(resting_.end(), made);
+  for (auto next = resting_.begin(); &*next != &pack;) {
+    const auto old = next++;
+    if (resting_.size() > most_resting || memory_.state_of(old->bundle) == Bundle::State::loose)
+      forget_pack(old);
+  }
+  if (pack.give_blocks(device_, is_zeroed, site)) return true;
+  forget_pack(std::prev(resting_.end()));
+  return false;
+}
+
+void DataManager::forget_pack(std::list<RowPack>::iterator pack) {
+  memory_.untie(pack->bundle);
+  device_.discard(pack->ticket);
+  resting_.erase(pack);
+}
+
+bool DataManager::is_whole(const RowPack& pack) const {
+  return memory_.state_of(pack.bundle) == Bundle::State::in_use;
 }
 
 /// Whether the table goes when the pack does, and no row has been freed.
-bool DataManager::can_leave(const RowPack& pack) {
-  return pack.table->structured + pack.table->dynamic == pack.references() && are_live(pack);
+bool DataManager::can_leave(const RowPack& pack) const {
+  return pack.table->structured + pack.table->dynamic == pack.references() && is_whole(pack);
 }
 
-/// The table's mapping is left to the caller.
-void DataManager::remove_pack(RowPack& pack, const Section& section, Queue queue, bool copies_out) {
-  const auto place = std::ranges::find(packs_, pack.table, &RowPack::table);
-  const RowPack gone = std::move(*place);
-  packs_.erase(place);
-  if (copies_out) device_.transfer(Direction::download, gone.rows, queue, *section.site);
-  departed_.reserve(departed_.size() + gone.allocations.size());
-  for (const Piece& row : gone.rows) {
-    departed_.push_back({{row.host, row.owner}, row.device, row.size});
-    device_.release(*allocation_of({row.device, row.block}));
-  }
-  memory_.drop_packed(gone.allocations);
+/// The table's mapping is left to the caller, and keeps its allocation held.
+void DataManager::remove_pack(RowPack& pack, Queue queue, bool copies_out, const Site& site) {
+  resting_.splice(resting_.end(), packs_, std::ranges::find(packs_, pack.table, &RowPack::table));
+  pack.table = nullptr;
+  pack.regions.clear();
+  pack.has_just_left = true;
+  if (copies_out) device_.transfer_all(Direction::download, pack.convoy, queue, site);
+  put_to_rest(pack, queue);
+}
+
+void DataManager::put_to_rest(RowPack& pack, Queue queue) {
+  pack.ticket = device_.set_aside(pack.convoy);
+  pack.last_queue = queue;
+  if (pack.ticket == 0 || !memory_.rest(pack.bundle)) memory_.untie(pack.bundle);
+}
+
+bool DataManager::is_packed(const Allocation* allocation) const {
+  return !packs_.empty() && allocation != nullptr && memory_.is_tied(*allocation);
 }
 
 /// For a use that may ask for the allocation's mapping, but neither moves nor changes anything.
 void DataManager::unpack_if_row(const Allocation* allocation) {
-  if (allocation == nullptr || !allocation->is_packed) return;
   const auto is_its_table = [&](const RowPack& pack) { return pack.table->allocation == allocation; };
-  if (std::ranges::none_of(packs_, is_its_table)) unpack();
+  if (std::ranges::none_of(packs_, is_its_table) && is_packed(allocation)) unpack();
 }
 
 void DataManager::unpack_if_part(Address address) {
-  if (packs_.empty()) return;
-  const Allocation* allocation = allocation_of({address, memory_.look_up(address, Side::host)});
-  if (allocation != nullptr && allocation->is_packed) unpack();
+  if (!packs_.empty() && is_packed(allocation_of({address, memory_.look_up(address, Side::host)}))) unpack();
 }
 
 void DataManager::unpack_if_named(const Section& section, const Layout& layout) {
@@ -212,41 +267,61 @@ void DataManager::unpack_if_named(const Section& section, const Layout& layout) 
   for (auto span = layout.spans.begin(); !packs_.empty() && span != layout.spans.end(); ++span) {
     if (section.action == DataAction::present && layout.shapes.size() == 1) {
       unpack_if_row(span->allocation);
-    } else if (span->allocation != nullptr && span->allocation->is_packed) {
+    } else if (is_packed(span->allocation)) {
       unpack();
     }
   }
 }
 
 void DataManager::unpack() {
-  for (const RowPack& pack : std::exchange(packs_, {})) {
-    const std::vector<Span> spans = unpack_rows(pack);
+  for (RowPack& pack : std::exchange(packs_, {})) {
+    const std::vector<Mapping*> mappings = map_pieces(pack);
+    const std::vector<Span> spans = attach_rows(pack, mappings);
+    memory_.untie(pack.bundle);
+    if (pack.request.is_implicit()) {
+      std::vector<Mapping*>& implicit = pack.regions.front()->implicit;
+      implicit.insert(implicit.end(), mappings.begin(), mappings.end());
+      continue;
+    }
     for (Region* region : pack.regions) {
       Claim& claim = *std::ranges::find(region->claims, &pack, &Claim::pack);
       claim.pack = nullptr;
-      claim.layout.shapes.push_back(pack.shape);
+      claim.layout.shapes.push_back(shapes_of(claim.section).back());
       claim.layout.spans.insert(claim.layout.spans.end(), spans.begin(), spans.end());
     }
-    memory_.drop_packed(pack.allocations);
   }
 }
 
-std::vector<Span> DataManager::unpack_rows(const RowPack& pack) {
+std::vector<Mapping*> DataManager::map_pieces(const RowPack& pack) {
+  std::vector<Mapping*> mappings;
+  mappings.reserve(pack.convoy.pieces.size());
+  for (const Piece& piece : pack.convoy.pieces) {
+    Mapping& mapping = insert(piece.host, piece.size, *piece.owner, *pack.table->site);
+    mapping.take(*allocation_of({piece.device, piece.block}));
+    mapping.creator = pack.table->creator;
+    mapping.is_filled = pack.table->is_filled;
+    mapping.is_implicit = pack.request.is_implicit();
+    mapping.is_written = pack.is_written;
+    mapping.structured = mapping.is_implicit ? 1 : 0;
+    mappings.push_back(&mapping);
+  }
+  return mappings;
+}
+
+/// A clause counts each row as a reference to its mapping, and has a span for it.
+std::vector<Span> DataManager::attach_rows(const RowPack& pack, std::span<Mapping* const> mappings) {
   std::vector<Span> spans;
-  spans.reserve(pack.rows.size());
   Mapping& table = *pack.table;
-  for (const Piece& row : pack.rows) {
-    Mapping& mapping = insert(row.host, row.size, *row.owner, *table.site);
-    mapping.take(*allocation_of({row.device, row.block}));
-    mapping.structured = pack.regions.size();
-    mapping.dynamic = pack.dynamic;
-    mapping.creator = table.creator;
-    mapping.is_filled = table.is_filled;
-    const Address holder = table.host + spans.size() * sizeof(Address), pointer = pack.pointers[spans.size()];
-    table.links.try_emplace(
-        table.links.end(), holder,
-        Link{pointer, mapping.on_device(pointer).address, static_cast<std::uint32_t>(pack.references())});
-    spans.push_back({row.host, row.size, row.owner, pointer, holder, &mapping, &table, true, 1});
+  const auto count = static_cast<std::uint32_t>(pack.references());
+  for (const auto& [place, piece] : pack.rows) {
+    const Address holder = table.host + place * sizeof(Address), pointer = pack.pointers[place];
+    table.links.try_emplace(table.links.end(), holder, Link{pointer, pack.device_pointers[place], count});
+    if (pack.request.is_implicit()) continue;
+    Mapping& mapping = *mappings[piece];
+    mapping.structured += pack.regions.size();
+    mapping.dynamic += pack.dynamic;
+    spans.push_back({pointer + pack.request.offset, pack.request.size, mapping.allocation, pointer, holder,
+                     &mapping, &table, true, 1});
   }
   return spans;
 }

@@ -1,5 +1,7 @@
 // The data manager's translation of addresses, and the routines that work on device memory itself.
 
+#include <ranges>
+
 #include "runtime/data_manager.hpp"
 #include "runtime/faults.hpp"
 
@@ -56,12 +58,16 @@ Pointer DataManager::host_pointer(Address device_address) {
 
 Pointer DataManager::result_pointer(Address device_address) {
   if (const Pointer host = host_pointer(device_address); host.address != 0) return host;
+  std::vector<std::span<const Piece>> lists{departed_};
+  for (const RowPack& pack : resting_) {
+    if (pack.has_just_left) lists.emplace_back(pack.convoy.pieces);
+  }
   Pointer fallback = null_pointer;
-  for (const auto& [host, device, size] : departed_) {
+  for (const Piece& piece : std::views::join(lists)) {
     // That of element 0 may lie before the section.
-    const Pointer pointer{host.address + (device_address - device), host.bounds};
-    if (device_address - device <= size) return pointer;
-    if (pointer.address == host.bounds->base) fallback = pointer;
+    const Pointer pointer{piece.host + (device_address - piece.device), piece.owner};
+    if (device_address - piece.device <= piece.size) return pointer;
+    if (pointer.address == piece.owner->base) fallback = pointer;
   }
   return fallback;
 }
@@ -158,7 +164,7 @@ void DataManager::forget(const Allocation& allocation) {
     mapping->dynamic = 0;
     if (mapping->structured == 0) remove(*mapping);
   }
-  departed_.clear();
+  forget_departed();
 }
 
 void DataManager::move_bytes(const Thread& thread, Direction direction, Pointer host, Pointer device_pointer,

@@ -14,7 +14,7 @@ void DataManager::for_each_site(const std::function<void(const Site*&)>& visit) 
     visit_block(mapping.block);
   }
   for (const RowPack& pack : packs_) {
-    for (const Piece& row : pack.rows) visit_block(row.block);
+    for (const Piece& row : pack.convoy.pieces) visit_block(row.block);
   }
   std::ranges::for_each(program_blocks_, visit_block);
 }
@@ -25,7 +25,7 @@ void DataManager::list(std::vector<PresentData>& all) {
                      mapping.structured + mapping.dynamic};
     if (const auto pack = std::ranges::find(packs_, &mapping, &RowPack::table); pack != packs_.end()) {
       data.rows = pack->rows.size();
-      for (const Piece& row : pack->rows) data.bytes += row.size;
+      data.bytes += pack->convoy.bytes;
     }
     all.push_back(data);
   }

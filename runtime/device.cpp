@@ -42,4 +42,9 @@ Activity transfer_activity(Direction direction, std::span<const Piece> pieces, Q
   return activity;
 }
 
+std::uint64_t Device::set_aside(const Convoy& convoy) {
+  for (const Piece& piece : convoy.pieces) release(*allocation_of({piece.device, piece.block}));
+  return 0;
+}
+
 }  // namespace accsh::runtime

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "runtime/code.hpp"
 #include "runtime/listener.hpp"
@@ -29,6 +30,13 @@ struct Piece {
   std::uint64_t size = 0;
   Allocation* owner = nullptr;  ///< Of the host's bytes. Null for the runtime's own, which are read at once.
   const Allocation* block = nullptr;
+};
+
+/// All the blocks of one `allocate`, each whole and in order, with the host's bytes that they are copies of.
+/// It stays the same for as long as they last, so a device may prepare once for moving it often.
+struct Convoy {
+  std::vector<Piece> pieces;
+  std::uint64_t bytes = 0;  ///< Of them all.
 };
 
 enum class Direction : std::uint8_t { upload, download };
@@ -76,6 +84,16 @@ class Device {
   /// Work that is already queued may go on using the block.
   virtual void release(Allocation& block) = 0;
 
+  /// Releases the blocks of a convoy. Gives a ticket, or 0, with which they may yet be had again.
+  [[nodiscard]] virtual std::uint64_t set_aside(const Convoy& convoy);
+
+  /// Undoes `set_aside` as if by `allocate`, for work on `queue`; false if the blocks have gone since.
+  [[nodiscard]] virtual bool take_back(std::uint64_t /*ticket*/, bool /*is_zeroed*/, Queue /*queue*/,
+                                       const Site& /*site*/) {
+    return false;
+  }
+  virtual void discard(std::uint64_t /*ticket*/) {}
+
   /// The live block that a device address belongs to, or null.
   [[nodiscard]] virtual Allocation* find(Address address) = 0;
 
@@ -84,13 +102,13 @@ class Device {
 
   virtual void transfer(Direction direction, std::span<const Piece> pieces, Queue queue,
                         const Site& site) = 0;
+  virtual void transfer_all(Direction direction, const Convoy& convoy, Queue queue, const Site& site) {
+    transfer(direction, convoy.pieces, queue, site);
+  }
   virtual void copy(Address to, Address from, std::uint64_t bytes, Queue queue) = 0;
 
   /// Prepares host memory for fast, asynchronous transfers, where that means anything.
   virtual void pin(Allocation& /*allocation*/) {}
-
-  /// Undoes `pin`, and any pinning of the device's own. Any thread may call it at any time.
-  virtual void unpin(const Allocation& /*allocation*/) {}
 
   /// Memory for one scalar, at the same address for the host and for kernels; null if there is none to spare.
   [[nodiscard]] virtual const Allocation* borrow_slot() { return nullptr; }

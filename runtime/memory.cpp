@@ -187,11 +187,18 @@ Address Memory::take_run(std::uint64_t bytes) {
     if (arena == 0) return 0;
     // A small script would pay for clearing a huge page; one that fills an arena gains by them.
     if (next_run_ != 0) madvise(reinterpret_cast<void*>(arena), arena_bytes, MADV_HUGEPAGE);
+    arenas_.insert(std::ranges::upper_bound(arenas_, arena), arena);
     next_run_ = arena;
     runs_end_ = arena + arena_bytes;
   }
   next_run_ += bytes;
   return next_run_ - bytes;
+}
+
+Pages Memory::pages_around(const Allocation& allocation) {
+  if (owns_pages(allocation)) return {allocation.base, align_up(allocation.size, 4096)};
+  const std::scoped_lock lock(mutex_);
+  return {*std::prev(std::ranges::upper_bound(arenas_, allocation.base)), arena_bytes};
 }
 
 Allocation& Memory::adopt(void* data, std::uint64_t size, bool is_writable, const Site* site) {
@@ -213,6 +220,8 @@ void Memory::release(Allocation& allocation, const Site* site) {
   if (monitor != nullptr) monitor->released(allocation);
   const std::scoped_lock lock(mutex_);
   if (!allocation.is_live) return;
+  disturb(allocation);
+  if (allocation.is_bundled) allocation.bundle->state = Bundle::State::broken;
   PageTable& pages = space(allocation.side).pages;
   if (allocation.origin == Origin::foreign) pages.remove_foreign(allocation);
   if (allocation.has_strays) pages.forget_strays(allocation);
@@ -277,33 +286,13 @@ void Memory::free(Pointer pointer, const Site& site) {
 
 void Memory::hold(Allocation& allocation) {
   const std::scoped_lock lock(mutex_);
+  disturb(allocation);
   ++allocation.holds;
 }
 
 void Memory::drop(Allocation& allocation) {
   const std::scoped_lock lock(mutex_);
   if (--allocation.holds == 0 && !allocation.is_live) recycle(allocation);
-}
-
-bool Memory::hold_packed(std::span<Allocation* const> allocations) {
-  std::unique_lock lock(mutex_);
-  std::size_t taken = 0;
-  for (; taken < allocations.size() && allocations[taken]->holds == 0; ++taken) {
-    allocations[taken]->holds = 1;
-    allocations[taken]->is_packed = true;
-  }
-  if (taken == allocations.size()) return true;
-  lock.unlock();
-  drop_packed(allocations.first(taken));
-  return false;
-}
-
-void Memory::drop_packed(std::span<Allocation* const> allocations) {
-  const std::scoped_lock lock(mutex_);
-  for (Allocation* allocation : allocations) {
-    allocation->is_packed = false;
-    if (--allocation->holds == 0 && !allocation->is_live) recycle(*allocation);
-  }
 }
 
 void Memory::for_each_record(const std::function<void(Allocation&)>& visit) {

@@ -8,7 +8,6 @@
 #include <functional>
 #include <memory>
 #include <mutex>
-#include <span>
 #include <vector>
 
 #include "runtime/monitor.hpp"
@@ -30,12 +29,15 @@ enum class Origin : std::uint8_t {
   device,   ///< A mapped section, the result of `acc_malloc`, or a kernel's scratch.
 };
 
+struct Bundle;
+
 /// Every `Bounds` but `no_bounds` is the start of one of these.
 struct Allocation : Bounds {
   const Site* site = nullptr;  ///< The variable, or the call that made it. May be null.
   union {
     const Site* freed_at = nullptr;  ///< Of `heap` memory.
     Allocation* next_spare;          ///< Of a `local` that its thread keeps for reuse.
+    Bundle* bundle;                  ///< Of a live host object that `is_bundled`.
     std::uint64_t
         section_offset;  ///< Of a live `device` block: where its section begins in the host's object.
   };
@@ -45,7 +47,7 @@ struct Allocation : Bounds {
   std::uint8_t size_class = 0;
   bool is_live : 1 = false;
   bool has_strays : 1 = false;
-  bool is_packed : 1 = false;  ///< See `Memory::hold_packed`.
+  bool is_bundled : 1 = false;
 
   /// Makes this the record of a new object.
   void begin(Address start, std::uint64_t bytes, Origin kind, const Site* maker) {
@@ -61,6 +63,27 @@ struct Allocation : Bounds {
   [[nodiscard]] std::byte* data() const { return reinterpret_cast<std::byte*>(base); }
 };
 static_assert(sizeof(Allocation) == 48);
+
+/// Allocations that are held as one, so that asking after them does not mean visiting each. `Memory` alone
+/// changes it while it is tied.
+struct Bundle {
+  enum class State : std::uint8_t {
+    loose,
+    in_use,
+    broken,   ///< In use, though a member has ended.
+    resting,  ///< It comes loose as soon as a member ends or is wanted for anything else.
+  };
+  std::vector<Allocation*> members;
+  State state = State::loose;
+};
+
+/// Whole pages of the engine's memory.
+struct Pages {
+  Address start = 0;
+  std::uint64_t bytes = 0;
+
+  [[nodiscard]] bool holds(Address address) const { return address - start < bytes; }
+};
 
 constexpr std::uint64_t align_up(std::uint64_t value, std::uint64_t power_of_two) {
   return (value + power_of_two - 1) & ~(power_of_two - 1);
@@ -140,9 +163,24 @@ class Memory {
   void hold(Allocation& allocation);
   void drop(Allocation& allocation);
 
-  /// Holds all of them and marks them `is_packed`; or none, if one is held already or is named twice.
-  [[nodiscard]] bool hold_packed(std::span<Allocation* const> allocations);
-  void drop_packed(std::span<Allocation* const> allocations);
+  // Bundles: memory_bundles.cpp.
+
+  /// Holds all the members; or none, if one is held already or is named twice.
+  [[nodiscard]] bool tie(Bundle& bundle);
+  void untie(Bundle& bundle);
+
+  /// Both give false, and change nothing, if the bundle is broken or loose.
+  [[nodiscard]] bool rest(Bundle& bundle) {
+    return change(bundle, Bundle::State::in_use, Bundle::State::resting);
+  }
+  [[nodiscard]] bool wake(Bundle& bundle) {
+    return change(bundle, Bundle::State::resting, Bundle::State::in_use);
+  }
+
+  [[nodiscard]] Bundle::State state_of(const Bundle& bundle);
+
+  /// Whether it is a member of a bundle that does not rest.
+  [[nodiscard]] bool is_tied(const Allocation& allocation);
 
   /// As `allocate` for the heap, but the block `owns_pages` however small it is.
   [[nodiscard]] Allocation* allocate_pages(std::uint64_t size, const Site* site);
@@ -151,6 +189,10 @@ class Memory {
   [[nodiscard]] static bool owns_pages(const Allocation& allocation) {
     return allocation.origin != Origin::foreign && allocation.size_class > size_class::last_small;
   }
+
+  /// The pages to pin for a live allocation that is not `foreign`: its own, or else the arena that it shares
+  /// with other small ones. An arena lasts as long as the engine.
+  [[nodiscard]] Pages pages_around(const Allocation& allocation);
 
   /// `observer` is called for each block that `owns_pages`, before they are used again or given back.
   void on_recycle(std::function<void(const Allocation&)> observer);
@@ -200,6 +242,9 @@ class Memory {
   Address map_pages(std::uint64_t bytes);
   Address take_run(std::uint64_t bytes);
   void recycle(Allocation& allocation);
+  bool change(Bundle& bundle, Bundle::State from, Bundle::State to);
+  void disturb(const Allocation& allocation);
+  void loosen(Bundle& bundle, std::size_t count);
 
   std::array<Space, 2> sides_;
   std::vector<Mapping> mappings_;
@@ -207,6 +252,7 @@ class Memory {
   std::vector<std::unique_ptr<LargeBlock>> blocks_;
   std::deque<Allocation> foreign_;
   std::deque<Allocation*> freed_foreign_;
+  std::vector<Address> arenas_;  ///< Sorted.
   Address next_run_ = 0, runs_end_ = 0;
   std::uint64_t idle_bytes_ = 0;  ///< In freed large blocks that kept their pages.
   std::function<void(const Allocation&)> on_recycle_;

@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "runtime/alarm.hpp"
-#include "runtime/gpu/card.hpp"
 #include "runtime/gpu/gpu_device.hpp"
 #include "runtime/host_device.hpp"
 
@@ -109,11 +108,7 @@ DeviceChoice Offload::resolve() {
   if (device == DeviceChoice::gpu) {
     first_number_ = number_ = number_from_environment();
     check_number(number_, {});
-    runtime_.memory().on_recycle([this](const Allocation& block) {
-      for (const auto& unit : units_) {
-        if (unit != nullptr) unit->device->unpin(block);
-      }
-    });
+    runtime_.memory().on_recycle([this](const Allocation& block) { pins_.unpin(block.base); });
   } else {
     units_.resize(1);
   }
@@ -163,7 +158,7 @@ Unit& Offload::open(int number) {
   if (unit != nullptr) return *unit;
   std::unique_ptr<Device> device;
   if (kind == DeviceChoice::gpu) {
-    device = open_gpu(runtime_, driver_, number);
+    device = open_gpu(runtime_, driver_, pins_, number);
   } else {
     device = std::make_unique<HostDevice>(runtime_, Processor::interpreter, Side::device);
   }

@@ -13,15 +13,12 @@
 #include "runtime/cuda_driver.hpp"
 #include "runtime/data_manager.hpp"
 #include "runtime/device.hpp"
+#include "runtime/gpu/pins.hpp"
 #include "runtime/launch_shape.hpp"
 #include "runtime/overlap.hpp"
 #include "runtime/runtime.hpp"
 
 namespace accsh::runtime {
-
-namespace gpu {
-class Card;
-}
 
 /// A device, with the data that is on it and the code that was made for it.
 struct Unit {
@@ -145,6 +142,7 @@ class Offload {
   std::recursive_mutex mutex_;
   std::optional<DeviceChoice> resolved_;
   CudaDriver driver_{};
+  gpu::Pins pins_;
   int first_number_ = 0;
   int number_ = 0;
   std::vector<std::unique_ptr<Unit>> units_;  ///< By device number; null until opened.

@@ -28,6 +28,10 @@ struct Blocks::Slab {
   std::vector<Block> blocks;
   std::size_t live = 0;
   std::uint64_t bytes = 0;
+  std::uint64_t digest = 0;       ///< Its part of the whole.
+  std::uint64_t ticket = 0;       ///< While it is set aside,
+  std::uint64_t bytes_aside = 0;  ///< with the size of its blocks.
+  std::optional<Manifest> manifest;
 
   [[nodiscard]] Block* find(Address address) {
     if (address - extent.address >= extent.bytes) return nullptr;
@@ -54,7 +58,9 @@ bool Blocks::allocate(std::span<BlockRequest> requests, bool is_zeroed, const Si
     block.begin(align_up(bytes, gap) + gap + request.like % 16, request.size, Origin::device, site);
     bytes = align_up(block.base + block.size, 16) + gap;
   }
-  if (limit_ != 0 && slab_bytes_ + bytes > limit_) return false;
+  const auto exceeds_limit = [&] { return limit_ != 0 && slab_bytes_ + bytes > limit_; };
+  if (exceeds_limit()) discard_all();
+  if (exceeds_limit()) return false;
   slab->extent = pool_.take(bytes);
   const Address start = slab->extent.address;
   if (start == 0) return false;
@@ -67,7 +73,7 @@ bool Blocks::allocate(std::span<BlockRequest> requests, bool is_zeroed, const Si
     block.side = Side::device;
     block.slab = slab.get();
     used_bytes_ += block.size;
-    digest_ += digest_of(block.key, block);
+    add_to_digest(block.key, block);
     requests[index].block = &block;
   }
   slab_bytes_ += slab->bytes = bytes;
@@ -79,26 +85,86 @@ void Blocks::release(Allocation& allocation) {
   auto& block = static_cast<Block&>(allocation);
   block.is_released = true;
   used_bytes_ -= block.size;
-  digest_ -= digest_of(block.key, block);
+  take_from_digest(block.key, block);
   for (const Address address : block.notes) {
     const auto note = noted_.find(address);
     if (note == noted_.end() || note->second != &block) continue;
-    digest_ -= digest_of(address, block);
+    take_from_digest(address, block);
     noted_.erase(note);
   }
   if (--block.slab->live != 0) return;
 
   slab_bytes_ -= block.slab->bytes;
   const Extent extent = block.slab->extent;
+  if (const auto& manifest = block.slab->manifest; manifest && manifest->count != 0)
+    pool_.retire(manifest->parcels);
   retired_.push_back(std::move(slabs_.extract(extent.address).mapped()));
   pool_.retire(extent);
   if (streams_.is_idle()) recycle();
 }
 
+std::uint64_t Blocks::set_aside(const Convoy& convoy) {
+  Slab& slab = *static_cast<const Block*>(convoy.pieces.front().block)->slab;
+  slab.ticket = ++last_ticket_;
+  slab.bytes_aside = convoy.bytes;
+  used_bytes_ -= convoy.bytes;
+  digest_ -= slab.digest;
+  aside_.emplace(slab.ticket, std::move(slabs_.extract(slab.extent.address).mapped()));
+  return slab.ticket;
+}
+
+Blocks::Slab* Blocks::restore(std::uint64_t ticket) {
+  const auto found = aside_.extract(ticket);
+  if (found.empty()) return nullptr;
+  Slab& slab = *found.mapped();
+  slab.ticket = 0;
+  used_bytes_ += slab.bytes_aside;
+  digest_ += slab.digest;
+  slabs_.emplace(slab.extent.address, std::move(found.mapped()));
+  return &slab;
+}
+
+Extent Blocks::take_back(std::uint64_t ticket, const Site& site) {
+  Slab* slab = restore(ticket);
+  if (slab == nullptr) return {};
+  if (slab->blocks.front().site != &site) {
+    for (Block& block : slab->blocks) block.site = &site;
+  }
+  return slab->extent;
+}
+
+void Blocks::discard(std::uint64_t ticket) {
+  Slab* slab = restore(ticket);
+  if (slab == nullptr) return;
+  // The slab goes with its last block.
+  for (Block& block : std::span(slab->blocks)) release(block);
+}
+
+void Blocks::discard_all() {
+  while (!aside_.empty()) discard(aside_.begin()->first);
+}
+
+std::optional<Manifest>& Blocks::manifest_of(const Convoy& convoy) {
+  return static_cast<const Block*>(convoy.pieces.front().block)->slab->manifest;
+}
+
+void Blocks::add_to_digest(Address key, const Block& block) {
+  const std::uint64_t part = digest_of(key, block);
+  block.slab->digest += part;
+  digest_ += part;
+}
+
+void Blocks::take_from_digest(Address key, const Block& block) {
+  const std::uint64_t part = digest_of(key, block);
+  block.slab->digest -= part;
+  digest_ -= part;
+}
+
 void Blocks::recycle() { retired_.clear(); }
 
 Allocation* Blocks::find(Address address) const {
-  if (const auto note = noted_.find(address); note != noted_.end()) return note->second;
+  const auto note = noted_.find(address);
+  if (note != noted_.end() && note->second->slab->ticket == 0) return note->second;
   Block* block = slab_block(address);
   return block != nullptr && !block->is_released ? block : nullptr;
 }
@@ -107,6 +173,8 @@ const Allocation* Blocks::record_at(Address base) const {
   const Block* block = slab_block(base);
   for (auto slab = retired_.begin(); block == nullptr && slab != retired_.end(); ++slab)
     block = (*slab)->find(base);
+  for (auto slab = aside_.begin(); block == nullptr && slab != aside_.end(); ++slab)
+    block = slab->second->find(base);
   return block;
 }
 
@@ -118,10 +186,13 @@ Blocks::Block* Blocks::slab_block(Address address) const {
 void Blocks::note_pointer(Pointer pointer) {
   auto& block = static_cast<Block&>(*allocation_of(pointer));
   if (pointer.address == block.base || pointer.address == 0) return;
+  // A slab that is set aside could not come back without its note.
+  if (const auto note = noted_.find(pointer.address); note != noted_.end())
+    discard(note->second->slab->ticket);
   Block*& noted = noted_[pointer.address];
   if (noted == &block) return;
-  if (noted != nullptr) digest_ -= digest_of(pointer.address, *noted);
-  digest_ += digest_of(pointer.address, block);
+  if (noted != nullptr) take_from_digest(pointer.address, *noted);
+  add_to_digest(pointer.address, block);
   noted = &block;
   block.notes.push_back(pointer.address);
 }
@@ -149,7 +220,9 @@ PointerTable Blocks::table() const {
     table.entries[slot] = entry;
   };
   for (const TableEntry& range : ranges) insert({range.base, range.base, range.size, 0});
-  for (const auto& [address, block] : noted_) insert({address, block->base, block->size, 0});
+  for (const auto& [address, block] : noted_) {
+    if (block->slab->ticket == 0) insert({address, block->base, block->size, 0});
+  }
   table.entries.insert(table.entries.end(), ranges.begin(), ranges.end());
   return table;
 }

@@ -3,6 +3,7 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <unordered_map>
 #include <vector>
 
@@ -17,6 +18,13 @@ struct PointerTable {
   std::uint64_t exact_count = 0;    ///< A power of two.
 };
 
+/// What the ferry keeps of a convoy.
+struct Manifest {
+  Extent parcels;
+  std::uint64_t count = 0;    ///< 0 if it does not take the convoy.
+  Address low = 0, high = 0;  ///< All the host's bytes lie between.
+};
+
 /// The blocks of one request lie side by side in a slab, each with bounds and margins of its own.
 class Blocks {
  public:
@@ -28,6 +36,16 @@ class Blocks {
 
   [[nodiscard]] bool allocate(std::span<BlockRequest> requests, bool is_zeroed, const Site* site);
   void release(Allocation& allocation);
+
+  /// As in `Device`, at a cost that does not grow with the number of blocks. `take_back` gives their memory,
+  /// or none.
+  [[nodiscard]] std::uint64_t set_aside(const Convoy& convoy);
+  [[nodiscard]] Extent take_back(std::uint64_t ticket, const Site& site);
+  void discard(std::uint64_t ticket);
+  void discard_all();
+
+  /// It goes when the blocks do.
+  [[nodiscard]] static std::optional<Manifest>& manifest_of(const Convoy& convoy);
 
   /// For when all streams are idle. Until then a released block's record stays, for a fault to name.
   void recycle();
@@ -59,11 +77,16 @@ class Blocks {
   };
 
   [[nodiscard]] Block* slab_block(Address address) const;
+  Slab* restore(std::uint64_t ticket);
+  void add_to_digest(Address key, const Block& block);
+  void take_from_digest(Address key, const Block& block);
 
   Card& card_;
   Streams& streams_;
   Pool& pool_;
   std::map<Address, std::unique_ptr<Slab>> slabs_;
+  std::map<std::uint64_t, std::unique_ptr<Slab>> aside_;  ///< By ticket.
+  std::uint64_t last_ticket_ = 0;
   std::vector<std::unique_ptr<Slab>> retired_;
   std::unordered_map<Address, Block*> noted_;  ///< Pointers that are not the start of their block.
   std::uint64_t limit_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "runtime/gpu/ferry.hpp"
 #include "runtime/gpu/launcher.hpp"
 #include "runtime/gpu/result_slots.hpp"
 #include "runtime/runtime.hpp"
@@ -31,17 +32,19 @@ DeviceProperties describe(const Card& card) {
 /// Each way in that may reach the driver makes the context current, and hands the work to one of the parts.
 class GpuDevice final : public Device {
  public:
-  GpuDevice(Runtime& runtime, const CudaDriver& driver, int ordinal)
+  GpuDevice(Runtime& runtime, const CudaDriver& driver, Pins& pins, int ordinal)
       : card_(driver, ordinal),
         properties_(describe(card_)),
         copier_(runtime),
         streams_(card_, copier_, runtime.memory(), runtime.options().listener),
         pool_(card_, streams_, properties_.memory),
         blocks_(card_, streams_, pool_, runtime.options().limits.device_memory),
-        mover_(card_, copier_, streams_),
+        mover_(card_, runtime.memory(), pins, copier_, streams_),
+        ferry_(card_, runtime.memory(), pins, streams_, pool_, mover_),
         modules_(card_),
         launcher_(runtime, card_, streams_, pool_, blocks_, mover_, modules_) {
     streams_.on_settled = [this](Stream& stream) { launcher_.collect(stream); };
+    pool_.on_shortage = [this] { blocks_.discard_all(); };
     streams_.on_idle = [this] {
       blocks_.recycle();
       pool_.recycle();
@@ -75,6 +78,19 @@ class GpuDevice final : public Device {
   }
 
   void release(Allocation& block) override { blocks_.release(block); }
+  [[nodiscard]] std::uint64_t set_aside(const Convoy& convoy) override { return blocks_.set_aside(convoy); }
+
+  [[nodiscard]] bool take_back(std::uint64_t ticket, bool is_zeroed, Queue queue, const Site& site) override {
+    const Extent extent = blocks_.take_back(ticket, site);
+    if (extent.address != 0 && is_zeroed) {
+      const Current current(at(site));
+      card_.check(card_.driver.fill(extent.address, 0, extent.bytes, streams_.enter(queue).use()),
+                  "clear memory");
+    }
+    return extent.address != 0;
+  }
+
+  void discard(std::uint64_t ticket) override { blocks_.discard(ticket); }
   [[nodiscard]] Allocation* find(Address address) override { return blocks_.find(address); }
   void note_pointer(Pointer pointer) override { blocks_.note_pointer(pointer); }
 
@@ -87,6 +103,17 @@ class GpuDevice final : public Device {
     streams_.end_activity(stream, activity, start);
   }
 
+  void transfer_all(Direction direction, const Convoy& convoy, Queue queue, const Site& site) override {
+    const Current current(at(site));
+    if (!ferry_.accepts(convoy)) return transfer(direction, convoy.pieces, queue, site);
+    Stream& stream = streams_.enter(queue);
+    const Piece whole{.size = convoy.bytes};
+    const Activity activity = transfer_activity(direction, {&whole, 1}, queue, site, "gpu");
+    const cuda::Event start = streams_.begin_activity(stream, activity);
+    ferry_.carry(direction, convoy, stream, queue != queue_sync);
+    streams_.end_activity(stream, activity, start);
+  }
+
   void copy(Address to, Address from, std::uint64_t bytes, Queue queue) override {
     const Current current(card_);
     card_.check(card_.driver.copy(to, from, bytes, streams_.enter(queue).use()), "copy within its memory");
@@ -96,8 +123,6 @@ class GpuDevice final : public Device {
     const Current current(card_);
     mover_.pin(allocation);
   }
-
-  void unpin(const Allocation& allocation) override { mover_.unpin(allocation); }
 
   [[nodiscard]] const Allocation* borrow_slot() override { return slots_.borrow(); }
   void give_back_slot(const Allocation& slot) override { slots_.give_back(slot); }
@@ -230,6 +255,7 @@ class GpuDevice final : public Device {
   Pool pool_;
   Blocks blocks_;
   Mover mover_;
+  Ferry ferry_;
   Modules modules_;
   Launcher launcher_;
   ResultSlots slots_{card_};
@@ -239,8 +265,8 @@ class GpuDevice final : public Device {
 }  // namespace
 }  // namespace gpu
 
-std::unique_ptr<Device> open_gpu(Runtime& runtime, const CudaDriver& driver, int ordinal) {
-  return std::make_unique<gpu::GpuDevice>(runtime, driver, ordinal);
+std::unique_ptr<Device> open_gpu(Runtime& runtime, const CudaDriver& driver, gpu::Pins& pins, int ordinal) {
+  return std::make_unique<gpu::GpuDevice>(runtime, driver, pins, ordinal);
 }
 
 }  // namespace accsh::runtime

@@ -39,13 +39,6 @@ std::pair<Address, Address> host_range(std::span<const Piece> pieces) {
 
 }  // namespace
 
-Mover::~Mover() {
-  const Current current(card_);
-  for (const auto& [base, is_pinned] : pins_) {
-    if (is_pinned) card_.driver.unpin(reinterpret_cast<void*>(base));
-  }
-}
-
 void Mover::transfer(Direction direction, std::span<const Piece> pieces, Stream& stream, bool is_async) {
   bool reads_host_later = false;
   while (!pieces.empty()) {
@@ -77,9 +70,7 @@ bool Mover::goes_directly(const Piece& piece, bool is_async) {
   if (is_async || (piece.size >= smallest_worth_pinning && 2 * piece.size >= piece.owner->size)) {
     return pin(*piece.owner);
   }
-  const std::scoped_lock lock(pins_mutex_);
-  const auto known = pins_.find(piece.owner->base);
-  return known != pins_.end() && known->second;
+  return pins_.has(piece.owner->base);
 }
 
 void Mover::move_directly(Direction direction, const Piece& piece, Stream& stream) {
@@ -137,21 +128,7 @@ void Mover::move_staged(Direction direction, std::span<const Piece> group, Strea
 }
 
 bool Mover::pin(const Allocation& allocation) {
-  if (!Memory::owns_pages(allocation) || allocation.size == 0) return false;
-  const std::scoped_lock lock(pins_mutex_);
-  const auto [known, is_new] = pins_.try_emplace(allocation.base, false);
-  if (is_new) {
-    known->second = card_.driver.pin(allocation.data(), align_up(allocation.size, 4096), 0) == cuda::success;
-  }
-  return known->second;
-}
-
-void Mover::unpin(const Allocation& allocation) {
-  const std::scoped_lock lock(pins_mutex_);
-  const auto known = pins_.extract(allocation.base);
-  if (known.empty() || !known.mapped()) return;
-  const Current current(card_);
-  card_.driver.unpin(allocation.data());
+  return Memory::owns_pages(allocation) && pins_.pin(card_, memory_.pages_around(allocation));
 }
 
 }  // namespace accsh::runtime::gpu

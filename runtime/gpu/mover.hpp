@@ -1,10 +1,9 @@
 // Copies between the host and a GPU: straight from pinned memory, or else through staging.
 #pragma once
 
-#include <mutex>
 #include <span>
-#include <unordered_map>
 
+#include "runtime/gpu/pins.hpp"
 #include "runtime/gpu/streams.hpp"
 
 namespace accsh::runtime::gpu {
@@ -13,8 +12,9 @@ namespace accsh::runtime::gpu {
 /// Neighbouring pieces share one copy, so many rows cost little more than one array.
 class Mover {
  public:
-  Mover(Card& card, Copier& copier, Streams& streams) : card_(card), copier_(copier), streams_(streams) {}
-  ~Mover();
+  Mover(Card& card, Memory& memory, Pins& pins, Copier& copier, Streams& streams)
+      : card_(card), memory_(memory), pins_(pins), copier_(copier), streams_(streams) {}
+  ~Mover() { pins_.unpin_all(card_); }
   Mover(const Mover&) = delete;
   Mover& operator=(const Mover&) = delete;
 
@@ -23,10 +23,8 @@ class Mover {
   /// The runtime's own bytes, which are read at once.
   void upload(Address to, const void* from, std::uint64_t bytes, Stream& stream);
 
-  /// Only whole blocks of the engine's are pinned: the driver refuses ranges that overlap, and a copy that
-  /// is partly pinned. Gives whether the allocation now is.
+  /// Gives whether the allocation now is pinned, which it can be only if it `owns_pages`.
   bool pin(const Allocation& allocation);
-  void unpin(const Allocation& allocation);
 
  private:
   bool goes_directly(const Piece& piece, bool is_async);
@@ -34,10 +32,10 @@ class Mover {
   void move_staged(Direction direction, std::span<const Piece> group, Stream& stream, bool is_async);
 
   Card& card_;
+  Memory& memory_;
+  Pins& pins_;
   Copier& copier_;
   Streams& streams_;
-  std::mutex pins_mutex_;
-  std::unordered_map<Address, bool> pins_;  ///< By base: whether the driver agreed.
 };
 
 }  // namespace accsh::runtime::gpu

@@ -31,6 +31,7 @@ Extent Pool::take(std::uint64_t bytes) {
   if (extent.address == 0) extent = take_new(capacity);
   if (extent.address != 0) return extent;
 
+  on_shortage();
   streams_.settle_all();
   extent = take_idle(capacity);
   if (extent.address != 0) return extent;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <set>
 #include <vector>
@@ -33,6 +34,9 @@ class Pool {
   /// Queued work may still use it: it is reused only after `recycle`, which is for when all streams are idle.
   void retire(Extent extent);
   void recycle();
+
+  /// Called when memory runs out, to retire what can be done without.
+  std::function<void()> on_shortage;
 
  private:
   Extent take_idle(std::uint64_t capacity);

@@ -124,8 +124,49 @@ TEST_CASE("rows move in a few copies, and keep their own bounds") {
   rig.end();
   CHECK(at<Address>(table.address)[19'999] == last);
   CHECK(at(last)[99] == -1);
-  CHECK(allocation_of(rig.thread.look_up(last))->holds == 0);
-  CHECK(lazy_gpu().copies < 12);
+  CHECK(lazy_gpu().copies < 4);
+  CHECK(rig.offload.unit()->device->find(row) == nullptr);
+  const Pointer freed = rig.thread.look_up(last);
+  rig.runtime.memory().free(freed, rig.site);
+  CHECK(allocation_of(freed)->holds == 0);
+  CHECK(allocation_of(table)->holds == 0);
+}
+
+TEST_CASE("rows that come back to a GPU cost one crossing each way, with or without a clause") {
+  Rig rig(DeviceChoice::gpu);
+  const Pointer table = make_rows(rig, 5000, 100);
+  const Reach row{.element_size = sizeof(int), .is_written = true};
+  const Reach rows{.element_size = sizeof(Address), .links = {{0, &row}}};
+  const bool has_clause = GENERATE(false, true);
+  const std::uint64_t free_memory = rig.offload.unit()->device->properties().free_memory;
+  for (int round = 0; round < 3; ++round) {
+    lazy_gpu().copies = lazy_gpu().crossings = 0;
+    rig.begin();
+    if (has_clause) rig.map(rows_section(rig, copy, table, 5000, 100));
+    rig.data().map_implicit(*rig.thread.regions.back(), {.site = rig.site, .reach = &rows}, table);
+    at(at<Address>(rig.on_device(table).address)[4999])[99] *= 2;
+    rig.end();
+    ++at(at<Address>(table.address)[4999])[99];
+  }
+  CHECK(at(at<Address>(table.address)[4999])[99] == 799);
+  CHECK(lazy_gpu().copies == 1);
+  CHECK(lazy_gpu().crossings == 2);
+  CHECK(rig.offload.unit()->device->properties().free_memory == free_memory);
+}
+
+TEST_CASE("rows that have left a GPU give way when it is full") {
+  Rig rig(DeviceChoice::gpu);
+  lazy_gpu().capacity = 16 << 20;
+  const Pointer table = make_rows(rig, 2000, 1000), array = rig.bytes(10 << 20);
+  for (int round = 0; round < 2; ++round) {
+    rig.begin();
+    rig.map(rows_section(rig, copyin, table, 2000, 1000));
+    CHECK(at(at<Address>(rig.on_device(table).address)[1999])[999] == 999);
+    rig.end();
+    rig.begin();
+    CHECK_NOTHROW(rig.map(rig.section(create, array, 0, 10 << 18)));
+    rig.end();
+  }
 }
 
 TEST_CASE("a region keeps the rows that exit data gives up") {

@@ -6,6 +6,7 @@
 #include <map>
 #include <vector>
 
+#include "tests/runtime/ferry_stand_in.hpp"
 #include "tests/runtime/recorded_graph.hpp"
 
 namespace accsh::runtime::testing {
@@ -79,8 +80,14 @@ Result wait_stream(cuda::Stream handle) {
   return cuda::success;
 }
 
-Result launch(cuda::Function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
+/// Only the ferry has a module and a function that are not null.
+Result launch(cuda::Function function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
               cuda::Stream stream, void** parameters, void**) {
+  if (function != nullptr) {
+    ++lazy_gpu().crossings;
+    return enqueue(stream,
+                   [crossing = *static_cast<const gpu::Crossing*>(parameters[0])] { cross(crossing); });
+  }
   const auto* first = static_cast<const std::uint64_t*>(parameters[0]);
   return enqueue(
       stream, [kernel = lazy_gpu().kernel, words = std::vector(first, first + lazy_gpu().parameter_words)] {
@@ -144,9 +151,11 @@ constexpr CudaDriver table{
           return cuda::success;
         },
     .elapsed_ms = succeed,
-    .load_module = succeed,
+    .load_module = [](cuda::Module* module, const void* image, unsigned, int*,
+                      void**) { return answer(module, is_ferry(image) ? &lazy_gpu() : nullptr); },
     .unload_module = succeed,
-    .find_function = succeed,
+    .find_function = [](cuda::Function* function, cuda::Module module,
+                        const char*) { return answer(function, module); },
     .function_attribute = [](int* value, int, cuda::Function) { return answer(value, 1024); },
     .launch = launch,
 
