@@ -162,7 +162,7 @@ void Collector::copy_sites(ir::Tracer& tracer) {
   runtime_.offload().for_each_site(copy);
   runtime_.memory().for_each_record([&](Allocation& object) {
     copy(object.site);
-    if (object.origin == Origin::heap) copy(object.freed_at);
+    if (object.origin == Origin::heap && !object.is_live) copy(object.freed_at);
   });
 }
 

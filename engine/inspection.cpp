@@ -115,7 +115,7 @@ std::string Tooling::ptx(std::string_view function) const {
     runtime::Offload& offload = session_->runtime().offload();
     Emission emission;
     if (offload.resolve() == runtime::DeviceChoice::gpu)
-      emission.architecture = offload.unit()->device->properties().architecture;
+      emission.architecture = offload.unit(session_->thread())->device->properties().architecture;
     std::string modules;
     for (const KernelInfo* kernel : session_->compiler().kernels()) {
       if (passage.holds(kernel->site.where)) modules += session_->back_ends().emit(*kernel, emission);
@@ -127,7 +127,7 @@ std::string Tooling::ptx(std::string_view function) const {
 std::string Tooling::device() const {
   return answer(*session_, [&] {
     runtime::Offload& offload = session_->runtime().offload();
-    const runtime::DeviceProperties properties = offload.unit()->device->properties();
+    const runtime::DeviceProperties properties = offload.unit(session_->thread())->device->properties();
     return fmt::format("{}: {}, {} MiB\n", name_of(offload.resolve()), properties.name,
                        properties.memory >> 20);
   });

@@ -57,6 +57,7 @@ constexpr std::string_view map = "__accsh_map";
 constexpr std::string_view map_implicit = "__accsh_map_implicit";  ///< (ImplicitData, pointer)
 /// (DataClause, queue, base, holder, dimensions...): `enter data`, `exit data` and `update`.
 constexpr std::string_view enter = "__accsh_enter";
+constexpr std::string_view declare = "__accsh_declare";  ///< An `enter data` on every device.
 constexpr std::string_view exit = "__accsh_exit";
 constexpr std::string_view update = "__accsh_update";
 /// (pointer, hint) gives what a kernel of the open region uses for it; the hint is in a section named for it.
@@ -69,14 +70,18 @@ constexpr std::string_view to_host = "__accsh_to_host";  ///< (pointer that a ke
 /// (KernelInfo, gangs x, y, z, workers, lanes, outer trips, inner trips, arguments...) in the open region.
 /// A size of 0 is left to the runtime; a trip count of -1 is unknown.
 constexpr std::string_view launch = "__accsh_launch";
-constexpr std::string_view wait = "__accsh_wait";          ///< (queue that waits, queue that it waits for)
-constexpr std::string_view wait_all = "__accsh_wait_all";  ///< (queue that waits)
+/// (queue that waits, queue that it waits for) and (queue that waits); then the number of the device whose
+/// work is waited for, unless that is the current one.
+constexpr std::string_view wait = "__accsh_wait";
+constexpr std::string_view wait_all = "__accsh_wait_all";
 /// (then pointer, rows, low byte, high byte, is written for each array) gives 1 if nothing that is
 /// written overlaps another row or array. An array that has no row pointers has -1 rows.
 constexpr std::string_view apart = "__accsh_apart";
 
 /// (pointer, i32 if_present) gives the device's address, for `host_data`.
 constexpr std::string_view use_device = "__accsh_use_device";
+/// (i64 number) makes it OpenMP's default device, and gives the one that was.
+constexpr std::string_view swap_device = "__accsh_swap_device";
 
 }  // namespace directive_call
 

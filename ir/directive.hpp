@@ -67,6 +67,7 @@ struct Queueing {
   Expr queue;                  ///< i64; null: synchronous. A bare `async` is `queue_noval`.
   bool waits_for_all = false;  ///< A bare `wait`.
   std::vector<Expr> waits;     ///< i64
+  Expr wait_device;            ///< i64: whose queues those are; null for the current device.
 };
 
 struct LoopDirective {
@@ -140,6 +141,7 @@ struct DataDirective {
   std::vector<DataItem> data;
   bool finalize = false;
   bool if_present = false;
+  bool is_declare = false;  ///< Of an `enter`: it holds on every device.
 };
 
 struct RoutineDirective {

@@ -10,9 +10,12 @@ namespace calls = ir::directive_call;
 Expr queue_of(const ir::Queueing& queueing) { return queueing.queue ? queueing.queue : i64(queue_sync); }
 
 void emit_waits(const Context& context, const ir::Queueing& queueing, Emitter& out) {
-  if (queueing.waits_for_all) out.call(context.builtin(calls::wait_all), {queue_of(queueing)});
-  for (const Expr& other : queueing.waits)
-    out.call(context.builtin(calls::wait), {queue_of(queueing), other});
+  const auto emit = [&](std::string_view name, std::vector<Expr> arguments) {
+    if (queueing.wait_device) arguments.push_back(queueing.wait_device);
+    out.call(context.builtin(name), std::move(arguments));
+  };
+  if (queueing.waits_for_all) emit(calls::wait_all, {queue_of(queueing)});
+  for (const Expr& other : queueing.waits) emit(calls::wait, {queue_of(queueing), other});
 }
 
 /// A struct or a table of pointers goes to the device before what it points to, and leaves after it.
@@ -90,9 +93,10 @@ void emit_executable(const Context& context, const ir::DataDirective& directive,
   Block code;
   Emitter inner = out.into(code);
   emit_waits(context, directive.queueing, inner);
-  const std::string_view name = directive.kind == Kind::enter  ? calls::enter
-                                : directive.kind == Kind::exit ? calls::exit
-                                                               : calls::update;
+  const std::string_view name = directive.is_declare            ? calls::declare
+                                : directive.kind == Kind::enter ? calls::enter
+                                : directive.kind == Kind::exit  ? calls::exit
+                                                                : calls::update;
   for (const ir::DataItem* item : in_order(directive.data, directive.kind == Kind::exit)) {
     if (moves_data(*item)) inner.call(context.builtin(name), arguments_for(context, *item, &directive));
   }

@@ -19,8 +19,12 @@ void run_in_order(Thread& thread, const GangJob& job) {
 
 }  // namespace
 
-HostDevice::HostDevice(Runtime& runtime, Processor processor, Side side)
-    : runtime_(runtime), processor_(processor), side_(side), listener_(runtime.options().listener) {}
+HostDevice::HostDevice(Runtime& runtime, Processor processor, Side side, std::uint8_t number)
+    : runtime_(runtime),
+      processor_(processor),
+      side_(side),
+      number_(number),
+      listener_(runtime.options().listener) {}
 
 HostDevice::~HostDevice() = default;
 
@@ -51,6 +55,7 @@ bool HostDevice::allocate(std::span<BlockRequest> requests, bool /*is_zeroed*/, 
       return false;
     }
     request.block->begin(request.block->base + skew, request.size, Origin::device, &site);
+    request.block->device = number_;
     used_bytes_ += request.size;
   }
   return true;
@@ -63,7 +68,8 @@ void HostDevice::release(Allocation& block) {
 
 Allocation* HostDevice::find(Address address) {
   Allocation* block = allocation_of({address, runtime_.memory().look_up(address, side_)});
-  return block != nullptr && block->is_live ? block : nullptr;
+  if (block == nullptr || !block->is_live) return nullptr;
+  return block->origin != Origin::device || block->device == number_ ? block : nullptr;
 }
 
 void HostDevice::note_pointer(Pointer pointer) {

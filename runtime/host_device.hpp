@@ -16,7 +16,7 @@ class HostDevice final : public Device {
  public:
   /// Compiled gangs run on a pool of threads, interpreted ones in order. With `Side::device` the memory is
   /// separate, so that a missing `update` shows as it would on a GPU.
-  HostDevice(Runtime& runtime, Processor processor, Side side);
+  HostDevice(Runtime& runtime, Processor processor, Side side, std::uint8_t number = 0);
   ~HostDevice() override;
 
   [[nodiscard]] Processor processor() const override { return processor_; }
@@ -63,6 +63,7 @@ class HostDevice final : public Device {
   Runtime& runtime_;
   Processor processor_;
   Side side_;
+  std::uint8_t number_;
   Listener* listener_;
   std::uint64_t used_bytes_ = 0;
   std::vector<Clock::time_point> timers_;

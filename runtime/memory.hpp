@@ -48,6 +48,7 @@ struct Allocation : Bounds {
   bool is_live : 1 = false;
   bool has_strays : 1 = false;
   bool is_bundled : 1 = false;
+  std::uint8_t device : 4 = 0;  ///< Of a block: which of the simulated devices, that share a side, has it.
 
   /// Makes this the record of a new object.
   void begin(Address start, std::uint64_t bytes, Origin kind, const Site* maker) {

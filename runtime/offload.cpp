@@ -16,6 +16,9 @@ namespace {
 /// A GPU starts every gang of a grid, if only to end it at once, so an interrupt would wait for them all.
 constexpr std::uint64_t most_interruptible_gangs = 1 << 22;
 
+/// So that a program for several GPUs can be tried without any.
+constexpr std::size_t simulated_devices = 2;
+
 std::string environment(const char* name) {
   const char* value = std::getenv(name);
   std::string text = value != nullptr ? value : "";
@@ -66,6 +69,10 @@ bool has_distinct_pointers(const KernelInfo& kernel, std::span<const Value> argu
 
 }  // namespace
 
+void Unit::wait(Queue later, std::optional<Queue> earlier) const {
+  earlier ? device->order(later, *earlier) : device->order_after_all(later);
+}
+
 std::int64_t Unit::record_event(Queue queue) {
   device->record_time((last_event + 1) % Device::most_timers, queue);
   return ++last_event;
@@ -106,12 +113,14 @@ DeviceChoice Offload::resolve() {
     device = missing.empty() ? DeviceChoice::gpu : DeviceChoice::cpu;
   }
   if (device == DeviceChoice::gpu) {
-    first_number_ = number_ = number_from_environment();
-    check_number(number_, {});
     runtime_.memory().on_recycle([this](const Allocation& block) { pins_.unpin(block.base); });
   } else {
-    units_.resize(1);
+    units_.resize(device == DeviceChoice::interp ? simulated_devices : 1);
   }
+  // A number that is meant for a GPU must not keep a program from running without one.
+  const int first = number_from_environment();
+  if (device == DeviceChoice::gpu) check_number(first, {});
+  first_number_ = std::cmp_less(first, units_.size()) ? first : 0;
   resolved_ = device;
   return device;
 }
@@ -121,11 +130,7 @@ void Offload::start_early() {
   if (starting_.valid() || (wanted != DeviceChoice::automatic && wanted != DeviceChoice::gpu)) return;
   // What goes wrong here stays in the future, and comes again for the first region.
   starting_ = std::async(std::launch::async | std::launch::deferred, [this] {
-    std::unique_lock lock(mutex_);
-    const bool has_gpu = resolve() == DeviceChoice::gpu;
-    const int number = number_;
-    lock.unlock();
-    return has_gpu ? std::make_unique<gpu::Card>(driver_, number) : nullptr;
+    return resolve() == DeviceChoice::gpu ? std::make_unique<gpu::Card>(driver_, first_number_) : nullptr;
   });
 }
 
@@ -145,13 +150,14 @@ std::string Offload::find_gpus() {
   return {};
 }
 
-void Offload::check_number(int number, Location where) {
-  if (number >= 0 && static_cast<std::size_t>(number) < units_.size()) return;
+void Offload::check_number(std::int64_t number, Location where) {
+  if (number >= 0 && std::cmp_less(number, units_.size())) return;
   throw Fault(where ? Kind::device : Kind::no_device, where,
               "there is no device number {}; choose one from 0 to {}", number, units_.size() - 1);
 }
 
 Unit& Offload::open(int number) {
+  const std::scoped_lock lock(mutex_);
   const DeviceChoice kind = resolve();
   if (kind == DeviceChoice::cpu) return host();
   std::unique_ptr<Unit>& unit = units_[number];
@@ -160,20 +166,15 @@ Unit& Offload::open(int number) {
   if (kind == DeviceChoice::gpu) {
     device = open_gpu(runtime_, driver_, pins_, number);
   } else {
-    device = std::make_unique<HostDevice>(runtime_, Processor::interpreter, Side::device);
+    device = std::make_unique<HostDevice>(runtime_, Processor::interpreter, Side::device, number);
   }
   unit = std::make_unique<Unit>(runtime_.memory(), std::move(device));
   return *unit;
 }
 
-Unit& Offload::current() {
-  if (prefers_host) return host();
-  resolve();
-  return open(number_);
-}
-
 /// It is the `cpu` device too, so there is one pool of threads.
 Unit& Offload::host() {
+  const std::scoped_lock lock(mutex_);
   if (host_ == nullptr) {
     const Processor processor = choice() == DeviceChoice::interp ? Processor::interpreter : Processor::cpu;
     host_ = std::make_unique<Unit>(runtime_.memory(),
@@ -182,17 +183,31 @@ Unit& Offload::host() {
   return *host_;
 }
 
-template <typename Visit>
-void Offload::for_each_open_unit(const Visit& visit) {
+std::vector<Unit*> Offload::open_units() {
   const std::scoped_lock lock(mutex_);
+  std::vector<Unit*> units;
   for (const auto& unit : units_) {
-    if (unit != nullptr) visit(*unit);
+    if (unit != nullptr) units.push_back(unit.get());
   }
-  if (host_ != nullptr) visit(*host_);
+  if (host_ != nullptr) units.push_back(host_.get());
+  return units;
+}
+
+void Offload::for_each_open_unit(const std::function<void(Unit&)>& visit) {
+  for (Unit* unit : open_units()) visit(*LockedUnit(*unit));
 }
 
 void Offload::finish() {
-  for_each_open_unit([](Unit& unit) { unit.device->wait_all(); });
+  // A fault on one device must not leave the others running.
+  std::exception_ptr failure;
+  for_each_open_unit([&](Unit& unit) {
+    try {
+      unit.device->wait_all();
+    } catch (...) {
+      if (!failure) failure = std::current_exception();
+    }
+  });
+  if (failure) std::rethrow_exception(failure);
 }
 
 void Offload::forget_code() {
@@ -211,10 +226,15 @@ void Offload::forget(Allocation& allocation) {
       unit.device->release(allocation);
     }
   });
+  const std::scoped_lock lock(mutex_);
+  for (Section& section : declarations_) {
+    if (section.base.bounds == &allocation) section.base = null_pointer;
+  }
 }
 
 void Offload::for_each_site(const std::function<void(const Site*&)>& visit) {
   for_each_open_unit([&](Unit& unit) { unit.data.for_each_site(visit); });
+  for (Section& section : declarations_) visit(section.site);
 }
 
 std::vector<PresentData> Offload::present_data() {
@@ -224,63 +244,64 @@ std::vector<PresentData> Offload::present_data() {
 }
 
 bool Offload::is_device_address(Address address) {
-  bool is_found = false;
-  for_each_open_unit([&](Unit& unit) {
-    is_found |= !unit.device->shares_memory() && unit.device->find(address) != nullptr;
+  return std::ranges::any_of(open_units(), [&](Unit* unit) {
+    const std::unique_lock lock(unit->mutex, std::try_to_lock);
+    return lock && !unit->device->shares_memory() && unit->device->find(address) != nullptr;
   });
-  return is_found;
 }
 
 void Offload::begin(Thread& thread, bool is_on, Queue queue) {
-  const std::scoped_lock lock(mutex_);
   auto region = std::make_unique<Region>();
-  region->is_on = is_on && !prefers_host;
-  region->unit = region->is_on ? &current() : &host();
+  region->is_on = is_on && !thread.selection.prefers_host;
+  region->unit = region->is_on ? &*unit(thread) : &host();
   region->queue = queue;
   // On the host it runs at once, and still must come after the work that its queue has.
-  if (!region->is_on && queue != queue_sync) wait(queue_sync, queue);
+  if (!region->is_on && queue != queue_sync) wait(thread, queue_sync, queue);
+  // A kernel's output and its fault come before those of a later one, on whichever device.
+  if (region->is_on && thread.ahead_of != region->unit) thread.catch_up();
   thread.regions.push_back(std::move(region));
 }
 
 void Offload::end(Thread& thread) {
-  const std::scoped_lock lock(mutex_);
   const std::unique_ptr<Region> region = std::move(thread.regions.back());
   thread.regions.pop_back();
-  region->unit->data.close(*region, true);
-  if (region->queue != queue_sync || !region->unit->device->leave_running()) return;
-  thread.is_ahead = true;
+  Unit* unit = region->unit;
+  {
+    const std::scoped_lock lock(unit->mutex);
+    unit->data.close(*region, true);
+    if (region->queue != queue_sync || !unit->device->leave_running()) return;
+  }
+  if (thread.ahead_of != unit) thread.catch_up();
+  thread.ahead_of = unit;
   // Another thread of its team could tell.
   if (thread.seat.team != nullptr) thread.catch_up();
 }
 
 void Offload::abandon(Thread& thread) noexcept {
-  const std::scoped_lock lock(mutex_);
   const std::unique_ptr<Region> region = std::move(thread.regions.back());
   thread.regions.pop_back();
   try {
-    region->unit->data.close(*region, false);
-    region->unit->device->wait_all();
+    const LockedUnit unit(*region->unit);
+    unit->data.close(*region, false);
+    unit->device->wait_all();
   } catch (...) {
     return;  // The fault that ended the run is the one to report.
   }
 }
 
 void Offload::wait_for_regions(Thread& thread) {
-  thread.is_ahead = false;
   thread.has_late_fault = true;
-  for_each_open_unit([](Unit& unit) { unit.device->wait(queue_sync); });
+  LockedUnit(*std::exchange(thread.ahead_of, nullptr))->device->wait(queue_sync);
   thread.has_late_fault = false;
 }
 
-LockedUnit Offload::region_unit(Thread& thread) {
-  return {std::unique_lock(mutex_), *thread.regions.back()->unit};
-}
+LockedUnit Offload::region_unit(Thread& thread) { return LockedUnit(*thread.regions.back()->unit); }
 
 void Offload::launch(Thread& thread, const KernelInfo& kernel, const LaunchRequest& request,
                      std::span<const Value> arguments) {
   runtime_.alarm().check(kernel.site.where);
-  std::unique_lock lock(mutex_);
   const Region& region = *thread.regions.back();
+  std::unique_lock lock(region.unit->mutex);
   Device& device = *region.unit->device;
   KernelVariant variant = choose_variant(kernel, request, device.processor());
   variant.on_device = region.is_on;
@@ -296,8 +317,8 @@ void Offload::launch(Thread& thread, const KernelInfo& kernel, const LaunchReque
 
   // Gangs on the host's cores may call the library, and that may come here.
   if (device.processor() != Processor::gpu) {
-    thread.catch_up();
     lock.unlock();
+    thread.catch_up();
   }
   device.launch(thread, launch);
 }
@@ -306,60 +327,78 @@ const KernelCode& Offload::code_for(Unit& unit, const KernelInfo& kernel, const 
   const std::pair key(&kernel, variant);
   if (const auto known = unit.code.find(key); known != unit.code.end()) return known->second;
   const int architecture = variant.processor == Processor::gpu ? unit.device->properties().architecture : 0;
+  const std::scoped_lock lock(compiler_mutex_);
   return unit.code.emplace(key, runtime_.kernels->compile(kernel, variant, architecture)).first->second;
 }
 
-bool Offload::are_apart(std::vector<Footprint> footprints) {
-  const std::scoped_lock lock(mutex_);
+bool Offload::are_apart(const Thread& thread, std::vector<Footprint> footprints) {
   for (Footprint& footprint : footprints) {
     Pointer& pointer = footprint.pointer;
     const Allocation* allocation = allocation_of(pointer);
     const auto device =
-        allocation == nullptr || allocation->side == Side::device ? open_unit() : std::nullopt;
+        allocation == nullptr || allocation->side == Side::device ? open_unit(thread) : std::nullopt;
     if (!device) continue;
     // A device pointer: its block gives it bounds, but only the host's copy of a table can be read.
     DataManager& data = (*device)->data;
     pointer = footprint.rows < 0 ? data.translate(pointer, pointer) : data.host_pointer(pointer.address);
   }
+  const std::scoped_lock lock(mutex_);
   return overlap_tests_.are_apart(runtime_.memory(), footprints);
 }
 
-LockedUnit Offload::unit() {
-  std::unique_lock lock(mutex_);
-  Unit& unit = current();
-  return {std::move(lock), unit};
+void Offload::declare(const Thread& thread, Section section) {
+  {
+    const std::scoped_lock lock(mutex_);
+    declarations_.push_back(std::move(section));
+  }
+  std::ignore = unit(thread);
 }
 
-LockedUnit Offload::unit(int number, const Site& site) {
+LockedUnit Offload::with_declarations(const Thread& thread, Unit& unit) {
+  LockedUnit locked(unit);
   std::unique_lock lock(mutex_);
+  const std::vector<Section> unseen(
+      declarations_.begin() + static_cast<std::ptrdiff_t>(unit.declarations_seen), declarations_.end());
+  unit.declarations_seen = declarations_.size();
+  lock.unlock();
+  for (const Section& section : unseen) {
+    // The variable may have been defined anew since.
+    const Allocation* allocation = allocation_of(section.base);
+    if (allocation == nullptr || allocation->is_live) unit.data.enter(thread, section, queue_sync);
+  }
+  return locked;
+}
+
+LockedUnit Offload::unit(const Thread& thread) {
+  return thread.selection.prefers_host ? host_unit() : with_declarations(thread, open(device_number(thread)));
+}
+
+LockedUnit Offload::unit(const Thread& thread, std::int64_t number, const Site& site) {
   resolve();
   check_number(number, site.where);
-  Unit& unit = open(number);
-  return {std::move(lock), unit};
+  return with_declarations(thread, open(static_cast<int>(number)));
 }
 
-LockedUnit Offload::host_unit() {
+LockedUnit Offload::host_unit() { return LockedUnit(host()); }
+
+std::optional<LockedUnit> Offload::open_unit(const Thread& thread) {
   std::unique_lock lock(mutex_);
-  Unit& unit = host();
-  return {std::move(lock), unit};
+  Unit* unit = resolved_ ? units_[device_number(thread)].get() : nullptr;
+  lock.unlock();
+  return unit != nullptr ? std::optional(LockedUnit(*unit)) : std::nullopt;
 }
 
-std::optional<LockedUnit> Offload::open_unit() {
-  std::unique_lock lock(mutex_);
-  if (!resolved_ || units_[number_] == nullptr) return std::nullopt;
-  return LockedUnit(std::move(lock), *units_[number_]);
+void Offload::wait(const Thread& thread, Queue later, std::optional<Queue> earlier) {
+  if (const auto unit = open_unit(thread)) (*unit)->wait(later, earlier);
 }
 
-void Offload::wait(Queue later, Queue earlier) {
-  if (const auto unit = open_unit()) (*unit)->device->order(later, earlier);
+void Offload::wait(const Thread& thread, Queue later, std::optional<Queue> earlier, std::int64_t number,
+                   const Site& site) {
+  unit(thread, number, site)->wait(number == device_number(thread) ? later : queue_sync, earlier);
 }
 
-void Offload::wait_all(Queue later) {
-  if (const auto unit = open_unit()) (*unit)->device->order_after_all(later);
-}
-
-Queue Offload::queue(std::int64_t argument, const Site& site) const {
-  if (argument == queue_noval || argument == queue_default) return default_queue;
+Queue Offload::queue(const Thread& thread, std::int64_t argument, const Site& site) {
+  if (argument == queue_noval || argument == queue_default) return thread.selection.default_queue;
   if (argument >= 0 || argument == queue_sync) return argument;
   throw Fault(Kind::device, site.where,
               "{} is not a queue; use a number from 0, acc_async_noval or acc_async_sync", argument);
@@ -370,16 +409,15 @@ int Offload::device_count() {
   return static_cast<int>(units_.size());
 }
 
-int Offload::device_number() {
+int Offload::device_number(const Thread& thread) {
   resolve();
-  return number_;
+  return thread.selection.device < 0 ? first_number_ : thread.selection.device;
 }
 
-void Offload::select_device(int number, const Site& site) {
-  const std::scoped_lock lock(mutex_);
+void Offload::select_device(Thread& thread, std::int64_t number, const Site& site) {
   resolve();
   if (number >= 0) check_number(number, site.where);
-  number_ = number < 0 ? first_number_ : number;
+  thread.selection.device = number < 0 ? -1 : static_cast<int>(number);
 }
 
 }  // namespace accsh::runtime

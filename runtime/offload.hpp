@@ -24,21 +24,29 @@ namespace accsh::runtime {
 struct Unit {
   Unit(Memory& memory, std::unique_ptr<Device> made) : device(std::move(made)), data(memory, *device) {}
 
+  /// Makes `later` wait for the work that `earlier` has now, or with none for that of all queues. If `later`
+  /// is `queue_sync` the host waits.
+  void wait(Queue later, std::optional<Queue> earlier) const;
+
   /// Events are numbered from 1. Only the latest `Device::most_timers` can be read.
   std::int64_t record_event(Queue queue);
   [[nodiscard]] double elapsed_ms(std::int64_t start, std::int64_t stop, const Site& site) const;
 
+  /// Guards the rest, so that threads drive different devices side by side. No thread waits for a second.
+  std::recursive_mutex mutex;
   std::unique_ptr<Device> device;
   DataManager data;
   std::map<std::pair<const KernelInfo*, KernelVariant>, KernelCode> code;
   std::int64_t last_event = 0;
+  std::size_t declarations_seen = 0;  ///< See `Offload::declare`.
 };
 
-/// Keeps other threads from the devices for as long as it lasts.
+/// Keeps other threads from a device for as long as it lasts.
 class LockedUnit {
  public:
-  LockedUnit(std::unique_lock<std::recursive_mutex> lock, Unit& unit) : lock_(std::move(lock)), unit_(unit) {}
+  explicit LockedUnit(Unit& unit) : lock_(unit.mutex), unit_(unit) {}
   Unit* operator->() const { return &unit_; }
+  Unit& operator*() const { return unit_; }
 
  private:
   std::unique_lock<std::recursive_mutex> lock_;
@@ -76,6 +84,7 @@ class Offload {
   /// What the devices hold.
   [[nodiscard]] std::vector<PresentData> present_data();
 
+  /// For messages: it passes over a device that another thread is using.
   [[nodiscard]] bool is_device_address(Address address);
 
   /// Drops the copies of a host allocation, or releases an adopted block. No queued work may use it.
@@ -85,68 +94,70 @@ class Offload {
 
   /// Unless `is_on`, the region runs on the host and its clauses do nothing.
   void begin(Thread& thread, bool is_on, Queue queue);
-  void end(Thread& thread);
+  static void end(Thread& thread);
 
   /// Ends the region after a fault: nothing is copied, and nothing thrown.
-  void abandon(Thread& thread) noexcept;
+  static void abandon(Thread& thread) noexcept;
 
   /// See `Thread::catch_up`.
-  void wait_for_regions(Thread& thread);
+  static void wait_for_regions(Thread& thread);
 
   /// The unit of the innermost region.
-  [[nodiscard]] LockedUnit region_unit(Thread& thread);
+  [[nodiscard]] static LockedUnit region_unit(Thread& thread);
 
   void launch(Thread& thread, const KernelInfo& kernel, const LaunchRequest& request,
               std::span<const Value> arguments);
 
   /// Whether nothing that is written overlaps another row or array, as far as the host can tell.
-  [[nodiscard]] bool are_apart(std::vector<Footprint> footprints);
+  [[nodiscard]] bool are_apart(const Thread& thread, std::vector<Footprint> footprints);
 
-  // The current device.
+  /// `enter data` for a `declare` at file scope, which holds on every device: on the thread's at once, and on
+  /// each other when it is next used.
+  void declare(const Thread& thread, Section section);
 
-  [[nodiscard]] LockedUnit unit();
+  // A thread's current device.
+
+  [[nodiscard]] LockedUnit unit(const Thread& thread);
 
   /// The same if it has been opened: otherwise there is nothing on it to wait for.
-  [[nodiscard]] std::optional<LockedUnit> open_unit();
+  [[nodiscard]] std::optional<LockedUnit> open_unit(const Thread& thread);
 
-  /// Makes `later` wait for the work that `earlier` has now. If `later` is `queue_sync` the host waits.
-  void wait(Queue later, Queue earlier);
-  void wait_all(Queue later);
+  /// As `Unit::wait`. The second is for queues of the device `number`: if that is another, the host waits.
+  void wait(const Thread& thread, Queue later, std::optional<Queue> earlier);
+  void wait(const Thread& thread, Queue later, std::optional<Queue> earlier, std::int64_t number,
+            const Site& site);
 
   /// The queue that an argument of `async` or `wait` stands for.
-  [[nodiscard]] Queue queue(std::int64_t argument, const Site& site) const;
-  Queue default_queue = 0;
-
-  /// Whether regions run on the host, as after `acc_set_device_type(acc_device_host)`.
-  bool prefers_host = false;
+  [[nodiscard]] static Queue queue(const Thread& thread, std::int64_t argument, const Site& site);
 
   [[nodiscard]] int device_count();
-  [[nodiscard]] int device_number();
+  [[nodiscard]] int device_number(const Thread& thread);
 
   /// A negative number stands for the one that the run began with.
-  void select_device(int number, const Site& site);
-  [[nodiscard]] LockedUnit unit(int number, const Site& site);
+  void select_device(Thread& thread, std::int64_t number, const Site& site);
+  [[nodiscard]] LockedUnit unit(const Thread& thread, std::int64_t number, const Site& site);
   [[nodiscard]] LockedUnit host_unit();
 
  private:
   [[nodiscard]] std::string find_gpus();
   Unit& open(int number);
-  Unit& current();
   Unit& host();
-  void check_number(int number, Location where);
+  LockedUnit with_declarations(const Thread& thread, Unit& unit);
+  void check_number(std::int64_t number, Location where);
   const KernelCode& code_for(Unit& unit, const KernelInfo& kernel, const KernelVariant& variant);
-  template <typename Visit>
-  void for_each_open_unit(const Visit& visit);
+  std::vector<Unit*> open_units();
+  void for_each_open_unit(const std::function<void(Unit&)>& visit);
 
   Runtime& runtime_;
-  std::recursive_mutex mutex_;
+  std::mutex compiler_mutex_;
+  std::recursive_mutex mutex_;  ///< Guards what follows. No unit is locked while it is held.
   std::optional<DeviceChoice> resolved_;
   CudaDriver driver_{};
   gpu::Pins pins_;
   int first_number_ = 0;
-  int number_ = 0;
   std::vector<std::unique_ptr<Unit>> units_;  ///< By device number; null until opened.
   std::unique_ptr<Unit> host_;
+  std::vector<Section> declarations_;
   OverlapTests overlap_tests_;
   std::future<std::unique_ptr<gpu::Card>> starting_;  ///< Keeps the context that it has made.
 };

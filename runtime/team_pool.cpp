@@ -57,6 +57,8 @@ void TeamPool::run(Thread& caller, std::int64_t wanted, const Body& body) {
   Team team(seat.size, may_spin, runtime_.alarm());
   seat.team = &team;
   seat_ = seat;
+  selection_ = caller.selection;
+  selection_.is_own = false;
   body_ = &body;
   working_ = static_cast<std::uint32_t>(seat.size - 1);
   for (int number = 1; number < seat.size; ++number) wake(workers_[number - 1].calls);
@@ -94,6 +96,7 @@ void TeamPool::serve(Worker& worker) {
   for (std::uint32_t seen = 0;; ++seen) {
     await_change(worker.calls, seen, may_spin);
     if (body_ == nullptr) return;
+    if (!thread.selection.is_own) thread.selection = selection_;
     work(thread, worker.number);
     thread.reset();
     may_spin = seat_.size <= cores();

@@ -50,6 +50,7 @@ class TeamPool {
   // Set before the workers are called. With no body they end.
   const Body* body_ = nullptr;
   Seat seat_;
+  Selection selection_;  ///< Of the thread that began the team.
 };
 
 }  // namespace accsh::runtime

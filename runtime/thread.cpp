@@ -147,7 +147,7 @@ void Thread::call_pointer(Address address, const Signature& signature, const Val
 }
 
 void Thread::catch_up() {
-  if (is_ahead) runtime_.offload().wait_for_regions(*this);
+  if (ahead_of != nullptr) Offload::wait_for_regions(*this);
 }
 
 void Thread::use_this_stack() {
@@ -157,7 +157,7 @@ void Thread::use_this_stack() {
 }
 
 void Thread::reset(std::size_t mark, std::size_t regions_kept) {
-  while (regions.size() > regions_kept) runtime_.offload().abandon(*this);
+  while (regions.size() > regions_kept) Offload::abandon(*this);
   locals.release(mark);
   unwound_calls.clear();
   has_late_fault = false;

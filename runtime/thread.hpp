@@ -15,6 +15,7 @@ namespace accsh::runtime {
 class Runtime;
 class Team;
 struct Region;
+struct Unit;
 
 /// State that a stage above the runtime keeps in a thread or an engine, and that ends with it.
 class Attachment {
@@ -38,6 +39,16 @@ struct Seat {
   int wanted_threads = 0;         ///< What `omp_set_num_threads` asked for; 0 before that.
   std::uint64_t work_passed = 0;  ///< The iterations of all dynamic loops that it has left.
   std::uint64_t turns_taken = 0;
+};
+
+/// Where a thread's regions run and its data goes, which OpenACC and OpenMP let each thread choose.
+struct Selection {
+  int device = -1;            ///< Negative for the one that the run began with.
+  bool prefers_host = false;  ///< As after `acc_set_device_type(acc_device_host)`.
+  std::int64_t default_queue = 0;
+
+  /// OpenACC's choices last. Until it has made one, a thread takes those of whichever begins its team.
+  bool is_own = false;
 };
 
 /// The part of a thread that compiled code reads by `offsetof`. It lies at the thread's own address.
@@ -117,11 +128,12 @@ class Thread : public ThreadCore {
 
   Locals locals;
   Seat seat;
+  Selection selection;
   std::vector<const Site*> unwound_calls;  ///< Back ends add each call that a fault passes, innermost first.
   std::unique_ptr<Attachment> interpreter;
 
   std::vector<std::unique_ptr<Region>> regions;  ///< The open data regions, outermost first.
-  bool is_ahead = false;                         ///< Of a device: see `catch_up`.
+  Unit* ahead_of = nullptr;                      ///< See `catch_up`.
   bool has_late_fault = false;  ///< The fault is an earlier kernel's, so `unwound_calls` do not lead to it.
 
  private:

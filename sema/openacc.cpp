@@ -46,12 +46,11 @@ DataAction action_of(std::string_view clause) {
   return std::ranges::find(actions, clause, [](const auto& entry) { return entry.first; })->second;
 }
 
-/// An engine drives one device at a time, so the queues of `devnum` are the current device's.
 void read_wait(Context& cx, const Clause& clause, ir::Queueing& queueing) {
   const std::size_t before = queueing.waits.size();
   for (const grammar::Argument& argument : clause.arguments) {
     ir::Expr number = fixed_integer(cx, clause, argument);
-    if (argument.label != "devnum") queueing.waits.push_back(std::move(number));
+    (argument.label == "devnum" ? queueing.wait_device : queueing.waits.emplace_back()) = std::move(number);
   }
   if (queueing.waits.size() == before) queueing.waits_for_all = true;
 }
@@ -400,8 +399,8 @@ void lower_declare_region(Context& cx, std::span<const grammar::Stmt* const> ite
 
 void declare_on_device(Context& cx, std::vector<ir::DataItem> items, Location where) {
   for (const ir::DataItem& item : items) note_declared(cx, item);
-  cx.out().emit(ir::Data{std::make_shared<ir::DataDirective>(
-      ir::DataDirective{.where = where, .kind = DataKind::enter, .data = std::move(items)})});
+  cx.out().emit(ir::Data{std::make_shared<ir::DataDirective>(ir::DataDirective{
+      .where = where, .kind = DataKind::enter, .data = std::move(items), .is_declare = true})});
 }
 
 }  // namespace accsh::sema

@@ -44,10 +44,13 @@ std::shared_ptr<ir::DataDirective> read_data_directive(Context& cx, const Direct
 void lower_target_data(Context& cx, const grammar::DirectiveStmt& stmt) {
   const Clauses clauses = checked_clauses(*stmt.directive, "if device map use_device_ptr use_device_addr");
   auto data = read_data_directive(cx, *stmt.directive, DataKind::region, clauses);
+  DeviceClause device(cx, clauses);
+  device.choose();
   ir::Block body = lower_construct(cx, *stmt.directive, [&] {
     for (const Clause* clause : clauses) {
       if (uses_device_address(*clause)) shadow_by_device_addresses(cx, *clause, data->condition, true);
     }
+    device.restore();  // A region ends on the device that it began on.
     lower_statement(cx, *stmt.body);
   });
   cx.out().emit(ir::Data{std::move(data), std::move(body)});
@@ -68,9 +71,12 @@ void lower_data_motion(Context& cx, const Directive& directive, DataKind kind) {
   const auto final = read_data_directive(cx, directive, kind, deleting);
   final->condition = data->condition;
   final->finalize = true;
+  DeviceClause device(cx, clauses);
+  device.choose();
   for (const auto& each : {data, final}) {
     if (!each->data.empty()) cx.out().emit(ir::Data{each});
   }
+  device.restore();
 }
 
 void lower_taskwait(Context& cx, const Directive& directive) {

@@ -201,6 +201,7 @@ class Lowering {
 
   void lower() {
     for (const Clause* clause : construct_.clauses) cx_.recover([&] { read(*clause); });
+    DeviceClause device(cx_, construct_.clauses);
     if (loop_) prefer_reductions(cx_, loop_->privates, loop_->reductions);
     const Override nest(cx_.frame->openmp, inner_nest());
     ir::Block body = lower_construct(cx_, construct_.directive, [&] { loop_ ? emit_loop() : emit_block(); });
@@ -209,7 +210,9 @@ class Lowering {
     if (!compute_) return cx_.out().append(std::move(body));
     compute_->data = std::move(data_.items);
     if (maps_scalars_) map_changed_scalars(body);
+    device.choose();
     cx_.out().emit(ir::Compute{compute_, std::move(body)});
+    device.restore();
   }
 
  private:
@@ -461,7 +464,33 @@ DataAction map_action(const Clause& clause, std::string_view allowed) {
 
 void check_task_clause(Context& cx, const Clause& clause) {
   if (clause.name == "depend") check_variables(cx, clause);
-  if (clause.name == "device") fixed_integer(cx, clause, only_argument(clause));
+}
+
+DeviceClause::DeviceClause(Context& cx, const Clauses& clauses)
+    : cx_(cx), clause_(find_clause(clauses, "device")) {
+  if (clause_ == nullptr) return;
+  const grammar::Argument& argument = only_argument(*clause_);
+  if (argument.label == "ancestor")
+    throw Fault(Kind::unsupported, argument.where, "accsh has no 'ancestor'; give the number of a device");
+  number_ = fixed_integer(cx, *clause_, argument);
+}
+
+void DeviceClause::choose() {
+  if (clause_ != nullptr) previous_ = swap(number_);
+}
+
+void DeviceClause::restore() {
+  if (clause_ != nullptr) swap(previous_);
+}
+
+ir::Expr DeviceClause::swap(const ir::Expr& number) {
+  ir::Variable* previous = cx_.out().temporary(Scalar::i64);
+  cx_.out().emit(ir::Call{.result = previous,
+                          .builtin = cx_.library.find(ir::directive_call::swap_device),
+                          .returns = Scalar::i64,
+                          .arguments = {number},
+                          .site = cx_.site(clause_->where, "device")});
+  return ir::read(previous);
 }
 
 }  // namespace accsh::sema

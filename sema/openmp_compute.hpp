@@ -10,8 +10,26 @@ void lower_openmp_compute(Context& cx, const grammar::DirectiveStmt& stmt);
 /// What a `map` clause asks for. `allowed` has the map types that its directive takes, the default first.
 DataAction map_action(const Clause& clause, std::string_view allowed);
 
-/// Checks `device`, `depend` and `nowait`. There is one device, and a construct has ended before the next
-/// statement runs, which keeps every order that they can ask for.
+/// Checks `depend` and `nowait`, and passes over `device`. A construct has ended before the next statement
+/// runs, which keeps every order that they can ask for.
 void check_task_clause(Context& cx, const Clause& clause);
+
+/// The `device` clause of a directive, which may have none.
+class DeviceClause {
+ public:
+  /// Evaluates it.
+  DeviceClause(Context& cx, const Clauses& clauses);
+
+  /// The directive goes between these two.
+  void choose();
+  void restore();
+
+ private:
+  ir::Expr swap(const ir::Expr& number);
+
+  Context& cx_;
+  const Clause* clause_;
+  ir::Expr number_, previous_;
+};
 
 }  // namespace accsh::sema

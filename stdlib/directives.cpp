@@ -1,4 +1,5 @@
 // The builtins that directives become. They only unpack their arguments for the runtime.
+#include <optional>
 #include <vector>
 
 #include "runtime/offload.hpp"
@@ -21,9 +22,10 @@ const Description& described(Handle handle) {
 
 Offload& offload(const Call& call) { return call.thread->runtime().offload(); }
 Region& region(const Call& call) { return *call.thread->regions.back(); }
-runtime::LockedUnit region_unit(const Call& call) { return offload(call).region_unit(*call.thread); }
+runtime::LockedUnit unit(const Call& call) { return offload(call).unit(*call.thread); }
+runtime::LockedUnit region_unit(const Call& call) { return Offload::region_unit(*call.thread); }
 runtime::Queue queue_of(const Call& call, std::int64_t number) {
-  return offload(call).queue(number, *call.site);
+  return Offload::queue(*call.thread, number, *call.site);
 }
 
 std::span<const Value> arguments_from(const Call& call, std::size_t first) {
@@ -50,7 +52,7 @@ Section section_of(Handle handle, std::span<const Value> arguments) {
 
 /// A pointer that a kernel made is the host's if it points into mapped data, and otherwise stays as it is.
 Pointer to_host(Call& call, Pointer made) {
-  const auto unit = offload(call).open_unit();
+  const auto unit = offload(call).open_unit(*call.thread);
   const Pointer host = unit ? (*unit)->data.result_pointer(made.address) : runtime::null_pointer;
   if (host.address != 0) return host;
   const runtime::Allocation* allocation = runtime::allocation_of(made);
@@ -74,14 +76,20 @@ int apart(Call& call) {
     footprints.push_back(
         {rest[0].pointer, rest[1].integer, rest[2].integer, rest[3].integer, rest[4].integer != 0});
   }
-  return offload(call).are_apart(std::move(footprints)) ? 1 : 0;
+  return offload(call).are_apart(*call.thread, std::move(footprints)) ? 1 : 0;
+}
+
+/// The device's number, if there is one, is the argument at `place`.
+void wait(Call& call, std::int64_t later, std::optional<runtime::Queue> earlier, std::size_t place) {
+  if (call.count == place) return offload(call).wait(*call.thread, queue_of(call, later), earlier);
+  offload(call).wait(*call.thread, queue_of(call, later), earlier, call.arguments[place].integer, *call.site);
 }
 
 void add_regions(Table& table) {
   table.hidden(names::begin, [](Call& call, int is_on, std::int64_t queue) {
     offload(call).begin(*call.thread, is_on != 0, queue_of(call, queue));
   });
-  table.hidden(names::end, [](Call& call) { offload(call).end(*call.thread); });
+  table.hidden(names::end, [](Call& call) { Offload::end(*call.thread); });
   table.hidden(names::map, [](Call& call, Handle clause) {
     if (!region(call).is_on) return;
     region_unit(call)->data.map(*call.thread, region(call), section_of(clause, arguments_from(call, 1)));
@@ -105,24 +113,23 @@ void add_regions(Table& table) {
 
 void add_executable_directives(Table& table) {
   table.hidden(names::enter, [](Call& call, Handle clause, std::int64_t queue) {
-    offload(call).unit()->data.enter(*call.thread, section_of(clause, arguments_from(call, 2)),
-                                     queue_of(call, queue));
+    unit(call)->data.enter(*call.thread, section_of(clause, arguments_from(call, 2)), queue_of(call, queue));
+  });
+  table.hidden(names::declare, [](Call& call, Handle clause, std::int64_t /*queue*/) {
+    offload(call).declare(*call.thread, section_of(clause, arguments_from(call, 2)));
   });
   table.hidden(names::exit, [](Call& call, Handle clause, std::int64_t queue) {
-    offload(call).unit()->data.exit(*call.thread, section_of(clause, arguments_from(call, 2)),
-                                    queue_of(call, queue));
+    unit(call)->data.exit(*call.thread, section_of(clause, arguments_from(call, 2)), queue_of(call, queue));
   });
   table.hidden(names::update, [](Call& call, Handle clause, std::int64_t queue) {
-    offload(call).unit()->data.update(*call.thread, section_of(clause, arguments_from(call, 2)),
-                                      queue_of(call, queue));
+    unit(call)->data.update(*call.thread, section_of(clause, arguments_from(call, 2)), queue_of(call, queue));
   });
   table.hidden(names::wait, [](Call& call, std::int64_t later, std::int64_t earlier) {
-    offload(call).wait(queue_of(call, later), queue_of(call, earlier));
+    wait(call, later, queue_of(call, earlier), 2);
   });
-  table.hidden(names::wait_all,
-               [](Call& call, std::int64_t later) { offload(call).wait_all(queue_of(call, later)); });
+  table.hidden(names::wait_all, [](Call& call, std::int64_t later) { wait(call, later, std::nullopt, 1); });
   table.hidden(names::use_device, [](Call& call, Pointer host, int if_present) {
-    return offload(call).unit()->data.use_device(host, if_present != 0, *call.site);
+    return unit(call)->data.use_device(host, if_present != 0, *call.site);
   });
 }
 

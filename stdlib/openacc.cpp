@@ -1,4 +1,4 @@
-// <openacc.h>, <accsh.h>, and the calls of <omp.h> about devices.
+// <openacc.h> and <accsh.h>.
 //
 // Whichever device runs the regions answers to `acc_device_nvidia`, so a program that names it runs anywhere.
 #include <thread>
@@ -20,12 +20,21 @@ using runtime::Queue;
 enum Property : int { memory = 1, free_memory, shared_memory, name = 0x10001, vendor, driver };
 
 Offload& offload(const Call& call) { return call.thread->runtime().offload(); }
-LockedUnit unit(const Call& call) { return offload(call).unit(); }
-Queue queue_of(const Call& call, int number) { return offload(call).queue(number, *call.site); }
+LockedUnit unit(const Call& call) { return offload(call).unit(*call.thread); }
+LockedUnit unit(const Call& call, int number) { return offload(call).unit(*call.thread, number, *call.site); }
+
+/// For a change that lasts.
+runtime::Selection& own_selection(const Call& call) {
+  call.thread->selection.is_own = true;
+  return call.thread->selection;
+}
+
+Queue queue_of(const Call& call, int number) { return Offload::queue(*call.thread, number, *call.site); }
 
 /// A routine's queue is its argument at `place`, which only its `_async` form has.
 Queue queue_at(const Call& call, std::size_t place) {
-  return call.count > place ? offload(call).queue(call.arguments[place].integer, *call.site) : queue_sync;
+  return call.count > place ? Offload::queue(*call.thread, call.arguments[place].integer, *call.site)
+                            : queue_sync;
 }
 
 /// Registers a routine and its `_async` form, which differ only in that argument.
@@ -72,7 +81,7 @@ void add_types(Table& table) {
 // Devices
 
 bool means_host(const Call& call, int type) {
-  return type == type_host || (type == type_current && offload(call).prefers_host);
+  return type == type_host || (type == type_current && call.thread->selection.prefers_host);
 }
 bool means_device(const Call& call, int type) {
   return !means_host(call, type) &&
@@ -89,9 +98,11 @@ void require_known(const Call& call, int type) {
 void set_device(const Call& call, int number, int type) {
   if (type != type_none) {
     require_known(call, type);
-    offload(call).prefers_host = means_host(call, type);
+    own_selection(call).prefers_host = means_host(call, type);
   }
-  if (!means_host(call, type)) offload(call).select_device(number, *call.site);
+  if (means_host(call, type)) return;
+  offload(call).select_device(*call.thread, number, *call.site);
+  call.thread->selection.is_own = true;
 }
 
 int device_count(const Call& call, int type) {
@@ -103,7 +114,7 @@ int device_count(const Call& call, int type) {
 std::optional<LockedUnit> unit_of(const Call& call, int number, int type) {
   if (type == type_current) return unit(call);
   if (number < 0 || number >= device_count(call, type)) return std::nullopt;
-  return means_host(call, type) ? offload(call).host_unit() : offload(call).unit(number, *call.site);
+  return means_host(call, type) ? offload(call).host_unit() : unit(call, number);
 }
 
 std::size_t number_property(const Call& call, int number, int type, int property) {
@@ -125,15 +136,15 @@ Pointer text_property(const Call& call, int number, int type, int property) {
 void add_devices(Table& table) {
   table.host("int acc_get_num_devices(int);", [](Call& call, int type) { return device_count(call, type); });
   table.host("int acc_get_device_type(void);", [](Call& call) -> int {
-    if (offload(call).prefers_host) return type_host;
+    if (call.thread->selection.prefers_host) return type_host;
     return offload(call).resolve() == runtime::DeviceChoice::gpu ? type_nvidia : type_not_host;
   });
   table.host("int acc_get_device_num(int);", [](Call& call, int type) {
-    return means_device(call, type) ? offload(call).device_number() : 0;
+    return means_device(call, type) ? offload(call).device_number(*call.thread) : 0;
   });
   table.host("void acc_set_device_type(int);", [](Call& call, int type) {
     require_known(call, type);
-    offload(call).prefers_host = means_host(call, type);
+    own_selection(call).prefers_host = means_host(call, type);
   });
   table.host("void acc_set_device_num(int, int);",
              [](Call& call, int number, int type) { set_device(call, number, type); });
@@ -159,7 +170,7 @@ void add_devices(Table& table) {
   });
   table.host("void acc_init_device(int, int);", [](Call& call, int number, int type) {
     require_known(call, type);
-    if (means_device(call, type)) std::ignore = offload(call).unit(number, *call.site);
+    if (means_device(call, type)) std::ignore = unit(call, number);
   });
   // The data stays, as that of a `declare` could not be made again.
   table.host("void acc_shutdown(int);", [](Call& call, int /*type*/) { offload(call).finish(); });
@@ -177,14 +188,18 @@ void add_devices(Table& table) {
 
 // Queues
 
-/// The place in `queues` of one that has ended, or -1 if all are `acc_async_sync`.
+/// The place in `queues` of one that has ended, or -1 if all are `acc_async_sync`. The device's number may
+/// follow them.
 int wait_any(const Call& call, int count, Pointer queues) {
+  const auto device = [&] {
+    return call.count > 2 ? unit(call, static_cast<int>(call.arguments[2].integer)) : unit(call);
+  };
   for (;; std::this_thread::yield()) {
     bool is_any_waiting = false;
     for (int place = 0; place < count; ++place) {
       const Queue queue = queue_of(call, load<int>(call, queues + place * sizeof(int)));
       if (queue == queue_sync) continue;
-      if (unit(call)->device->is_done(queue)) return place;
+      if (device()->device->is_done(queue)) return place;
       is_any_waiting = true;
     }
     if (!is_any_waiting) return -1;
@@ -193,9 +208,9 @@ int wait_any(const Call& call, int count, Pointer queues) {
 
 void add_queues(Table& table) {
   const auto wait = [](Call& call, int queue) {
-    offload(call).wait(queue_at(call, 1), queue_of(call, queue));
+    offload(call).wait(*call.thread, queue_at(call, 1), queue_of(call, queue));
   };
-  const auto wait_all = [](Call& call) { offload(call).wait_all(queue_at(call, 0)); };
+  const auto wait_all = [](Call& call) { offload(call).wait(*call.thread, queue_at(call, 0), std::nullopt); };
   add_both(table, "void acc_wait(int);", "void acc_wait_async(int, int);", wait);
   add_both(table, "void acc_wait_all(void);", "void acc_wait_all_async(int);", wait_all);
   table.host("void acc_async_wait(int);", wait);
@@ -209,39 +224,33 @@ void add_queues(Table& table) {
              [](Call& call) { return unit(call)->device->is_all_done() ? 1 : 0; });
 
   table.host("int acc_get_default_async(void);",
-             [](Call& call) { return static_cast<int>(offload(call).default_queue); });
+             [](Call& call) { return static_cast<int>(call.thread->selection.default_queue); });
   table.host("void acc_set_default_async(int);", [](Call& call, int queue) {
-    offload(call).default_queue = queue == queue_default ? 0 : queue_of(call, queue);
+    own_selection(call).default_queue = queue == queue_default ? 0 : queue_of(call, queue);
   });
 }
 
 void add_queues_of_other_devices(Table& table) {
-  const auto of = [](Call& call, int number) { return offload(call).unit(number, *call.site); };
-  using Of = decltype(of);
   table.host("void acc_wait_device(int, int);", [](Call& call, int queue, int number) {
-    Of{}(call, number)->device->wait(queue_of(call, queue));
+    unit(call, number)->wait(queue_sync, queue_of(call, queue));
   });
   table.host("void acc_wait_all_device(int);",
-             [](Call& call, int number) { Of{}(call, number)->device->wait_all(); });
+             [](Call& call, int number) { unit(call, number)->wait(queue_sync, std::nullopt); });
   table.host("void acc_wait_device_async(int, int, int);",
              [](Call& call, int earlier, int later, int number) {
-               Of{}(call, number)->device->order(queue_of(call, later), queue_of(call, earlier));
+               unit(call, number)->wait(queue_of(call, later), queue_of(call, earlier));
              });
   table.host("void acc_wait_all_device_async(int, int);", [](Call& call, int later, int number) {
-    Of{}(call, number)->device->order_after_all(queue_of(call, later));
+    unit(call, number)->wait(queue_of(call, later), std::nullopt);
   });
   table.host("int acc_async_test_device(int, int);", [](Call& call, int queue, int number) {
-    return Of{}(call, number)->device->is_done(queue_of(call, queue)) ? 1 : 0;
+    return unit(call, number)->device->is_done(queue_of(call, queue)) ? 1 : 0;
   });
   table.host("int acc_async_test_all_device(int);",
-             [](Call& call, int number) { return Of{}(call, number)->device->is_all_done() ? 1 : 0; });
-  table.define(R"(int acc_wait_any_device(int count, int* queues, int number) {
-  int previous = acc_get_device_num(acc_device_current);
-  acc_set_device_num(number, acc_device_current);
-  int place = acc_wait_any(count, queues);
-  acc_set_device_num(previous, acc_device_current);
-  return place;
-})");
+             [](Call& call, int number) { return unit(call, number)->device->is_all_done() ? 1 : 0; });
+  table.host(
+      "int acc_wait_any_device(int, int*, int);",
+      [](Call& call, int count, Pointer queues, int /*number*/) { return wait_any(call, count, queues); });
 }
 
 // Data
@@ -333,7 +342,12 @@ void copy_between_devices(Call& call, Pointer to, Pointer from, std::size_t byte
   const std::size_t mark = thread.locals.mark();
   const Pointer buffer = thread.locals.allocate(bytes, 16, nullptr);
   const auto move = [&](Direction direction, Pointer host, int number) {
-    const LockedUnit device = offload(call).unit(number, *call.site);
+    const LockedUnit device = unit(call, number);
+    if (bytes != 0 && !device->data.is_present(host, bytes)) {
+      throw Fault(Kind::not_present, call.site->where,
+                  "'{}' was given {} bytes that are not present on device {}; map them there first",
+                  call.site->name, bytes, number);
+    }
     device->data.move_bytes(thread, direction, buffer, device->data.device_pointer(host), bytes, queue_sync,
                             *call.site);
   };
@@ -378,75 +392,6 @@ void add_device_memory(Table& table) {
            });
 }
 
-/// OpenMP numbers the host after the devices, and names a device in each call.
-void add_openmp_devices(Table& table) {
-  table.define("int omp_get_num_devices(void) { return acc_get_num_devices(acc_device_not_host); }");
-  table.define("int omp_get_initial_device(void) { return omp_get_num_devices(); }");
-  table.define("int omp_is_initial_device(void) { return !__accsh_on_device(); }");
-  table.define(R"(int omp_get_default_device(void) {
-  return acc_get_device_type() == acc_device_host ? omp_get_initial_device() : acc_get_device_num(acc_device_not_host);
-})");
-  table.define(R"(void omp_set_default_device(int number) {
-  acc_set_device_num(number, number == omp_get_initial_device() ? acc_device_host : acc_device_not_host);
-})");
-  table.define(R"(int __accsh_swap_device(int number) {
-  int previous = omp_get_default_device();
-  omp_set_default_device(number);
-  return previous;
-})");
-  table.define(R"(void* omp_target_alloc(size_t bytes, int number) {
-  int previous = __accsh_swap_device(number);
-  void* block = acc_malloc(bytes);
-  omp_set_default_device(previous);
-  return block;
-})");
-  table.define(R"(void omp_target_free(void* block, int number) {
-  int previous = __accsh_swap_device(number);
-  acc_free(block);
-  omp_set_default_device(previous);
-})");
-  table.define(R"(void* omp_get_mapped_ptr(const void* host, int number) {
-  int previous = __accsh_swap_device(number);
-  void* device = acc_deviceptr(host);
-  omp_set_default_device(previous);
-  return device;
-})");
-  table.define(
-      "int omp_target_is_present(const void* host, int number) { return omp_get_mapped_ptr(host, number) != "
-      "0; }");
-  table.define(
-      R"(int omp_target_memcpy(void* to, const void* from, size_t bytes, size_t to_offset, size_t from_offset,
-                      int to_number, int from_number) {
-  char* target = (char*)to + to_offset;
-  const char* source = (const char*)from + from_offset;
-  int host = omp_get_initial_device();
-  if (to_number != from_number && to_number != host && from_number != host) {
-    char between[bytes + 1];
-    return omp_target_memcpy(between, source, bytes, 0, 0, host, from_number) ||
-           omp_target_memcpy(target, between, bytes, 0, 0, to_number, host);
-  }
-  int previous = __accsh_swap_device(to_number == host ? from_number : to_number);
-  if (to_number == from_number) acc_memcpy_device(target, source, bytes);
-  else if (to_number == host) acc_memcpy_from_device(target, source, bytes);
-  else acc_memcpy_to_device(target, source, bytes);
-  omp_set_default_device(previous);
-  return 0;
-})");
-  table.define(
-      R"(int omp_target_associate_ptr(const void* host, const void* device, size_t bytes, size_t offset, int number) {
-  int previous = __accsh_swap_device(number);
-  acc_map_data(host, (char*)device + offset, bytes);
-  omp_set_default_device(previous);
-  return 0;
-})");
-  table.define(R"(int omp_target_disassociate_ptr(const void* host, int number) {
-  int previous = __accsh_swap_device(number);
-  acc_unmap_data(host);
-  omp_set_default_device(previous);
-  return 0;
-})");
-}
-
 void add_extensions(Table& table) {
   table.strict_header("accsh.h", "#include <openacc.h>\n");
   table.define("typedef long accsh_event;");
@@ -474,7 +419,6 @@ void add_openacc(Table& table) {
   add_data(table);
   add_attachments(table);
   add_device_memory(table);
-  add_openmp_devices(table);
   add_extensions(table);
 }
 

@@ -183,8 +183,9 @@ void add_gnu_builtins(Table& table);
 void add_language(Table& table);
 void add_math(Table& table);
 void add_numbers(Table& table);
-void add_openacc(Table& table);  ///< openacc.h, accel.h, accsh.h, and the device calls of omp.h.
+void add_openacc(Table& table);  ///< openacc.h, accel.h and accsh.h.
 void add_openmp(Table& table);   ///< omp.h itself, and its calls about threads, locks and time.
+void add_openmp_devices(Table& table);
 void add_posix(Table& table);
 void add_print(Table& table);
 void add_random(Table& table);

@@ -119,13 +119,13 @@ TEST_CASE("rows move in a few copies, and keep their own bounds") {
     rig.end();
   }
   const Address row = at<Address>(rig.on_device(table).address)[19'999];
-  CHECK(rig.offload.unit()->device->find(row)->size == 400);
+  CHECK(rig.offload.unit(rig.thread)->device->find(row)->size == 400);
   CHECK(std::exchange(at(row)[99], -1) == 99);
   rig.end();
   CHECK(at<Address>(table.address)[19'999] == last);
   CHECK(at(last)[99] == -1);
   CHECK(lazy_gpu().copies < 4);
-  CHECK(rig.offload.unit()->device->find(row) == nullptr);
+  CHECK(rig.offload.unit(rig.thread)->device->find(row) == nullptr);
   const Pointer freed = rig.thread.look_up(last);
   rig.runtime.memory().free(freed, rig.site);
   CHECK(allocation_of(freed)->holds == 0);
@@ -138,7 +138,7 @@ TEST_CASE("rows that come back to a GPU cost one crossing each way, with or with
   const Reach row{.element_size = sizeof(int), .is_written = true};
   const Reach rows{.element_size = sizeof(Address), .links = {{0, &row}}};
   const bool has_clause = GENERATE(false, true);
-  const std::uint64_t free_memory = rig.offload.unit()->device->properties().free_memory;
+  const std::uint64_t free_memory = rig.offload.unit(rig.thread)->device->properties().free_memory;
   for (int round = 0; round < 3; ++round) {
     lazy_gpu().copies = lazy_gpu().crossings = 0;
     rig.begin();
@@ -151,7 +151,7 @@ TEST_CASE("rows that come back to a GPU cost one crossing each way, with or with
   CHECK(at(at<Address>(table.address)[4999])[99] == 799);
   CHECK(lazy_gpu().copies == 1);
   CHECK(lazy_gpu().crossings == 2);
-  CHECK(rig.offload.unit()->device->properties().free_memory == free_memory);
+  CHECK(rig.offload.unit(rig.thread)->device->properties().free_memory == free_memory);
 }
 
 TEST_CASE("rows that have left a GPU give way when it is full") {
@@ -224,7 +224,7 @@ TEST_CASE("implicit data follows pointers, and brings back those that a kernel c
 
 TEST_CASE("free memory moves by exactly what is allocated") {
   Rig rig(GENERATE(DeviceChoice::interp, DeviceChoice::gpu, DeviceChoice::cpu));
-  const auto free_memory = [&] { return rig.offload.unit()->device->properties().free_memory; };
+  const auto free_memory = [&] { return rig.offload.unit(rig.thread)->device->properties().free_memory; };
   const std::uint64_t before = free_memory();
   const Pointer block = rig.data().allocate(400, rig.site);
   CHECK(free_memory() == before - 400);
@@ -239,14 +239,14 @@ TEST_CASE("queued copies and kernels keep their order, staged or pinned") {
   const int count = GENERATE(100, 100'000);
   const Pointer array = rig.numbers(count);
   for (const Queue queue : {1, 1, 2}) {
-    rig.offload.wait(queue, 1);
+    rig.offload.wait(rig.thread, queue, 1);
     rig.begin(queue);
     rig.map(rig.section(copy, array, 0, count));
     launch(rig, info, array, [](const std::uint64_t* words) { at(words[2])[7] *= 2; });
     rig.end();
   }
-  CHECK_FALSE(rig.offload.unit()->device->is_done(2));
-  rig.offload.wait(queue_sync, 2);
+  CHECK_FALSE(rig.offload.unit(rig.thread)->device->is_done(2));
+  rig.offload.wait(rig.thread, queue_sync, 2);
   CHECK(at(array.address)[7] == 56);
   CHECK(lazy_gpu().pinned == (count == 100 ? 0 : 1));
   rig.runtime.memory().free(array, rig.site);

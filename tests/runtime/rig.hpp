@@ -56,10 +56,10 @@ struct Rig : KernelProvider {
             .is_subarray = true};
   }
 
-  DataManager& data() { return offload.unit()->data; }
+  DataManager& data() { return offload.unit(thread)->data; }
   void begin(Queue queue = queue_sync) { offload.begin(thread, true, queue); }
   void map(Section named) { data().map(thread, *thread.regions.back(), std::move(named)); }
-  void end() { offload.end(thread); }
+  void end() { Offload::end(thread); }
 
   /// What a kernel would see, once all queued work is done.
   Pointer on_device(Pointer host) {
