@@ -23,6 +23,7 @@ struct Builtin {
     /// the string behind each pointer, and the host makes it when the kernel has ended; it gives zero.
     output,
     fatal,       ///< As `output`, but never returns: a GPU thread that records the call ends.
+    heap,        ///< `malloc`, `calloc` and `free`. In a kernel they work on the device's own memory.
     on_device,   ///< Has no arguments, and gives the i32 0. In a kernel that is on a device the plan makes
                  ///< it 1.
     team_query,  ///< Has no arguments, and gives an i32 about OpenMP's teams. In a kernel the plan answers

@@ -42,6 +42,7 @@ llvm::Value* GpuEmitter::call_function(const ir::Call& call, const Values& argum
 
 llvm::Value* GpuEmitter::call_builtin(const ir::Call& call, const Values& arguments) {
   const ir::Builtin::Kind kind = call.builtin->kind;
+  if (kind == ir::Builtin::Kind::heap) return call_heap(call, arguments);
   if (kind != ir::Builtin::Kind::output && kind != ir::Builtin::Kind::fatal) {
     throw Fault(Kind::no_device_code, call.site->where,
                 "'{}' needs the host, so a kernel cannot call it; call it outside the region",

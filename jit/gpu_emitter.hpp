@@ -47,6 +47,9 @@ class GpuEmitter final : public Emitter {
   void fail(runtime::DeviceSite device_site, const Site& site, Values facts = {});
   void record_call(const ir::Call& call, const Values& arguments);
 
+  // gpu_heap.cpp
+  llvm::Value* call_heap(const ir::Call& call, const Values& arguments);
+
   // gpu_threads.cpp
   llvm::Value* query(ir::Query what) override;
   void fence() override;

@@ -9,6 +9,7 @@
 
 #include "jit/device_math.hpp"
 #include "jit/gpu_emitter.hpp"
+#include "jit/gpu_heap.hpp"
 #include "jit/gpu_routines.hpp"
 #include "jit/toolchain.hpp"
 
@@ -147,6 +148,7 @@ void optimize(GpuUnit& unit, llvm::TargetMachine& machine) {
   constexpr unsigned most_inlined_searches = 32;
   llvm::Module& module = unit.module;
   link_needed(module, early_gpu_routines());
+  if (unit.code.uses_heap) link_needed(module, gpu_heap_routines());
   run_passes(module, machine, "default<O3>");
 
   const llvm::Function* look_up = module.getFunction("accsh_look_up");

@@ -144,6 +144,14 @@ bool has_parallel_loops(const Block& body) {
   });
 }
 
+bool may_free(const Block& code) {
+  FunctionSet seen;
+  const auto is_free = [](const ir::Call& call) {
+    return call.builtin != nullptr && call.builtin->name == "free";
+  };
+  return !find_call(code, seen, is_free).empty();
+}
+
 bool is_recursive(const ir::Function& function) {
   FunctionSet seen;
   return !find_call(function.body, seen, [&](const ir::Call& call) {

@@ -17,6 +17,9 @@ VariableList globals_of_callees(const Block& code);
 /// Whether a routine's body has a loop that is parallel, or may turn out to be.
 bool has_parallel_loops(const Block& body);
 
+/// Whether the code, or a function that it calls, calls `free`.
+bool may_free(const Block& code);
+
 bool is_recursive(const ir::Function& function);
 
 /// Whether a function is so small and plain that loops which call it are better analysed with its body.

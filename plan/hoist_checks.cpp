@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "plan/calls.hpp"
 #include "plan/kernel.hpp"
 #include "plan/nest.hpp"
 #include "plan/range_test.hpp"
@@ -170,6 +171,8 @@ class Hoister {
 
  private:
   bool version(Stmt& checked, int depth, Emitter& out) {
+    // A range test does not hold past a `free`.
+    if (may_free(checked.as<ir::For>()->body)) return false;
     Block fast{checked};
     ir::For& loop = *fast[0].as<ir::For>();
     Block setup;

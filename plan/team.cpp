@@ -46,7 +46,7 @@ bool needs_host_thread(const Stmt& stmt) {
   if (call == nullptr) return stmt.is<ir::Compute, ir::Data>();
   if (const ir::Function* callee = call->function)
     return !callee->is_defined || (callee->routine && callee->routine->bound != nullptr);
-  return call->pointer || calls_builtin(stmt, BuiltinKind::host) ||
+  return call->pointer || calls_builtin(stmt, BuiltinKind::host) || calls_builtin(stmt, BuiltinKind::heap) ||
          calls_builtin(stmt, BuiltinKind::team_query);
 }
 

@@ -55,6 +55,7 @@ struct KernelCode {
   std::vector<DeviceSite> sites;
   bool looks_up_pointers = false;  ///< The pointer table must be current.
   bool records_calls = false;
+  bool uses_heap = false;
   std::uint64_t stack_bytes = 0;        ///< What a thread's stack must hold, where the driver cannot tell.
   std::shared_ptr<const void> storage;  ///< Keeps what `sites` point to.
 };

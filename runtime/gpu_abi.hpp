@@ -46,6 +46,19 @@ constexpr std::uint64_t first_probe(std::uint64_t address, std::uint64_t mask) {
 /// An address this near a block belongs to it.
 constexpr std::uint64_t margin = 256;
 
+/// `malloc` in kernels cuts one block into slots of a power of two of granules. Its accounts are kept apart,
+/// in a ledger of words that no script can reach: the granules used so far; for each size, `lists` stacks of
+/// freed slots, so that threads seldom meet; then a word for each granule. The ledger starts as zero.
+namespace heap {
+constexpr std::uint64_t granule_bytes = 32;
+constexpr std::uint64_t sizes = 24;
+constexpr std::uint64_t granules = 1ULL << (sizes - 1);
+constexpr std::uint64_t bytes = granules * granule_bytes;
+constexpr std::uint64_t lists = 4096;
+constexpr std::uint64_t first_granule_word = 1 + sizes * lists;
+constexpr std::uint64_t ledger_bytes = 8 * (first_granule_word + granules);
+}  // namespace heap
+
 /// In device memory. Addresses are the device's.
 struct Context {
   std::uint64_t fault_claim;  ///< The thread that changes it from 0 writes the fault record.
@@ -57,6 +70,7 @@ struct Context {
 
   std::uint64_t exact, exact_mask;
   std::uint64_t ranges, range_count;
+  std::uint64_t heap, ledger;
 
   /// A thread adds the size of a call's record to `calls_used`, and writes it only if it then fits. A record
   /// is its size in bytes and its `SiteId`, a word each, then each argument: as in the parameter block, but a

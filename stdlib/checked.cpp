@@ -99,10 +99,10 @@ Pointer allocate(const Call& call, std::uint64_t bytes, std::uint64_t align) {
   constexpr std::uint64_t largest = runtime::Memory::largest_object;
   if (bytes <= largest && align <= largest) {
     const runtime::Allocation* block =
-        call.thread->memory().allocate(bytes, align, runtime::Origin::heap, call.site);
+        call.thread->memory().allocate(bytes, align, runtime::Origin::heap, call.site, call.thread->side());
     if (block != nullptr) return block->pointer();
   }
-  set_errno(call, ENOMEM);
+  if (!call.thread->in_kernel()) set_errno(call, ENOMEM);
   return null_pointer;
 }
 

@@ -16,8 +16,9 @@ Pointer allocate_aligned(const Call& call, std::size_t align, std::size_t bytes)
 }
 
 void add_memory(Table& table) {
-  table.host("void* malloc(size_t);", [](Call& call, std::size_t bytes) { return allocate(call, bytes); });
-  table.host("void* calloc(size_t, size_t);", [](Call& call, std::size_t count, std::size_t size) {
+  table.builtin(heap, "void* malloc(size_t);",
+                [](Call& call, std::size_t bytes) { return allocate(call, bytes); });
+  table.builtin(heap, "void* calloc(size_t, size_t);", [](Call& call, std::size_t count, std::size_t size) {
     const Pointer block = allocate(call, total_bytes(count, size));
     if (runtime::Monitor* monitor = monitor_of(call)) monitor->written(block, block.bounds->size, *call.site);
     return block;
@@ -28,8 +29,8 @@ void add_memory(Table& table) {
              [](Call& call, Pointer block, std::size_t count, std::size_t size) {
                return reallocate(call, block, total_bytes(count, size));
              });
-  table.host("void free(void*);",
-             [](Call& call, Pointer block) { call.thread->memory().free(block, *call.site); });
+  table.builtin(heap, "void free(void*);",
+                [](Call& call, Pointer block) { call.thread->memory().free(block, *call.site); });
   table.host("void* aligned_alloc(size_t, size_t);", [](Call& call, std::size_t align, std::size_t bytes) {
     return allocate_aligned(call, align, bytes);
   });

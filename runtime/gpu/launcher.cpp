@@ -60,6 +60,9 @@ void Launcher::launch(const Launch& launch) {
     wanted.calls_capacity = calls_capacity;
     card_.check(card_.driver.fill(wanted.calls, 0, calls_capacity, streams_.setup().use()), "clear memory");
   }
+  if (code.uses_heap && heap_ == 0) open_heap(launch.kernel.site);
+  wanted.heap = heap_;
+  wanted.ledger = ledger_;
   if (code.looks_up_pointers) {
     const Table& table = current_table();
     wanted.exact = table.extent.address;
@@ -133,6 +136,20 @@ void Launcher::add_scratch(const Launch& launch, Desk& desk) {
   if (ticket > desk.context + desk_bytes) {
     throw Fault(Kind::limit, launch.kernel.site.where, "this region has too many reductions; split it");
   }
+}
+
+void Launcher::open_heap(const Site& site) {
+  if (ledger_ == 0) {
+    ledger_ = pool_.require(heap::ledger_bytes).address;
+    card_.check(card_.driver.fill(ledger_, 0, heap::ledger_bytes, streams_.setup().use()), "clear memory");
+  }
+  BlockRequest request{heap::bytes};
+  if (!blocks_.allocate({&request, 1}, false, nullptr)) {
+    throw Fault(Kind::out_of_memory, site.where,
+                "the GPU has no room for the {} MiB heap that 'malloc' in this region needs; map less data",
+                heap::bytes >> 20);
+  }
+  heap_ = request.block->base;
 }
 
 const Launcher::Table& Launcher::current_table() {

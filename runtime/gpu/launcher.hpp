@@ -51,6 +51,7 @@ class Launcher {
 
   Desk& open_desk(std::size_t number);
   void add_scratch(const Launch& launch, Desk& desk);
+  void open_heap(const Site& site);
   const Table& current_table();
   void update_context(Desk& desk, const Context& wanted, Stream& stream);
   void issue(const Launch& launch, const Module& module, Stream& stream);
@@ -69,6 +70,7 @@ class Launcher {
   std::optional<AlarmWord> alarm_;
   std::vector<Table> tables_;  ///< The latest used is last.
   std::vector<std::uint64_t> parameters_;
+  Address heap_ = 0, ledger_ = 0;  ///< All streams share them.
 };
 
 }  // namespace accsh::runtime::gpu
