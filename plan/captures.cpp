@@ -1,6 +1,7 @@
 #include "plan/captures.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "plan/calls.hpp"
 #include "plan/effects.hpp"
@@ -283,6 +284,20 @@ class Capture {
   Captured captured_;
 };
 
+/// The host gathers the rows. If none can change, that one copy serves all gangs.
+void copy_rows_for_gangs(const Context& context, const ir::Section& section, Block& body, Emitter& host,
+                         Emitter& entry) {
+  const Expr size = rows_of(section).size;
+  Expr storage =
+      host.call(context.builtin(calls::snapshot), {ir::address(declare_rows(section, true, host)), size});
+  if (Origins(body).writes_anywhere()) {
+    const ir::Access access{.site = context.arena().add(section.site)};
+    const Expr snapshot = std::exchange(storage, ir::address(declare_rows(section, false, entry)));
+    entry.emit(ir::Copy{storage, snapshot, size, access, access});
+  }
+  private_table(section, storage, body, entry);
+}
+
 }  // namespace
 
 void apply_private_clauses(const Context& context, Region& region, Emitter& host) {
@@ -290,6 +305,10 @@ void apply_private_clauses(const Context& context, Region& region, Emitter& host
   Emitter entry(context.arena(), copies, region.where);
   for (const ir::Section& section : region.directive.first_privates) {
     if (is_plain_scalar(section)) continue;
+    if (is_table_of_rows(section)) {
+      copy_rows_for_gangs(context, section, region.body, host, entry);
+      continue;
+    }
     const Extent extent = extent_of(section);
     const Expr snapshot =
         host.call(context.builtin(calls::snapshot), {ir::offset(extent.origin, extent.start), extent.size});

@@ -154,6 +154,10 @@ void dissolve_constructs(Block& code, ir::Arena& arena) {
             ir::Assign{private_scalar(section.variable, compute->body, out), ir::read(section.variable)});
         continue;
       }
+      if (is_table_of_rows(section)) {
+        private_rows(section, true, compute->body, out);
+        continue;
+      }
       const Extent extent = extent_of(section);
       const ir::Access access{.site = arena.add(section.site)};
       const Expr copy = ir::address(private_array(section, extent, compute->body, out));

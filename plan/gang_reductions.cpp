@@ -16,16 +16,20 @@ class Finish {
         target_(ir::read(names.at(reduction.target))),
         request_{.bytes = static_cast<std::uint64_t>(ir::constant_of(what_.count).value_or(0)) * what_.stride,
                  .bytes_argument = reduction.bytes_argument} {
+    if (what_.row_bytes != nullptr) {
+      what_.row_bytes = names.at(what_.row_bytes);
+      what_.row_start = names.at(what_.row_start);
+    }
     if (reduction.count_argument >= 0)
       what_.count = ir::read(lowering.parameters.at(reduction.count_argument));
   }
 
   void fold_own(Emitter& out) const {
     if (is_scalar()) return accumulate(what_, what_.numbers[0], target_, ir::read(partial_), out);
-    for_each_number(what_, shared_out(), out,
-                    [&](Emitter& body, const Reduced::Number& number, const Expr& at) {
-                      accumulate(what_, number, ir::offset(target_, at), body.keep(own(number, at)), body);
-                    });
+    for_each_number(
+        what_, shared_out(), out, [&](Emitter& body, const Reduced::Number& number, const Expr& at) {
+          accumulate(what_, number, place_in(what_, target_, at), body.keep(own(number, at)), body);
+        });
   }
 
   void publish(Emitter& out) {
@@ -50,7 +54,7 @@ class Finish {
           },
           is_scalar() ? shared_out() : nullptr);
       if (is_scalar()) emit_fold({total, what_.op, number, all_threads}, at);
-      accumulate(what_, number, ir::offset(target_, offset), ir::read(total), at);
+      accumulate(what_, number, place_in(what_, target_, offset), ir::read(total), at);
     };
     is_scalar() ? fold(out, what_.numbers[0], i64(0)) : for_each_number(what_, shared_out(), out, fold);
   }

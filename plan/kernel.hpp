@@ -58,6 +58,11 @@ struct Reduced {
   std::uint64_t stride = 0;
   Expr count;
   const Site* site = nullptr;
+
+  /// If the result is reached through row pointers, these hold the bytes that each row has of it, and where
+  /// they begin. The target is then the table, though a partial result is one block.
+  Variable* row_bytes = nullptr;
+  Variable* row_start = nullptr;
 };
 
 /// A result that each gang holds when it ends, and that is folded into memory that all gangs share.

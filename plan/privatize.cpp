@@ -19,31 +19,66 @@ Variable* declare_array(const ir::Section& section, const ir::Type* type, const 
   return array;
 }
 
+Expr row_count(const ir::Section& section) { return maximum(section.dimensions[0].length, i64(0)); }
+
+ir::Section table_of(ir::Section section) {
+  section.dimensions.pop_back();
+  section.element = nullptr;
+  return section;
+}
+
+}  // namespace
+
 bool is_table_of_rows(const ir::Section& section) {
   return section.dimensions.size() == 2 && section.dimensions[1].through_pointer;
 }
 
-/// For `a[i:n][j:m]` with row pointers: a table of its own, whose rows lie one after another in one array.
-void private_rows(const ir::Section& section, Block& users, Emitter& out) {
+Rows rows_of(const ir::Section& section) {
   const ir::Dimension& columns = section.dimensions[1];
-  ir::Section pointers = section;
-  pointers.dimensions.pop_back();
-  pointers.element = nullptr;
-  const Extent extent = extent_of(pointers);
-  const Expr table = ir::address(private_array(pointers, extent, users, out));
-
-  const Expr rows = maximum(pointers.dimensions[0].length, i64(0));
+  const Extent table = extent_of(table_of(section));
   const Expr row_bytes = multiply(maximum(columns.length, i64(0)), columns.stride);
-  const Expr storage = ir::address(declare_array(section, nullptr, multiply(rows, row_bytes), out));
-  const ir::Access access{.site = out.arena().add(section.site), .align = align_of(Scalar::ptr)};
-  out.repeat(rows, [&](Emitter& body, const Expr& row) {
-    const Expr origin = subtract(multiply(row, row_bytes), multiply(columns.start, columns.stride));
-    body.emit(ir::Store{ir::offset(table, multiply(row, bytes(size_of(Scalar::ptr)))),
-                        ir::offset(storage, origin), access});
-  });
+  return {.table = ir::offset(table.origin, table.start),
+          .row_start = multiply(columns.start, columns.stride),
+          .row_bytes = row_bytes,
+          .size = multiply(row_count(section), row_bytes)};
 }
 
-}  // namespace
+Expr load_row(const Expr& table, const Expr& row, const Site* site) {
+  return ir::load(Scalar::ptr, ir::offset(table, multiply(row, bytes(size_of(Scalar::ptr)))),
+                  {.site = site, .align = align_of(Scalar::ptr)});
+}
+
+Variable* declare_rows(const ir::Section& section, bool is_filled, Emitter& out) {
+  const Rows rows = rows_of(section);
+  Variable* storage = declare_array(section, nullptr, rows.size, out);
+  if (!is_filled) return storage;
+  const ir::Access access{.site = out.arena().add(section.site)};
+  out.repeat(row_count(section), [&](Emitter& body, const Expr& row) {
+    body.emit(ir::Copy{ir::offset(ir::address(storage), multiply(row, rows.row_bytes)),
+                       ir::offset(load_row(rows.table, row, access.site), rows.row_start), rows.row_bytes,
+                       access, access});
+  });
+  return storage;
+}
+
+Variable* private_table(const ir::Section& section, const Expr& storage, Block& users, Emitter& out,
+                        std::shared_ptr<ir::Schedule> schedule) {
+  const Rows rows = rows_of(section);
+  const ir::Section pointers = table_of(section);
+  Variable* table = private_array(pointers, extent_of(pointers), users, out);
+  const ir::Access access{.site = out.arena().add(section.site), .align = align_of(Scalar::ptr)};
+  const auto set_row = [&](Emitter& body, const Expr& row) {
+    body.emit(ir::Store{ir::offset(ir::address(table), multiply(row, bytes(size_of(Scalar::ptr)))),
+                        ir::offset(storage, subtract(multiply(row, rows.row_bytes), rows.row_start)),
+                        access});
+  };
+  out.repeat(row_count(section), set_row, std::move(schedule));
+  return table;
+}
+
+void private_rows(const ir::Section& section, bool is_filled, Block& users, Emitter& out) {
+  private_table(section, ir::address(declare_rows(section, is_filled, out)), users, out);
+}
 
 Extent extent_of(const ir::Section& section) {
   Variable* variable = section.variable;
@@ -96,7 +131,7 @@ void privatize(Block& body, const std::vector<ir::Section>& sections, ir::Arena&
     if (is_plain_scalar(section)) {
       private_scalar(section.variable, body, out);
     } else if (is_table_of_rows(section)) {
-      private_rows(section, body, out);
+      private_rows(section, false, body, out);
     } else {
       private_array(section, extent_of(section), body, out);
     }

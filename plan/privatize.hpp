@@ -35,4 +35,29 @@ void privatize(Block& body, const std::vector<ir::Section>& sections, ir::Arena&
 /// A section for a scalar that the plan itself puts in a clause.
 ir::Section section_for(Variable* scalar, Location where);
 
+// A private copy of `a[i:n][j:m]` with row pointers is a table of its own, whose rows lie one after another
+// in one array.
+
+bool is_table_of_rows(const ir::Section& section);
+
+struct Rows {
+  Expr table;                 ///< The address of the first row's pointer.
+  Expr row_start, row_bytes;  ///< Of the section in each row.
+  Expr size;                  ///< Of all rows together.
+};
+Rows rows_of(const ir::Section& section);
+
+/// The pointer `table[row]`.
+Expr load_row(const Expr& table, const Expr& row, const Site* site);
+
+/// The array for the rows, which gets the values of the originals if it `is_filled`.
+Variable* declare_rows(const ir::Section& section, bool is_filled, Emitter& out);
+
+/// Makes `users` reach the rows at `storage`, and gives their table. `schedule` is of the loop that sets it.
+Variable* private_table(const ir::Section& section, const Expr& storage, Block& users, Emitter& out,
+                        std::shared_ptr<ir::Schedule> schedule = {});
+
+/// Both of those.
+void private_rows(const ir::Section& section, bool is_filled, Block& users, Emitter& out);
+
 }  // namespace accsh::plan

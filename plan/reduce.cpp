@@ -67,7 +67,9 @@ Reduced reduced_for(const ir::Reduction& reduction, ir::Arena& arena) {
     what.numbers = {{0, section.variable->scalar}};
     what.stride = size_of(section.variable->scalar);
   }
-  if (!is_plain_scalar(section)) what.count = divide(extent_of(section).size, bytes(what.stride));
+  if (is_plain_scalar(section)) return what;
+  what.count =
+      divide(is_table_of_rows(section) ? rows_of(section).size : extent_of(section).size, bytes(what.stride));
   return what;
 }
 
@@ -91,6 +93,13 @@ Expr combined(ReductionOp op, const Reduced::Number& number, const Expr& a, cons
   };
   const Expr result = ir::binary(operator_for(op), promoted(a), promoted(b));
   return ir::convert(number.type, number.is_boolean ? ir::truth(result) : result);
+}
+
+Expr place_in(const Reduced& what, const Expr& target, const Expr& offset) {
+  if (what.row_bytes == nullptr) return ir::offset(target, offset);
+  const Expr row = divide(offset, ir::read(what.row_bytes));
+  const Expr in_row = subtract(offset, multiply(row, ir::read(what.row_bytes)));
+  return ir::offset(load_row(target, row, what.site), add(ir::read(what.row_start), in_row));
 }
 
 void accumulate(const Reduced& what, const Reduced::Number& number, const Expr& address, const Expr& value,

@@ -36,4 +36,7 @@ struct Fold {
 void emit_fold(const Fold& fold, Emitter& out);
 std::optional<Fold> fold_of(const Stmt& stmt);
 
+/// Where the result has what a partial one has at `offset`.
+Expr place_in(const Reduced& what, const Expr& target, const Expr& offset);
+
 }  // namespace accsh::plan

@@ -151,13 +151,25 @@ Partial begin_partial(const ir::Reduction& reduction, Block& users, bool is_per_
     out.emit(ir::Assign{partial.variable, identity(what.op, what.numbers[0])});
     return partial;
   }
-  const Extent extent = extent_of(section);
   what.count = out.keep(what.count);
-  partial.target = out.variable(ir::offset(extent.origin, extent.start));
-  partial.variable = private_array(section, extent, users, out);
+  const auto schedule = [&] {
+    return is_per_thread ? std::make_shared<Schedule>(Schedule{.is_per_thread = true}) : nullptr;
+  };
+  if (is_table_of_rows(section)) {
+    const Rows rows = rows_of(section);
+    partial.target = out.variable(rows.table);
+    what.row_bytes = out.variable(rows.row_bytes);
+    what.row_start = out.variable(rows.row_start);
+    partial.variable = declare_rows(section, false, out);
+    private_table(section, ir::address(partial.variable), users, out, schedule())->is_accumulator =
+        is_per_thread;
+  } else {
+    const Extent extent = extent_of(section);
+    partial.target = out.variable(ir::offset(extent.origin, extent.start));
+    partial.variable = private_array(section, extent, users, out);
+  }
   partial.variable->is_accumulator = is_per_thread;
-  const auto schedule = is_per_thread ? std::make_shared<Schedule>(Schedule{.is_per_thread = true}) : nullptr;
-  for_each_number(what, schedule, out, [&](Emitter& body, const Reduced::Number& number, const Expr& at) {
+  for_each_number(what, schedule(), out, [&](Emitter& body, const Reduced::Number& number, const Expr& at) {
     body.emit(ir::Store{ir::offset(ir::address(partial.variable), at), identity(what.op, number),
                         access_for(what, number)});
   });
@@ -177,7 +189,7 @@ void finish_partial(const Partial& partial, Levels levels, Emitter& out) {
     Variable* value = body.variable(
         ir::load(number.type, ir::offset(ir::address(partial.variable), at), access_for(what, number)));
     emit_fold({value, what.op, number, levels}, body);
-    accumulate(what, number, ir::offset(ir::read(partial.target), at), ir::read(value), body);
+    accumulate(what, number, place_in(what, ir::read(partial.target), at), ir::read(value), body);
   });
 }
 

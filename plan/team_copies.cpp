@@ -42,6 +42,7 @@ void ThreadCopies::copy(const ir::Section& section, bool is_first, bool is_last,
     if (is_last) at_end.emit(ir::Assign{section.variable, ir::read(own)});
     return;
   }
+  if (is_table_of_rows(section) && !is_last) return private_rows(section, is_first, users, out);
   const Extent extent = extent_of(section);
   const Expr own = ir::address(private_array(section, extent, users, out));
   const Expr original = ir::offset(extent.origin, extent.start);

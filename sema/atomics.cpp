@@ -105,21 +105,36 @@ class Access {
       : cx_(cx), target_(writes ? lower_target(cx, x) : lower(cx, x)) {
     const Type* type = target_.type;
     const Location where = grammar::start(x);
-    if (!target_.is_lvalue || !is_scalar(type) || target_.bit_field) {
+    if (!target_.is_lvalue || !is_scalar(type)) {
       throw Fault(Kind::directive, where, "'atomic' needs an lvalue of a scalar type, and '{}' is not one",
                   grammar::spelling(x));
     }
     memory_ =
         target_.form == Operand::Form::memory ? target_ : in_memory(type, address_of(cx, target_, where), &x);
-    previous_ = cx.out().temporary(type->scalar);
+    if (target_.bit_field) {
+      word_ = word_around(cx, target_);
+      if (!word_) {
+        throw Fault(
+            Kind::unsupported, where,
+            "the bit-field '{}' lies across two words, so 'atomic' cannot take it; do not pack its struct",
+            grammar::spelling(x));
+      }
+      memory_ = word_->memory;
+    }
+    previous_ = cx.out().temporary(memory_.type->scalar);
   }
 
   [[nodiscard]] const Type* type() const { return target_.type; }
-  [[nodiscard]] Value previous() const { return {cx_.types.unqualified(type()), ir::read(previous_)}; }
+  [[nodiscard]] Value previous() const {
+    if (word_) return bit_field_in(cx_, target_, *word_, ir::read(previous_));
+    return {cx_.types.unqualified(type()), ir::read(previous_)};
+  }
 
   /// `value`, with the previous value wherever it reads `x`.
   [[nodiscard]] Value in_terms_of_previous(Value value) const {
+    const ir::Expr field = word_ ? value_of(cx_, target_, cx_.out().where).expr : nullptr;
     value.expr = ir::rewrite(value.expr, [&](const ir::Expr& node) {
+      if (field) return ir::same(node, field) ? previous().expr : nullptr;
       const bool is_read = node->op == ir::Op::read && node->variable() == target_.variable;
       const bool is_load = node->op == ir::Op::load && node->type == type()->scalar &&
                            ir::same(node->operands[0], memory_.expr);
@@ -133,10 +148,15 @@ class Access {
         expr, [&](const ir::Node& node) { return node.op == ir::Op::read && node.variable() == previous_; });
   }
 
-  /// Emits the step, and gives the value that it stored. `desired` is null for a read.
-  ir::Expr emit(ir::Expr desired) {
-    if (desired) desired = with_operands_first(desired);
-    const ir::Atomic step{memory_.expr, previous_, desired, access_to(cx_, memory_)};
+  /// Emits the step, and gives the value that it stored. For a read, `desired` is empty.
+  Value emit(Value desired) {
+    ir::Atomic step{memory_.expr, previous_, nullptr, access_to(cx_, memory_)};
+    if (desired.expr) {
+      desired.expr = with_operands_first(desired.expr);
+      step.desired =
+          word_ ? with_bit_field(target_, *word_, ir::read(previous_), desired.expr) : desired.expr;
+      desired = as_stored(cx_, target_, desired);
+    }
     if (size_of(type()->scalar) <= widest_atomic) {
       cx_.out().emit(step);
     } else {
@@ -161,6 +181,7 @@ class Access {
   Context& cx_;
   Operand target_;
   Operand memory_;
+  std::optional<Chunk> word_;  ///< Around a bit-field. It is `memory_`.
   ir::Variable* previous_ = nullptr;
 };
 
@@ -190,7 +211,7 @@ Step lower_step(Context& cx, const grammar::Expr& expr, std::string_view kind, b
     if (!may_overwrite && !assign.is_compound && !x.uses_previous(step.after.expr))
       throw wrong_form(expr.where, kind, update_forms);
   }
-  step.after.expr = x.emit(step.after.expr);
+  step.after = x.emit(step.after);
   return step;
 }
 
@@ -203,7 +224,7 @@ void lower_read(Context& cx, const grammar::Stmt& stmt) {
   const grammar::Assign* assign = plain_assignment(expression_of(stmt));
   if (!assign) throw wrong_form(stmt.where, "read", "'v = x'");
   Access x(cx, *assign->value, false);
-  x.emit(nullptr);
+  x.emit({});
   assign_captured(cx, *assign->target, x.previous());
 }
 

@@ -7,6 +7,7 @@
 #include "ir/walk.hpp"
 #include "sema/declarations.hpp"
 #include "sema/expressions.hpp"
+#include "sema/openmp_sharing.hpp"
 #include "sema/openmp_team.hpp"
 #include "sema/sections.hpp"
 #include "sema/statements.hpp"
@@ -107,8 +108,6 @@ void check_hint(Context& cx, const Clause& clause) {
     check_count(cx, clause, only_argument(clause));
   } else if (has_word("shared aligned nontemporal", name)) {
     check_variables(cx, clause);
-  } else if (name == "default") {
-    check_word(clause, "shared none");
   } else if (name == "proc_bind") {
     check_word(clause, "primary master close spread");
   } else if (name == "bind") {
@@ -117,9 +116,6 @@ void check_hint(Context& cx, const Clause& clause) {
     check_word(clause, "concurrent");
   } else if (name == "if") {
     cx.out().capture([&] { fixed_condition(cx, clause); });
-  } else if (name == "linear") {
-    throw Fault(Kind::unsupported, clause.where,
-                "accsh has no 'linear'; compute the variable from the loop's counter");
   } else {
     check_task_clause(cx, clause);
   }
@@ -205,11 +201,15 @@ class Lowering {
     if (loop_) prefer_reductions(cx_, loop_->privates, loop_->reductions);
     const Override nest(cx_.frame->openmp, inner_nest());
     ir::Block body = lower_construct(cx_, construct_.directive, [&] { loop_ ? emit_loop() : emit_block(); });
+    if (has_no_default_) require_sharing_clauses(cx_, construct_.clauses, body);
     if (!loop_ && construct_.has("parallel") && cx_.frame->openmp.in_target)
       keep_thread_variables_whole(body, thread_variables());
     if (!compute_) return cx_.out().append(std::move(body));
     compute_->data = std::move(data_.items);
     if (maps_scalars_) map_changed_scalars(body);
+    // No thread may write the last value of a linear variable before all have read the first.
+    if (!linears_.empty() && host_kind() == TeamKind::shared_loop)
+      cx_.out().emit(ir::Compute{team_construct(TeamKind::barrier, compute_->where)});
     device.choose();
     cx_.out().emit(ir::Compute{compute_, std::move(body)});
     device.restore();
@@ -247,6 +247,11 @@ class Lowering {
     if (has_word("private firstprivate lastprivate reduction", name)) return read_sharing(clause);
     if (name == "collapse") {
       loop_->collapse = collapse_count(cx_, clause);
+    } else if (name == "linear") {
+      add_linears(cx_, clause, linears_, *loop_);
+    } else if (name == "default") {
+      check_word(clause, "shared none");
+      has_no_default_ |= clause.arguments.front().word == "none";
     } else if (name == "safelen") {
       // Iterations further apart than this may depend on each other.
       check_count(cx_, clause, only_argument(clause));
@@ -340,6 +345,7 @@ class Lowering {
     ir::Loop& loop = *stmt.as<ir::Loop>();
     choose_levels(loop.body);
     loop.directive = loop_;
+    set_linears(cx_, linears_, loop);
     check_last_privates();
     const ir::Section* changed = changed_first_private(loop.body);
     if (!changed) return cx_.out().append(std::move(stmt));
@@ -436,6 +442,8 @@ class Lowering {
   std::vector<ir::Section> loop_first_privates_;
   Clauses one_thread_sharing_;
   std::vector<const ir::Variable*> reduced_by_one_thread_;
+  std::vector<Linear> linears_;
+  bool has_no_default_ = false;
   bool maps_scalars_ = false;
   bool has_safe_length_ = false;
 };

@@ -19,22 +19,19 @@ ir::Expr shifted(ir::Expr bits, int count) {
   return ir::binary(count < 0 ? Op::shift_right : Op::shift_left, std::move(bits), u64(std::abs(count)));
 }
 
-/// One access to some of the bytes of a bit-field.
-struct Chunk {
-  Operand memory;
-  int position = 0;  ///< Of its lowest bit, counted from the field's.
-};
+const Type* unsigned_like(Context& cx, const Operand& field, std::uint32_t bytes) {
+  constexpr std::array scalars{Scalar::u8, Scalar::u16, Scalar::u32, Scalar::u64};
+  return cx.types.qualified_like(cx.types.of(scalars.at(std::countr_zero(bytes))), field.type);
+}
 
 /// Covers just the bytes that hold a bit-field, as its neighbours may belong to another thread or be absent.
-std::vector<Chunk> chunks_of(Context& cx, Operand field) {
+std::vector<Chunk> chunks_of(Context& cx, const Operand& field) {
   const ir::Member& member = *field.bit_field;
   const std::uint32_t bytes = (member.bit_offset + *member.bit_width + 7) / 8;
-  if (!std::has_single_bit(bytes)) field.expr = cx.out().spill(field.expr);
-  constexpr std::array scalars{Scalar::u8, Scalar::u16, Scalar::u32, Scalar::u64};
   std::vector<Chunk> chunks;
   for (std::uint32_t done = 0; done < bytes;) {
     const std::uint32_t size = std::bit_floor(bytes - done);
-    const Type* type = cx.types.qualified_like(cx.types.of(scalars.at(std::countr_zero(size))), field.type);
+    const Type* type = unsigned_like(cx, field, size);
     chunks.push_back(
         {part_at(field, type, done), static_cast<int>(8 * done) - static_cast<int>(member.bit_offset)});
     done += size;
@@ -69,18 +66,18 @@ Value read_bit_field(Context& cx, const Operand& field) {
 }
 
 void write_bit_field(Context& cx, const Operand& field, const ir::Expr& value) {
-  const std::vector<Chunk> chunks = chunks_of(cx, field);
+  std::vector<Chunk> chunks = chunks_of(cx, field);
   ir::Expr bits = ir::convert(Scalar::u64, value);
-  if (chunks.size() > 1) bits = cx.out().spill(bits);
-  const ir::Expr ones = u64(~0ULL >> (64 - *field.bit_field->bit_width));
-  for (const auto& [memory, position] : chunks) {
-    const Scalar scalar = memory.type->scalar;
-    const ir::Expr mask = shifted(ones, -position);
-    const ir::Expr kept = ir::binary(Op::bit_and, ir::convert(Scalar::u64, load(cx, memory)),
-                                     ir::binary(Op::bit_xor, mask, u64(~0ULL)));
-    const ir::Expr added = ir::binary(Op::bit_and, shifted(bits, -position), mask);
-    cx.out().emit(ir::Store{memory.expr, ir::convert(scalar, ir::binary(Op::bit_or, kept, added)),
-                            access_to(cx, memory)});
+  if (chunks.size() > 1) {
+    // The first store may change what either depends on.
+    bits = cx.out().spill(bits);
+    Operand fixed = field;
+    fixed.expr = cx.out().spill(field.expr);
+    chunks = chunks_of(cx, fixed);
+  }
+  for (const Chunk& chunk : chunks) {
+    cx.out().emit(ir::Store{chunk.memory.expr, with_bit_field(field, chunk, load(cx, chunk.memory), bits),
+                            access_to(cx, chunk.memory)});
   }
 }
 
@@ -209,6 +206,33 @@ void store(Context& cx, const Operand& target, const Value& value) {
   } else {
     cx.out().emit(ir::Store{target.expr, value.expr, access_to(cx, target)});
   }
+}
+
+std::optional<Chunk> word_around(Context& cx, const Operand& field) {
+  const ir::Member& member = *field.bit_field;
+  for (std::uint32_t bytes = 1; bytes <= size_of(field.type->scalar); bytes *= 2) {
+    const std::uint64_t before = member.offset % bytes, first_bit = 8 * before + member.bit_offset;
+    if (first_bit + *member.bit_width > 8ULL * bytes) continue;
+    Operand word = part_at(field, unsigned_like(cx, field, bytes), 0);
+    word.expr = ir::offset(word.expr, ir::i64(-static_cast<std::int64_t>(before)));
+    word.align = bytes;
+    return Chunk{word, -static_cast<int>(first_bit)};
+  }
+  return std::nullopt;
+}
+
+Value bit_field_in(Context& cx, const Operand& field, const Chunk& chunk, const ir::Expr& held) {
+  return bit_field_value(cx, field, shifted(ir::convert(Scalar::u64, held), chunk.position));
+}
+
+ir::Expr with_bit_field(const Operand& field, const Chunk& chunk, const ir::Expr& held,
+                        const ir::Expr& value) {
+  const ir::Expr mask = shifted(u64(~0ULL >> (64 - *field.bit_field->bit_width)), -chunk.position);
+  const ir::Expr kept =
+      ir::binary(Op::bit_and, ir::convert(Scalar::u64, held), ir::binary(Op::bit_xor, mask, u64(~0ULL)));
+  const ir::Expr added =
+      ir::binary(Op::bit_and, shifted(ir::convert(Scalar::u64, value), -chunk.position), mask);
+  return ir::convert(held->type, ir::binary(Op::bit_or, kept, added));
 }
 
 Value as_stored(Context& cx, const Operand& target, const Value& value) {

@@ -1,6 +1,8 @@
 // What an expression comes to, and how an lvalue is read, written and pointed at.
 #pragma once
 
+#include <optional>
+
 #include "sema/context.hpp"
 
 namespace accsh::sema {
@@ -63,6 +65,20 @@ void check_modifiable(const Operand& target, const grammar::Expr& syntax);
 
 /// `value` has the target's type already.
 void store(Context& cx, const Operand& target, const Value& value);
+
+/// An integer in memory that holds bits of a bit-field.
+struct Chunk {
+  Operand memory;
+  int position = 0;  ///< Of its lowest bit, counted from the field's.
+};
+
+/// The smallest aligned chunk that holds all of a bit-field. Only in a packed struct may there be none.
+std::optional<Chunk> word_around(Context& cx, const Operand& field);
+
+/// The field's value where such a word has the value `held`; and a chunk's once the field is set to `value`.
+Value bit_field_in(Context& cx, const Operand& field, const Chunk& chunk, const ir::Expr& held);
+ir::Expr with_bit_field(const Operand& field, const Chunk& chunk, const ir::Expr& held,
+                        const ir::Expr& value);
 
 /// What `target` will hold once `value` is stored: a bit-field drops the high bits.
 Value as_stored(Context& cx, const Operand& target, const Value& value);
