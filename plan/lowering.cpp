@@ -150,6 +150,7 @@ std::unique_ptr<ir::LoweredKernel> lower(const KernelInfo& info, const KernelVar
   }
   flatten_joined_loops(lowering.body(), lowered->arena);
   keep_tally(lowering);
+  if (variant.processor == Processor::interpreter && variant.one_gang) reduce_in_order(lowering, names);
   finish_gang_reductions(lowering, names);
   if (variant.processor == Processor::gpu) {
     share_among_threads(lowering);

@@ -36,6 +36,10 @@ class Lowering {
   std::vector<Variable*> parameters;
 };
 
+/// For a kernel that one thread runs: a floating-point partial result goes on from the value that it would be
+/// folded into, and then replaces it. So the roundings are those of the sequential program.
+void reduce_in_order(Lowering& lowering, const VariableMap& names);
+
 /// Ends the kernel with the folding of each gang's partial results. Gangs leave them in scratch memory and
 /// take a ticket; the last one folds them all in the order of their numbers, so the bits never vary.
 /// `names` leads from the kernel's locals to those of this copy.

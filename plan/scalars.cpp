@@ -345,6 +345,10 @@ std::vector<ScalarUse> classify_scalars(const Region& region, const Stmt& stmt) 
   return uses;
 }
 
+MaybeOp accumulation(const Variable* variable, const Block& code) {
+  return Accumulation(variable).find(code);
+}
+
 void infer_scalars(const Context& context, Region& region) {
   Inference(context, region).block(region.body, region.directive.reductions);
   move_invariants(region.body, context.arena());

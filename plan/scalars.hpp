@@ -22,6 +22,9 @@ struct ScalarUse {
 /// Leaves out the scalars that the loop's clauses name. `loop` is a `For` somewhere in the region's body.
 std::vector<ScalarUse> classify_scalars(const Region& region, const Stmt& loop);
 
+/// The one operator by which all of `code` that mentions the variable accumulates into it, if there is one.
+std::optional<ir::ReductionOp> accumulation(const Variable* variable, const Block& code);
+
 /// Gives each parallel loop the private copies and the reductions that it needs and does not state.
 void infer_scalars(const Context& context, Region& region);
 
