@@ -52,7 +52,7 @@ class Lowering {
         Operand operand = variable_operand(symbol->variable, symbol->type, &expr_);
         if (symbol->constant) operand.expr = symbol->constant;
         if (symbol->constant && symbol->has_linkage)
-          cx.tables.folded_constants[cx.frame->name].insert(symbol->variable);
+          cx_.tables.folded_constants[cx_.frame->name].insert(symbol->variable);
         return operand;
       }
       case Symbol::Kind::function: return function_operand(*symbol);
