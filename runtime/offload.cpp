@@ -67,6 +67,16 @@ bool has_distinct_pointers(const KernelInfo& kernel, std::span<const Value> argu
   return true;
 }
 
+/// No other thread may be running.
+void drop_declarations(std::vector<Section>& declarations, const std::vector<Unit*>& units,
+                       const std::function<bool(const Section&)>& is_outdated) {
+  for (Unit* unit : units) {
+    const auto seen = std::span(declarations).first(unit->declarations_seen);
+    unit->declarations_seen -= static_cast<std::size_t>(std::ranges::count_if(seen, is_outdated));
+  }
+  std::erase_if(declarations, is_outdated);
+}
+
 }  // namespace
 
 void Unit::wait(Queue later, std::optional<Queue> earlier) const {
@@ -227,9 +237,8 @@ void Offload::forget(Allocation& allocation) {
     }
   });
   const std::scoped_lock lock(mutex_);
-  for (Section& section : declarations_) {
-    if (section.base.bounds == &allocation) section.base = null_pointer;
-  }
+  drop_declarations(declarations_, open_units(),
+                    [&](const Section& section) { return section.base.bounds == &allocation; });
 }
 
 void Offload::for_each_site(const std::function<void(const Site*&)>& visit) {
@@ -349,6 +358,10 @@ bool Offload::are_apart(const Thread& thread, std::vector<Footprint> footprints)
 void Offload::declare(const Thread& thread, Section section) {
   {
     const std::scoped_lock lock(mutex_);
+    // A script that is loaded again says the same again.
+    drop_declarations(declarations_, open_units(), [&](const Section& earlier) {
+      return earlier.base.address == section.base.address && earlier.dimensions == section.dimensions;
+    });
     declarations_.push_back(std::move(section));
   }
   std::ignore = unit(thread);
