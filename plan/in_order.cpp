@@ -27,7 +27,7 @@ void chain_loop_partial(Block& code, Block::iterator start) {
   Variable* partial = start->as<ir::Assign>()->variable;
   const auto copy = find_assignment(start, code.end(),
                                     [&](const ir::Assign& next) { return is_read_of(next.value, partial); });
-  if (copy == code.end() || !accumulation(partial, {start + 1, copy})) return;
+  if (copy == code.end() || !accumulation(partial, Block(start + 1, copy))) return;
   const auto finish = find_assignment(copy, code.end(), [&](const ir::Assign& next) {
     const std::vector<Expr>& operands = next.value->operands;
     return operands.size() == 2 && is_read_of(operands[0], next.variable) &&
@@ -60,7 +60,7 @@ void chain_gang_partial(Lowering& lowering, const Reduced& what, Variable* parti
     return &stmt != &*aim && mentions(stmt, place->variable());
   };
   if (place->op != Op::read || std::ranges::any_of(code, uses_result)) return;
-  if (!accumulation(partial, {start + 1, code.end()})) return;
+  if (!accumulation(partial, Block(start + 1, code.end()))) return;
 
   const Reduced::Number& number = what.numbers[0];
   start->as<ir::Assign>()->value = ir::load(number.type, ir::read(target), access_for(what, number));

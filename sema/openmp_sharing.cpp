@@ -8,6 +8,7 @@
 #include "sema/expressions.hpp"
 #include "sema/parts.hpp"
 #include "sema/sections.hpp"
+#include "sema/sequencing.hpp"
 #include "sema/words.hpp"
 
 namespace accsh::sema {
