@@ -92,6 +92,7 @@ CompiledEntry Compiler::compile_entry(std::string text, Patience patience) {
       reader_.roll_back();
       return CompiledEntry{.reply = {more}};
     };
+    if (patience != Patience::none && grammar::awaits_declarations(reading.unit)) return ask_for(Wants::rest);
     if (patience == Patience::for_else && grammar::may_take_else(reading.unit))
       return ask_for(Wants::else_branch);
 

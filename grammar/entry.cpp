@@ -1,6 +1,9 @@
 #include "grammar/entry.hpp"
 
+#include <algorithm>
 #include <type_traits>
+
+#include "grammar/directive_syntax.hpp"
 
 namespace accsh::grammar {
 namespace {
@@ -20,7 +23,26 @@ const Stmt* last_part(const Stmt& stmt) {
       stmt.node);
 }
 
+/// Whether the statement is this directive, and names nothing that it applies to.
+bool is_bare(const Stmt* stmt, std::string_view name) {
+  const auto* found = std::get_if<DirectiveStmt>(&stmt->node);
+  if (found == nullptr || found->directive->name != name || found->directive->argument != nullptr)
+    return false;
+  const auto is_list = [](const Clause& clause) {
+    return clause.name == "to" || clause.name == "enter" || clause.name == "link";
+  };
+  return std::ranges::none_of(found->directive->clauses, is_list);
+}
+
 }  // namespace
+
+bool awaits_declarations(const Unit& entry) {
+  const auto count = [&](std::string_view name) {
+    return std::ranges::count_if(entry.items, [&](const Stmt* item) { return is_bare(item, name); });
+  };
+  return (!entry.items.empty() && is_bare(entry.items.back(), "routine")) ||
+         count("declare target") + count("begin declare target") > count("end declare target");
+}
 
 bool may_take_else(const Unit& entry) {
   for (const Stmt* stmt = entry.items.empty() ? nullptr : entry.items.back(); stmt != nullptr;

@@ -7,7 +7,7 @@
 #include <future>
 
 #include "shell/command_line.hpp"
-#include "shell/repl.hpp"
+#include "shell/repl/repl.hpp"
 #include "shell/streams.hpp"
 
 namespace accsh::shell {
@@ -45,14 +45,15 @@ std::vector<engine::Source> sources_of(const Request& request) {
   return sources;
 }
 
-int use_engine(engine::Tooling& engine, const Request& request) {
+int use_engine(engine::Tooling& engine, const Request& request, const std::function<void()>& remake) {
   const std::vector<engine::Source> sources = sources_of(request);
   if (request.emission) {
     print(engine.emit(sources, *request.emission));
     return EX_OK;
   }
   const std::optional<int> status = engine.run(sources);
-  return status || !request.wants_repl() ? engine.finish(status.value_or(EX_OK)) : run_repl(engine);
+  return status || !request.wants_repl() ? engine.finish(status.value_or(EX_OK))
+                                         : run_repl(engine, {remake, sources});
 }
 
 /// Taking the engine, the driver and LLVM apart would take longer than many scripts run.
@@ -67,9 +68,11 @@ int serve(Request request) {
   // Printing kernels runs nothing, so it must not ask for a device.
   if (request.emission) request.options.device = Device::interp;
   return reporting_errors([&] {
-    engine::Tooling engine(request.options, request.instruments);
-    const int status = reporting_errors([&] { return use_engine(engine, request); });
-    if (status != EX_USAGE && status != EX_DATAERR) print_report(engine.profile());
+    std::optional<engine::Tooling> engine;
+    const auto make_engine = [&] { engine.emplace(request.options, request.instruments); };
+    make_engine();
+    const int status = reporting_errors([&] { return use_engine(*engine, request, make_engine); });
+    if (status != EX_USAGE && status != EX_DATAERR) print_report(engine->profile());
     return end_process(status);
   });
 }

@@ -15,6 +15,8 @@ foreach(folder support grammar ir sema plan runtime stdlib interp jit engine)
   endif()
 endforeach()
 
+target_link_libraries(engine_tests PRIVATE accsh_simt)
+
 # A test that Python drives. The status 77 says that the machine lacks what it needs.
 function(accsh_python_test name)
   cmake_parse_arguments(PARSE_ARGV 1 test "" "" "COMMAND;ENVIRONMENT")
@@ -24,7 +26,7 @@ function(accsh_python_test name)
 endfunction()
 
 accsh_python_test(layers COMMAND layers_test.py)
-foreach(part command_line repl)
+foreach(part command_line repl terminal)
   accsh_python_test(shell/${part} COMMAND shell/${part}_test.py ENVIRONMENT ACCSH=$<TARGET_FILE:accsh>)
 endforeach()
 accsh_python_test(shell/cache COMMAND shell/cache_test.py ENVIRONMENT ACCSH=$<TARGET_FILE:accsh-simt>)
@@ -46,6 +48,16 @@ function(accsh_test_device label program device)
   accsh_python_test(samples/${label}
     COMMAND shell/samples_test.py ENVIRONMENT ACCSH=$<TARGET_FILE:${program}> ACCSH_DEVICE=${device})
 endfunction()
+
+# The examples show data on a device, so they need one that has memory of its own.
+function(accsh_test_transcript label program device)
+  accsh_python_test(transcript/${label}
+    COMMAND shell/transcript_test.py ENVIRONMENT ACCSH=$<TARGET_FILE:${program}> ACCSH_DEVICE=${device})
+endfunction()
+
+accsh_test_transcript(interp accsh interp)
+accsh_test_transcript(gpu accsh gpu)
+accsh_test_transcript(simt accsh-simt gpu)
 
 accsh_test_device(interp accsh interp)
 accsh_test_device(cpu accsh cpu)

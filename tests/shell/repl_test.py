@@ -1,8 +1,9 @@
 """The REPL, with its input piped."""
 
+import re
 import unittest
 
-from command import CommandTest, Result
+from command import ROOT, CommandTest, Result
 
 
 class Repl(CommandTest):
@@ -23,6 +24,11 @@ class Repl(CommandTest):
                             "for (int i = 1; i <= N; i++)", "  sum += i;", "sum")
         self.assertEqual((result.stdout, result.stderr), ("5050\n", ""))
 
+    def test_a_directive_waits_for_its_declarations(self) -> None:
+        result = self.enter("#pragma acc routine seq", "int f(void) { return 1; }", "#pragma omp declare target",
+                            "int g = 2;", "#pragma omp end declare target", "f() + g")
+        self.assertEqual((result.stdout, result.stderr), ("3\n", ""))
+
     def test_errors_do_not_end_it(self) -> None:
         result = self.enter("int a[2] = {1, 2};", "int b = );", "unknown + 1", "a[0] = 5; a[a[1]] = 0;", "a[0]")
         self.assertEqual(result.stdout, "5\n")
@@ -37,6 +43,64 @@ class Repl(CommandTest):
 
     def test_input_that_stops_short_is_reported(self) -> None:
         self.assertIn("[syntax]", self.enter("int f(void) {").stderr)
+
+    def test_an_else_may_begin_a_line(self) -> None:
+        result = self.enter("for (int i = 0; i < 2; i++)", '  if (i) puts("one");', '  else puts("zero");',
+                            'if (1) puts("last");', "int elsewhere = 3;", "elsewhere")
+        self.assertEqual((result.stdout, result.stderr), ("zero\none\nlast\n3\n", ""))
+
+    def test_an_entry_waits_for_a_function_that_it_has_declared(self) -> None:
+        result = self.enter("int odd(int);", "int even(int n) { return n == 0 || odd(n - 1); }", "",
+                            "int odd(int n) { return n != 0 && even(n - 1); }", "even(10)")
+        self.assertEqual((result.stdout, result.stderr), ("1\n", ""))
+
+    def test_nothing_is_lost_to_a_definition_that_never_comes(self) -> None:
+        result = self.enter("int f(void);", "int g(void) { return f(); }", "int x = 2;", "x", "x + 1", ":vars")
+        self.assertEqual(result.stdout, "2\n3\nx  int = 2\n")
+        self.assertEqual(result.stderr.count("error"), 1)
+
+    def test_the_script_reads_the_same_input(self) -> None:
+        self.assertEqual(self.enter("int n;", 'scanf("%d", &n);', "41", "n + 1").stdout, "42\n")
+
+    def test_input_as_users_save_it(self) -> None:
+        result = self.accsh(stdin="\ufeff:vars\r\n#define N \\\r\n\t3\r\n:v\r\nN")
+        self.assertEqual((result.stdout, result.stderr), ("nothing is defined\n" * 2 + "3\n", ""))
+
+    def test_help_names_every_command(self) -> None:
+        listed = re.findall(r"^  (:\w+)", self.enter(":help").stdout, re.MULTILINE)
+        manual = re.findall(r"^\| `(:\w+)", (ROOT / "docs" / "repl.md").read_text(encoding="utf-8"), re.MULTILINE)
+        self.assertEqual(listed, manual)
+
+    def test_a_bad_command_is_refused_and_loses_nothing(self) -> None:
+        self.write("precious.acc", "int mine;")
+        for command, complaint in [(":frob", "no command ':frob'"), (":p", "no command"), (":quit now", "takes nothing"),
+                                   (":load", "needs the name"), (":load none.acc", "cannot read"),
+                                   (":save precious.acc", "no saved session"), (":save no/such", "cannot write"),
+                                   (":device tpu", "not 'tpu'"), (":info x", "no function 'x'"), (":time 1 / (x - 7)", "division")]:
+            result = self.enter("int x = 7;", command, "x")
+            self.assertIn(complaint, result.stderr)
+            self.assertEqual(result.stdout, "7\n")
+        self.assertEqual((self.folder / "precious.acc").read_text(), "int mine;")
+
+    def test_load_runs_a_program_again_and_again(self) -> None:
+        self.write("a program.acc", 'int runs; int main(void) { printf("run %d\\n", ++runs); exit(3); }')
+        result = self.enter(":load a program.acc", ':load "a program.acc"', "runs", ":quit", "1")
+        self.assertEqual(result.stdout, "run 1\nrun 2\n2\n")
+        self.assertIn("status 3", result.stderr)
+
+    def test_a_saved_session_is_a_script(self) -> None:
+        self.enter("int x = 1;", "oops", "++x // shown", "x++", 'printf("%d\\n", x);', ":save s.acc", ":save s.acc")
+        self.assertEqual(self.accsh("s.acc").stdout, "3\n")
+
+    def test_reset_loads_the_first_files_again(self) -> None:
+        result = self.accsh("--with", self.write("first.acc", "int x = 1;"), stdin="int y = x++;\n:reset\n:vars\n")
+        self.assertEqual(result.stdout, "x  int = 1\n")
+
+    def test_the_device_changes_only_when_it_holds_no_data(self) -> None:
+        result = self.enter(":device interp", "int a[2];", "#pragma acc enter data copyin(a)", ":device cpu",
+                            "#pragma acc exit data delete(a)", ":device cpu", "#pragma acc serial", "a[1] = 5;", "a")
+        self.assertRegex(result.stdout, r"^interp: .*\ncpu: .*\n\{0, 5\}\n$")
+        self.assertIn("'a' is on the present device", result.stderr)
 
     def test_exit_ends_it_after_the_handlers(self) -> None:
         result = self.enter('void bye(void) { puts("bye"); }', "atexit(bye);", "1", "exit(3);", "2", status=3)

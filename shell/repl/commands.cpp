@@ -1,0 +1,144 @@
+#include "shell/repl/commands.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <filesystem>
+
+#include "shell/command_line.hpp"
+#include "shell/repl/repl.hpp"
+#include "shell/repl/text.hpp"
+#include "shell/streams.hpp"
+
+namespace accsh::shell {
+namespace {
+
+std::string_view placeholder(Argument argument) {
+  switch (argument) {
+    case Argument::file: return "FILE";
+    case Argument::function: return "[FUNCTION]";
+    case Argument::device: return "[DEVICE]";
+    case Argument::code: return "[CODE]";
+    case Argument::none: break;
+  }
+  return "";
+}
+
+std::string to_path(std::string_view argument) {
+  const bool is_quoted = argument.size() > 1 && argument.starts_with('"') && argument.ends_with('"');
+  return expand_home(is_quoted ? argument.substr(1, argument.size() - 2) : argument);
+}
+
+void help(Repl& /*repl*/, std::string_view /*argument*/) {
+  print(
+      "Enter C with OpenACC directives. An expression with no ';' prints its value, and any name can be\n"
+      "defined again. Tab completes, Ctrl-R searches the history, Ctrl-C stops an entry, and Ctrl-D "
+      "leaves.\n\n");
+  for (const Command& command : commands())
+    print(fmt::format("  {:18}{}\n", fmt::format("{} {}", command.name, placeholder(command.argument)),
+                      command.help));
+}
+
+void load(Repl& repl, std::string_view argument) {
+  const engine::Source file{to_path(argument)};
+  if (const auto entries = Journal::load(file.name)) {
+    for (auto entry = entries->begin(); entry != entries->end() && !repl.exit_status; ++entry)
+      repl.enter(*entry, engine::Patience::none);
+    return;
+  }
+  // The end of a program is not that of the session.
+  const int status = repl.engine.finish(repl.engine.run({&file, 1}).value_or(0));
+  if (status != 0) print_report(fmt::format("'{}' ended with the status {}\n", file.name, status));
+  repl.journal.add(fmt::format("#include \"{}\"", std::filesystem::absolute(file.name).string()), false);
+}
+
+void save(Repl& repl, std::string_view argument) {
+  repl.journal.save(to_path(argument));
+  const std::size_t count = repl.journal.size();
+  print(fmt::format("saved {} {}\n", count, count == 1 ? "entry" : "entries"));
+}
+
+void list_definitions(Repl& repl, std::string_view /*argument*/) {
+  std::vector<engine::Definition> definitions = repl.engine.definitions();
+  if (definitions.empty()) return print("nothing is defined\n");
+  std::ranges::stable_sort(definitions, {}, &engine::Definition::is_function);
+  std::size_t width = 0;
+  for (const engine::Definition& definition : definitions) width = std::max(width, definition.name.size());
+  for (const auto& [name, type, is_function] : definitions) {
+    print(fmt::format("{:{}}  {}{}", name, width, type, is_function ? "\n" : " = "));
+    if (!is_function) repl.engine.enter(name, engine::Patience::none);
+  }
+}
+
+void print_regions(const std::string& text, std::string_view function) {
+  if (!text.empty()) return print(text);
+  print(function.empty() ? "no compute region has been entered\n"
+                         : fmt::format("'{}' has no compute region\n", function));
+}
+
+void time_entry(Repl& repl, std::string_view code) {
+  repl.is_timing = true;
+  if (!code.empty()) repl.input.put_back(fmt::format("{}\n", code));
+}
+
+void choose_device(Repl& repl, std::string_view name) {
+  constexpr std::array<std::pair<std::string_view, Device>, 4> devices{
+      {{"auto", Device::automatic}, {"gpu", Device::gpu}, {"cpu", Device::cpu}, {"interp", Device::interp}}};
+  if (!name.empty()) {
+    const auto* found = std::ranges::find(devices, name, &std::pair<std::string_view, Device>::first);
+    if (found == devices.end())
+      throw UsageError(fmt::format(":device takes auto, gpu, cpu or interp, not '{}'", name));
+    repl.engine.change_device(found->second);
+  }
+  print(repl.engine.device());
+}
+
+void reset(Repl& repl, std::string_view /*argument*/) {
+  {
+    const CtrlC::Pause pause(repl.ctrl_c);
+    repl.origin.remake_engine();
+  }
+  repl.journal.clear();
+  repl.engine.run(repl.origin.sources);
+}
+
+constexpr auto table = std::to_array<Command>({
+    {":help", Argument::none, "show this", help},
+    {":load", Argument::file, "run a program or a saved session, and keep what it defines", load},
+    {":save", Argument::file, "write the entries that have worked", save},
+    {":vars", Argument::none, "list the variables with their values, and the functions", list_definitions},
+    {":present", Argument::none, "list the data on the device",
+     [](Repl& repl, std::string_view) { print(repl.engine.present()); }},
+    {":info", Argument::function, "say how the loops of a function, or the latest regions, were mapped",
+     [](Repl& repl, std::string_view name) { print_regions(repl.engine.info(name), name); }},
+    {":ptx", Argument::function, "print their GPU code",
+     [](Repl& repl, std::string_view name) { print_regions(repl.engine.ptx(name), name); }},
+    {":time", Argument::code, "run this code, or else the next entry, and say how long it took", time_entry},
+    {":device", Argument::device, "show the device, or change to auto, gpu, cpu or interp", choose_device},
+    {":reset", Argument::none, "forget all definitions and data", reset},
+    {":quit", Argument::none, "leave", [](Repl& repl, std::string_view) { repl.exit_status = 0; }},
+});
+
+}  // namespace
+
+std::span<const Command> commands() { return table; }
+
+const Command* find_command(std::string_view name) {
+  const auto begins_so = [&](const Command& command) { return command.name.starts_with(name); };
+  return std::ranges::count_if(table, begins_so) == 1 ? std::ranges::find_if(table, begins_so) : nullptr;
+}
+
+void obey_command(Repl& repl, std::string_view line) {
+  const std::string_view name = take_word(line);
+  const std::string_view argument = trim(line);
+  const Command* command = find_command(name);
+  if (command == nullptr) throw UsageError(fmt::format("there is no command '{}'; :help lists them", name));
+  if (command->argument == Argument::none && !argument.empty())
+    throw UsageError(fmt::format("{} takes nothing after it", command->name));
+  if (command->argument == Argument::file && argument.empty())
+    throw UsageError(fmt::format("{} needs the name of a file", command->name));
+  command->run(repl, argument);
+}
+
+}  // namespace accsh::shell

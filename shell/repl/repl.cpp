@@ -1,0 +1,149 @@
+#include "shell/repl/repl.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cstdio>
+#include <utility>
+
+#include "shell/command_line.hpp"
+#include "shell/repl/commands.hpp"
+#include "shell/repl/text.hpp"
+#include "shell/streams.hpp"
+
+namespace accsh::shell {
+namespace {
+
+using engine::Patience;
+using Wants = engine::Reply::Wants;
+
+constexpr std::string_view first_prompt = "acc> ";
+constexpr std::string_view next_prompt = "...> ";
+
+/// A line of C can begin with a colon too, in the midst of a conditional expression.
+bool is_command(std::string_view line) {
+  return std::ranges::count(commands(), take_word(line), &Command::name) != 0;
+}
+
+bool begins_with_else(std::string_view line) {
+  constexpr std::string_view keyword = "else";
+  line = trim_start(line);
+  return line.starts_with(keyword) &&
+         (line.size() == keyword.size() || !is_name_character(line[keyword.size()]));
+}
+
+/// Gathers the lines of one entry, and runs it.
+class Entry {
+ public:
+  Entry(Repl& repl, std::string first_line) : repl_(repl), text_(std::move(first_line)) {}
+
+  void run() {
+    try {
+      if (gather()) return;
+    } catch (const Error& error) {
+      if (sound_length_ == 0 || error.phase() != Error::Phase::compile) throw;
+    }
+    // The definition has not come. What was read in the hope of it is entered afterwards, on its own.
+    if (sound_length_ != 0) {
+      repl_.input.put_back(std::string_view(text_).substr(sound_length_));
+      text_.resize(sound_length_);
+    }
+    repl_.enter(text_, Patience::none);
+  }
+
+ private:
+  /// Gives false if the entry has yet to be run, and can get no more lines.
+  bool gather() {
+    for (Wants wants{}; (wants = offer()) != Wants::nothing;) {
+      if (wants == Wants::definition && sound_length_ == 0) sound_length_ = text_.size();
+      if (!read_line(wants)) return false;
+    }
+    return true;
+  }
+
+  /// Nobody types an `else` before the `if` has run, but a paste or a file may have one on its next line.
+  Wants offer() {
+    const Wants wants = repl_.enter(text_, repl_.input.has_more() ? Patience::for_else : Patience::for_rest);
+    if (wants != Wants::else_branch) return wants;
+    const std::string next = repl_.input.read(next_prompt).value_or("");
+    repl_.input.put_back(next);
+    return begins_with_else(next) ? Wants::rest : repl_.enter(text_, Patience::for_rest);
+  }
+
+  bool read_line(Wants wants) {
+    const bool is_typed = repl_.input.is_terminal() && !repl_.input.has_more();
+    const std::optional<std::string> line = repl_.input.read(next_prompt);
+    if (!line || (wants == Wants::definition && is_typed && trim(*line).empty())) return false;
+    if (is_command(*line)) {
+      repl_.input.put_back(*line);
+      return false;
+    }
+    text_ += *line;
+    return true;
+  }
+
+  Repl& repl_;
+  std::string text_;
+  std::size_t sound_length_ = 0;  ///< Of the text when it first lacked only a definition, if it has.
+};
+
+void take_turn(Repl& repl) {
+  const std::optional<std::string> line = repl.input.read(first_prompt);
+  if (!line) {
+    if (repl.input.is_terminal()) print_report("\n");
+    repl.exit_status = 0;
+  } else if (trim(*line).starts_with(':')) {
+    obey_command(repl, *line);
+  } else if (!trim(*line).empty()) {
+    Entry(repl, *line).run();
+  }
+}
+
+/// What the terminal shows of Ctrl-C has no line ending.
+void end_cancelled_line(Repl& repl) {
+  repl.input.discard();
+  if (repl.input.is_terminal()) print_report("\n");
+}
+
+std::string to_text(std::chrono::duration<double> time) {
+  return time.count() < 1 ? fmt::format("{:.3f} ms", 1e3 * time.count())
+                          : fmt::format("{:.3f} s", time.count());
+}
+
+}  // namespace
+
+Wants Repl::enter(const std::string& entry, Patience patience) {
+  const auto start = std::chrono::steady_clock::now();
+  const engine::Reply reply = engine.enter(entry, patience);
+  if (reply.wants != Wants::nothing) return reply.wants;
+  if (std::exchange(is_timing, false))
+    print(fmt::format("time: {}\n", to_text(std::chrono::steady_clock::now() - start)));
+  journal.add(entry, reply.shows_value);
+  exit_status = reply.exit_status;
+  return Wants::nothing;
+}
+
+int run_repl(engine::Tooling& engine, Origin origin) {
+  Repl repl{engine, std::move(origin)};
+  if (repl.input.is_terminal())
+    print_report("accsh " ACCSH_VERSION ": C with OpenACC. :help lists the commands.\n");
+  while (!repl.exit_status) {
+    try {
+      take_turn(repl);
+    } catch (const Error& error) {
+      if (repl.ctrl_c.take()) end_cancelled_line(repl);
+      repl.is_timing = false;
+      print_report(error.what());
+    } catch (const UsageError& error) {
+      print_report(fmt::format("accsh: error: {} [usage]\n", error.what()));
+    } catch (const Input::Cancelled&) {
+      end_cancelled_line(repl);
+      repl.is_timing = false;
+    }
+    std::fflush(stdout);
+  }
+  return engine.finish(*repl.exit_status);
+}
+
+}  // namespace accsh::shell
