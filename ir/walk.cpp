@@ -108,15 +108,19 @@ bool any_stmt(const Block& block, const std::function<bool(const Stmt&)>& matche
 }
 
 Expr rewrite(const Expr& expr, const Replace& replace) {
+  // Most of a tree stays as it is, so operands are copied only once one of them has changed.
   std::vector<Expr> rewritten;
-  rewritten.reserve(expr->operands.size());
-  for (const Expr& operand : expr->operands) rewritten.push_back(rewrite(operand, replace));
-  const bool is_unchanged = rewritten == expr->operands;
-  Expr rebuilt = is_unchanged ? expr : with_operands(*expr, std::move(rewritten));
+  for (std::size_t k = 0; k < expr->operands.size(); ++k) {
+    Expr operand = rewrite(expr->operands[k], replace);
+    if (operand == expr->operands[k]) continue;
+    if (rewritten.empty()) rewritten = expr->operands;
+    rewritten[k] = std::move(operand);
+  }
+  Expr rebuilt = rewritten.empty() ? expr : with_operands(*expr, std::move(rewritten));
   // What folds to one of its operands has been seen already.
   if (rebuilt->op != expr->op) return rebuilt;
   Expr replacement = replace(rebuilt);
-  return replacement ? replacement : rebuilt;
+  return replacement ? std::move(replacement) : std::move(rebuilt);
 }
 
 void rewrite(Block& block, const Replace& replace) {

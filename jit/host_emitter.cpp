@@ -361,7 +361,7 @@ class HostEmitter final : public Emitter {
 
   // Under a name of its own, so that LLVM does not trade it for other functions of libm.
   llvm::Value* call_math(const ir::Builtin& builtin, const Values& arguments) override {
-    const std::string name = fmt::format("math.{}", builtin.name);
+    const std::string name = fmt::format("{}{}", HostUnit::math_prefix, builtin.name);
     host_.imports[name] = number_of(builtin.native);
     llvm::CallInst* call = code_.call(name, unit_.type_of(builtin.signature.result), arguments);
     mark_pure(*call->getCalledFunction());

@@ -14,6 +14,9 @@ namespace accsh::jit {
 /// Every function takes the `runtime::Thread` first.
 class HostUnit : public Unit {
  public:
+  /// Before the name of a function of libm.
+  static constexpr std::string_view math_prefix = "math.";
+
   /// The code points into `calls`.
   HostUnit(const llvm::TargetMachine& machine, const Closure& functions, Options choices, bool for_kernel,
            runtime::Runtime& owner, std::deque<CallSite>& calls);

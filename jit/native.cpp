@@ -4,8 +4,10 @@
 #include <unordered_map>
 
 #include "ir/walk.hpp"
+#include "jit/effort.hpp"
 #include "jit/host_unit.hpp"
 #include "jit/toolchain.hpp"
+#include "jit/vector_math.hpp"
 #include "plan/planner.hpp"
 
 namespace accsh::jit {
@@ -59,6 +61,7 @@ struct NativeCompiler::State {
   }
 
   std::unique_ptr<LoadedCode> finish(HostUnit& unit) const {
+    limit_effort(unit);
     run_passes(unit.module, *machine, unit.is_kernel ? "default<O3>" : "default<O2>");
     if (unit.module.getFunction("accsh.look_up") != nullptr) {
       link_needed(unit.module, host_look_up());
@@ -134,6 +137,7 @@ runtime::KernelCode NativeCompiler::compile(std::shared_ptr<const ir::LoweredKer
   const Closure closure(*kernel->entry, [](const ir::Function& function) { return &function.code(); });
   HostUnit unit(*state_->machine, closure, state_->options, true, state_->runtime, batch->calls);
   emit_host_functions(unit);
+  offer_vector_math(unit, *state_->machine);
   unit.define_entry(entry_symbol, *kernel->entry);
   for (const Definition& definition : closure.definitions()) {
     unit.function_for(*definition.function)->setLinkage(llvm::GlobalValue::InternalLinkage);

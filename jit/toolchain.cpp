@@ -9,6 +9,7 @@
 #include <llvm/Linker/Linker.h>
 #include <llvm/MC/MCSubtargetInfo.h>
 #include <llvm/MC/TargetRegistry.h>
+#include <llvm/Pass.h>
 #include <llvm/Passes/PassBuilder.h>
 #include <llvm/Support/SourceMgr.h>
 #include <llvm/Support/TargetSelect.h>
@@ -17,6 +18,8 @@
 #include <llvm/Transforms/IPO/Internalize.h>
 
 #include <mutex>
+
+#include "jit/effort.hpp"
 
 namespace accsh::jit {
 namespace {
@@ -60,6 +63,21 @@ llvm::TargetLibraryInfoImpl library_of(const llvm::Triple& triple) {
   }
   return library;
 }
+
+/// LLVM's own switch for this pass holds for the whole process.
+class CodePasses final : public llvm::legacy::PassManager {
+ public:
+  explicit CodePasses(bool reduces_strength) : reduces_strength_(reduces_strength) {}
+
+  void add(llvm::Pass* given) override {
+    std::unique_ptr<llvm::Pass> pass(given);
+    if (reduces_strength_ || pass->getPassName() != "Loop Strength Reduction")
+      PassManager::add(pass.release());
+  }
+
+ private:
+  bool reduces_strength_;
+};
 
 struct ThrowOnError : llvm::DiagnosticHandler {
   bool handleDiagnostics(const llvm::DiagnosticInfo& info) override {
@@ -112,7 +130,8 @@ void run_passes(llvm::Module& module, llvm::TargetMachine& machine, std::string_
   if (llvm::verifyModule(module, &stream)) throw llvm_failure(complaint);
 
   llvm::PipelineTuningOptions tuning;
-  tuning.LoopVectorization = tuning.SLPVectorization = !machine.getTargetTriple().isNVPTX();
+  tuning.LoopVectorization = !machine.getTargetTriple().isNVPTX();
+  tuning.SLPVectorization = tuning.LoopVectorization && wants_slp(module);
   tuning.CallGraphProfile = false;
   llvm::PassBuilder builder(&machine, tuning);
 
@@ -157,7 +176,7 @@ void link_needed(llvm::Module& module, const std::string& assembly) {
 std::string generate(llvm::Module& module, llvm::TargetMachine& machine, llvm::CodeGenFileType type) {
   llvm::SmallString<0> bytes;
   llvm::raw_svector_ostream stream(bytes);
-  llvm::legacy::PassManager passes;
+  CodePasses passes(wants_strength_reduction(module));
   passes.add(new llvm::TargetLibraryInfoWrapperPass(library_of(machine.getTargetTriple())));
   if (machine.addPassesToEmitFile(passes, stream, nullptr, type)) throw llvm_failure("no code generator");
   passes.run(module);

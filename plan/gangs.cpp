@@ -1,5 +1,6 @@
 // Shares loops out where a gang is one thread of the host.
 #include "plan/interleave.hpp"
+#include "plan/lanes.hpp"
 #include "plan/lowering.hpp"
 #include "plan/reduce.hpp"
 
@@ -20,11 +21,12 @@ bool can_use_simd(const ir::For& loop, const VariableSet& locals) {
   return true;
 }
 
-void take_share(const Lowering& lowering, ir::For& loop, Emitter& out) {
+/// A share is made of whole grains, but for the last.
+void take_share(const Lowering& lowering, ir::For& loop, std::int64_t grain, Emitter& out) {
   if (!loop.schedule->levels.gang || lowering.variant().one_gang) return;
   const Expr gang = lowering.gang_in(loop.schedule->gang_dimension);
   const Expr gangs = lowering.gangs_in(loop.schedule->gang_dimension);
-  const Expr step = loop.step;
+  const Expr step = i64(grain);
   const Expr count = out.keep(loop.end);
   const Expr turns = out.keep(divide(add(count, subtract(step, i64(1))), step));
   const Expr each = out.keep(divide(turns, gangs));
@@ -43,18 +45,14 @@ void share_out(const Lowering& lowering, Block& code, const VariableSet& locals)
     if (ir::For* columns = is_gang_loop && tile.rows > 1 ? tiled_inner_loop(*loop) : nullptr) {
       loop->step = i64(tile.rows);
       columns->step = i64(tile.columns);
-      take_share(lowering, *loop, out);
-      take_share(lowering, *columns, out);
+      take_share(lowering, *loop, tile.rows, out);
+      take_share(lowering, *columns, tile.columns, out);
       interleave_tile(*loop, {tile.rows, 1}, {tile.columns, 1}, out);
-    } else if (is_gang_loop && tile.rows == 1 && tile.columns > 1 && can_interleave(*loop)) {
-      loop->step = i64(tile.columns);
-      take_share(lowering, *loop, out);
-      interleave(*loop, {tile.columns, 1}, false, out);
     } else {
       ir::for_each_block(stmt, [&](Block& inner) { share_out(lowering, inner, locals); });
       if (loop != nullptr) {
         loop->is_simd = !lowering.kernel.has_lone_threads && can_use_simd(*loop, locals);
-        take_share(lowering, *loop, out);
+        take_share(lowering, *loop, tile.rows == 1 ? tile.columns : 1, out);
       }
     }
     out.append(std::move(stmt));
@@ -69,6 +67,8 @@ void share_among_gangs(Lowering& lowering) {
     if (!fold_of(stmt)) out.append(std::move(stmt));
   });
   share_out(lowering, lowering.body(), declared(lowering.body()));
+  if (lowering.variant().processor == Processor::cpu && !lowering.kernel.has_lone_threads)
+    shape_for_simd(lowering.body(), lowering.lowered.entry->label_count, lowering.arena());
 }
 
 }  // namespace accsh::plan

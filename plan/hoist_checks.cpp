@@ -41,8 +41,7 @@ class RangeTest {
   /// Takes an access into the test, and gives its address for where the test holds; null if it cannot.
   Expr cover(const NestAccess& access) {
     const Address& address = access.address;
-    if (!access.access.is_checked || access.is_conditional || !access.size ||
-        access.levels.size() > deepest_nest) {
+    if (!access.access.is_checked || !access.size || access.levels.size() > deepest_nest) {
       return nullptr;
     }
     if (!nest_.is_invariant(address.base)) return nullptr;
@@ -178,7 +177,9 @@ class Hoister {
     Block setup;
     Nest nest(loop);
     RangeTest test(nest, out.into(setup));
-    nest.for_each_access([&](const NestAccess& access) { return test.cover(access); });
+    nest.for_each_access([&](const NestAccess& access) {
+      return access.is_conditional && !hoisting_.is_hopeful ? nullptr : test.cover(access);
+    });
     const Expr holds = test.finish();
     if (!holds || ir::constant_of(holds) == 0) return false;
 

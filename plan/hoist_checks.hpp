@@ -14,6 +14,9 @@ struct Hoisting {
 
   /// Whether a loop gets a test of its own; `depth` counts the `For` loops around it.
   std::function<bool(const ir::For& loop, int depth)> applies_to;
+
+  /// Whether the test takes in the accesses that an iteration may skip. It may then fail in a valid program.
+  bool is_hopeful = false;
 };
 
 /// Nothing may be freed while a chosen loop runs. Gives the variables that hold the tests' results.

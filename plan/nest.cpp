@@ -6,7 +6,8 @@ namespace accsh::plan {
 
 class Nest::Walker {
  public:
-  Walker(Nest& nest, const std::function<Expr(const NestAccess&)>& visit) : nest_(nest), visit_(visit) {}
+  Walker(Nest& nest, const std::function<Expr(const NestAccess&)>& visit, IntegerVisit visit_integer = {})
+      : nest_(nest), visit_(visit), visit_integer_(std::move(visit_integer)) {}
 
   void loop(ir::For& loop, const Expr& count) {
     const State before = forget_assigned(loop.body);
@@ -81,6 +82,10 @@ class Nest::Walker {
   }
 
   Expr expression(const Expr& expr) {
+    const bool is_shown = (expr->op >= Op::equal && expr->op <= Op::less_equal) ||
+                          expr->op == Op::remainder || (expr->op == Op::read && is_integer(expr->type));
+    if (Expr other = visit_integer_ && is_shown ? visit_integer_(resolved(expr), levels_) : nullptr)
+      return other;
     std::vector<Expr> operands;
     const bool was_conditional = state_.is_conditional;
     for (const Expr& operand : expr->operands) {
@@ -161,6 +166,7 @@ class Nest::Walker {
 
   Nest& nest_;
   const std::function<Expr(const NestAccess&)>& visit_;
+  IntegerVisit visit_integer_;
   State state_;
   std::vector<NestLevel> levels_;
 };
@@ -169,6 +175,10 @@ Nest::Nest(ir::For& loop) : loop_(loop), effects_(loop) {}
 
 void Nest::for_each_access(const std::function<Expr(const NestAccess&)>& visit) {
   Walker(*this, visit).loop(loop_, loop_.end);
+}
+
+void Nest::for_each_integer(const IntegerVisit& visit) {
+  Walker(*this, [](const NestAccess&) { return nullptr; }, visit).loop(loop_, loop_.end);
 }
 
 std::vector<NestAccess> Nest::accesses() {

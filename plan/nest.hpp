@@ -45,6 +45,11 @@ class Nest {
   void for_each_access(const std::function<Expr(const NestAccess&)>& visit);
   std::vector<NestAccess> accesses();
 
+  /// Shows `visit` each comparison, remainder and read of an integer, resolved as an address is, with the
+  /// loops around it. `visit` may give another expression to take its place.
+  using IntegerVisit = std::function<Expr(const Expr& resolved, const std::vector<NestLevel>& levels)>;
+  void for_each_integer(const IntegerVisit& visit);
+
   [[nodiscard]] const Effects& effects() const { return effects_; }
 
   /// Whether a resolved expression is the same throughout the nest.
