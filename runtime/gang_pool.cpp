@@ -3,11 +3,10 @@
 #include <sched.h>
 
 #include <algorithm>
-#include <fstream>
-#include <string>
 #include <utility>
 
 #include "runtime/alarm.hpp"
+#include "runtime/cgroup.hpp"
 #include "runtime/runtime.hpp"
 #include "runtime/waiting.hpp"
 
@@ -15,34 +14,6 @@ namespace accsh::runtime {
 namespace {
 
 constexpr std::size_t worker_stack_bytes = 64ULL << 20;
-
-/// Cores that a quota and a period allow, rounded up; 0 if there is no quota.
-std::int64_t quota_cores(std::istream& quota_file, std::istream& period_file) {
-  std::int64_t quota = 0, period = 0;
-  quota_file >> quota;
-  period_file >> period;
-  return quota > 0 && period > 0 ? (quota + period - 1) / period : 0;
-}
-
-/// The tightest quota on the way from the process's cgroup to the root; 0 if there is none.
-std::int64_t cgroup_cores() {
-  std::ifstream old_quota("/sys/fs/cgroup/cpu/cpu.cfs_quota_us"),
-      old_period("/sys/fs/cgroup/cpu/cpu.cfs_period_us");
-  std::int64_t cores = quota_cores(old_quota, old_period);
-
-  std::string path;
-  std::ifstream groups("/proc/self/cgroup");
-  for (std::string line; std::getline(groups, line);) {
-    if (line.starts_with("0::/")) path = line.substr(3);
-  }
-  for (path += '/'; !path.empty();) {
-    path.erase(path.rfind('/'));
-    std::ifstream limit("/sys/fs/cgroup" + path + "/cpu.max");
-    const std::int64_t here = quota_cores(limit, limit);
-    if (here != 0 && (cores == 0 || here < cores)) cores = here;
-  }
-  return cores;
-}
 
 /// Puts back what running a gang changes in a thread, however the gang ends.
 class GangScope {
