@@ -1,7 +1,6 @@
 #include "engine/compiler.hpp"
 
 #include <algorithm>
-#include <cstdio>
 #include <deque>
 #include <utility>
 
@@ -190,19 +189,12 @@ void Compiler::report(const Job& job) const {
   const auto is_news = [&](Location where) { return !job.has_replanned || where.file >= job.first_file; };
 
   for (const Diagnostic& diagnostic : job.diagnostics.all()) {
-    if (diagnostic.severity != Severity::warning || !is_news(diagnostic.where)) continue;
-    const std::string text = render(diagnostic, sources_);
-    if (options_.on_warning) {
-      options_.on_warning(text);
-    } else {
-      std::fputs(text.c_str(), stderr);
-    }
+    if (diagnostic.severity == Severity::warning && is_news(diagnostic.where))
+      tell(options_, diagnostic, sources_);
   }
   if (!instruments_.on_info) return;
   for (const auto& [where, text] : job.remarks) {
-    if (!where || !is_news(where)) continue;
-    instruments_.on_info(
-        fmt::format("{}:{}:{}: info: {}\n", sources_.file(where.file).name, where.line, where.column, text));
+    if (where && is_news(where)) instruments_.on_info(make_remark(where, text, sources_));
   }
 }
 

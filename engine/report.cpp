@@ -1,6 +1,7 @@
 #include "engine/report.hpp"
 
 #include <algorithm>
+#include <cstdio>
 
 namespace accsh::engine {
 namespace {
@@ -35,12 +36,47 @@ void add_frame(Diagnostic& fault, const Frame& frame) {
   }
 }
 
+Message make_message(const Diagnostic& diagnostic, const Sources& sources) {
+  Message message{.level = is_error(diagnostic) ? Message::Level::error : Message::Level::warning,
+                  .kind = std::string(spelling(diagnostic.kind)),
+                  .place = place_of(diagnostic.where, sources),
+                  .summary = diagnostic.message,
+                  .text = render(diagnostic, sources)};
+  for (const Note& note : diagnostic.notes)
+    message.notes.push_back({place_of(note.where, sources), note.message});
+  return message;
+}
+
 }  // namespace
+
+Place place_of(Location where, const Sources& sources) {
+  return where ? Place{sources.file(where.file).name, where.line, where.column} : Place{};
+}
+
+Message make_remark(Location where, std::string text, const Sources& sources) {
+  Message remark{
+      .level = Message::Level::info, .place = place_of(where, sources), .summary = std::move(text)};
+  remark.text =
+      fmt::format("{}:{}:{}: info: {}\n", remark.place.file, where.line, where.column, remark.summary);
+  return remark;
+}
+
+void tell(const Options& options, const Diagnostic& diagnostic, const Sources& sources) {
+  const Message message = make_message(diagnostic, sources);
+  if (options.on_message) {
+    options.on_message(message);
+  } else if (options.on_warning) {
+    options.on_warning(message.text);
+  } else {
+    std::fputs(message.text.c_str(), stderr);
+  }
+}
 
 Error make_error(Error::Phase phase, std::span<const Diagnostic> diagnostics, const Sources& sources) {
   std::string report;
+  std::vector<Message> messages;
   for (const Diagnostic& diagnostic : diagnostics) {
-    if (is_error(diagnostic)) report += render(diagnostic, sources);
+    if (is_error(diagnostic)) report += messages.emplace_back(make_message(diagnostic, sources)).text;
   }
   const Diagnostic& first = *std::ranges::find_if(diagnostics, is_error);
   return {report,
@@ -48,7 +84,8 @@ Error make_error(Error::Phase phase, std::span<const Diagnostic> diagnostics, co
            .kind = std::string(spelling(first.kind)),
            .file = first.where ? sources.file(first.where.file).name : "",
            .line = first.where.line,
-           .column = first.where.column}};
+           .column = first.where.column,
+           .messages = std::move(messages)}};
 }
 
 void add_call_stack(Diagnostic& fault, std::span<const Site* const> calls, const Sources& sources) {

@@ -8,6 +8,14 @@
 
 namespace accsh::engine {
 
+Place place_of(Location where, const Sources& sources);
+
+/// A line of `--info`.
+Message make_remark(Location where, std::string text, const Sources& sources);
+
+/// Hands a diagnostic that ends nothing to the host program, in the form that its options ask for.
+void tell(const Options& options, const Diagnostic& diagnostic, const Sources& sources);
+
 /// One `Error` for all the errors among `diagnostics`, of which there is at least one.
 Error make_error(Error::Phase phase, std::span<const Diagnostic> diagnostics, const Sources& sources);
 

@@ -50,7 +50,7 @@ std::optional<int> run_caught_up(runtime::Thread& thread, const std::function<st
 Session::Session(Options options, Instruments instruments)
     : options_(std::move(options)),
       instruments_(std::move(instruments)),
-      reporter_(sources_, instruments_.on_activity, instruments_.profiles),
+      observer_(sources_, options_, instruments_),
       runtime_(std::in_place, runtime_options()),
       library_(std::in_place, *runtime_, library_options(options_)),
       thread_(std::in_place, *runtime_),
@@ -73,12 +73,11 @@ Session::~Session() {
 }
 
 runtime::RuntimeOptions Session::runtime_options() {
-  const bool listens = instruments_.on_activity || instruments_.profiles;
   return {.device = choice_of(options_.device),
           .threads = options_.threads,
           .output = options_.on_output,
           .cuda = instruments_.emulator,
-          .listener = listens ? &reporter_ : nullptr,
+          .listener = observer_.is_needed() ? &observer_ : nullptr,
           .limits = limits_of(options_)};
 }
 
@@ -182,6 +181,7 @@ std::optional<int> Session::run_script_code(const std::function<std::optional<in
   };
   const runtime::Alarm::Watch watch(runtime_->alarm());
   const stdlib::Library::FloatScope float_scope(*library_);
+  const Observer::Run observed(observer_);
   thread_->use_this_stack();
   try {
     return with_errors(Error::Phase::run, sources_, [&] { return run_caught_up(*thread_, code); }, add_calls);

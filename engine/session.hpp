@@ -7,8 +7,8 @@
 #include "engine/back_ends.hpp"
 #include "engine/collector.hpp"
 #include "engine/compiler.hpp"
+#include "engine/observer.hpp"
 #include "engine/tooling.hpp"
-#include "runtime/listener.hpp"
 #include "runtime/runtime.hpp"
 #include "stdlib/library.hpp"
 
@@ -46,7 +46,7 @@ class Session {
   /// A GPU module for each kernel of the program.
   [[nodiscard]] std::string emit(const Emission& emission) const;
 
-  [[nodiscard]] std::string profile() const { return instruments_.profiles ? reporter_.profile() : ""; }
+  [[nodiscard]] std::string profile() const { return observer_.profile(); }
 
  private:
   [[nodiscard]] runtime::RuntimeOptions runtime_options();
@@ -59,7 +59,7 @@ class Session {
   Options options_;
   Instruments instruments_;
   Sources sources_;
-  runtime::Reporter reporter_;
+  Observer observer_;
   std::optional<runtime::Runtime> runtime_;
   std::optional<stdlib::Library> library_;
   std::optional<runtime::Thread> thread_;

@@ -22,7 +22,7 @@ struct Source {
 /// Options that are no part of the public API.
 struct Instruments {
   std::vector<std::string> undefines;  ///< Predefined macros to drop; `Options::defines` come after.
-  TextCallback on_info;                ///< A line for each decision of the plan.
+  MessageCallback on_info;             ///< Each decision of the plan, and the shapes of launches.
   TextCallback on_activity;            ///< A line for each launch and transfer.
   bool profiles = false;
   bool is_one_run = false;  ///< No source follows the first run, so nothing later can read its globals.
@@ -94,7 +94,7 @@ class Tooling {
   /// Compiles sources as `run` does, runs nothing, and gives a GPU module for each kernel.
   std::string emit(std::span<const Source> sources, const Emission& emission);
 
-  /// Time and bytes by region so far; empty unless `Instruments::profiles`.
+  /// Time and bytes by region so far, and advice; empty unless `Instruments::profiles`.
   [[nodiscard]] std::string profile() const;
 
   // For the REPL's commands: inspection.cpp.

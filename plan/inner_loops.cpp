@@ -57,10 +57,10 @@ std::optional<Region> with_inner_loops(const Context& context, Region region, La
   const std::vector<Verdict> verdicts = judge_loops(context, region, nest, true);
   for (const Verdict& verdict : verdicts) test.include(verdict.test);
   const auto is_independent = [](const Verdict& verdict) { return !verdict.dependence; };
-  if (std::ranges::none_of(verdicts, is_independent) || !move_to_host(context, test, region.body, host))
-    return std::nullopt;
+  const bool is_wider = std::ranges::any_of(verdicts, is_independent);
+  if (is_wider && !move_to_host(context, test, region.body, host)) return std::nullopt;
   for (std::size_t k = 0; k < loops.size(); ++k) settle(context, *loops[k], verdicts[k]);
-  return region;
+  return is_wider ? std::optional(std::move(region)) : std::nullopt;
 }
 
 }  // namespace

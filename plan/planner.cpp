@@ -8,6 +8,7 @@
 #include "plan/device_code.hpp"
 #include "plan/inner_loops.hpp"
 #include "plan/kernels_region.hpp"
+#include "plan/observed.hpp"
 #include "plan/team.hpp"
 
 namespace accsh::plan {
@@ -36,18 +37,31 @@ class HostCode {
  private:
   void statement(const Stmt& stmt, Emitter& out) {
     if (!ir::contains<ir::Compute, ir::Data>(stmt)) return out.append(stmt);
-    if (const auto* data = stmt.as<ir::Data>()) {
-      return data->directive->kind == ir::DataDirective::Kind::region
-                 ? data_region(*data, out)
-                 : emit_executable(context_, *data->directive, out);
-    }
+    if (stmt.is<ir::Data>()) return device_construct(stmt, out);
     if (const auto* compute = stmt.as<ir::Compute>())
-      return is_for_team(*compute) ? team_construct(*compute, out) : compute_region(stmt, out);
+      return is_for_team(*compute) ? team_construct(*compute, out) : device_construct(stmt, out);
     if (const auto* branch = stmt.as<ir::If>())
       return out.emit(ir::If{branch->condition, block(branch->then), block(branch->otherwise)});
     const ir::Loop& loop = *stmt.as<ir::Loop>();
+    loops_.push_back(stmt.where);
     out.emit(ir::Loop{block(loop.init), block(loop.test), loop.condition, block(loop.body), block(loop.step),
                       loop.tests_first, loop.directive});
+    loops_.pop_back();
+  }
+
+  void device_construct(const Stmt& stmt, Emitter& out) {
+    emit_entering(context_.library, stmt, function_, loops_, out);
+    const auto* data = stmt.as<ir::Data>();
+    if (data == nullptr) {
+      const std::size_t earlier = context_.remarks.size();
+      compute_region(stmt, out);
+      remark_on_other_loops(stmt.as<ir::Compute>()->body, earlier, context_.remarks);
+    } else if (data->directive->kind == ir::DataDirective::Kind::region) {
+      data_region(*data, out);
+    } else {
+      emit_executable(context_, *data->directive, out);
+    }
+    emit_leaving(context_.library, out);
   }
 
   [[nodiscard]] bool is_for_team(const ir::Compute& compute) const {
@@ -80,6 +94,7 @@ class HostCode {
       if (auto* returning = exit.as<ir::Return>(); returning && returning->value)
         returning->value = at.keep(returning->value);
       emit_region_end(context_, at);
+      emit_leaving(context_.library, at);
       at.append(exit);
       exit.node = ir::If{i32(1), std::move(leaving), {}};
     });
@@ -136,6 +151,7 @@ class HostCode {
   const Context& context_;
   const ir::Function& function_;
   std::vector<const ir::DataDirective*> enclosing_;
+  std::vector<Location> loops_;  ///< The host's, around the statement at hand.
   std::uint32_t label_count_ = function_.label_count;
   bool in_team_ = false;
 };

@@ -22,24 +22,17 @@ std::uint64_t Launch::scratch_bytes(const ScratchRequest& request) const {
 }
 
 Activity Launch::activity(std::string_view device) const {
-  return {.what = Activity::What::launch,
-          .site = &kernel.site,
-          .device = device,
-          .queue = queue,
-          .grid = {grid[0], grid[1], grid[2]},
-          .workers = variant.workers,
-          .lanes = variant.lanes};
+  return {
+      .what = Activity::What::launch, .site = &kernel.site, .device = device, .queue = queue, .launch = this};
 }
 
 Activity transfer_activity(Direction direction, std::span<const Piece> pieces, Queue queue, const Site& site,
                            std::string_view device) {
-  Activity activity{
-      .what = direction == Direction::upload ? Activity::What::upload : Activity::What::download,
-      .site = &site,
-      .device = device,
-      .queue = queue};
-  for (const Piece& piece : pieces) activity.bytes += piece.size;
-  return activity;
+  return {.what = direction == Direction::upload ? Activity::What::upload : Activity::What::download,
+          .site = &site,
+          .device = device,
+          .queue = queue,
+          .pieces = pieces};
 }
 
 std::uint64_t Device::set_aside(const Convoy& convoy) {

@@ -78,7 +78,7 @@ void HostDevice::note_pointer(Pointer pointer) {
 
 void HostDevice::transfer(Direction direction, std::span<const Piece> pieces, Queue queue, const Site& site) {
   const Activity activity = transfer_activity(direction, pieces, queue, site, name());
-  const Clock::time_point start = announce(activity);
+  const Timing timing = announce(activity);
   const MonitoredWork work = monitored(queue);
   for (const Piece& piece : pieces) {
     if (direction == Direction::upload) {
@@ -87,7 +87,7 @@ void HostDevice::transfer(Direction direction, std::span<const Piece> pieces, Qu
       move(piece.host, Side::host, piece.device, side_, piece.size, &site);
     }
   }
-  conclude(activity, start);
+  conclude(timing);
 }
 
 void HostDevice::copy(Address to, Address from, std::uint64_t bytes, Queue queue) {
@@ -119,10 +119,10 @@ void HostDevice::launch(Thread& caller, const Launch& launch) {
       arguments.push_back({.pointer = scratch.back()->pointer()});
     }
     const Activity activity = launch.activity(launch.variant.on_device ? name() : "host");
-    const Clock::time_point start = announce(activity);
+    const Timing timing = announce(activity);
     const MonitoredWork work = monitored(launch.queue);
     run(caller, {launch.code.run_gang, arguments.data(), launch.grid, launch.kernel.site.where});
-    conclude(activity, start);
+    conclude(timing);
   } catch (...) {
     // A kernel that failed may have left its ticket set, so nothing of it is kept.
     for (Allocation* block : scratch) runtime_.memory().release(*block);
@@ -183,18 +183,15 @@ void HostDevice::run_apart(Thread& caller, const GangJob& job) {
   }
 }
 
-HostDevice::Clock::time_point HostDevice::announce(const Activity& activity) {
+HostDevice::Timing HostDevice::announce(Activity activity) const {
   if (listener_ == nullptr) return {};
-  const std::scoped_lock lock(mutex_);
-  listener_->issued(activity);
-  return Clock::now();
+  activity.device_number = number_;
+  return {listener_->issued(activity), Clock::now()};
 }
 
-void HostDevice::conclude(const Activity& activity, Clock::time_point start) {
-  if (listener_ == nullptr || !listener_->wants_times()) return;
-  const std::chrono::duration<double> elapsed = Clock::now() - start;
-  const std::scoped_lock lock(mutex_);
-  listener_->finished(activity, elapsed.count());
+void HostDevice::conclude(const Timing& timing) const {
+  if (listener_ != nullptr && listener_->wants_times())
+    listener_->finished(timing.number, timing.start, Clock::now() - timing.start);
 }
 
 Monitor* HostDevice::monitor() const { return runtime_.memory().monitor; }

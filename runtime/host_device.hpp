@@ -48,6 +48,12 @@ class HostDevice final : public Device {
  private:
   using Clock = std::chrono::steady_clock;
 
+  /// Of an activity that the listener has heard of.
+  struct Timing {
+    std::uint64_t number = 0;
+    Clock::time_point start;
+  };
+
   [[nodiscard]] std::string_view name() const { return processor_ == Processor::cpu ? "cpu" : "interp"; }
   [[nodiscard]] unsigned threads() const;
   [[nodiscard]] Monitor* monitor() const;
@@ -57,8 +63,8 @@ class HostDevice final : public Device {
   void keep_scratch(std::span<Allocation* const> blocks);
   void run(Thread& caller, const GangJob& job);
   void run_apart(Thread& caller, const GangJob& job);
-  Clock::time_point announce(const Activity& activity);
-  void conclude(const Activity& activity, Clock::time_point start);
+  [[nodiscard]] Timing announce(Activity activity) const;
+  void conclude(const Timing& timing) const;
 
   Runtime& runtime_;
   Processor processor_;
@@ -68,7 +74,7 @@ class HostDevice final : public Device {
   std::uint64_t used_bytes_ = 0;
   std::vector<Clock::time_point> timers_;
 
-  std::mutex mutex_;  ///< Guards `spare_scratch_` and the listener.
+  std::mutex mutex_;  ///< Guards `spare_scratch_`.
   std::vector<Allocation*> spare_scratch_;
   std::once_flag pool_started_;
   std::unique_ptr<GangPool> pool_;

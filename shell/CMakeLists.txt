@@ -1,9 +1,10 @@
 find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)
 find_package(Threads REQUIRED)
 
 # All of the command but its main, which the tests replace to put the emulator in the GPU's place.
-add_library(accsh_shell STATIC command_line.cpp shell.cpp)
-target_link_libraries(accsh_shell PUBLIC accsh_engine PRIVATE CLI11::CLI11 Threads::Threads)
+add_library(accsh_shell STATIC command_line.cpp console.cpp json.cpp shell.cpp trace.cpp)
+target_link_libraries(accsh_shell PUBLIC accsh_engine PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json Threads::Threads)
 target_compile_definitions(accsh_shell PRIVATE ACCSH_VERSION="${PROJECT_VERSION}")
 
 file(GLOB repl_sources CONFIGURE_DEPENDS repl/*.cpp)

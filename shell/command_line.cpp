@@ -1,5 +1,7 @@
 #include "shell/command_line.hpp"
 
+#include <fmt/core.h>
+
 // CLI/App.hpp declares the help and configuration classes that the other two define.
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
@@ -7,8 +9,6 @@
 #include <algorithm>
 #include <charconv>
 #include <utility>
-
-#include "shell/streams.hpp"
 
 namespace accsh::shell {
 namespace {
@@ -89,15 +89,27 @@ void add_source_options(CLI::App& app, Request& request) {
             [&](const std::string& file) { request.other_files.push_back(file); });
 }
 
-void add_report_options(CLI::App& app, engine::Instruments& instruments) {
+void add_report_options(CLI::App& app, Request& request, Console& console) {
+  engine::Instruments& instruments = request.instruments;
+  request.options.on_message = [&console](const Message& message) { console.show(message); };
   app.add_flag_callback(
-      "--info", [&] { instruments.on_info = print_report; },
+      "--info", [&] { instruments.on_info = request.options.on_message; },
       "Say how each loop and variable was mapped, and why");
   app.add_flag_callback(
-      "--notify", [&] { instruments.on_activity = print_report; },
+      "--notify",
+      [&] { instruments.on_activity = [&console](std::string_view line) { console.report(line); }; },
       "Print a line for each launch and transfer");
   app.add_flag_callback(
-      "--profile", [&] { instruments.profiles = true; }, "Print time and bytes by region, at exit");
+      "--profile", [&] { instruments.profiles = true; },
+      "Print time and bytes by region, and advice, at exit");
+  add_value(app, "--trace", "FILE", "Write a timeline that Perfetto opens",
+            [&](const std::string& file) { request.trace_file = file; });
+  add_value(app, "--diagnostics", "text|json", "The form of errors, warnings and reports",
+            [&](const std::string& form) {
+              if (form != "text" && form != "json")
+                throw UsageError(fmt::format("--diagnostics takes text|json, not '{}'", form));
+              console = Console(form == "json" ? Console::Format::json : Console::Format::text);
+            });
 }
 
 /// Gives the option `--emit`.
@@ -117,7 +129,7 @@ void add_refused_options(CLI::App& app) {
     throw UsageError(name + " is not available in this version");
   };
   app.add_flag_callback("--check", [=] { refuse("--check"); })->group("");
-  for (const std::string name : {"--trace", "-l", "-L"}) {
+  for (const std::string name : {"-l", "-L"}) {
     add_value(app, name, "", "", [=](const std::string&) { refuse(name); })->group("");
   }
 }
@@ -135,7 +147,7 @@ void take_script(std::vector<std::string> words, Request& request) {
 
 }  // namespace
 
-Request parse_command_line(int argc, const char* const* argv) {
+Request parse_command_line(int argc, const char* const* argv, Console& console) {
   CLI::App app("Runs C scripts with OpenACC directives on a GPU, on all CPU cores or in an interpreter.",
                "accsh");
   app.footer(
@@ -145,11 +157,11 @@ Request parse_command_line(int argc, const char* const* argv) {
   app.prefix_command();
   app.set_version_flag("--version", "accsh " ACCSH_VERSION);
 
-  Request request{.options = {.sandboxed = false, .on_warning = print_report}};
+  Request request{.options = {.sandboxed = false}};
   engine::Emission emission;
   add_machine_options(app, request.options);
   add_source_options(app, request);
-  add_report_options(app, request.instruments);
+  add_report_options(app, request, console);
   const CLI::Option* emit = add_emit_options(app, emission);
   add_refused_options(app);
 

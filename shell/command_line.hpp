@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "engine/tooling.hpp"
+#include "shell/console.hpp"
 
 namespace accsh::shell {
 
@@ -25,11 +26,12 @@ struct Request {
   std::optional<std::string> code;       ///< `-e`
   std::optional<std::string> file;
   std::optional<engine::Emission> emission;
+  std::optional<std::string> trace_file;
 
   [[nodiscard]] bool wants_repl() const { return !file && !code; }
 };
 
-/// Throws `UsageError`.
-Request parse_command_line(int argc, const char* const* argv);
+/// Throws `UsageError`. Sets up `console`, to which the request's callbacks write, as soon as it can.
+Request parse_command_line(int argc, const char* const* argv, Console& console);
 
 }  // namespace accsh::shell

@@ -9,6 +9,7 @@
 #include "shell/command_line.hpp"
 #include "shell/repl/repl.hpp"
 #include "shell/streams.hpp"
+#include "shell/trace.hpp"
 
 namespace accsh::shell {
 namespace {
@@ -26,11 +27,11 @@ int exit_status(const Error& error) {
 }
 
 /// Gives the status of `action`, or reports its error and gives that one's.
-int reporting_errors(const std::function<int()>& action) {
+int reporting_errors(const Console& console, const std::function<int()>& action) {
   try {
     return action();
   } catch (const Error& error) {
-    print_report(error.what());
+    console.show(error);
     return exit_status(error);
   }
 }
@@ -45,7 +46,8 @@ std::vector<engine::Source> sources_of(const Request& request) {
   return sources;
 }
 
-int use_engine(engine::Tooling& engine, const Request& request, const std::function<void()>& remake) {
+int use_engine(engine::Tooling& engine, const Request& request, const Console& console,
+               const std::function<void()>& remake) {
   const std::vector<engine::Source> sources = sources_of(request);
   if (request.emission) {
     print(engine.emit(sources, *request.emission));
@@ -53,28 +55,34 @@ int use_engine(engine::Tooling& engine, const Request& request, const std::funct
   }
   const std::optional<int> status = engine.run(sources);
   return status || !request.wants_repl() ? engine.finish(status.value_or(EX_OK))
-                                         : run_repl(engine, {remake, sources});
+                                         : run_repl(engine, console, {remake, sources});
 }
 
 /// Taking the engine, the driver and LLVM apart would take longer than many scripts run.
-[[noreturn]] int end_process(int status) {
+[[noreturn]] void end_process(int status) {
   std::fflush(nullptr);
   std::quick_exit(status);
 }
 
-int serve(Request request) {
+int serve(Request request, const Console& console) {
   request.instruments.is_one_run = !request.wants_repl();
   request.options.interruptible = request.wants_repl();  // Otherwise Ctrl-C ends the process.
   // Printing kernels runs nothing, so it must not ask for a device.
   if (request.emission) request.options.device = Device::interp;
-  return reporting_errors([&] {
-    std::optional<engine::Tooling> engine;
-    const auto make_engine = [&] { engine.emplace(request.options, request.instruments); };
+  std::optional<Trace> trace;
+  if (request.trace_file) {
+    trace.emplace(*request.trace_file);
+    request.options.on_event = [&](const Event& event) { trace->add(event); };
+  }
+  std::optional<engine::Tooling> engine;
+  const auto make_engine = [&] { engine.emplace(request.options, request.instruments); };
+  const int status = reporting_errors(console, [&] {
     make_engine();
-    const int status = reporting_errors([&] { return use_engine(*engine, request, make_engine); });
-    if (status != EX_USAGE && status != EX_DATAERR) print_report(engine->profile());
-    return end_process(status);
+    return use_engine(*engine, request, console, make_engine);
   });
+  if (engine && status != EX_USAGE && status != EX_DATAERR) console.report(engine->profile());
+  if (trace) trace->close();
+  end_process(status);
 }
 
 /// Where the system grants no such stack, the task runs on this one; an engine minds the stack that it has.
@@ -99,17 +107,17 @@ int run_on_large_stack(std::packaged_task<int()> task) {
 }  // namespace
 
 int run_command(int argc, const char* const* argv, const runtime::CudaDriver* emulator) {
+  Console console;
   try {
-    Request request = parse_command_line(argc, argv);
+    Request request = parse_command_line(argc, argv, console);
     if (!request.answer.empty()) {
       print(request.answer);
       return EX_OK;
     }
     request.instruments.emulator = emulator;
-    return run_on_large_stack(std::packaged_task<int()>([&] { return serve(std::move(request)); }));
+    return run_on_large_stack(std::packaged_task<int()>([&] { return serve(std::move(request), console); }));
   } catch (const UsageError& error) {
-    print_report(std::string("accsh: error: ") + error.what() +
-                 " [usage]\nnote: accsh --help lists the options\n");
+    console.refuse(error.what(), "accsh --help lists the options");
     return EX_USAGE;
   }
 }

@@ -133,9 +133,21 @@ void add_executable_directives(Table& table) {
   });
 }
 
+void add_notices(Table& table) {
+  table.hidden(construct_call::entered, [](Call& call) {
+    const auto number = [&](std::size_t index) {
+      return static_cast<std::uint32_t>(call.arguments[index].integer);
+    };
+    call.thread->runtime().options().listener->entered(
+        {*call.site, static_cast<Construct::Kind>(number(0)), number(1), number(2), number(3), number(4)});
+  });
+  table.hidden(construct_call::left, [](Call& call) { call.thread->runtime().options().listener->left(); });
+}
+
 }  // namespace
 
 void add_directives(Table& table) {
+  add_notices(table);
   add_regions(table);
   add_executable_directives(table);
 }

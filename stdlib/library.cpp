@@ -8,6 +8,7 @@
 
 #include "stdlib/state.hpp"
 #include "stdlib/table.hpp"
+#include "support/construct.hpp"
 
 namespace accsh::stdlib {
 namespace {
@@ -128,6 +129,8 @@ std::optional<std::string_view> Library::refusal(std::string_view name) const {
 const ir::Builtin* Library::find(std::string_view name) const {
   const Entry* entry = Table::standard().find(name);
   if (entry == nullptr || entry->types.empty()) return nullptr;
+  const bool is_notice = name == construct_call::entered || name == construct_call::left;
+  if (is_notice && state_.runtime.options().listener == nullptr) return nullptr;
 
   const std::scoped_lock lock(made_->mutex);
   const auto [slot, is_new] = made_->builtins.try_emplace(std::string(name));

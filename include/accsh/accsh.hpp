@@ -9,6 +9,7 @@
 //   )");
 #pragma once
 
+#include <accsh/reports.hpp>
 #include <chrono>
 #include <cstddef>
 #include <functional>
@@ -56,6 +57,7 @@ class Error : public std::runtime_error {
     std::string file;
     unsigned line = 0;
     unsigned column = 0;
+    std::vector<Message> messages;
   };
 
   Error(const std::string& report, Cause cause);
@@ -69,6 +71,9 @@ class Error : public std::runtime_error {
   [[nodiscard]] const std::string& file() const { return cause_->file; }
   [[nodiscard]] unsigned line() const { return cause_->line; }
   [[nodiscard]] unsigned column() const { return cause_->column; }
+
+  /// All the errors of the report.
+  [[nodiscard]] const std::vector<Message>& messages() const { return cause_->messages; }
 
  private:
   std::shared_ptr<const Cause> cause_;  // Shared, since copying an exception must not throw.
@@ -108,8 +113,12 @@ struct Options {
   std::size_t memory_limit = 0;
   std::size_t device_memory_limit = 0;
 
-  TextCallback on_output;   ///< The script's standard output. Empty: the process's.
-  TextCallback on_warning;  ///< Each warning, with its source line and notes. Empty: standard error.
+  TextCallback on_output;      ///< The script's standard output. Empty: the process's.
+  TextCallback on_warning;     ///< Each warning, with its source line and notes. Empty: standard error.
+  MessageCallback on_message;  ///< Takes the warnings as values, in place of `on_warning`.
+
+  /// Each region, launch and transfer, once it has ended. Timing them makes small launches slower.
+  EventCallback on_event;
 };
 
 /// Holds a script's functions, variables and device data. Engines are independent of one another; each is

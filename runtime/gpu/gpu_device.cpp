@@ -98,20 +98,19 @@ class GpuDevice final : public Device {
     const Current current(at(site));
     Stream& stream = streams_.enter(queue);
     const Activity activity = transfer_activity(direction, pieces, queue, site, "gpu");
-    const cuda::Event start = streams_.begin_activity(stream, activity);
+    const std::optional<Timing> timing = streams_.begin_activity(stream, activity);
     mover_.transfer(direction, pieces, stream, queue != queue_sync);
-    streams_.end_activity(stream, activity, start);
+    streams_.end_activity(stream, timing);
   }
 
   void transfer_all(Direction direction, const Convoy& convoy, Queue queue, const Site& site) override {
     const Current current(at(site));
     if (!ferry_.accepts(convoy)) return transfer(direction, convoy.pieces, queue, site);
     Stream& stream = streams_.enter(queue);
-    const Piece whole{.size = convoy.bytes};
-    const Activity activity = transfer_activity(direction, {&whole, 1}, queue, site, "gpu");
-    const cuda::Event start = streams_.begin_activity(stream, activity);
+    const Activity activity = transfer_activity(direction, convoy.pieces, queue, site, "gpu");
+    const std::optional<Timing> timing = streams_.begin_activity(stream, activity);
     ferry_.carry(direction, convoy, stream, queue != queue_sync);
-    streams_.end_activity(stream, activity, start);
+    streams_.end_activity(stream, timing);
   }
 
   void copy(Address to, Address from, std::uint64_t bytes, Queue queue) override {

@@ -182,15 +182,14 @@ void Launcher::update_context(Desk& desk, const Context& wanted, Stream& stream)
 void Launcher::issue(const Launch& launch, const Module& module, Stream& stream) {
   const KernelCall call{module.entry, launch.grid, launch.variant.lanes, launch.variant.workers,
                         static_cast<std::uint32_t>(parameters_.size())};
+  const std::optional<Timing> timing = streams_.begin_activity(stream, launch.activity("gpu"));
   if (stream.batch != nullptr) {
     stream.is_busy = true;
     stream.batch->add(call, parameters_, stream.handle);
-    return;
+  } else {
+    call.launch(card_, parameters_.data(), stream.use());
   }
-  const Activity activity = launch.activity("gpu");
-  const cuda::Event start = streams_.begin_activity(stream, activity);
-  call.launch(card_, parameters_.data(), stream.use());
-  streams_.end_activity(stream, activity, start);
+  streams_.end_activity(stream, timing);
 }
 
 bool Launcher::has_faulted(const Stream& stream) const {

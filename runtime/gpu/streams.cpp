@@ -16,8 +16,7 @@ constexpr std::size_t most_completions = 1024;
 Streams::Streams(Card& card, Copier& copier, Memory& memory, Listener* listener)
     : card_(card), copier_(copier), memory_(memory), listener_(listener) {
   for (std::size_t number = 0; number < count; ++number) streams_[number].number = number;
-  // A listener is told of each launch as it is issued.
-  if (listener == nullptr) of(queue_sync).batch = &batch_;
+  if (listener == nullptr || listener->allows_batches()) of(queue_sync).batch = &batch_;
 }
 
 Streams::~Streams() {
@@ -126,12 +125,7 @@ void Streams::complete(Completion& completion) {
   copier_.copy(completion.scatters);
   if (completion.ready != nullptr) spare_events_.push_back(completion.ready);
   for (Allocation* allocation : completion.holds) memory_.drop(*allocation);
-  if (!completion.activity) return;
-  float milliseconds = 0;
-  if (card_.driver.elapsed_ms(&milliseconds, completion.start, completion.stop) == cuda::success) {
-    listener_->finished(*completion.activity, 1e-3 * milliseconds);
-  }
-  spare_events_.insert(spare_events_.end(), {completion.start, completion.stop});
+  if (completion.timing) report(*completion.timing);
 }
 
 std::byte* Streams::stage(std::uint64_t bytes) {
@@ -165,15 +159,41 @@ cuda::Event Streams::record(Stream& stream) {
   return event;
 }
 
-cuda::Event Streams::begin_activity(Stream& stream, const Activity& activity) {
-  if (listener_ == nullptr) return nullptr;
-  listener_->issued(activity);
-  return listener_->wants_times() ? record(stream) : nullptr;
+std::optional<Timing> Streams::begin_activity(Stream& stream, Activity activity) {
+  if (listener_ == nullptr) return std::nullopt;
+  activity.device_number = card_.device();
+  const std::uint64_t number = listener_->issued(activity);
+  if (!listener_->wants_times()) return std::nullopt;
+  // The driver gives times as floats, which are good to a microsecond for some seconds only.
+  const bool is_stale = timings_open_ == 0 && Listener::Clock::now() - epoch_time_ > std::chrono::seconds(1);
+  if (epoch_ == nullptr || is_stale) set_epoch(stream);
+  ++timings_open_;
+  return Timing{number, record(stream)};
 }
 
-void Streams::end_activity(Stream& stream, const Activity& activity, cuda::Event start) {
-  if (start != nullptr)
-    complete_later(stream, {.activity = activity, .start = start, .stop = record(stream)});
+void Streams::end_activity(Stream& stream, std::optional<Timing> timing) {
+  if (!timing) return;
+  timing->stop = record(stream);
+  complete_later(stream, {.timing = timing});
+}
+
+void Streams::set_epoch(Stream& stream) {
+  if (epoch_ != nullptr) spare_events_.push_back(epoch_);
+  epoch_ = record(stream);
+  card_.check(card_.driver.wait_event(epoch_), "wait for an event");
+  epoch_time_ = Listener::Clock::now();
+}
+
+void Streams::report(const Timing& timing) {
+  using Milliseconds = std::chrono::duration<double, std::milli>;
+  --timings_open_;
+  float offset = 0, length = 0;
+  const bool has_ended = card_.driver.elapsed_ms(&offset, epoch_, timing.start) == cuda::success &&
+                         card_.driver.elapsed_ms(&length, timing.start, timing.stop) == cuda::success;
+  spare_events_.insert(spare_events_.end(), {timing.start, timing.stop});
+  if (!has_ended) return;
+  const auto start = epoch_time_ + std::chrono::round<Listener::Clock::duration>(Milliseconds(offset));
+  listener_->finished(timing.number, start, Milliseconds(length));
 }
 
 void Streams::keep_failure(std::exception_ptr failure) {

@@ -16,6 +16,12 @@
 
 namespace accsh::runtime::gpu {
 
+/// An activity that is timed for the listener, between two events.
+struct Timing {
+  std::uint64_t number = 0;
+  cuda::Event start = nullptr, stop = nullptr;
+};
+
 /// The host's part of some queued work.
 struct Completion {
   std::vector<Move> scatters;   ///< Out of staging.
@@ -23,9 +29,7 @@ struct Completion {
   std::vector<Allocation*> holds;
   Address low = 0, high = 0;  ///< All the host memory that the work writes lies between.
 
-  std::optional<Activity> activity;  ///< If it is timed, by these two.
-  cuda::Event start = nullptr, stop = nullptr;
-
+  std::optional<Timing> timing;
   bool is_done = false;
 };
 
@@ -95,9 +99,9 @@ class Streams {
   /// Pinned memory of at most `staging_chunk` bytes, good until all streams are idle. May settle them all.
   std::byte* stage(std::uint64_t bytes);
 
-  /// Brackets work for the listener. `begin_activity` gives an event if the work is timed.
-  cuda::Event begin_activity(Stream& stream, const Activity& activity);
-  void end_activity(Stream& stream, const Activity& activity, cuda::Event start);
+  /// Brackets work for the listener. `begin_activity` gives something if the work is timed.
+  std::optional<Timing> begin_activity(Stream& stream, Activity activity);
+  void end_activity(Stream& stream, std::optional<Timing> timing);
 
   void forget_graphs() { batch_.forget_graphs(); }
 
@@ -111,6 +115,8 @@ class Streams {
   Stream& open(Queue queue);
   void complete(Completion& completion);
   cuda::Event record(Stream& stream);
+  void set_epoch(Stream& stream);
+  void report(const Timing& timing);
 
   Card& card_;
   Copier& copier_;
@@ -124,6 +130,11 @@ class Streams {
   std::vector<std::byte*> chunks_;
   std::size_t chunk_ = 0;
   std::uint64_t chunk_used_ = 0;
+
+  /// An event whose time on the host's clock is known, and that all timed work follows.
+  cuda::Event epoch_ = nullptr;
+  Listener::Clock::time_point epoch_time_;
+  std::size_t timings_open_ = 0;
 
   cuda::Event ordering_event_ = nullptr;
   std::vector<cuda::Event> events_, spare_events_;

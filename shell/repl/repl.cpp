@@ -124,7 +124,7 @@ Wants Repl::enter(const std::string& entry, Patience patience) {
   return Wants::nothing;
 }
 
-int run_repl(engine::Tooling& engine, Origin origin) {
+int run_repl(engine::Tooling& engine, const Console& console, Origin origin) {
   Repl repl{engine, std::move(origin)};
   if (repl.input.is_terminal())
     print_report("accsh " ACCSH_VERSION ": C with OpenACC. :help lists the commands.\n");
@@ -134,9 +134,9 @@ int run_repl(engine::Tooling& engine, Origin origin) {
     } catch (const Error& error) {
       if (repl.ctrl_c.take()) end_cancelled_line(repl);
       repl.is_timing = false;
-      print_report(error.what());
+      console.show(error);
     } catch (const UsageError& error) {
-      print_report(fmt::format("accsh: error: {} [usage]\n", error.what()));
+      console.refuse(error.what());
     } catch (const Input::Cancelled&) {
       end_cancelled_line(repl);
       repl.is_timing = false;

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "engine/tooling.hpp"
+#include "shell/console.hpp"
 #include "shell/repl/ctrl_c.hpp"
 #include "shell/repl/input.hpp"
 #include "shell/repl/journal.hpp"
@@ -35,6 +36,6 @@ struct Repl {
 };
 
 /// Runs entries from standard input until it ends or one calls `exit`, and gives the exit status.
-int run_repl(engine::Tooling& engine, Origin origin);
+int run_repl(engine::Tooling& engine, const Console& console, Origin origin);
 
 }  // namespace accsh::shell

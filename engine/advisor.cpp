@@ -1,0 +1,218 @@
+#include "engine/advisor.hpp"
+
+#include <algorithm>
+#include <functional>
+#include <utility>
+
+#include "engine/report.hpp"
+#include "engine/wording.hpp"
+
+namespace accsh::engine {
+namespace {
+
+using runtime::Activity;
+using runtime::Piece;
+
+/// More than this are forgotten, which costs only advice.
+constexpr std::size_t most_copies = 4096;
+
+/// Fewer needless transfers than this, of fewer bytes than that, are not worth a change.
+constexpr std::uint64_t least_transfers = 8;
+constexpr std::uint64_t least_bytes = 1 << 20;
+
+/// The same for a kernel on one thread: its time, and its share of all the device's time.
+constexpr double least_seconds = 1e-3;
+constexpr double least_share = 0.1;
+
+/// The other pieces are the runtime's own: pointers to attach, and the values of `firstprivate` arrays.
+std::vector<Piece> script_data(std::span<const Piece> pieces) {
+  std::vector<Piece> own;
+  std::ranges::copy_if(pieces, std::back_inserter(own),
+                       [](const Piece& piece) { return piece.owner != nullptr; });
+  return own;
+}
+
+std::size_t hash_of(std::span<const Piece> pieces) {
+  std::size_t hash = 0;
+  for (const Piece& piece : pieces) {
+    const std::string_view bytes(reinterpret_cast<const char*>(piece.host), piece.size);
+    hash = hash * 31 + std::hash<std::string_view>()(bytes);
+  }
+  return hash;
+}
+
+/// Whether each pass of what repeats the construct makes the data anew, so no region could stand around that.
+bool is_made_each_time(const runtime::Allocation& data, const Construct& construct) {
+  const std::uint32_t first = construct.inner_loop != 0 ? construct.inner_loop : construct.function;
+  if (data.site == nullptr || data.origin == runtime::Origin::global || first == 0) return false;
+  const Location made = data.site->where;
+  return made.file == construct.site.where.file && first <= made.line &&
+         made.line <= construct.site.where.line;
+}
+
+/// A `serial` construct asks for one thread.
+bool has_lost_parallelism(const runtime::Launch& launch, const Construct* construct) {
+  return !launch.kernel.levels.any() && construct != nullptr && construct->kind != Construct::Kind::serial;
+}
+
+/// What repeats a construct: its outermost loop if the host never changes the data, else its innermost.
+std::string repeater_of(const Construct& construct, bool is_constant) {
+  const std::uint32_t loop = is_constant ? construct.outer_loop : construct.inner_loop;
+  if (loop != 0) return fmt::format("the loop at line {}", loop);
+  return construct.function != 0 ? fmt::format("the calls of '{}'", construct.site.name) : "what repeats it";
+}
+
+}  // namespace
+
+void Advisor::issued(std::uint64_t number, const Activity& activity, const Construct* construct) {
+  Pending pending;
+  if (activity.launch != nullptr) {
+    note_writes(*activity.launch, activity.device_number);
+    pending.is_needless = has_lost_parallelism(*activity.launch, construct);
+  } else {
+    pending = note_transfer(activity, construct);
+  }
+  pending.tally = &tally_of(activity, construct);
+  pending_.emplace(number, std::move(pending));
+}
+
+Advisor::Tally& Advisor::tally_of(const Activity& activity, const Construct* construct) {
+  // A `kernels` construct has several kernels, all named for its function.
+  const Site& site = *activity.site;
+  const std::string key = activity.launch != nullptr ? std::to_string(site.where.line) : site.name;
+  const auto [entry, is_new] = tallies_.try_emplace({construct, key, activity.what});
+  if (is_new) entry->second = {construct, place_of(site.where, sources_), site.name, activity.what};
+  return entry->second;
+}
+
+void Advisor::note_writes(const runtime::Launch& launch, int device_number) {
+  auto known = writes_.find(&launch.kernel);
+  if (known == writes_.end()) known = writes_.emplace(&launch.kernel, plan::writes_of(launch.kernel)).first;
+  if (known->second.is_anywhere) return note_change(0, UINT64_MAX, device_number);
+  for (const std::uint32_t index : known->second.arguments) {
+    const runtime::Bounds& block = *launch.arguments[index].pointer.bounds;
+    note_change(block.base, block.base + block.size, device_number);
+  }
+}
+
+void Advisor::note_change(Address low, Address high, int device_number) {
+  for (const Data& data : present_) {
+    Copy& copy = copies_.at(data);
+    if (std::get<int>(data) == device_number && copy.low < high && low < copy.high) copy.hash.reset();
+  }
+}
+
+Advisor::Pending Advisor::note_transfer(const Activity& activity, const Construct* construct) {
+  std::vector<Piece> pieces = script_data(activity.pieces);
+  if (pieces.empty()) return {};
+  std::uint64_t bytes = 0;
+  Address low = UINT64_MAX, high = 0;
+  for (const Piece& piece : pieces) {
+    bytes += piece.size;
+    low = std::min(low, piece.device);
+    high = std::max(high, piece.device + piece.size);
+  }
+  if (copies_.size() == most_copies) {
+    copies_.clear();
+    present_.clear();
+  }
+
+  Pending pending{.data = {pieces.front().host, bytes, activity.device_number}};
+  Copy& copy = copies_[pending.data];
+  const bool is_upload = activity.what == What::upload;
+  const bool is_same_copy = present_.contains(pending.data) && copy.low == low;
+  const std::optional<std::size_t> before = copy.hash;
+  const std::optional<std::size_t> now = is_upload || before ? std::optional(hash_of(pieces)) : std::nullopt;
+  pending.is_needless = before && before == now && construct != nullptr;
+  if (is_upload && construct != nullptr && construct->kind != Construct::Kind::update) {
+    pending.is_needless = pending.is_needless && !is_made_each_time(*pieces.front().owner, *construct);
+    copy.maker = construct->is_region() ? construct : nullptr;
+  } else {
+    pending.is_needless = pending.is_needless && is_same_copy;
+  }
+
+  if (is_upload && !(pending.is_needless && is_same_copy)) note_change(low, high, activity.device_number);
+  copy.low = low;
+  copy.high = high;
+  present_.insert(pending.data);
+  if (is_upload) {
+    copy.hash = now;
+  } else {
+    copy.hash = 0;  // It stands for the hash that `finished` finds, unless a kernel comes first.
+    pending.pieces = std::move(pieces);
+  }
+  if (!is_upload && construct != nullptr && construct->kind != Construct::Kind::update)
+    present_.erase(pending.data);
+  return pending;
+}
+
+void Advisor::finished(std::uint64_t number, double seconds) {
+  const Pending pending = std::move(pending_.extract(number).mapped());
+  if (!pending.pieces.empty()) {
+    const auto copy = copies_.find(pending.data);
+    if (copy != copies_.end() && copy->second.hash == 0) copy->second.hash = hash_of(pending.pieces);
+  }
+  device_seconds_ += seconds;
+  Tally& tally = *pending.tally;
+  ++tally.count;
+  if (!pending.is_needless) return;
+  ++tally.needless;
+  tally.needless_bytes += std::get<1>(pending.data);
+  tally.stake += seconds;
+}
+
+void Advisor::left(const Construct& construct) {
+  std::erase_if(present_, [&](const Data& data) { return copies_.at(data).maker == &construct; });
+}
+
+std::string Advisor::advice_on(const Tally& tally) const {
+  if (tally.what == What::launch) {
+    if (tally.stake < std::max(least_seconds, least_share * device_seconds_)) return {};
+    return "this kernel runs on one thread: --info says what kept its loops in order";
+  }
+  const bool pays = tally.needless >= least_transfers || tally.needless_bytes >= least_bytes;
+  if (!pays || 2 * tally.needless < tally.count) return {};
+
+  const Construct& construct = *tally.construct;
+  const std::string moves =
+      fmt::format("'{}' is copied {} {}", tally.name, tally.what == What::upload ? "in" : "out",
+                  counted(tally.count, "time"));
+  if (construct.kind == Construct::Kind::update) {
+    return fmt::format("{}, and for {} of them both sides already agreed: update it only after a change",
+                       moves, grouped(tally.needless));
+  }
+  if (tally.what == What::download) {
+    if (tally.needless != tally.count) return {};
+    return fmt::format("{} and never changed on the device: use '{}' for it", moves,
+                       construct.kind == Construct::Kind::exit ? "delete" : "copyin");
+  }
+  if (tally.count == 1) return fmt::format("{}, unchanged since it left the device: keep it there", moves);
+  const bool is_constant = tally.needless + 1 >= tally.count;
+  const std::string repeater = repeater_of(construct, is_constant);
+  if (is_constant)
+    return fmt::format("{} and never changed on the host: put a data region around {}", moves, repeater);
+  return fmt::format(
+      "{}, and for {} of them the host had not changed it: put a data region around {}, with "
+      "'update device' after each change",
+      moves, grouped(tally.needless), repeater);
+}
+
+std::string Advisor::report() const {
+  std::multimap<double, std::string, std::greater<>> lines;
+  for (const auto& [key, tally] : tallies_) {
+    std::string advice = advice_on(tally);
+    if (advice.empty()) continue;
+    // Once the data stays on the device, it no longer comes back at the end of each region.
+    const auto& [construct, name, what] = key;
+    const bool comes_back = what == What::upload && construct->kind != Construct::Kind::update &&
+                            tallies_.contains({construct, name, What::download});
+    lines.emplace(tally.stake, fmt::format("{}: advice: {}{} ({} at stake)\n", line_of(tally.place), advice,
+                                           comes_back ? ", and 'update self' where the host reads it" : "",
+                                           milliseconds(tally.stake)));
+  }
+  std::string text;
+  for (const auto& line : lines) text += line.second;
+  return text;
+}
+
+}  // namespace accsh::engine

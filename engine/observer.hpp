@@ -1,0 +1,87 @@
+// Hears what the runtime does, and hands it to whoever has asked: `Options::on_event`, `--notify`, `--info`,
+// `--profile` and NVIDIA's profilers. The runtime is not given it unless someone has.
+#pragma once
+
+#include <array>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <set>
+#include <thread>
+#include <unordered_map>
+
+#include "engine/tooling.hpp"
+#include "runtime/listener.hpp"
+
+namespace accsh::engine {
+
+class Advisor;
+class Profile;
+
+class Observer final : public runtime::Listener {
+ public:
+  Observer(const Sources& sources, const Options& options, const Instruments& instruments);
+  ~Observer() override;
+
+  [[nodiscard]] bool is_needed() const;
+
+  /// Stands around a run of script code, and leaves the constructs that a fault or `exit` cut short.
+  class Run {
+   public:
+    explicit Run(Observer& observer);
+    ~Run();
+    Run(const Run&) = delete;
+    Run& operator=(const Run&) = delete;
+
+   private:
+    Observer& observer_;
+    std::size_t depth_ = 0;
+  };
+
+  void entered(const Construct& construct) override;
+  void left() override;
+  std::uint64_t issued(const runtime::Activity& activity) override;
+  [[nodiscard]] bool wants_times() const override;
+  [[nodiscard]] bool allows_batches() const override;
+  void finished(std::uint64_t number, Clock::time_point start, Seconds length) override;
+
+  /// The report of `--profile`, of the work that has been waited for; empty unless that was asked for.
+  [[nodiscard]] std::string profile() const;
+
+ private:
+  struct Visit {
+    const Construct* construct;
+    Clock::time_point start;
+  };
+  struct ScriptThread {
+    unsigned number = 0;
+    std::vector<Visit> visits;  ///< Outermost first.
+  };
+  struct Pending {
+    Event event;
+    const Construct* construct;
+  };
+
+  ScriptThread& this_thread();
+  void leave(ScriptThread& thread);
+  [[nodiscard]] Event event_of(const runtime::Activity& activity, const ScriptThread& thread) const;
+  void remark_on_shape(Location where, const Event& launch);
+
+  const Sources& sources_;
+  const Options& options_;
+  const Instruments& instruments_;
+  const bool names_ranges_;
+  const Clock::time_point origin_ = Clock::now();
+  std::unique_ptr<Profile> profile_;
+  std::unique_ptr<Advisor> advisor_;
+
+  mutable std::recursive_mutex mutex_;  ///< Recursive, as a callback may ask for the profile.
+  std::map<std::thread::id, ScriptThread> threads_;
+  /// By file, line and column. Reports know a construct by its address here.
+  std::map<std::array<std::uint32_t, 3>, Construct> constructs_;
+  std::uint64_t activities_ = 0;
+  std::unordered_map<std::uint64_t, Pending> pending_;
+  std::map<std::pair<std::uint32_t, std::uint32_t>, std::set<std::string>> shapes_;  ///< By file and line.
+};
+
+}  // namespace accsh::engine
