@@ -47,6 +47,7 @@ function(accsh_embed_device_math source)
     accsh_trim_libclc(${ACCSH_LIBCLC} ${bitcode})
   endif()
 
+  set(ACCSH_EMBEDS_LIBDEVICE ${is_libdevice} CACHE INTERNAL "")
   set_source_files_properties(${source} PROPERTIES
     OBJECT_DEPENDS ${bitcode}
     SKIP_PRECOMPILE_HEADERS ON

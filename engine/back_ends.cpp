@@ -50,7 +50,7 @@ BackEnds::BackEnds(const ir::Program& program, runtime::Runtime& runtime, const 
                    .fast_math = options.fast_math,
                    .polls = runtime.options().limits.is_interruptible},
       gpu_format_(emulates_gpu ? jit::ImageFormat::without_math : jit::ImageFormat::ptx),
-      cache_(options.sandboxed ? jit::KernelCache() : jit::KernelCache::of_user()),
+      cache_(permissions_of(options).files ? jit::KernelCache::of_user() : jit::KernelCache()),
       machine_(program, *this,
                {.unchecked = !options.checks,
                 .is_interpreted = [this](const ir::Function& f) { return !slots_[f.index].is_native; }}),
@@ -63,10 +63,11 @@ Host BackEnds::host() const {
 }
 
 void BackEnds::catch_up(std::uint64_t revision) {
-  if (revision != revision_ || native_.is_outdated()) {
+  if (revision != revision_ || native_.is_outdated() || has_moved_globals_) {
     runtime_.offload().forget_code();
     host_ = host();
     revision_ = revision;
+    has_moved_globals_ = false;
     slots_.clear();
     machine_.forget_code();
     native_.drop_functions();

@@ -25,6 +25,9 @@ class BackEnds final : public runtime::Functions, public runtime::KernelProvider
   /// Whether a function that the program has, or had at the last `catch_up`, was entered as native code.
   [[nodiscard]] bool is_compiled(const ir::Function& function) const;
 
+  /// Code has the addresses of most globals built in, so the next `catch_up` drops it.
+  void note_moved_global() { has_moved_globals_ = true; }
+
   [[nodiscard]] const Signature* signature(std::uint32_t index) const override;
   void call(runtime::Thread& thread, std::uint32_t index, const runtime::Value* arguments,
             runtime::Value& result) override;
@@ -57,6 +60,7 @@ class BackEnds final : public runtime::Functions, public runtime::KernelProvider
   jit::NativeCompiler native_;
   std::deque<Slot> slots_;  ///< By the function's index.
   std::uint64_t revision_ = 0;
+  bool has_moved_globals_ = false;
 };
 
 }  // namespace accsh::engine

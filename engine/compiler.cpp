@@ -27,7 +27,7 @@ Compiler::Compiler(Sources& sources, const stdlib::Library& library, const Optio
       library_(library),
       options_(options),
       instruments_(instruments),
-      files_(options.sandboxed, options.include_paths),
+      files_(!permissions_of(options).files, options.include_paths),
       reader_(make_reader()),
       analyzer_(program_, library),
       planner_(program_, library,
@@ -47,7 +47,8 @@ grammar::Reader Compiler::make_reader() {
 
 std::uint32_t Compiler::add_source(const Source& source) {
   return with_errors(Error::Phase::setup, sources_, [&] {
-    return sources_.add(source.name, source.text ? *source.text : files_.read_script(source.name));
+    return sources_.add(source.name, source.text ? *source.text : files_.read_script(source.name),
+                        source.is_generated);
   });
 }
 

@@ -1,6 +1,7 @@
 // The two faces of a session: the public `Engine`, and `Tooling`.
 #include <accsh/accsh.hpp>
 
+#include "engine/embedding.hpp"
 #include "engine/report.hpp"
 #include "engine/session.hpp"
 #include "engine/tooling.hpp"
@@ -15,30 +16,64 @@ std::unique_ptr<engine::Session> make_session(Options options, engine::Instrumen
   });
 }
 
-int run_to_end(engine::Session& session, const engine::Source& source) {
-  const runtime::Alarm::Watch watch(session.runtime().alarm());
-  return session.finish(session.run(session.compiler().compile({&source, 1})).value_or(0));
-}
-
 }  // namespace
 
 Error::Error(const std::string& report, Cause cause)
     : std::runtime_error(report), cause_(std::make_shared<const Cause>(std::move(cause))) {}
 
-Engine::Engine(Options options) : session_(make_session(std::move(options), {})) {}
+Engine::Engine(Options options) : Engine(std::move(options), {}) {}
+Engine::Engine(Options options, engine::Instruments instruments)
+    : embedding_(
+          std::make_unique<engine::Embedding>(make_session(std::move(options), std::move(instruments)))) {}
 Engine::Engine(Engine&& other) noexcept = default;
 Engine& Engine::operator=(Engine&& other) noexcept = default;
 Engine::~Engine() = default;
 
 int Engine::eval(std::string_view source, std::string_view name) {
-  return run_to_end(*session_, {std::string(name), std::string(source)});
+  return embedding_->eval({std::string(name), std::string(source)});
 }
 
-int Engine::eval_file(const std::string& path) { return run_to_end(*session_, {path}); }
+int Engine::eval_file(const std::string& path) { return embedding_->eval({path}); }
+bool Engine::contains(std::string_view name) const { return embedding_->contains(name); }
+void Engine::unbind(std::string_view name) { embedding_->unbind(name); }
+void Engine::wait() { embedding_->wait(); }
 
-void Engine::interrupt() noexcept { session_->runtime().alarm().raise(runtime::Alarm::Cause::interrupt); }
+std::shared_ptr<engine::Handle> Engine::make_handle(std::string_view name, detail::Signature signature) {
+  return embedding_->function(name, signature);
+}
+
+void Engine::read(std::string_view name, detail::Passage passage, detail::Receiver value) {
+  embedding_->get(name, passage, value);
+}
+
+void Engine::write(std::string_view name, detail::Passage passage, detail::View value) {
+  embedding_->set(name, passage, value);
+}
+
+void Engine::share(std::string_view name, detail::Passage passage, detail::View memory,
+                   std::span<const std::size_t> extents) {
+  embedding_->bind(name, passage, memory, extents);
+}
+
+void Engine::offer(std::string_view name, detail::Signature signature, detail::Callback callback) {
+  embedding_->define(name, signature, std::move(callback));
+}
+
+void Engine::describe(std::string_view name, const detail::Type& type, std::vector<detail::Member> members) {
+  embedding_->define_struct(name, type, std::move(members));
+}
+
+void Engine::interrupt() noexcept {
+  embedding_->session().runtime().alarm().raise(runtime::Alarm::Cause::interrupt);
+}
 
 namespace engine {
+
+Engine Backstage::make_engine(Options options, Instruments instruments) {
+  return {std::move(options), std::move(instruments)};
+}
+
+Embedding& Backstage::embedding_of(Engine& engine) { return *engine.embedding_; }
 
 Tooling::Tooling(Options options, Instruments instruments)
     : session_(make_session(std::move(options), std::move(instruments))) {}

@@ -72,7 +72,8 @@ void tell(const Options& options, const Diagnostic& diagnostic, const Sources& s
   }
 }
 
-Error make_error(Error::Phase phase, std::span<const Diagnostic> diagnostics, const Sources& sources) {
+Error make_error(Error::Phase phase, std::span<const Diagnostic> diagnostics, const Sources& sources,
+                 std::vector<Error::Call> stack) {
   std::string report;
   std::vector<Message> messages;
   for (const Diagnostic& diagnostic : diagnostics) {
@@ -85,10 +86,12 @@ Error make_error(Error::Phase phase, std::span<const Diagnostic> diagnostics, co
            .file = first.where ? sources.file(first.where.file).name : "",
            .line = first.where.line,
            .column = first.where.column,
-           .messages = std::move(messages)}};
+           .messages = std::move(messages),
+           .stack = std::move(stack)}};
 }
 
-void add_call_stack(Diagnostic& fault, std::span<const Site* const> calls, const Sources& sources) {
+std::vector<Error::Call> add_call_stack(Diagnostic& fault, std::span<const Site* const> calls,
+                                        const Sources& sources) {
   constexpr std::size_t shown_at_each_end = 6;
   for (Note& note : fault.notes) {
     if (!is_in_script(note.where, sources)) note.where = {};
@@ -104,13 +107,16 @@ void add_call_stack(Diagnostic& fault, std::span<const Site* const> calls, const
     fault.where = call.where;
     frames.erase(frames.begin());
   }
+  std::vector<Error::Call> stack;
   for (std::size_t i = 0; i < frames.size(); ++i) {
+    stack.push_back({frames[i].call->name, place_of(frames[i].call->where, sources), frames[i].times});
     if (i < shown_at_each_end || frames.size() - i <= shown_at_each_end) {
       add_frame(fault, frames[i]);
     } else if (i == shown_at_each_end) {
       fault.note({}, "and in {} more calls", frames.size() - 2 * shown_at_each_end);
     }
   }
+  return stack;
 }
 
 }  // namespace accsh::engine

@@ -18,9 +18,12 @@ runtime::DeviceChoice choice_of(Device device) {
 }
 
 stdlib::Options library_options(const Options& options) {
-  return {.allow_files = !options.sandboxed,
-          .allow_environment = !options.sandboxed,
-          .arguments = options.arguments.empty() ? std::vector<std::string>{"accsh"} : options.arguments};
+  const Permissions allowed = permissions_of(options);
+  return {.allow_files = allowed.files,
+          .allow_environment = allowed.environment,
+          .allow_processes = allowed.processes,
+          .arguments = options.arguments.empty() ? std::vector<std::string>{"accsh"} : options.arguments,
+          .error_output = options.on_error_output};
 }
 
 runtime::Limits limits_of(const Options& options) {
@@ -176,28 +179,35 @@ int Session::call_main(const ir::Function& main) {
 }
 
 std::optional<int> Session::run_script_code(const std::function<std::optional<int>()>& code) {
-  const auto add_calls = [&](Diagnostic& fault) {
-    if (!thread_->has_late_fault) add_call_stack(fault, thread_->unwound_calls, sources_);
-  };
   const runtime::Alarm::Watch watch(runtime_->alarm());
   const stdlib::Library::FloatScope float_scope(*library_);
-  const Observer::Run observed(observer_);
   thread_->use_this_stack();
+  return run_nested_code(*thread_, code);
+}
+
+std::optional<int> Session::run_nested_code(runtime::Thread& thread,
+                                            const std::function<std::optional<int>()>& code) {
+  const auto add_calls = [&](Diagnostic& fault) {
+    return thread.has_late_fault ? std::vector<Error::Call>()
+                                 : add_call_stack(fault, thread.unwound_calls, sources_);
+  };
+  const Observer::Run observed(observer_);
+  const std::size_t locals = thread.locals.mark();
+  const std::size_t regions = thread.regions.size();
   try {
-    return with_errors(Error::Phase::run, sources_, [&] { return run_caught_up(*thread_, code); }, add_calls);
+    return with_errors(Error::Phase::run, sources_, [&] { return run_caught_up(thread, code); }, add_calls);
   } catch (const runtime::ScriptExit& exit) {
-    thread_->reset();
+    thread.reset(locals, regions);
     return exit.status;
   } catch (...) {
-    abandon_run();
+    thread.reset(locals, regions);
+    thread.locals.drop_spares();  // They count against the limit on memory.
+    abandon_queues();
     throw;
   }
 }
 
-/// Leaves no queued work behind, whose faults a later run would be blamed for.
-void Session::abandon_run() noexcept {
-  thread_->reset();
-  thread_->locals.drop_spares();  // They count against the limit on memory.
+void Session::abandon_queues() noexcept {
   try {
     runtime_->offload().finish();
   } catch (...) {

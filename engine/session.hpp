@@ -43,6 +43,18 @@ class Session {
   /// Every name that the library declares.
   [[nodiscard]] std::vector<std::string> library_names() const { return library_->names(); }
 
+  /// The one way into script code, which runs on `thread()`. Gives what `code` gives, or the status of
+  /// `exit`.
+  std::optional<int> run_script_code(const std::function<std::optional<int>()>& code);
+
+  /// The same for code that the host program starts while `thread` is in a call to it. What the thread had
+  /// under way is left as it was.
+  std::optional<int> run_nested_code(runtime::Thread& thread,
+                                     const std::function<std::optional<int>()>& code);
+
+  /// Leaves no queued work behind, whose faults a later run would be blamed for.
+  void abandon_queues() noexcept;
+
   /// A GPU module for each kernel of the program.
   [[nodiscard]] std::string emit(const Emission& emission) const;
 
@@ -53,8 +65,6 @@ class Session {
   void make_globals(const Compiled& compiled);
   void collect_garbage();
   int call_main(const ir::Function& main);
-  std::optional<int> run_script_code(const std::function<std::optional<int>()>& code);
-  void abandon_run() noexcept;
 
   Options options_;
   Instruments instruments_;

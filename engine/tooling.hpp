@@ -14,10 +14,17 @@ struct CudaDriver;
 
 namespace accsh::engine {
 
+class Session;
+
 struct Source {
   std::string name;
   std::optional<std::string> text;  ///< If there is none, `name` is a file to read.
+  bool is_generated = false;        ///< Messages do not point into it, as users cannot see it.
 };
+
+inline Permissions permissions_of(const Options& options) {
+  return options.sandboxed ? options.allow : Permissions{true, true, true};
+}
 
 /// Options that are no part of the public API.
 struct Instruments {
@@ -29,6 +36,12 @@ struct Instruments {
 
   /// Stands in for the GPU's driver, and is given LLVM assembly in place of PTX. It outlives the engine.
   const runtime::CudaDriver* emulator = nullptr;
+};
+
+/// The private side of a public `Engine`.
+struct Backstage {
+  static Engine make_engine(Options options, Instruments instruments);
+  static Embedding& embedding_of(Engine& engine);
 };
 
 struct Emission {

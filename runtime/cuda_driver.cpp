@@ -34,6 +34,7 @@ std::string load_cuda_driver(CudaDriver& driver) {
   bind(driver.free_host, "cuMemFreeHost");
   bind(driver.pin, "cuMemHostRegister_v2");
   bind(driver.unpin, "cuMemHostUnregister");
+  bind(driver.pointer_attribute, "cuPointerGetAttribute");
   bind(driver.upload, "cuMemcpyHtoDAsync_v2");
   bind(driver.download, "cuMemcpyDtoHAsync_v2");
   bind(driver.copy, "cuMemcpyDtoDAsync_v2");

@@ -46,7 +46,8 @@ constexpr int reaches_pinned_at_host_address = 91;
 constexpr int function_most_threads = 0;
 constexpr int function_registers = 4;
 
-constexpr int limit_stack_size = 0;  // CUlimit
+constexpr int limit_stack_size = 0;   // CUlimit
+constexpr int pointer_on_device = 3;  // CUpointer_attribute
 
 // CUjit_option
 constexpr int jit_error_log = 5;
@@ -126,6 +127,9 @@ struct CudaDriver {
   Result (*instantiate)(cuda::Executable* executable, cuda::Graph graph, std::uint64_t flags);
   Result (*launch_executable)(cuda::Executable executable, cuda::Stream stream);
   Result (*destroy_executable)(cuda::Executable executable);
+
+  /// cuPointerGetAttribute
+  Result (*pointer_attribute)(void* value, int attribute, cuda::DevicePointer address);
 };
 
 /// Fills `driver` from libcuda, which then stays loaded. Gives what is missing, or nothing on success.

@@ -138,6 +138,10 @@ class Device {
   /// Sets a timer to the moment at which the queue's work so far ends.
   virtual void record_time(std::size_t timer, Queue queue) = 0;
   [[nodiscard]] virtual double elapsed_ms(std::size_t start, std::size_t stop) = 0;
+
+  /// A block, until `release`, for memory that the host program has on this device. Null if it is no such
+  /// memory.
+  [[nodiscard]] virtual Allocation* adopt(Address /*start*/, std::uint64_t /*bytes*/) { return nullptr; }
 };
 
 }  // namespace accsh::runtime

@@ -103,7 +103,21 @@ struct Analyzer::State {
     return symbol ? symbol : find_in(cx.tables.externals, name);
   }
 
+  void report_host_names_defined() {
+    for (const std::string& name : host_names) {
+      const Symbol* symbol = find(name);
+      if (symbol == nullptr) continue;
+      const void* entity = symbol->variable ? static_cast<const void*>(symbol->variable) : symbol->function;
+      const Definition* definition = find_in(cx.tables.definitions, entity);
+      if (definition != nullptr && definition->generation != cx.generation) continue;
+      cx.diagnostics->error(
+          Kind::link, symbol->where,
+          "'{}' belongs to the host program, which has declared it; remove this, or rename it", name);
+    }
+  }
+
   Context cx;
+  std::set<std::string> host_names;
   Tables tables;  ///< As they were before the last `analyze`.
 };
 
@@ -122,6 +136,7 @@ std::optional<Addition> Analyzer::analyze(std::span<const Input> inputs, Diagnos
   const std::size_t earlier_errors = diagnostics.error_count();
   const auto is_sound = [&] { return diagnostics.error_count() == earlier_errors && !cx.has_given_up(); };
   Addition addition{.start_up = lower_units(cx, inputs)};
+  if (is_sound()) state_->report_host_names_defined();
   if (is_sound()) report_undefined(cx);
   if (is_sound()) fit_calls(cx);
   if (!is_sound()) {
@@ -144,6 +159,11 @@ void Analyzer::roll_back() {
   for (auto& undo = cx.pending.undo; !undo.empty(); undo.pop_back()) undo.back()();
   cx.tables = state_->tables;
   static_cast<ir::Roster&>(cx.program) = cx.pending.before;
+}
+
+bool Analyzer::reserve(std::string_view name, bool is_reserved) {
+  auto& names = state_->host_names;
+  return is_reserved ? !names.emplace(name).second : names.erase(std::string(name)) != 0;
 }
 
 ir::Function* Analyzer::find_function(std::string_view name) const {

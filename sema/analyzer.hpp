@@ -75,6 +75,9 @@ class Analyzer {
   /// Forgets all else, which is about to be freed. There is no way back from here.
   void forget_unmarked(const ir::Tracer& tracer);
 
+  /// Sets whether a name is the host program's, which no source may define. Gives whether it was.
+  bool reserve(std::string_view name, bool is_reserved);
+
  private:
   struct State;
   std::unique_ptr<State> state_;

@@ -126,6 +126,14 @@ void add_environment(Table& table) {
   });
 }
 
+void add_host_functions(Table& table) {
+  table.host("void __host_function(int, void*, ...);", [](Call& call, int /*number*/, Pointer /*result*/) {
+    const auto& dispatch = state_of(call).call_host;
+    if (!dispatch) throw Fault(Kind::bad_call, call.site->where, "there is no host program to call");
+    dispatch(call);
+  });
+}
+
 void add_ending(Table& table) {
   table.host("int atexit(void (*)(void));", [](Call& call, Pointer function) {
     State& state = state_of(call);
@@ -190,6 +198,7 @@ void add_general(Table& table) {
   add_memory(table);
   add_sorting(table);
   add_environment(table);
+  add_host_functions(table);
   add_ending(table);
 }
 

@@ -74,6 +74,20 @@ Pointer make_string_list(State& state, std::span<const std::string> strings) {
   return list;
 }
 
+/// `fegetenv` and `fesetenv` would take ten times as long as the rest of a call into a script. The x87's
+/// flags are slow to set, so they move to the same bits of MXCSR, where `fetestexcept` looks too.
+FloatEnvironment exchange_environment(FloatEnvironment next) {
+  constexpr std::uint16_t flags = 0x3F;
+  FloatEnvironment last;
+  std::uint16_t status = 0;
+  asm volatile("stmxcsr %0; fnstcw %1; fnstsw %2" : "=m"(last.sse), "=m"(last.x87), "=a"(status));
+  if ((status & flags) != 0) asm volatile("fnclex");
+  if (next.sse != last.sse) asm volatile("ldmxcsr %0" : : "m"(next.sse));
+  if (next.x87 != last.x87) asm volatile("fldcw %0" : : "m"(next.x87));
+  last.sse |= status & flags;
+  return last;
+}
+
 }  // namespace
 
 struct Library::Made {
@@ -190,14 +204,9 @@ int Library::finish(runtime::Thread& thread, int status) {
 
 void Library::flush() { state_.streams.flush_all(); }
 
-Library::FloatScope::FloatScope(Library& library) : state_(library.state_) {
-  std::fegetenv(&host_);
-  std::fesetenv(state_.float_environment ? &*state_.float_environment : FE_DFL_ENV);
-}
+Library::FloatScope::FloatScope(Library& library)
+    : state_(library.state_), host_(exchange_environment(state_.float_environment)) {}
 
-Library::FloatScope::~FloatScope() {
-  std::fegetenv(&state_.float_environment.emplace());
-  std::fesetenv(&host_);
-}
+Library::FloatScope::~FloatScope() { state_.float_environment = exchange_environment(host_); }
 
 }  // namespace accsh::stdlib

@@ -1,7 +1,8 @@
 // The built-in library of one engine: its text for the front end, its functions, and all their state.
 #pragma once
 
-#include <cfenv>
+#include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -24,6 +25,8 @@ struct Options {
   bool allow_environment = false;      ///< Else `getenv` sees only what the script has set.
   bool allow_processes = false;        ///< Else `system` fails.
   std::vector<std::string> arguments;  ///< `argv`, the script's name first.
+  std::function<void(std::string_view)>
+      error_output;  ///< Takes the script's standard error. Empty: `stderr`.
 };
 
 struct MainArguments {
@@ -35,6 +38,12 @@ struct MainArguments {
 struct ExitHandler {
   runtime::Address function;
   const Site* site;  ///< The call of `atexit`.
+};
+
+/// Rounding modes and exception flags, by default as a process starts with them.
+struct FloatEnvironment {
+  std::uint32_t sse = 0x1F80;  ///< MXCSR, with the flags of both units.
+  std::uint16_t x87 = 0x037F;  ///< The control word.
 };
 
 struct State;
@@ -79,7 +88,7 @@ class Library final : public LibraryText, public ir::Library {
 
    private:
     State& state_;
-    std::fenv_t host_{};
+    FloatEnvironment host_;
   };
 
  private:

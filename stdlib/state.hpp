@@ -2,9 +2,9 @@
 #pragma once
 
 #include <array>
-#include <cfenv>
 #include <cstdlib>
 #include <ctime>
+#include <functional>
 #include <map>
 #include <mutex>
 #include <optional>
@@ -45,7 +45,9 @@ struct State final : runtime::Attachment {
   runtime::Runtime& runtime;
   const Options options;
   Streams streams;
-  std::optional<std::fenv_t> float_environment;  ///< While the host runs.
+  std::mutex error_output_mutex;
+  FloatEnvironment float_environment;             ///< While the host runs.
+  std::function<void(runtime::Call&)> call_host;  ///< What `__host_function` does.
   std::optional<MainArguments> main_arguments;
   runtime::TeamPool teams{runtime};
 

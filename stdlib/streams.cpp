@@ -32,6 +32,11 @@ Stream::~Stream() {
 
 std::size_t Stream::write(std::string_view bytes) {
   if (bytes.empty()) return 0;
+  if (auto& state = static_cast<State&>(*runtime_.library); file_ == stderr && state.options.error_output) {
+    const std::scoped_lock lock(state.error_output_mutex);
+    state.options.error_output(bytes);
+    return bytes.size();
+  }
   if (role_ != Role::output) return std::fwrite(bytes.data(), 1, bytes.size(), file());
   runtime_.write_output(bytes);
   return bytes.size();

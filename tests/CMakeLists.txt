@@ -39,6 +39,8 @@ accsh_python_test(shell/reports COMMAND shell/reports_test.py ENVIRONMENT "${rep
 accsh_python_test(shell/resources COMMAND shell/resources_test.py ENVIRONMENT ACCSH=$<TARGET_FILE:accsh-simt>)
 accsh_python_test(shell/cache COMMAND shell/cache_test.py ENVIRONMENT ACCSH=$<TARGET_FILE:accsh-simt>)
 
+add_subdirectory(package)
+
 file(GLOB topics CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} scripts/*)
 
 # A test for each folder of scripts, named scripts/<topic>/<label>.

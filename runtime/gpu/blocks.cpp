@@ -32,6 +32,7 @@ struct Blocks::Slab {
   std::uint64_t ticket = 0;       ///< While it is set aside,
   std::uint64_t bytes_aside = 0;  ///< with the size of its blocks.
   std::optional<Manifest> manifest;
+  bool is_adopted = false;
 
   [[nodiscard]] Block* find(Address address) {
     if (address - extent.address >= extent.bytes) return nullptr;
@@ -81,6 +82,22 @@ bool Blocks::allocate(std::span<BlockRequest> requests, bool is_zeroed, const Si
   return true;
 }
 
+Allocation* Blocks::adopt(Address start, std::uint64_t bytes) {
+  const auto next = slabs_.lower_bound(start);
+  if (slab_block(start) != nullptr || (next != slabs_.end() && next->first - start < bytes)) return nullptr;
+  auto slab = std::make_unique<Slab>(
+      Slab{.extent = {start, bytes}, .blocks = std::vector<Block>(1), .live = 1, .is_adopted = true});
+  Block& block = slab->blocks.front();
+  block.begin(start, bytes, Origin::device, nullptr);
+  block.key = start;
+  block.side = Side::device;
+  block.slab = slab.get();
+  used_bytes_ += bytes;
+  add_to_digest(block.key, block);
+  slabs_.emplace(start, std::move(slab));
+  return &block;
+}
+
 void Blocks::release(Allocation& allocation) {
   auto& block = static_cast<Block&>(allocation);
   block.is_released = true;
@@ -99,7 +116,7 @@ void Blocks::release(Allocation& allocation) {
   if (const auto& manifest = block.slab->manifest; manifest && manifest->count != 0)
     pool_.retire(manifest->parcels);
   retired_.push_back(std::move(slabs_.extract(extent.address).mapped()));
-  pool_.retire(extent);
+  if (!retired_.back()->is_adopted) pool_.retire(extent);
   if (streams_.is_idle()) recycle();
 }
 

@@ -35,6 +35,10 @@ class Blocks {
   Blocks& operator=(const Blocks&) = delete;
 
   [[nodiscard]] bool allocate(std::span<BlockRequest> requests, bool is_zeroed, const Site* site);
+
+  /// A slab of one block, with no margins, in memory that is not the pool's. Null if it overlaps another.
+  [[nodiscard]] Allocation* adopt(Address start, std::uint64_t bytes);
+
   void release(Allocation& allocation);
 
   /// As in `Device`, at a cost that does not grow with the number of blocks. `take_back` gives their memory,

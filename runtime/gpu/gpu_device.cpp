@@ -77,6 +77,17 @@ class GpuDevice final : public Device {
     return blocks_.allocate(requests, is_zeroed, &site);
   }
 
+  [[nodiscard]] Allocation* adopt(Address start, std::uint64_t bytes) override {
+    // An access to anything else would end CUDA for the whole process.
+    const Current current(card_);
+    for (const Address end : {start, start + bytes - 1}) {
+      cuda::DevicePointer seen = 0;
+      const cuda::Result result = card_.driver.pointer_attribute(&seen, cuda::pointer_on_device, end);
+      if (result != cuda::success || seen != end) return nullptr;
+    }
+    return blocks_.adopt(start, bytes);
+  }
+
   void release(Allocation& block) override { blocks_.release(block); }
   [[nodiscard]] std::uint64_t set_aside(const Convoy& convoy) override { return blocks_.set_aside(convoy); }
 

@@ -172,6 +172,7 @@ constexpr CudaDriver table{
           return RecordedGraph::of(graph).replay(launch, stream);
         },
     .destroy_executable = RecordedGraph::destroy,
+    .pointer_attribute = succeed,
 };
 
 }  // namespace

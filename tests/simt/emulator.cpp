@@ -319,6 +319,12 @@ constexpr runtime::CudaDriver table{
     .launch_executable = [](cuda::Executable graph,
                             cuda::Stream stream) { return RecordedGraph::of(graph).replay(launch, stream); },
     .destroy_executable = RecordedGraph::destroy,
+
+    .pointer_attribute =
+        [](void* value, int attribute, DevicePointer address) {
+          if (attribute != cuda::pointer_on_device) return invalid_value;
+          return move_bytes({address}, 1, [&] { *static_cast<DevicePointer*>(value) = address; });
+        },
 };
 
 }  // namespace

@@ -1,0 +1,79 @@
+// What stands behind the public `Engine`, and the C API: a session, and all that it shares with the host
+// program.
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "engine/callbacks.hpp"
+#include "engine/variables.hpp"
+
+namespace accsh::engine {
+
+/// The error for a request of the host program's that cannot be met.
+Error refusal(const Fault& fault);
+
+/// What a public `Function` holds. It finds its function again after each compilation.
+struct Handle {
+  std::shared_ptr<Embedding*> owner;  ///< Points to null once the engine has ended.
+  Site site;                          ///< Has the function's name.
+  std::vector<Passage> signature;
+  std::uint32_t index = 0;    ///< Of the function,
+  std::uint64_t edition = 0;  ///< in this edition of the program.
+};
+
+/// The members are those of `Engine`, with types as data. They throw `Error`.
+class Embedding {
+ public:
+  explicit Embedding(std::unique_ptr<Session> session);
+  Embedding(const Embedding&) = delete;
+  Embedding& operator=(const Embedding&) = delete;
+  ~Embedding();
+
+  [[nodiscard]] Session& session() { return *session_; }
+
+  int eval(const Source& source);
+  [[nodiscard]] bool contains(std::string_view name) const;
+  std::shared_ptr<Handle> function(std::string_view name, detail::Signature signature);
+  void call(Handle& handle, const View* arguments, Receiver result);
+  void get(std::string_view name, Passage passage, Receiver value);
+  void set(std::string_view name, Passage passage, View value);
+  void bind(std::string_view name, Passage passage, View memory, std::span<const std::size_t> extents);
+  void unbind(std::string_view name);
+  void define(std::string_view name, detail::Signature signature, detail::Callback callback);
+  void define_struct(std::string_view name, const detail::Type& type, std::vector<detail::Member> members);
+  void wait();
+
+ private:
+  /// Who has the engine.
+  struct Turn {
+    bool is_busy = false;               ///< The host program is inside one of the members.
+    runtime::Thread* caller = nullptr;  ///< And then, if this is set, inside a function that it has defined.
+  };
+  class TurnScope;
+  struct Invocation;
+
+  void change(std::string_view what, const std::function<void()>& action);
+  void inspect(std::string_view what, const std::function<void()>& action);
+  void settle();
+  void resolve(Handle& handle);
+  std::optional<int> run(const std::function<std::optional<int>()>& code);
+  void invoke(const Invocation& invocation);
+  void end_loans(std::size_t kept);
+  void call_host(runtime::Call& call);
+
+  std::unique_ptr<Session> session_;
+  std::shared_ptr<Embedding*> self_ = std::make_shared<Embedding*>(this);
+  HostTypes types_;
+  Loans loans_;
+  Variables variables_;
+  Callbacks callbacks_;
+  std::uint64_t edition_ = 1;  ///< Goes up with anything that may have changed the program or its bindings.
+  std::uint64_t settled_edition_ = 1;
+  Turn turn_;
+  std::recursive_mutex team_mutex_;  ///< Lets one thread of a team at a time into the host program.
+};
+
+}  // namespace accsh::engine

@@ -1,0 +1,171 @@
+#include "engine/marshal.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+#include "runtime/faults.hpp"
+#include "runtime/offload.hpp"
+#include "stdlib/checked.hpp"
+
+namespace accsh::engine {
+namespace {
+
+using runtime::Pointer;
+using runtime::Value;
+
+void load(Scalar type, const void* from, Value& value) {
+  value.integer = 0;
+  std::memcpy(&value, from, size_of(type));
+  if (is_integer(type)) value.integer = wrap(type, value.integer);
+}
+
+Pointer local_copy(runtime::Thread& thread, const void* data, std::size_t bytes, std::size_t room,
+                   std::size_t align) {
+  const Pointer copy = thread.locals.allocate(room, align, nullptr);
+  std::memcpy(reinterpret_cast<void*>(copy.address), data, bytes);
+  return copy;
+}
+
+Pointer known_pointer(const runtime::Thread& thread, const void* data, std::size_t number) {
+  const Pointer pointer = thread.look_up(reinterpret_cast<runtime::Address>(data));
+  if (data == nullptr || pointer.bounds != &runtime::no_bounds) return pointer;
+  throw Fault(Kind::usage, {},
+              "argument {} points to memory that is not bound, so its extent is unknown; bind it, or pass a "
+              "std::span",
+              number);
+}
+
+bool is_lent(Passage passage) {
+  return passage.way == Way::span || passage.way == Way::device_span || passage.way == Way::reference;
+}
+
+/// Spans may lie within others, as for an operation in place, so the most generous loan is made first.
+void lend_all(Loans& loans, std::span<const Passage> parameters, const View* arguments, Value* values) {
+  std::vector<std::pair<HostRange, Value*>> ranges;
+  for (std::size_t index = 0; index < parameters.size(); ++index) {
+    if (is_lent(parameters[index]))
+      ranges.emplace_back(range_of(parameters[index], arguments[index]), &values[index]);
+  }
+  std::ranges::sort(ranges, std::greater{},
+                    [](const auto& each) { return std::pair(each.first.is_writable, each.first.bytes); });
+  for (const auto& [range, value] : ranges) value->pointer = loans.lend(range);
+}
+
+View text_at(const runtime::Thread& thread, const Site& site, Pointer pointer) {
+  const std::string_view bytes = stdlib::rest_of(pointer);
+  const std::size_t length = bytes.find('\0');
+  if (length == std::string_view::npos) runtime::fail_range(thread, site, pointer, bytes.size() + 1, false);
+  return {bytes.data(), length};
+}
+
+/// The elements from `pointer` to the end of its allocation. There may be none, at null or at the very end.
+View elements_at(const runtime::Thread& thread, const Site& site, Passage passage, Pointer pointer) {
+  const detail::Type& type = *passage.type;
+  if (pointer.address % type.align != 0) {
+    throw Fault(Kind::misaligned, site.where,
+                "'{}' is at {:#x}, which is not a multiple of {} as its type needs", site.name,
+                pointer.address, type.align);
+  }
+  const runtime::Allocation* allocation = runtime::allocation_of(pointer);
+  const bool is_at_end =
+      allocation != nullptr && allocation->is_live && pointer.address == allocation->base + allocation->size;
+  if (passage.way != Way::reference && (pointer.address == 0 || is_at_end)) return {nullptr, 0};
+  const std::byte* first = runtime::checked_range(thread, site, pointer, type.size, !passage.is_const);
+  return {first, stdlib::rest_of(pointer).size() / type.size};
+}
+
+Pointer on_device(const runtime::Thread& thread, const Site& site, runtime::Address address) {
+  const runtime::LockedUnit unit = thread.runtime().offload().unit(thread);
+  const runtime::Allocation* block =
+      unit->device->processor() == Processor::gpu ? unit->device->find(address) : nullptr;
+  if (block != nullptr) return {address, block};
+  if (address == 0) return runtime::null_pointer;
+  throw Fault(Kind::not_present, site.where,
+              "'{}' is not an address on a GPU; get one from 'host_data use_device' or acc_deviceptr",
+              site.name);
+}
+
+/// It holds every integer of 64 bits, and every other real number.
+long double widened(Scalar type, const void* from) {
+  Value value{};
+  load(type, from, value);
+  if (type == Scalar::u64) return static_cast<std::uint64_t>(value.integer);
+  if (is_integer(type)) return value.integer;
+  return type == Scalar::f32 ? value.f32 : type == Scalar::f64 ? value.f64 : value.f80;
+}
+
+}  // namespace
+
+void pass_arguments(runtime::Thread& thread, Loans& loans, std::span<const Passage> parameters,
+                    const View* arguments, Value* values) {
+  bool lends = false;
+  for (std::size_t index = 0; index < parameters.size(); ++index) {
+    const detail::Type& type = *parameters[index].type;
+    const auto [data, count] = arguments[index];
+    Value& value = values[index];
+    switch (parameters[index].way) {
+      case Way::value:
+        if (type.kind == detail::Type::Kind::record) {
+          value.pointer = local_copy(thread, data, type.size, type.size, type.align);
+        } else {
+          load(scalar_of(type), data, value);
+        }
+        break;
+      case Way::text:
+        value.pointer =
+            data != nullptr ? local_copy(thread, data, count, count + 1, 1) : runtime::null_pointer;
+        break;
+      case Way::pointer: value.pointer = known_pointer(thread, data, index + 1); break;
+      default: lends = true;
+    }
+  }
+  if (lends) lend_all(loans, parameters, arguments, values);
+}
+
+View view_of(runtime::Thread& thread, const Site& site, Passage passage, const Value& value) {
+  switch (passage.way) {
+    case Way::value:
+      if (passage.type->kind != detail::Type::Kind::record) return {&value};
+      return {runtime::checked_range(thread, site, value.pointer, passage.type->size, false)};
+    case Way::text: return text_at(thread, site, value.pointer);
+    case Way::device_span:
+      return elements_at(thread, site, passage, on_device(thread, site, value.pointer.address));
+    default: return elements_at(thread, site, passage, value.pointer);
+  }
+}
+
+bool convert_number(Scalar from_type, const void* from, Scalar to_type, bool is_boolean, void* to) {
+  const long double number = widened(from_type, from);
+  Value value{};
+  if (is_integer(to_type)) {
+    const int digits = is_boolean ? 1 : static_cast<int>(8 * size_of(to_type)) - (is_signed(to_type) ? 1 : 0);
+    const long double end = std::ldexp(1.0L, digits);
+    if (number != std::trunc(number) || number >= end || number < (is_signed(to_type) ? -end : 0))
+      return false;
+    value.integer = number < 0 ? static_cast<std::int64_t>(number)
+                               : static_cast<std::int64_t>(static_cast<std::uint64_t>(number));
+  } else if (to_type == Scalar::f32) {
+    value.f32 = static_cast<float>(number);
+  } else if (to_type == Scalar::f64) {
+    value.f64 = static_cast<double>(number);
+  } else {
+    value.f80 = number;
+  }
+  std::memcpy(to, &value, size_of(to_type));
+  return true;
+}
+
+runtime::Address KeptText::replace(runtime::Memory& memory, View text) {
+  runtime::Allocation* copy = nullptr;
+  if (text.data != nullptr) {
+    copy = memory.allocate(text.count + 1, 1, runtime::Origin::library, nullptr);
+    if (copy == nullptr) runtime::fail_object_size(nullptr, text.count + 1);
+    std::memcpy(copy->data(), text.data, text.count);
+  }
+  if (copy_ != nullptr) memory.release(*copy_);
+  copy_ = copy;
+  return copy != nullptr ? copy->base : 0;
+}
+
+}  // namespace accsh::engine

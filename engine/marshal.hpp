@@ -1,0 +1,32 @@
+// Turns the host program's values into a script's, and back. The types are known to match.
+#pragma once
+
+#include <span>
+
+#include "engine/loans.hpp"
+
+namespace accsh::engine {
+
+/// Makes the arguments of a script's function. Text and structs are copied to the thread's locals, and spans
+/// and references are lent; the caller ends both.
+void pass_arguments(runtime::Thread& thread, Loans& loans, std::span<const Passage> parameters,
+                    const View* arguments, runtime::Value* values);
+
+/// A view of `value` itself if that is a number, else of what it points to, which is checked. A struct is
+/// always behind a pointer. A fault calls the value `site`.
+View view_of(runtime::Thread& thread, const Site& site, Passage passage, const runtime::Value& value);
+
+/// Stores a number as another type. Gives false, and stores nothing, if an integer cannot hold it.
+[[nodiscard]] bool convert_number(Scalar from_type, const void* from, Scalar to_type, bool is_boolean,
+                                  void* to);
+
+/// A copy of some text in the script's memory, which lasts until there is another.
+class KeptText {
+ public:
+  runtime::Address replace(runtime::Memory& memory, View text);
+
+ private:
+  runtime::Allocation* copy_ = nullptr;
+};
+
+}  // namespace accsh::engine
