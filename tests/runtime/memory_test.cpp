@@ -126,16 +126,16 @@ TEST_CASE("arrays are apart unless something that is written overlaps") {
   Rig rig;
   const Pointer array = rig.numbers(100);
   const Pointer half{array.address + 200, array.bounds};
-  CHECK(rig.offload.are_apart({{array, -1, 0, 200, true}, {half, -1, 0, 200, false}}));
-  CHECK(rig.offload.are_apart({{array, -1, 0, 400, false}, {half, -1, 0, 200, false}}));
-  CHECK_FALSE(rig.offload.are_apart({{array, -1, 0, 204, false}, {half, -1, 0, 200, true}}));
+  CHECK(rig.offload.are_apart(rig.thread, {{array, -1, 0, 200, true}, {half, -1, 0, 200, false}}));
+  CHECK(rig.offload.are_apart(rig.thread, {{array, -1, 0, 400, false}, {half, -1, 0, 200, false}}));
+  CHECK_FALSE(rig.offload.are_apart(rig.thread, {{array, -1, 0, 204, false}, {half, -1, 0, 200, true}}));
 
   const Pointer rows = rig.bytes(16);
   at<Address>(rows.address)[0] = array.address;
   at<Address>(rows.address)[1] = half.address;
-  CHECK(rig.offload.are_apart({{rows, 2, 0, 200, true}}));
+  CHECK(rig.offload.are_apart(rig.thread, {{rows, 2, 0, 200, true}}));
   at<Address>(rows.address)[1] = array.address;
-  CHECK_FALSE(rig.offload.are_apart({{rows, 2, 0, 200, true}}));
+  CHECK_FALSE(rig.offload.are_apart(rig.thread, {{rows, 2, 0, 200, true}}));
 }
 
 }  // namespace accsh::runtime::testing
