@@ -47,7 +47,9 @@ void Callbacks::define(std::string_view name, detail::Signature signature, detai
   if (session_.compiler().analyzer().find_variable(name) != nullptr)
     throw Fault(Kind::link, {}, "'{}' is a variable already; give the function another name", name);
 
-  Entry entry{types_.declaration(signature, std::string(name)), {signature.begin(), signature.end()}};
+  Entry entry;
+  entry.prototype = types_.declaration(signature, std::string(name));
+  entry.signature.assign(signature.begin(), signature.end());
   entry.sites.push_back({{}, "the result"});
   for (std::size_t index = 1; index < signature.size(); ++index)
     entry.sites.push_back({{}, fmt::format("argument {}", index)});

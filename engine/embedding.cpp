@@ -169,8 +169,10 @@ void Embedding::wait() {
 }
 
 std::shared_ptr<Handle> Embedding::function(std::string_view name, detail::Signature signature) {
-  auto handle =
-      std::make_shared<Handle>(Handle{self_, {{}, std::string(name)}, {signature.begin(), signature.end()}});
+  auto handle = std::make_shared<Handle>();
+  handle->owner = self_;
+  handle->site.name = name;
+  handle->signature.assign(signature.begin(), signature.end());
   inspect("function", [&] {
     require_callable(name, signature);
     resolve(*handle);

@@ -22,7 +22,7 @@ def examples(language: str) -> list[str]:
 
 
 def program_of(bodies: list[str]) -> str:
-    includes = "".join(f"#include <{name}>\n" for name in ["accsh/accsh.hpp", "iostream", "numeric", "thread", "vector"])
+    includes = "".join(f"#include <{name}>\n" for name in ["accsh/accsh.hpp", "iostream", "numeric", "vector"])
     cases = "".join(f"case {number}: {{\n{body}}} break;\n" for number, body in enumerate(bodies))
     return f"{includes}int main(int, char** argv) {{ switch (std::stoi(argv[1])) {{\n{cases}}} }}\n"
 
@@ -34,7 +34,8 @@ class Examples(unittest.TestCase):
         self.program = Path(scratch.name, "example")
 
     def compile(self, compiler: str, text: str, *options: str) -> None:
-        run(setting(compiler), *options, "-Wall", "-Werror", f"-I{ROOT}/include", "-", "-o", self.program, *LINK, stdin=text)
+        run(setting(compiler), *options, "-Wall", "-Werror", f"-I{ROOT}/include", "-", "-o", self.program, *LINK,
+            stdin=text)
 
     def check(self, example: str, output: str) -> None:
         self.assertTrue(PRINTS.search(example), example)

@@ -8,7 +8,9 @@ from pathlib import Path
 
 from project import APPLICATION_OUTPUT, BUILD, ROOT, build_project, run, settings
 
-SHAPING = r"CMAKE_BUILD_TYPE|CMAKE_\w+_FLAGS\w*|CMAKE_DISABLE_PRECOMPILE_HEADERS|ACCSH_(?:WERROR|DEVICE_MATH|LLVM_CONFIG)"
+# The settings that shape a compiler's command.
+SHAPING = (r"CMAKE_(?:BUILD_TYPE|\w+_FLAGS\w*|DISABLE_PRECOMPILE_HEADERS)"
+           r"|ACCSH_(?:WERROR|DEVICE_MATH|LLVM_CONFIG|LIBDEVICE|LIBCLC|NVTX)")
 
 
 def is_left_out(folder: str, names: list[str]) -> list[str]:

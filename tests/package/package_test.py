@@ -42,7 +42,8 @@ class Package(unittest.TestCase):
         run(setting("CMAKE_CPACK_COMMAND"), "-B", cls.scratch / "packages", cwd=BUILD)
         cls.prefix = cls.scratch / "moved"
         cls.prefix.mkdir()
-        run("tar", "--extract", "--strip-components=1", "--file", *cls.scratch.glob("packages/*.tar.gz"), cwd=cls.prefix)
+        (archive,) = cls.scratch.glob("packages/*.tar.gz")
+        run("tar", "--extract", "--strip-components=1", "--file", archive, cwd=cls.prefix)
         (cls.library,) = cls.prefix.rglob("libaccsh.so")
 
     def build(self, project: Path) -> Path:
@@ -67,7 +68,8 @@ class Package(unittest.TestCase):
 
     def test_the_library_shares_a_process_with_another_llvm(self) -> None:
         llvm = run(setting("ACCSH_LLVM_CONFIG"), "--link-shared", "--libfiles").strip()
-        self.assertEqual(run(sys.executable, "-c", BESIDE_ANOTHER_LLVM, llvm, self.library, REDUCTION + "exit(s);"), "4950\n")
+        script = REDUCTION + "exit(s);"
+        self.assertEqual(run(sys.executable, "-c", BESIDE_ANOTHER_LLVM, llvm, self.library, script), "4950\n")
 
     def test_find_package(self) -> None:
         self.assertEqual(run(self.build(ROOT / "tests/package/application") / "application"), APPLICATION_OUTPUT)
@@ -87,13 +89,15 @@ class Package(unittest.TestCase):
     def test_completion(self) -> None:
         def complete(previous: str, word: str) -> str:
             return run("bash", "-c", 'source "$0"; _accsh "$@"; echo "${COMPREPLY[*]}"',
-                       self.prefix / "share/bash-completion/completions/accsh", self.prefix / "bin/accsh", word, previous)
+                       self.prefix / "share/bash-completion/completions/accsh",
+                       self.prefix / "bin/accsh", word, previous)
 
         self.assertEqual(complete("accsh", "--dev"), "--device\n")
         self.assertEqual(complete("--host", ""), "auto interp native\n")
 
     def test_libdevice_comes_with_its_notice(self) -> None:
-        self.assertEqual((self.prefix / "share/doc/accsh/NOTICE-NVIDIA").exists(), setting("ACCSH_EMBEDS_LIBDEVICE") == "true")
+        notice = self.prefix / "share/doc/accsh/NOTICE-NVIDIA"
+        self.assertEqual(notice.exists(), setting("ACCSH_EMBEDS_LIBDEVICE") == "true")
 
     def test_the_deb_has_the_same_files_and_needs_no_llvm(self) -> None:
         (deb,) = self.scratch.glob("packages/*.deb")
@@ -110,11 +114,12 @@ class Package(unittest.TestCase):
         with self.subTest("particles"):
             self.check_particles(samples / "particles", samples.parent / "source/force.acc")
         with self.subTest("cuda_buffer"):
-            has_gpu = subprocess.run([self.prefix / "bin/accsh", "--device", "gpu", "-e", ";"], capture_output=True).returncode == 0
-            if not has_gpu or not (samples / "cuda_buffer").exists():
+            probe = subprocess.run([self.prefix / "bin/accsh", "--device", "gpu", "-e", ";"], capture_output=True)
+            if probe.returncode != 0 or not (samples / "cuda_buffer").exists():
                 self.skipTest("it needs a GPU and the CUDA toolkit")
             self.assertEqual(run(samples / "cuda_buffer").splitlines(),
-                             ["the script's sum: 1099510579200", "stopped at line 11: bounds", "the host's sum: 1099510579200"])
+                             ["the script's sum: 1099510579200", "stopped at line 11: bounds",
+                              "the host's sum: 1099510579200"])
 
     def check_particles(self, program: Path, law: Path) -> None:
         def save(text: str) -> None:
