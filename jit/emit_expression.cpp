@@ -167,9 +167,10 @@ llvm::Value* Emitter::divide(const ir::Node& node, llvm::Value* left, llvm::Valu
     return is_quotient ? code_.CreateUDiv(left, right) : code_.CreateURem(left, right);
 
   if (is_checked) {
-    // The least integer over -1 overflows, so both change their sign first.
+    // The least integer over -1 overflows, so both change their sign first. A remainder is 0 either way,
+    // and with the same operands it shares the quotient's instruction.
     llvm::Value* flips = code_.CreateICmpEQ(right, llvm::Constant::getAllOnesValue(right->getType()));
-    if (is_quotient) left = code_.CreateSelect(flips, code_.CreateNeg(left), left);
+    left = code_.CreateSelect(flips, code_.CreateNeg(left), left);
     right = code_.CreateSelect(flips, llvm::ConstantInt::get(right->getType(), 1), right);
   }
   return is_quotient ? code_.CreateSDiv(left, right) : code_.CreateSRem(left, right);

@@ -97,7 +97,8 @@ llvm::Value* Emitter::checked_address(const Place& place, const Use& use) {
   llvm::Value* address = code_.part(place.pointer, 0);
   if (!use.access.is_checked || unit_.options.unchecked) return address;
 
-  llvm::Value* is_allowed = fits(position_of(place, use.is_write), use.bytes);
+  const Position position = position_of(place, use.is_write);
+  llvm::Value* is_allowed = fits(position, use.bytes);
   if (unit_.is_gpu && use.access.align > 1) {
     llvm::Value* bits = place.offset;
     if (place.variable == nullptr || place.variable->align < use.access.align) {
@@ -106,7 +107,13 @@ llvm::Value* Emitter::checked_address(const Place& place, const Use& use) {
     is_allowed = code_.CreateAnd(is_allowed, code_.CreateIsNull(code_.CreateAnd(bits, use.access.align - 1)));
   }
   if (use.is_block) is_allowed = code_.CreateOr(is_allowed, code_.CreateIsNull(use.bytes));
-  fail_if(code_.CreateNot(is_allowed), [&] { fail_access(use, place.pointer); });
+  // The host reports the offset that was tested in the address's place, as that keeps no other register busy.
+  fail_if(code_.CreateNot(is_allowed), [&] {
+    fail_access(use, unit_.is_gpu
+                         ? place.pointer
+                         : code_.CreateInsertValue(
+                               place.root, code_.CreateIntToPtr(position.offset, code_.getPtrTy()), 0));
+  });
   return address;
 }
 

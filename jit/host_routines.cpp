@@ -13,14 +13,14 @@ using runtime::PageTable;
 using runtime::Thread;
 using runtime::Value;
 
-void fail_access(const Thread& thread, const Site& site, Address address, const Bounds* bounds,
+void fail_access(const Thread& thread, const Site& site, std::uint64_t offset, const Bounds* bounds,
                  std::uint64_t bytes, std::uint64_t is_write) {
-  runtime::fail_access(thread, site, {address, bounds}, bytes, is_write != 0);
+  runtime::fail_access(thread, site, {bounds->base + offset, bounds}, bytes, is_write != 0);
 }
 
-void fail_range(const Thread& thread, const Site& site, Address address, const Bounds* bounds,
+void fail_range(const Thread& thread, const Site& site, std::uint64_t offset, const Bounds* bounds,
                 std::uint64_t bytes, std::uint64_t is_write) {
-  runtime::fail_range(thread, site, {address, bounds}, bytes, is_write != 0);
+  runtime::fail_range(thread, site, {bounds->base + offset, bounds}, bytes, is_write != 0);
 }
 
 void fail_with(const Site& site, std::uint64_t kind) {

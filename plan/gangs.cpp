@@ -21,6 +21,13 @@ bool can_use_simd(const ir::For& loop, const VariableSet& locals) {
   return true;
 }
 
+/// The iterations of a tile could go different ways, so a nest that tests for its edges is split instead.
+bool has_choices(const Block& body) {
+  bool is_found = ir::contains<ir::If>(body);
+  ir::walk_nodes(body, [&](const ir::Node& node) { is_found |= node.op == Op::select; });
+  return is_found;
+}
+
 /// A share is made of whole grains, but for the last.
 void take_share(const Lowering& lowering, ir::For& loop, std::int64_t grain, Emitter& out) {
   if (!loop.schedule->levels.gang || lowering.variant().one_gang) return;
@@ -42,7 +49,8 @@ void share_out(const Lowering& lowering, Block& code, const VariableSet& locals)
     Emitter out(lowering.arena(), result, stmt.where);
     auto* loop = schedule_of(stmt) != nullptr ? stmt.as<ir::For>() : nullptr;
     const bool is_gang_loop = loop != nullptr && loop->schedule->levels.gang;
-    if (ir::For* columns = is_gang_loop && tile.rows > 1 ? tiled_inner_loop(*loop) : nullptr) {
+    if (ir::For* columns =
+            is_gang_loop && tile.rows > 1 && !has_choices(loop->body) ? tiled_inner_loop(*loop) : nullptr) {
       loop->step = i64(tile.rows);
       columns->step = i64(tile.columns);
       take_share(lowering, *loop, tile.rows, out);

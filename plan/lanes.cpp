@@ -187,6 +187,10 @@ class Shaper {
                      false,
                      loop.schedule};
       interleave(strips, {strip, 1}, {}, out);
+      // Every strip is whole, which LLVM does not see.
+      ir::If& turn = *strips.body.back().as<ir::If>();
+      turn.condition = i32(1);
+      turn.otherwise.clear();
       loop.begin = strips.end;
       loop.unroll = 1;
       out.emit(std::move(strips));

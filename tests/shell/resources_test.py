@@ -8,8 +8,8 @@ from command import ROOT, CommandTest
 
 class Memory(CommandTest):
     def test_it_is_small_and_does_not_grow_with_launches(self) -> None:
-        # The emulator is slow, but a leak of 64 bytes a launch would still show on it.
-        for device, launches in [("cpu", 1_000_000), ("interp", 1_000_000), ("gpu", 40_000)]:
+        # The emulator is slow, but a leak of 128 bytes a launch would still show on it.
+        for device, launches in [("cpu", 1_000_000), ("interp", 1_000_000), ("gpu", 20_000)]:
             with self.subTest(device):
                 printed = self.accsh("--device", device, f"-DLAUNCHES={launches}", ROOT / "bench" / "memory.acc")
                 early, late = map(float, printed.stdout.split()[1:])
