@@ -157,7 +157,8 @@ void Session::make_globals(const Compiled& compiled) {
 }
 
 void Session::collect_garbage() {
-  if (!collector_.is_due()) return;
+  // A profile names the lines of every source that has run.
+  if (instruments_.profiles || !collector_.is_due()) return;
   wait();
   with_errors(Error::Phase::run, sources_, [&] { collector_.collect(); });
 }

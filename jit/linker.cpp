@@ -80,7 +80,6 @@ Linker::Linker() {
 Linker::~Linker() = default;
 
 std::unique_ptr<LoadedCode> Linker::load(const std::string& object, const Symbols& imports) {
-  jit_->getExecutionSession().getSymbolStringPool()->clearDeadEntries();
   llvm::orc::JITDylib& library = jit_->getExecutionSession().createBareJITDylib(std::to_string(loaded_++));
   auto code = std::make_unique<LoadedCode>(*jit_, library);
   library.addToLinkOrder(*implied_);

@@ -25,6 +25,7 @@ bool is_small(const ir::Function& function) {
 
 /// Native code, and what it points to.
 struct Batch {
+  std::shared_ptr<Linker> linker;
   std::deque<CallSite> calls;
   std::shared_ptr<const ir::LoweredKernel> kernel;
   std::unique_ptr<LoadedCode> code;
@@ -37,7 +38,7 @@ struct NativeCompiler::State {
   Options options;
   std::mutex mutex;
   std::unique_ptr<llvm::TargetMachine> machine;
-  std::unique_ptr<Linker> linker;
+  std::shared_ptr<Linker> linker;
 
   ir::Arena arena;
   std::vector<std::unique_ptr<Batch>> batches;
@@ -46,10 +47,10 @@ struct NativeCompiler::State {
   std::unordered_map<const ir::Function*, Entry> entries;
   std::unordered_set<const ir::Variable*> unaliased_globals;
 
-  void start() {
-    if (linker) return;
-    machine = host_machine();
-    linker = std::make_unique<Linker>();
+  std::unique_ptr<Batch> start_batch() {
+    if (!machine) machine = host_machine();
+    if (!linker) linker = std::make_shared<Linker>();
+    return std::make_unique<Batch>(Batch{linker});
   }
 
   const ir::Block* code_to_compile(const ir::Function& function) {
@@ -71,8 +72,7 @@ struct NativeCompiler::State {
   }
 
   Entry compile(const ir::Function& root) {
-    start();
-    auto batch = std::make_unique<Batch>();
+    std::unique_ptr<Batch> batch = start_batch();
     std::vector<const ir::Function*> imported;
     const Closure closure(root, [&](const ir::Function& function) {
       if (large_functions.contains(&function)) imported.push_back(&function);
@@ -128,12 +128,12 @@ void NativeCompiler::drop_functions() {
   state_->optimized.clear();
   state_->batches.clear();
   state_->arena = {};
+  state_->linker.reset();  // ORC keeps a little of all that it has ever linked.
 }
 
 runtime::KernelCode NativeCompiler::compile(std::shared_ptr<const ir::LoweredKernel> kernel) {
   const std::scoped_lock lock(state_->mutex);
-  state_->start();
-  const auto batch = std::make_shared<Batch>();
+  const std::shared_ptr<Batch> batch = state_->start_batch();
   const Closure closure(*kernel->entry, [](const ir::Function& function) { return &function.code(); });
   HostUnit unit(*state_->machine, closure, state_->options, true, state_->runtime, batch->calls);
   emit_host_functions(unit);

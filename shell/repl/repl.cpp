@@ -106,6 +106,10 @@ void end_cancelled_line(Repl& repl) {
   if (repl.input.is_terminal()) print_report("\n");
 }
 
+bool has_main(const engine::Tooling& engine) {
+  return std::ranges::count(engine.definitions(), "main", &engine::Definition::name) != 0;
+}
+
 std::string to_text(std::chrono::duration<double> time) {
   return time.count() < 1 ? fmt::format("{:.3f} ms", 1e3 * time.count())
                           : fmt::format("{:.3f} s", time.count());
@@ -114,11 +118,13 @@ std::string to_text(std::chrono::duration<double> time) {
 }  // namespace
 
 Wants Repl::enter(const std::string& entry, Patience patience) {
+  const bool lacked_main = input.is_terminal() && !has_main(engine);
   const auto start = std::chrono::steady_clock::now();
   const engine::Reply reply = engine.enter(entry, patience);
   if (reply.wants != Wants::nothing) return reply.wants;
   if (std::exchange(is_timing, false))
     print(fmt::format("time: {}\n", to_text(std::chrono::steady_clock::now() - start)));
+  if (lacked_main && has_main(engine)) print_report("note: main has not run; call it\n");
   journal.add(entry, reply.shows_value);
   exit_status = reply.exit_status;
   return Wants::nothing;

@@ -73,10 +73,12 @@ class Repl(CommandTest):
 
     def test_a_bad_command_is_refused_and_loses_nothing(self) -> None:
         self.write("precious.acc", "int mine;")
-        for command, complaint in [(":frob", "no command ':frob'"), (":p", "no command"), (":quit now", "takes nothing"),
-                                   (":load", "needs the name"), (":load none.acc", "cannot read"),
-                                   (":save precious.acc", "no saved session"), (":save no/such", "cannot write"),
-                                   (":device tpu", "not 'tpu'"), (":info x", "no function 'x'"), (":time 1 / (x - 7)", "division")]:
+        for command, complaint in [
+            (":frob", "no command ':frob'"), (":p", "no command"), (":quit now", "takes nothing"),
+            (":load", "needs the name"), (":load none.acc", "cannot read"), (":save precious.acc", "no saved session"),
+            (":save no/such", "cannot write"), (":device tpu", "not 'tpu'"), (":info x", "no function 'x'"),
+            (":time 1 / (x - 7)", "division"),
+        ]:
             result = self.enter("int x = 7;", command, "x")
             self.assertIn(complaint, result.stderr)
             self.assertEqual(result.stdout, "7\n")

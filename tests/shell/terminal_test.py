@@ -60,12 +60,13 @@ class OnTerminal(CommandTest):
         terminal = self.start()
         terminal.enter("int temperature = 3;")
         terminal.enter("#define TWELVE 12")
-        for typed, completed in [("1 + tempe", "temperature"), ("TWE", "TWELVE"), ("acc_get_num_d", "acc_get_num_devices"),
-                                 ("#pra", "#pragma"), ("#pragma acc para", "parallel"), ("#pragma acc enter ", "enter data"),
-                                 ("#pragma acc parallel loop red", "reduction"), ("#pragma omp parallel num_thr", "threads"),
-                                 ("#pragma acc data copy(tempe", "temperature"), (":pre", ":present"),
-                                 (":load programs/f", "first.acc"), (":device in", "interp"),
-                                 ("#pragma acc data copy", "copyin +copyout")]:
+        for typed, completed in [
+            ("1 + tempe", "temperature"), ("TWE", "TWELVE"), ("acc_get_num_d", "acc_get_num_devices"),
+            ("#pra", "#pragma"), ("#pragma acc para", "parallel"), ("#pragma acc enter ", "enter data"),
+            ("#pragma acc parallel loop red", "reduction"), ("#pragma omp parallel num_thr", "threads"),
+            ("#pragma acc data copy(tempe", "temperature"), ("#pragma acc data copy", "copyin +copyout"),
+            (":pre", ":present"), (":load programs/f", "first.acc"), (":device in", "interp"),
+        ]:
             terminal.type(typed + "\t")
             terminal.read_until(completed)
             terminal.type(CTRL_U)
@@ -74,6 +75,11 @@ class OnTerminal(CommandTest):
         terminal = self.start()
         terminal.type(PROGRAM.replace("\n", "\r"))
         self.assertNotIn("error", terminal.read_until("sum 14\n"))
+
+    def test_main_is_not_called_but_the_user_is_told_how(self) -> None:
+        terminal = self.start()
+        self.assertEqual(terminal.enter('int main(void) { puts("ran"); }'), "note: main has not run; call it\n")
+        self.assertEqual(terminal.enter("main();"), "ran\n")
 
     def test_an_if_runs_at_once_and_an_empty_line_gives_up_on_a_definition(self) -> None:
         terminal = self.start()

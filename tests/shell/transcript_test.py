@@ -1,4 +1,4 @@
-"""Types every example of docs/repl.md into a terminal, on the device that ACCSH_DEVICE names, and prints the session."""
+"""Types every example of docs/repl.md into a terminal, on the device ACCSH_DEVICE, and prints the session."""
 
 import os
 import re
