@@ -14,10 +14,24 @@ namespace {
 using runtime::Pointer;
 using runtime::Value;
 
+template <typename Bits>
+std::uint64_t bits_at(const void* from) {
+  Bits bits = 0;
+  std::memcpy(&bits, from, sizeof bits);
+  return bits;
+}
+
+/// Whole words are stored: to read one that was written in parts would stall a call into a script.
 void load(Scalar type, const void* from, Value& value) {
-  value.integer = 0;
-  std::memcpy(&value, from, size_of(type));
-  if (is_integer(type)) value.integer = wrap(type, value.integer);
+  std::uint64_t bits = 0;
+  switch (size_of(type)) {
+    case 1: bits = bits_at<std::uint8_t>(from); break;
+    case 2: bits = bits_at<std::uint16_t>(from); break;
+    case 4: bits = bits_at<std::uint32_t>(from); break;
+    case 8: bits = bits_at<std::uint64_t>(from); break;
+    default: std::memcpy(&value, from, size_of(type)); return;
+  }
+  value.integer = is_integer(type) ? wrap(type, bits) : static_cast<std::int64_t>(bits);
 }
 
 Pointer local_copy(runtime::Thread& thread, const void* data, std::size_t bytes, std::size_t room,

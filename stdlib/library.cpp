@@ -76,16 +76,16 @@ Pointer make_string_list(State& state, std::span<const std::string> strings) {
 
 /// `fegetenv` and `fesetenv` would take ten times as long as the rest of a call into a script. The x87's
 /// flags are slow to set, so they move to the same bits of MXCSR, where `fetestexcept` looks too.
-FloatEnvironment exchange_environment(FloatEnvironment next) {
+void exchange_environment(FloatEnvironment& last, const FloatEnvironment& next) {
   constexpr std::uint16_t flags = 0x3F;
-  FloatEnvironment last;
   std::uint16_t status = 0;
   asm volatile("stmxcsr %0; fnstcw %1; fnstsw %2" : "=m"(last.sse), "=m"(last.x87), "=a"(status));
-  if ((status & flags) != 0) asm volatile("fnclex");
   if (next.sse != last.sse) asm volatile("ldmxcsr %0" : : "m"(next.sse));
+  if ((status & flags) != 0) {
+    asm volatile("fnclex");
+    last.sse |= status & flags;
+  }
   if (next.x87 != last.x87) asm volatile("fldcw %0" : : "m"(next.x87));
-  last.sse |= status & flags;
-  return last;
 }
 
 }  // namespace
@@ -204,9 +204,10 @@ int Library::finish(runtime::Thread& thread, int status) {
 
 void Library::flush() { state_.streams.flush_all(); }
 
-Library::FloatScope::FloatScope(Library& library)
-    : state_(library.state_), host_(exchange_environment(state_.float_environment)) {}
+Library::FloatScope::FloatScope(Library& library) : state_(library.state_) {
+  exchange_environment(host_, state_.float_environment);
+}
 
-Library::FloatScope::~FloatScope() { state_.float_environment = exchange_environment(host_); }
+Library::FloatScope::~FloatScope() { exchange_environment(state_.float_environment, host_); }
 
 }  // namespace accsh::stdlib

@@ -123,14 +123,15 @@ struct Permissions {
   bool processes = false;    ///< `system` runs commands, and those can do all the rest.
 };
 
+/// Name the members that you set, in this order: `Engine engine({.device = Device::cpu, .threads = 4})`.
 struct Options {
   Device device = Device::automatic;
   Host host = Host::automatic;
   unsigned threads = 0;  ///< Of the `cpu` device. 0: as many as the process may use.
 
-  std::vector<std::string> defines;  ///< Each is `NAME` or `NAME=VALUE`.
-  std::vector<std::string> include_paths;
-  std::vector<std::string> arguments;  ///< The `argv` of `main`, the program's name first.
+  std::vector<std::string> defines{};  ///< Each is `NAME` or `NAME=VALUE`.
+  std::vector<std::string> include_paths{};
+  std::vector<std::string> arguments{};  ///< The `argv` of `main`, the program's name first.
 
   bool checks = true;   ///< Without them a script can corrupt or crash the process.
   bool strict = false;  ///< An inference that OpenACC does not promise is an error.
@@ -140,7 +141,7 @@ struct Options {
   /// only built-in headers, and files under `include_paths` or under the folder of a script given to
   /// `eval_file`.
   bool sandboxed = true;
-  Permissions allow;
+  Permissions allow{};
 
   /// Whether `Engine::interrupt` stops running code. For that, loops and kernels look up now and then, which
   /// costs them a little speed. A `time_limit` implies it.
@@ -156,13 +157,13 @@ struct Options {
   std::size_t memory_limit = 0;
   std::size_t device_memory_limit = 0;
 
-  TextCallback on_output;        ///< The script's standard output. Empty: the process's.
-  TextCallback on_error_output;  ///< The same for its standard error.
-  TextCallback on_warning;       ///< Each warning, with its source line and notes. Empty: standard error.
-  MessageCallback on_message;    ///< Takes the warnings as values, in place of `on_warning`.
+  TextCallback on_output{};        ///< The script's standard output. Empty: the process's.
+  TextCallback on_error_output{};  ///< The same for its standard error.
+  TextCallback on_warning{};       ///< Each warning, with its source line and notes. Empty: standard error.
+  MessageCallback on_message{};    ///< Takes the warnings as values, in place of `on_warning`.
 
   /// Each region, launch and transfer, once it has ended. Timing them makes small launches slower.
-  EventCallback on_event;
+  EventCallback on_event{};
 };
 
 namespace detail {
