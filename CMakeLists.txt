@@ -17,7 +17,7 @@ option(ACCSH_WERROR "Make errors of the compiler's warnings" ${PROJECT_IS_TOP_LE
 
 include(cmake/stage.cmake)
 
-foreach(folder support grammar ir sema plan runtime stdlib interp jit engine)
+foreach(folder support grammar ir sema plan runtime stdlib interp check jit engine)
   add_subdirectory(${folder})
 endforeach()
 include(cmake/library.cmake)

@@ -1,4 +1,4 @@
-accsh_stage(engine accsh_sema accsh_plan accsh_stdlib accsh_interp accsh_jit)
+accsh_stage(engine accsh_sema accsh_plan accsh_stdlib accsh_interp accsh_check accsh_jit)
 
 find_path(ACCSH_NVTX nvtx3/nvToolsExt.h HINTS ${CUDAToolkit_ROOT} ENV CUDA_HOME ENV CUDA_PATH
           PATHS /usr/local/cuda /opt/cuda PATH_SUFFIXES include DOC "The folder that has the NVTX 3 headers")

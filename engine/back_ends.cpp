@@ -39,12 +39,18 @@ std::shared_ptr<const ir::LoweredKernel> lower(const KernelInfo& kernel, const K
   return lowered;
 }
 
+decltype(interp::Options::instrument) instrumenter(check::Checker* checker) {
+  if (checker == nullptr) return nullptr;
+  return std::bind_front(&check::Checker::instrument, checker);
+}
+
 }  // namespace
 
 BackEnds::BackEnds(const ir::Program& program, runtime::Runtime& runtime, const Options& options,
-                   bool emulates_gpu)
+                   bool emulates_gpu, check::Checker* checker)
     : program_(program),
       runtime_(runtime),
+      checker_(checker),
       wanted_host_(options.host),
       jit_options_{.unchecked = !options.checks,
                    .fast_math = options.fast_math,
@@ -53,7 +59,8 @@ BackEnds::BackEnds(const ir::Program& program, runtime::Runtime& runtime, const 
       cache_(permissions_of(options).files ? jit::KernelCache::of_user() : jit::KernelCache()),
       machine_(program, *this,
                {.unchecked = !options.checks,
-                .is_interpreted = [this](const ir::Function& f) { return !slots_[f.index].is_native; }}),
+                .is_interpreted = [this](const ir::Function& f) { return !slots_[f.index].is_native; },
+                .instrument = instrumenter(checker)}),
       native_(runtime, jit_options_) {}
 
 Host BackEnds::host() const {
@@ -119,7 +126,14 @@ runtime::KernelCode BackEnds::compile(const KernelInfo& kernel, const KernelVari
     case Processor::cpu: return native_.compile(lowered);
     case Processor::interpreter: break;
   }
-  return {.arguments = lowered->arguments, .scratch = lowered->scratch, .run_gang = machine_.load(lowered)};
+  std::function<void(runtime::Thread&)> run_gang = machine_.load(lowered);
+  if (checker_ != nullptr) {
+    run_gang = [checker = checker_, run = std::move(run_gang)](runtime::Thread& thread) {
+      checker->begin_gang(thread.gang);
+      run(thread);
+    };
+  }
+  return {.arguments = lowered->arguments, .scratch = lowered->scratch, .run_gang = std::move(run_gang)};
 }
 
 std::string BackEnds::emit(const KernelInfo& kernel, const Emission& emission) const {

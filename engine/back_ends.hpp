@@ -4,6 +4,7 @@
 #include <atomic>
 #include <deque>
 
+#include "check/checker.hpp"
 #include "engine/tooling.hpp"
 #include "interp/machine.hpp"
 #include "jit/native.hpp"
@@ -16,7 +17,9 @@ namespace accsh::engine {
 /// While a script runs, any of its threads may call and compile.
 class BackEnds final : public runtime::Functions, public runtime::KernelProvider {
  public:
-  BackEnds(const ir::Program& program, runtime::Runtime& runtime, const Options& options, bool emulates_gpu);
+  /// With a `checker`, the interpreter runs its version of all code.
+  BackEnds(const ir::Program& program, runtime::Runtime& runtime, const Options& options, bool emulates_gpu,
+           check::Checker* checker);
 
   /// Takes in the functions that the program has gained and lost, and drops all code if `revision` is a new
   /// one. No script may be running.
@@ -51,6 +54,7 @@ class BackEnds final : public runtime::Functions, public runtime::KernelProvider
 
   const ir::Program& program_;
   runtime::Runtime& runtime_;
+  check::Checker* checker_;
   Host wanted_host_;
   Host host_ = host();
   jit::Options jit_options_;

@@ -33,7 +33,8 @@ Compiler::Compiler(Sources& sources, const stdlib::Library& library, const Optio
       planner_(program_, library,
                {.strict = options.strict,
                 .is_whole_program = instruments.is_one_run,
-                .is_for_gpu = std::move(is_for_gpu)}) {}
+                .is_for_gpu = std::move(is_for_gpu),
+                .is_for_check = instruments.finds_mistakes}) {}
 
 grammar::Reader Compiler::make_reader() {
   grammar::ReaderOptions reading{

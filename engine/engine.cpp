@@ -103,6 +103,8 @@ std::string Tooling::emit(std::span<const Source> sources, const Emission& emiss
   return session_->emit(emission);
 }
 
+FindingCount Tooling::conclude_check() { return session_->conclude_check(); }
+
 std::string Tooling::profile() const { return session_->profile(); }
 
 }  // namespace engine

@@ -55,11 +55,12 @@ Session::Session(Options options, Instruments instruments)
       instruments_(std::move(instruments)),
       observer_(sources_, options_, instruments_),
       runtime_(std::in_place, runtime_options()),
+      checker_(make_checker()),
       library_(std::in_place, *runtime_, library_options(options_)),
       thread_(std::in_place, *runtime_),
       compiler_(sources_, *library_, options_, instruments_,
                 [this] { return runtime_->offload().resolve() == runtime::DeviceChoice::gpu; }),
-      back_ends_(compiler_.program(), *runtime_, options_, instruments_.emulator != nullptr),
+      back_ends_(compiler_.program(), *runtime_, options_, instruments_.emulator != nullptr, checker_.get()),
       collector_(sources_, compiler_, back_ends_, *runtime_, *library_) {
   compiler_.on_idle = [this] { collect_garbage(); };
   runtime_->functions = &back_ends_;
@@ -70,6 +71,7 @@ Session::Session(Options options, Instruments instruments)
 
 // The runtime is made first, but it holds kernels and sites of the stages above it, so it ends before them.
 Session::~Session() {
+  checker_.reset();
   thread_.reset();
   library_.reset();
   runtime_.reset();
@@ -82,6 +84,19 @@ runtime::RuntimeOptions Session::runtime_options() {
           .cuda = instruments_.emulator,
           .listener = observer_.is_needed() ? &observer_ : nullptr,
           .limits = limits_of(options_)};
+}
+
+std::unique_ptr<check::Checker> Session::make_checker() {
+  if (!instruments_.finds_mistakes) return nullptr;
+  return std::make_unique<check::Checker>(runtime_->memory(), [this](Diagnostic finding) {
+    add_call_stack(finding, {}, sources_);  // Keeps its notes out of the library's text.
+    tell(options_, finding, sources_);
+  });
+}
+
+FindingCount Session::conclude_check() {
+  const check::Tally tally = checker_ != nullptr ? checker_->conclude() : check::Tally{};
+  return {tally.errors, tally.warnings};
 }
 
 std::optional<int> Session::run(const Compiled& compiled) {
@@ -116,6 +131,9 @@ void Session::wait() {
 void Session::change_device(Device device) {
   wait();
   with_errors(Error::Phase::setup, sources_, [&] {
+    if (checker_ != nullptr && device != Device::interp)
+      throw Fault(Kind::usage, {},
+                  "--check runs on the interpreter; start accsh without it to use another device");
     if (const auto present = runtime_->offload().present_data(); !present.empty()) {
       const Site& site = *present.front().site;
       throw Fault(Kind::device, site.where,
@@ -157,8 +175,8 @@ void Session::make_globals(const Compiled& compiled) {
 }
 
 void Session::collect_garbage() {
-  // A profile names the lines of every source that has run.
-  if (instruments_.profiles || !collector_.is_due()) return;
+  // A profile or a finding may name a line of any source that has run.
+  if (instruments_.profiles || checker_ != nullptr || !collector_.is_due()) return;
   wait();
   with_errors(Error::Phase::run, sources_, [&] { collector_.collect(); });
 }

@@ -60,7 +60,10 @@ class Session {
 
   [[nodiscard]] std::string profile() const { return observer_.profile(); }
 
+  FindingCount conclude_check();
+
  private:
+  [[nodiscard]] std::unique_ptr<check::Checker> make_checker();
   [[nodiscard]] runtime::RuntimeOptions runtime_options();
   void make_globals(const Compiled& compiled);
   void collect_garbage();
@@ -71,6 +74,7 @@ class Session {
   Sources sources_;
   Observer observer_;
   std::optional<runtime::Runtime> runtime_;
+  std::unique_ptr<check::Checker> checker_;
   std::optional<stdlib::Library> library_;
   std::optional<runtime::Thread> thread_;
   Compiler compiler_;

@@ -32,7 +32,8 @@ struct Instruments {
   MessageCallback on_info;             ///< Each decision of the plan, and the shapes of launches.
   TextCallback on_activity;            ///< A line for each launch and transfer.
   bool profiles = false;
-  bool is_one_run = false;  ///< No source follows the first run, so nothing later can read its globals.
+  bool finds_mistakes = false;  ///< `--check`. The device and the host must both be `interp`.
+  bool is_one_run = false;      ///< No source follows the first run, so nothing later can read its globals.
 
   /// Stands in for the GPU's driver, and is given LLVM assembly in place of PTX. It outlives the engine.
   const runtime::CudaDriver* emulator = nullptr;
@@ -80,6 +81,11 @@ struct Vocabulary {
   std::vector<std::string> clauses;
 };
 Vocabulary vocabulary_of(bool is_openmp);
+
+/// What `--check` has reported.
+struct FindingCount {
+  std::size_t errors = 0, warnings = 0;
+};
 
 /// An engine with its instruments. Like `Engine`, it throws `Error` and works on.
 class Tooling {
@@ -130,6 +136,9 @@ class Tooling {
 
   /// Keeps all functions and variables. No data may be on the present device.
   void change_device(Device device);
+
+  /// Reports the warnings that `--check` holds back until the end.
+  FindingCount conclude_check();
 
  private:
   std::unique_ptr<Session> session_;

@@ -117,7 +117,7 @@ void Activation::call_builtin() {
   const std::vector<Scalar>& types = outside.signature.parameters;
   runtime::Call call{&thread, outside.site, arguments(), types.data(), types.size(), {}};
   outside.invoke(call);
-  set_result(outside.signature.result, call.result);
+  if (outside.signature.result != Scalar::none) set_result(outside.signature.result, call.result);
 }
 
 void Activation::call_outside() {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "plan/calls.hpp"
+#include "plan/check_marks.hpp"
 #include "plan/effects.hpp"
 #include "plan/privatize.hpp"
 
@@ -194,6 +195,7 @@ class Capture {
     if (variable->scalar != Scalar::ptr && clauses_.is_users(variable) && !is_first_private &&
         !region_.shares_scalars()) {
       context_.remark(region_.directive.where, "'{}' is firstprivate", variable->name);
+      if (context_.options.is_for_check) warn_of_lost_atomic(context_, kernel_.body, variable);
     }
     return [=, this] { use_value(variable, use); };
   }
@@ -211,7 +213,9 @@ class Capture {
           host_.call(context_.builtin(calls::translate), {ir::address(variable), ir::address(variable)});
       const bool may_change =
           context_.facts.is_pointed_to(variable) && !effects_[0].preserves(variable->scalar);
-      if (use.is_set || use.is_addressed || use.is_in_callee || may_change || !is_surely_there)
+      // `--check` must see each read where the program has it.
+      if (use.is_set || use.is_addressed || use.is_in_callee || may_change || !is_surely_there ||
+          context_.options.is_for_check)
         return use_memory(variable, pointer);
       Variable* local = private_scalar(variable, kernel_.body, entry_);
       const ir::Access access{.site = context_.arena().add(Site{region_.where, variable->name}),

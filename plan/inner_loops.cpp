@@ -68,8 +68,9 @@ std::optional<Region> with_inner_loops(const Context& context, Region region, La
 void outline_with_inner_loops(const Context& context, Region region, Emitter& host) {
   LaunchTest test;
   // On the host's cores a thread is best off with whole rows.
-  std::optional<Region> wider =
-      region.directive.on_host ? std::nullopt : with_inner_loops(context, region, test, host);
+  std::optional<Region> wider = region.directive.on_host || context.options.is_for_check
+                                    ? std::nullopt
+                                    : with_inner_loops(context, region, test, host);
   if (!wider) return outline(context, std::move(region), host);
   emit_versions(
       context, test, host, [&](Emitter& at) { outline(context, std::move(*wider), at); },

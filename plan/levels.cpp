@@ -162,7 +162,7 @@ class Assignment {
     kernel_.layout = KernelInfo::Layout::rows;
     kernel_.levels = kernel_.gang_loop = {true, true, true};
 
-    put_unit_stride_last(region_.body, nest);
+    if (!context_.options.is_for_check) put_unit_stride_last(region_.body, nest);
     ir::walk(region_.body, [&](const Stmt& stmt) {
       if (is_parallel_loop(stmt)) report(*schedule_of(stmt));
     });

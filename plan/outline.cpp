@@ -5,6 +5,8 @@
 
 #include "plan/automatic.hpp"
 #include "plan/captures.hpp"
+#include "plan/certain_races.hpp"
+#include "plan/check_marks.hpp"
 #include "plan/data_calls.hpp"
 #include "plan/hoist_checks.hpp"
 #include "plan/host_values.hpp"
@@ -215,7 +217,10 @@ void outline(const Context& context, Region region, Emitter& host) {
   apply_private_clauses(context, region, host);
   settle_automatic_loops(context, region);
   infer_scalars(context, region);
+  warn_of_certain_races(context, region);
+  const ParallelLoops parallel_loops(region);
   assign_levels(context, region, kernel);
+  if (context.options.is_for_check) parallel_loops.mark(context, region, kernel);
   const VariableSet results = expand_reductions(context, region, kernel);
 
   kernel.body = std::move(region.body);
@@ -226,13 +231,14 @@ void outline(const Context& context, Region region, Emitter& host) {
   Captured captured = capture_variables(context, region, kernel, results, host);
   share_carried_scalars(kernel.body);
   move_invariants(kernel.body, arena);
-  find_tally(kernel);
+  if (!context.options.is_for_check) find_tally(kernel);
   tune(kernel);
   report_tuning(context, kernel);
 
   const std::vector<Variable*> range_tests =
-      hoist_checks(kernel.body, {arena, kernel.label_count, [](const ir::For& loop, int depth) {
-                                   return depth == 0 && loop.schedule && !loop.schedule->is_per_thread;
+      hoist_checks(kernel.body, {arena, kernel.label_count, [&](const ir::For& loop, int depth) {
+                                   return !context.options.is_for_check && depth == 0 && loop.schedule &&
+                                          !loop.schedule->is_per_thread;
                                  }});
   Launch(context, region, kernel, captured.host_copies, host).emit(range_tests);
   emit_region_end(context, host);

@@ -4,6 +4,7 @@
 #include <list>
 #include <utility>
 
+#include "plan/check_marks.hpp"
 #include "plan/data_calls.hpp"
 #include "plan/device_code.hpp"
 #include "plan/inner_loops.hpp"
@@ -117,6 +118,8 @@ class HostCode {
         region.directive.data_default = (*outer)->data_default;
       }
     }
+    if (region.directive.on_host && context_.options.is_for_check)
+      warn_of_inferred_privates(context_, compute);
     narrow_teams(context_, region, compute.body);
     make_device_code(context_, region, compute.body);
     if (region.directive.kind != ir::ComputeDirective::Kind::kernels)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "plan/check_marks.hpp"
 #include "plan/counted_loop.hpp"
 #include "plan/privatize.hpp"
 #include "plan/team_copies.hpp"
@@ -143,7 +144,9 @@ void emit_shared_loop(const Context& context, const ir::ComputeDirective& constr
   const ThreadCopies copies(context, construct, directive, nest, out);
   Space space = space_of(std::move(nest), directive, out);
   Block after_last = std::move(space.last_indices);
+  if (context.options.is_for_check) mark_team_loop_begin(directive.where, space.body, out);
   const Expr ran_last = emit_chunks(context, *construct.team, std::move(space), out);
+  if (context.options.is_for_check) mark_loop_end(out);
   if (!copies.last_values().empty()) {
     out.into(after_last).append(copies.last_values());
     out.emit(ir::If{ran_last, std::move(after_last), {}});

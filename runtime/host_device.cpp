@@ -225,6 +225,7 @@ void HostDevice::record_time(std::size_t timer, Queue /*queue*/) {
 }
 
 double HostDevice::elapsed_ms(std::size_t start, std::size_t stop) {
+  wait_all();  // A GPU waits for the events, whose queues are not kept here.
   return std::chrono::duration<double, std::milli>(timers_[stop] - timers_[start]).count();
 }
 

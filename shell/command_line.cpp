@@ -93,6 +93,9 @@ void add_report_options(CLI::App& app, Request& request, Console& console) {
   engine::Instruments& instruments = request.instruments;
   request.options.on_message = [&console](const Message& message) { console.show(message); };
   app.add_flag_callback(
+      "--check", [&] { instruments.finds_mistakes = true; },
+      "Find races, stale and unset data and missing waits; needs no GPU");
+  app.add_flag_callback(
       "--info", [&] { instruments.on_info = request.options.on_message; },
       "Say how each loop and variable was mapped, and why");
   app.add_flag_callback(
@@ -128,10 +131,21 @@ void add_refused_options(CLI::App& app) {
   const auto refuse = [](const std::string& name) {
     throw UsageError(name + " is not available in this version");
   };
-  app.add_flag_callback("--check", [=] { refuse("--check"); })->group("");
   for (const std::string name : {"-l", "-L"}) {
     add_value(app, name, "", "", [=](const std::string&) { refuse(name); })->group("");
   }
+}
+
+/// `--host` only says how fast the same code runs, so it has nothing to choose here.
+void settle_check(Request& request) {
+  Options& options = request.options;
+  if (options.device == Device::gpu || options.device == Device::cpu)
+    throw UsageError("--check runs on the interpreter; leave out --device");
+  if (!options.checks) throw UsageError("--check needs the bounds checks; leave out --unchecked");
+  if (request.emission)
+    throw UsageError("--emit runs nothing, so --check would find nothing; use one of them");
+  options.device = Device::interp;
+  options.host = Host::interp;
 }
 
 /// `words` is what the options left over: FILE and the script's own arguments.
@@ -153,7 +167,7 @@ Request parse_command_line(int argc, const char* const* argv, Console& console) 
   app.footer(
       "The options are followed by FILE and the script's own arguments. With no FILE, accsh is a REPL.\n"
       "Exit status: the script's own; 64 for a usage error or a missing device; 65 for a compile error;\n"
-      "70 for a run-time fault.");
+      "70 for a run-time fault or a finding of --check.");
   app.prefix_command();
   app.set_version_flag("--version", "accsh " ACCSH_VERSION);
 
@@ -179,6 +193,7 @@ Request parse_command_line(int argc, const char* const* argv, Console& console) 
     if (request.wants_repl()) throw UsageError("--emit needs a FILE, or -e CODE");
     request.emission = emission;
   }
+  if (request.instruments.finds_mistakes) settle_check(request);
   return request;
 }
 

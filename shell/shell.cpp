@@ -58,6 +58,18 @@ int use_engine(engine::Tooling& engine, const Request& request, const Console& c
                                          : run_repl(engine, console, {remake, sources});
 }
 
+/// The last line of `--check`.
+std::string summary_of(const engine::FindingCount& found) {
+  const auto counted = [](std::size_t count, const std::string& noun) {
+    return std::to_string(count).append(noun).append(count == 1 ? "" : "s");
+  };
+  return std::string("accsh: --check found ")
+      .append(counted(found.errors, " mistake"))
+      .append(" and ")
+      .append(counted(found.warnings, " warning"))
+      .append("\n");
+}
+
 /// Taking the engine, the driver and LLVM apart would take longer than many scripts run.
 [[noreturn]] void end_process(int status) {
   std::fflush(nullptr);
@@ -81,8 +93,10 @@ int serve(Request request, const Console& console) {
     return use_engine(*engine, request, console, make_engine);
   });
   if (engine && status != EX_USAGE && status != EX_DATAERR) console.report(engine->profile());
+  const engine::FindingCount found = engine ? engine->conclude_check() : engine::FindingCount{};
+  if (found.errors + found.warnings != 0) console.report(summary_of(found));
   if (trace) trace->close();
-  end_process(status);
+  end_process(found.errors != 0 ? EX_SOFTWARE : status);
 }
 
 /// Where the system grants no such stack, the task runs on this one; an engine minds the stack that it has.

@@ -108,7 +108,9 @@ void add_threads(Table& table) {
 
 std::atomic_ref<int> flag_of(const Call& call, Pointer lock) {
   if (lock.address % alignof(int) != 0) runtime::fail_misaligned(*call.site, lock.address, alignof(int));
-  return std::atomic_ref(*reinterpret_cast<int*>(writable(call, lock, sizeof(int))));
+  // Not through `writable`, as `--check` would take that for a race.
+  if (!lock.allows(sizeof(int), true)) fail_argument(call, lock, sizeof(int), true);
+  return std::atomic_ref(*reinterpret_cast<int*>(lock.address));
 }
 
 void set_lock(const Call& call, Pointer lock) {

@@ -38,6 +38,11 @@ endif()
 accsh_python_test(shell/reports COMMAND shell/reports_test.py ENVIRONMENT "${reports_environment}")
 accsh_python_test(shell/resources COMMAND shell/resources_test.py ENVIRONMENT ACCSH=$<TARGET_FILE:accsh-simt>)
 accsh_python_test(shell/cache COMMAND shell/cache_test.py ENVIRONMENT ACCSH=$<TARGET_FILE:accsh-simt>)
+accsh_python_test(shell/diagnostics COMMAND shell/diagnostics_test.py ENVIRONMENT ACCSH=$<TARGET_FILE:accsh-simt>)
+
+accsh_python_test(check/command COMMAND shell/check_test.py ENVIRONMENT ACCSH=$<TARGET_FILE:accsh>)
+accsh_python_test(check/scripts COMMAND ../tools/run_scripts.py $<TARGET_FILE:accsh> check --host interp --jobs 1)
+accsh_python_test(check/mutants COMMAND ../tools/mutation_check.py $<TARGET_FILE:accsh> check/valid --jobs 1)
 
 add_subdirectory(package)
 

@@ -18,8 +18,9 @@ MAY_USE: dict[str, set[str]] = {
     "runtime": set(),
     "stdlib": {"ir", "runtime"},
     "interp": {"ir", "runtime"},
+    "check": {"ir", "plan", "runtime"},
     "jit": {"ir", "plan", "runtime"},
-    "engine": {"grammar", "ir", "sema", "plan", "runtime", "stdlib", "interp", "jit", "accsh"},
+    "engine": {"grammar", "ir", "sema", "plan", "runtime", "stdlib", "interp", "check", "jit", "accsh"},
     "shell": {"accsh", "engine/tooling.hpp"},
 }
 OWNER_OF_LIBRARY = {"llvm": "jit", "llvm-c": "jit", "tao": "grammar", "CLI": "shell"}

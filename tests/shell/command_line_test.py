@@ -35,7 +35,7 @@ class Usage(CommandTest):
         self.assertIn("--device", self.refusal("--device"))
 
     def test_what_is_not_built_is_refused(self) -> None:
-        for arguments in [["--check"], ["-lm"], ["-L", "."]]:
+        for arguments in [["-lm"], ["-L", "."]]:
             with self.subTest(arguments):
                 self.assertIn("not available", self.refusal(*arguments, "-e", ";"))
 

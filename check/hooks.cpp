@@ -1,0 +1,155 @@
+#include "check/hooks.hpp"
+
+#include "check/state.hpp"
+
+namespace accsh::check::hook {
+namespace {
+
+using runtime::Call;
+
+template <typename T>
+T& handled(const Call& call, std::size_t index) {
+  return *reinterpret_cast<T*>(call.arguments[index].integer);
+}
+
+Probe& probe_of(const Call& call) { return handled<Probe>(call, 0); }
+State& state_of(const Call& call) { return handled<State>(call, 0); }
+Pointer pointer_at(const Call& call, std::size_t index) { return call.arguments[index].pointer; }
+std::uint64_t bytes_at(const Call& call, std::size_t index) {
+  return static_cast<std::uint64_t>(call.arguments[index].integer);
+}
+Mark mark_at(const Call& call, std::size_t index) {
+  return index < call.count ? static_cast<Mark>(call.arguments[index].integer) : clean;
+}
+const void* memory_at(Pointer pointer) { return reinterpret_cast<const void*>(pointer.address); }
+
+void on_load(Call& call) {
+  State& state = *probe_of(call).state;
+  state.teams.tick();
+  call.result.integer = state.inspector.load(probe_of(call), pointer_at(call, 1));
+}
+
+void on_store(Call& call) {
+  const Pointer to = pointer_at(call, 1);
+  probe_of(call).state->inspector.store(probe_of(call), to, memory_at(to), &call.arguments[2],
+                                        mark_at(call, 3));
+}
+
+void on_atomic(Call& call) {
+  Probe& probe = probe_of(call);
+  State& state = *probe.state;
+  const Pointer place = pointer_at(call, 1);
+  state.teams.synchronize_atomic();
+  if (probe.is_write) {
+    state.inspector.store(probe, place, &call.arguments[2], memory_at(place), clean);
+  } else {
+    state.inspector.load(probe, place);
+  }
+  state.teams.tick();
+}
+
+void on_copy(Call& call) {
+  probe_of(call).state->inspector.copy(probe_of(call), handled<Probe>(call, 1), pointer_at(call, 2),
+                                       pointer_at(call, 3), bytes_at(call, 4));
+}
+
+void on_fill(Call& call) {
+  const auto byte = static_cast<std::byte>(call.arguments[2].integer);
+  probe_of(call).state->inspector.write_block(probe_of(call), pointer_at(call, 1), bytes_at(call, 3), &byte,
+                                              0);
+}
+
+void on_use(Call& call) { probe_of(call).state->inspector.use(probe_of(call), mark_at(call, 1)); }
+
+void on_declare(Call& call) {
+  if (runtime::allocation_of(pointer_at(call, 1)) == nullptr) return;
+  Inspector& inspector = probe_of(call).state->inspector;
+  const auto declared = static_cast<Declared>(call.arguments[3].integer);
+  Shadow& shadow = inspector.shadow_of(probe_of(call), pointer_at(call, 1));
+  shadow.reset(mark_at(call, 2),
+               declared == Declared::accumulator ? Shadow::never_shared : inspector.timeline.now());
+  shadow.is_carried = declared == Declared::carried;
+}
+
+void on_begin_loop(Call& call) {
+  state_of(call).inspector.timeline.begin_loop(handled<LoopSite>(call, 1), call.thread->seat.size > 1);
+}
+void on_next_iteration(Call& call) {
+  state_of(call).inspector.timeline.next_iteration(call.arguments[1].integer);
+}
+void on_end_loop(Call& call) { state_of(call).inspector.timeline.end_loop(); }
+
+// Stand-ins.
+
+void call_original(Call& call) {
+  Call original{call.thread, call.site, call.arguments + 2, call.types + 2, call.count - 2, {}};
+  handled<const ir::Builtin>(call, 1).invoke(original);
+  call.result = original.result;
+}
+
+/// The turns of a reduction have no name.
+std::int64_t lock_of(const Call& call) { return call.count > 2 ? call.arguments[2].integer : 0; }
+
+void on_barrier(Call& call) {
+  if (call.thread->seat.size > 1) state_of(call).teams.barrier([&] { call_original(call); });
+}
+
+void on_lock(Call& call) {
+  state_of(call).teams.without_turn([&] { call_original(call); });
+  state_of(call).teams.acquire(lock_of(call));
+}
+
+void on_test_lock(Call& call) {
+  state_of(call).teams.without_turn([&] { call_original(call); });
+  if (call.result.integer != 0) state_of(call).teams.acquire(lock_of(call));
+}
+
+void on_unlock(Call& call) {
+  state_of(call).teams.release(lock_of(call));
+  call_original(call);
+}
+
+/// Otherwise the first thread would take every chunk of a dynamic loop.
+void on_next_chunk(Call& call) {
+  constexpr std::int64_t rounds_that_yield = 64;
+  if (call.arguments[5].integer < rounds_that_yield) state_of(call).teams.yield();
+  call_original(call);
+}
+
+void on_thread_number(Call& call) {
+  state_of(call).inspector.timeline.current().knows_its_number = true;
+  call_original(call);
+}
+
+constexpr ir::Builtin barrier{.name = "check_barrier", .invoke = on_barrier};
+constexpr ir::Builtin lock{.name = "check_lock", .invoke = on_lock};
+constexpr ir::Builtin test_lock{.name = "check_test_lock", .invoke = on_test_lock};
+constexpr ir::Builtin unlock{.name = "check_unlock", .invoke = on_unlock};
+constexpr ir::Builtin next_chunk{.name = "check_next_chunk", .invoke = on_next_chunk};
+constexpr ir::Builtin thread_number{.name = "check_thread_number", .invoke = on_thread_number};
+
+}  // namespace
+
+constexpr ir::Builtin load{.name = "check_load", .invoke = on_load};
+constexpr ir::Builtin store{.name = "check_store", .invoke = on_store};
+constexpr ir::Builtin atomic{.name = "check_atomic", .invoke = on_atomic};
+constexpr ir::Builtin copy{.name = "check_copy", .invoke = on_copy};
+constexpr ir::Builtin fill{.name = "check_fill", .invoke = on_fill};
+constexpr ir::Builtin use{.name = "check_use", .invoke = on_use};
+constexpr ir::Builtin declare{.name = "check_declare", .invoke = on_declare};
+constexpr ir::Builtin begin_loop{.name = "check_begin_loop", .invoke = on_begin_loop};
+constexpr ir::Builtin next_iteration{.name = "check_next_iteration", .invoke = on_next_iteration};
+constexpr ir::Builtin end_loop{.name = "check_end_loop", .invoke = on_end_loop};
+
+const ir::Builtin* stand_in_for(const ir::Builtin& builtin) {
+  namespace team = ir::team_call;
+  const std::string_view name = builtin.name;
+  if (name == team::barrier) return &barrier;
+  if (name == team::enter_critical || name == team::await_turn || name == "omp_set_lock") return &lock;
+  if (name == "omp_test_lock") return &test_lock;
+  if (name == team::leave_critical || name == team::pass_turn || name == "omp_unset_lock") return &unlock;
+  if (name == team::next_chunk) return &next_chunk;
+  return name == "omp_get_thread_num" ? &thread_number : nullptr;
+}
+
+}  // namespace accsh::check::hook

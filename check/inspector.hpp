@@ -1,0 +1,85 @@
+// Holds each access against the shadow of its memory, and brings that up to date.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <tuple>
+#include <unordered_map>
+
+#include "check/findings.hpp"
+#include "check/probe.hpp"
+#include "check/shadow.hpp"
+#include "check/timeline.hpp"
+
+namespace accsh::check {
+
+using runtime::Pointer;
+
+/// An access that is out of bounds is ignored here, as the real one then faults.
+class Inspector {
+ public:
+  Inspector(const runtime::Memory& memory, Findings::Report report);
+
+  /// Gives it a number. It lasts as long as the inspector.
+  Probe& add(Probe probe);
+
+  /// The one probe for what the runtime or the library does at a site.
+  Probe& probe_for(const Site& site, Probe::Maker maker, bool is_write, bool is_use = false);
+
+  Shadow& shadow_of(const runtime::Allocation& object);
+  Shadow& shadow_of(Probe& probe, Pointer pointer);
+
+  /// Gives the mark that the value takes along.
+  Mark load(Probe& probe, Pointer from);
+
+  /// If the probe `is_use`, the new value was made from the old.
+  void store(Probe& probe, Pointer to, const void* before, const void* after, Mark mark);
+
+  void read_block(Probe& probe, Pointer from, std::uint64_t bytes);
+
+  /// `source` is null if the new bytes are not known. With a `step` of 0 they are all its first.
+  void write_block(Probe& probe, Pointer to, std::uint64_t bytes, const std::byte* source,
+                   std::uint64_t step);
+
+  /// A copy by the program. Stale bytes are a finding if `reader.is_use`; otherwise their marks go along.
+  void copy(Probe& reader, Probe& writer, Pointer to, Pointer from, std::uint64_t bytes);
+
+  /// A copy by the runtime, after which both sides are as good or as bad as the source.
+  void transfer(Pointer to, Pointer from, std::uint64_t bytes, const Site* clause);
+
+  /// For a mark that a register holds.
+  void use(Probe& probe, Mark mark) { findings.unset(located(probe), mark); }
+
+  Marks marks;
+  Timeline timeline;
+  Findings findings;
+  const Site* library_call = nullptr;  ///< The program's latest call of a function of the library.
+
+ private:
+  Probe& located(Probe& probe) { return probe.maker == Probe::Maker::library ? at_call(probe) : probe; }
+  Probe& at_call(Probe& probe);
+
+  [[nodiscard]] bool may_race(const Probe& probe, const Shadow& shadow) const;
+  void order_read(Probe& probe, Shadow& shadow, std::uint64_t offset, std::uint64_t bytes);
+  void order_write(Probe& probe, Shadow& shadow, std::uint64_t offset, std::uint64_t bytes, bool keeps_value);
+  bool compare(const Touch& touch, Stamp earlier, Time birth, bool keeps_value);
+  bool judge_rival(const Touch& touch, Stamp earlier, Rival rival, bool keeps_value);
+
+  Mark judge(const Touch& touch, Mark mark);
+  void judge_block(Probe& probe, Shadow& shadow, std::uint64_t offset, std::uint64_t bytes,
+                   bool needs_values);
+  void outdate_twins(Probe& probe, const Shadow& shadow, std::uint64_t offset, std::uint64_t bytes,
+                     const void* after);
+  [[nodiscard]] bool is_same_pointer(const void* host_value, const void* device_value);
+  void write_cells(Probe& probe, Shadow& shadow, std::uint64_t offset, std::uint64_t bytes,
+                   const std::byte* source, std::uint64_t step, bool outdates_twins);
+
+  const runtime::Memory& memory_;
+  std::deque<Probe> probes_;
+  std::map<std::tuple<Spot, Probe::Maker, bool, bool>, Probe*> site_probes_;
+  std::map<std::pair<std::uint32_t, const Site*>, Probe*> call_probes_;
+  std::unordered_map<const runtime::Allocation*, Shadow> shadows_;  ///< A record is reused with its shadow.
+  std::vector<Shadow::Run> runs_;
+};
+
+}  // namespace accsh::check

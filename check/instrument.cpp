@@ -1,0 +1,364 @@
+#include "check/instrument.hpp"
+
+#include <algorithm>
+
+#include "check/hooks.hpp"
+#include "check/values.hpp"
+#include "plan/check_marks.hpp"
+
+namespace accsh::check {
+namespace {
+
+namespace calls = ir::directive_call;
+namespace marks = plan::check_mark;
+using ir::Block;
+using ir::Op;
+using ir::Variable;
+
+/// The builtin's arguments that come before the kernel's own.
+constexpr std::size_t launch_sizes = 8;
+
+Expr place_of(const void* slot) {
+  return ir::integer(Scalar::ptr, static_cast<std::int64_t>(reinterpret_cast<std::uintptr_t>(slot)));
+}
+Expr take(const std::int32_t& slot) {
+  return ir::load(Scalar::i32, place_of(&slot), ir::trusted(Scalar::i32));
+}
+void put(const std::int32_t& slot, const Expr& mark, Emitter& out) {
+  out.emit(ir::Store{place_of(&slot), mark ? mark : ir::i32(clean), ir::trusted(Scalar::i32)});
+}
+
+/// These hand the program's variables to a region, which may never use them.
+bool only_passes_on(std::string_view builtin) {
+  return builtin == calls::launch || builtin == calls::translate || builtin == calls::map_implicit ||
+         builtin == calls::apart || builtin == calls::to_host || builtin == ir::team_call::fork;
+}
+
+bool takes_clause(std::string_view builtin) {
+  return builtin == calls::map || builtin == calls::enter || builtin == calls::declare;
+}
+
+/// The scalars that the plan marks as carried go to memory, where their accesses can be seen.
+plan::VariableSet take_carried(const Block& code) {
+  plan::VariableSet carried;
+  ir::walk(code, [&](const ir::Stmt& stmt) {
+    const auto* call = stmt.as<ir::Call>();
+    if (call == nullptr || call->builtin != &marks::carried || call->arguments[0]->op != Op::read) return;
+    Variable* variable = call->arguments[0]->variable();
+    if (variable->storage != ir::Storage::local) return;
+    variable->is_address_taken = true;
+    carried.insert(variable);
+  });
+  return carried;
+}
+
+class Instrumenter {
+ public:
+  Instrumenter(const ir::Function& function, State& state, ir::Arena& arena)
+      : function_(function),
+        state_(state),
+        arena_(arena),
+        carried_(take_carried(function.code())),
+        values_(state, function, arena) {}
+
+  Block run() {
+    values_.note_directive(function_.where);
+    ir::walk(function_.code(), [&](const ir::Stmt& stmt) {
+      const auto* call = stmt.as<ir::Call>();
+      if (call != nullptr && call->builtin == &marks::loop_begin) values_.note_directive(call->site->where);
+    });
+    Block body;
+    Emitter out(arena_, body, function_.where);
+    enter(out);
+    out.append(block(function_.code()));
+    if (function_.signature.result != Scalar::none) put(state_.channel.result, nullptr, out);
+    return body;
+  }
+
+ private:
+  void enter(Emitter& out) {
+    const std::vector<Variable*>& parameters = function_.parameters;
+    for (std::size_t index = 0; index < parameters.size(); ++index) {
+      const bool has_slot = index < Channel::width;
+      set_initial_mark(parameters[index], has_slot ? take(state_.channel.arguments[index]) : ir::i32(clean),
+                       out);
+      if (has_slot) put(state_.channel.arguments[index], nullptr, out);
+    }
+    const bool may_skip_declarations = ir::contains<ir::Label>(function_.code());
+    for (Variable* variable : plan::mentioned(function_.code())) {
+      if (variable->storage == ir::Storage::argument && variable->index < Channel::width) {
+        set_initial_mark(variable, take(state_.channel.kernel_arguments[variable->index]), out);
+      } else if (may_skip_declarations && variable->storage == ir::Storage::local && variable->in_memory() &&
+                 std::ranges::count(parameters, variable) == 0) {
+        set_initial_mark(variable, ir::i32(clean), out);
+      }
+    }
+  }
+
+  void set_initial_mark(Variable* variable, const Expr& mark, Emitter& out) {
+    if (variable->in_memory()) {
+      const hook::Declared kind = variable->is_accumulator      ? hook::Declared::accumulator
+                                  : carried_.contains(variable) ? hook::Declared::carried
+                                                                : hook::Declared::plain;
+      declare(address_of(variable), mark, kind, out);
+    } else if (Variable* own = values_.mark_of(variable)) {
+      out.emit(ir::Assign{own, mark});
+    }
+  }
+
+  void declare(const Expr& object, const Expr& mark, hook::Declared kind, Emitter& out) {
+    const Probe& probe = values_.probe(nullptr, Scalar::none, out);
+    call_hook(hook::declare, {ir::handle(&probe), object, mark, ir::i32(static_cast<int>(kind))}, out);
+  }
+
+  Block block(const Block& code) {
+    Block result;
+    for (const ir::Stmt& stmt : code) {
+      Emitter out(arena_, result, stmt.where);
+      std::visit([&](const auto& node) { this->statement(node, out); }, stmt.node);
+    }
+    return result;
+  }
+
+  /// Jumps, and all else that has no operands.
+  void statement(const auto& node, Emitter& out) { out.emit(node); }
+
+  void statement(const ir::Declare& declaration, Emitter& out) {
+    Variable* variable = declaration.variable;
+    out.emit(ir::Declare{variable, declaration.size ? values_.used(declaration.size, out) : nullptr});
+    if (variable->storage != ir::Storage::local) return;
+    if (!variable->in_memory() && values_.mark_of(variable) == nullptr) return;
+    if (variable->name.empty()) return set_initial_mark(variable, ir::i32(clean), out);
+    // A private copy is declared at its clause, under the name of the original.
+    const bool is_copy =
+        variable->scalar != Scalar::none && out.where() && variable->where.line < out.where().line;
+    const History history{.cause = is_copy ? History::Cause::made_private : History::Cause::declared,
+                          .origin = Spot::of({is_copy ? out.where() : variable->where, variable->name})};
+    set_initial_mark(variable, ir::i32(state_.inspector.marks.mark_for(history)), out);
+  }
+
+  void statement(const ir::Assign& assign, Emitter& out) {
+    Variable* variable = assign.variable;
+    if (variable->in_memory()) {
+      const Expr value =
+          store(values_.probe(*variable, out), address_of(variable), ir::read(variable), assign.value, out);
+      return out.emit(ir::Assign{variable, value});
+    }
+    const Marked value = values_.copied(assign.value, out);
+    out.emit(ir::Assign{variable, value.value});
+    set_mark(variable, value.mark, out);
+  }
+
+  void set_mark(Variable* variable, const Expr& mark, Emitter& out) {
+    if (Variable* own = values_.mark_of(variable)) out.emit(ir::Assign{own, mark ? mark : ir::i32(clean)});
+  }
+
+  void statement(const ir::Store& written, Emitter& out) {
+    const Scalar type = written.value->type;
+    const Expr address = repeatable(values_.used(written.address, out), out);
+    const Expr value = store(values_.probe(written.access, written.address, type, out), address,
+                             ir::load(type, written.address, written.access), written.value, out);
+    out.emit(ir::Store{address, value, written.access});
+  }
+
+  /// Gives the value to store. `target` is how the program would read what it sets.
+  Expr store(Probe& writer, const Expr& address, const Expr& target, const Expr& source, Emitter& out) {
+    const Update update = find_update(target, source, std::exchange(guard_, nullptr));
+    values_.note(update);
+    writer.is_write = true;
+    writer.update = update.op;
+    const Marked value = values_.copied(source, out);
+    std::vector<Expr> arguments{ir::handle(&writer), address, repeatable(value.value, out)};
+    const Expr kept = arguments.back();
+    if (value.mark) arguments.push_back(value.mark);
+    call_hook(hook::store, std::move(arguments), out);
+    return kept;
+  }
+
+  void statement(const ir::Copy& copy, Emitter& out) {
+    const Expr to = repeatable(values_.used(copy.to, out), out);
+    const Expr from = repeatable(values_.used(copy.from, out), out);
+    const Expr size = repeatable(values_.used(copy.size, out), out);
+    Probe& reader = values_.probe(copy.from_access, copy.from, Scalar::none, out);
+    Probe& writer = values_.probe(copy.to_access, copy.to, Scalar::none, out);
+    // A struct is often copied for the sake of a few members, but memcpy means all that it names.
+    reader.is_use = copy.from_access.type == nullptr;
+    writer.is_write = true;
+    call_hook(hook::copy, {ir::handle(&reader), ir::handle(&writer), to, from, size}, out);
+    out.emit(ir::Copy{to, from, size, copy.to_access, copy.from_access});
+  }
+
+  void statement(const ir::Fill& fill, Emitter& out) {
+    const Expr to = repeatable(values_.used(fill.to, out), out);
+    const Expr byte = repeatable(values_.used(fill.byte, out), out);
+    const Expr size = repeatable(values_.used(fill.size, out), out);
+    Probe& writer = values_.probe(fill.access, fill.to, Scalar::none, out);
+    writer.is_write = true;
+    call_hook(hook::fill, {ir::handle(&writer), to, byte, size}, out);
+    out.emit(ir::Fill{to, byte, size, fill.access});
+  }
+
+  void statement(const ir::Atomic& atomic, Emitter& out) {
+    const Expr address = out.keep(values_.used(atomic.address, out));
+    set_mark(atomic.previous, nullptr, out);
+    if (atomic.desired) require_operands(atomic.desired, out);
+    out.emit(ir::Atomic{address, atomic.previous, atomic.desired, atomic.access});
+    // Writing a word as it is only tries whether the place can be written.
+    if (atomic.desired && plan::is_read_of(atomic.desired, atomic.previous)) return;
+    Probe& probe = values_.probe(atomic.access, atomic.address, atomic.previous->scalar, out);
+    probe.is_atomic = true;
+    probe.is_write = atomic.desired != nullptr;
+    probe.is_use = !atomic.desired || plan::mentions(atomic.desired, atomic.previous);
+    call_hook(hook::atomic, {ir::handle(&probe), address, ir::read(atomic.previous)}, out);
+  }
+
+  /// For an expression that reads only registers, and must stay as it is.
+  void require_operands(const Expr& expr, Emitter& out) {
+    ir::walk_nodes(expr, [&](const ir::Node& node) {
+      if (node.op == Op::read) values_.used(ir::read(node.variable()), out);
+    });
+  }
+
+  void statement(const ir::If& branch, Emitter& out) {
+    const ir::Stmt* only = branch.then.size() == 1 && branch.otherwise.empty() ? branch.then.data() : nullptr;
+    const auto* written = only != nullptr ? only->as<ir::Store>() : nullptr;
+    const auto* assign = only != nullptr ? only->as<ir::Assign>() : nullptr;
+    const Expr target = written != nullptr ? ir::load(written->value->type, written->address, written->access)
+                        : assign != nullptr && assign->variable->in_memory() ? ir::read(assign->variable)
+                                                                             : nullptr;
+    if (target)
+      values_.note(
+          find_update(target, written != nullptr ? written->value : assign->value, branch.condition));
+    const Expr condition = values_.used(branch.condition, out);
+    guard_ = target ? branch.condition : nullptr;
+    out.emit(ir::If{condition, block(branch.then), block(branch.otherwise)});
+  }
+
+  void statement(const ir::Loop& loop, Emitter& out) {
+    ir::Loop copy{block(loop.init), block(loop.test), nullptr,
+                  block(loop.body), block(loop.step), loop.tests_first};
+    Emitter test = out.into(copy.test);
+    copy.condition = values_.used(loop.condition, test);
+    out.emit(std::move(copy));
+  }
+
+  void statement(const ir::For& loop, Emitter& out) {
+    ir::For copy{loop.counter, values_.used(loop.begin, out), values_.used(loop.end, out),
+                 values_.used(loop.step, out), block(loop.body)};
+    out.emit(std::move(copy));
+  }
+
+  void statement(const ir::Switch& choice, Emitter& out) {
+    out.emit(ir::Switch{values_.used(choice.value, out), choice.cases, choice.otherwise});
+  }
+
+  void statement(const ir::Return& exit, Emitter& out) {
+    const Marked result = exit.value ? values_.copied(exit.value, out) : Marked{};
+    if (function_.signature.result != Scalar::none) put(state_.channel.result, result.mark, out);
+    out.emit(ir::Return{result.value});
+  }
+
+  void statement(const ir::Call& call, Emitter& out) {
+    if (call.builtin == nullptr) return call_function(call, out);
+    if (!replace_mark(call, out)) call_builtin(call, out);
+  }
+
+  /// Instruments the arguments, and gives their marks.
+  std::vector<Expr> pass(std::vector<Expr>& arguments, Emitter& out) {
+    std::vector<Expr> passed;
+    for (Expr& argument : arguments) {
+      const Marked value = values_.copied(argument, out);
+      argument = value.value;
+      passed.push_back(value.mark);
+    }
+    return passed;
+  }
+
+  static void put_all(const std::array<std::int32_t, Channel::width>& slots, std::span<const Expr> passed,
+                      Emitter& out) {
+    for (std::size_t index = 0; index < std::min(passed.size(), slots.size()); ++index) {
+      if (passed[index]) put(slots[index], passed[index], out);
+    }
+  }
+
+  void note_library_call(const ir::Call& call, Emitter& out) {
+    if (function_.is_library || call.site->name.empty()) return;
+    const Site* site = &state_.calls.emplace_back(*call.site);
+    out.emit(ir::Store{place_of(&state_.inspector.library_call), ir::handle(site), ir::trusted(Scalar::u64)});
+  }
+
+  void call_function(ir::Call call, Emitter& out) {
+    if (call.pointer) call.pointer = values_.used(call.pointer, out);
+    put_all(state_.channel.arguments, pass(call.arguments, out), out);
+    if (call.pointer || call.function->is_library) note_library_call(call, out);
+    Variable* result = call.result;
+    out.emit(std::move(call));
+    if (result != nullptr) set_mark(result, take(state_.channel.result), out);
+  }
+
+  void call_builtin(ir::Call call, Emitter& out) {
+    const std::string_view name = call.builtin->name;
+    std::vector<Expr> passed;
+    if (only_passes_on(name)) {
+      passed = pass(call.arguments, out);
+    } else {
+      for (Expr& argument : call.arguments) argument = values_.used(argument, out);
+    }
+    if (name == calls::launch)
+      put_all(state_.channel.kernel_arguments, std::span(passed).subspan(launch_sizes), out);
+    if (takes_clause(name)) state_.describe(*static_cast<const DataClause*>(call.arguments[0]->handle()));
+    if (const ir::Builtin* stand_in = hook::stand_in_for(*call.builtin)) {
+      call.arguments.insert(call.arguments.begin(), {ir::handle(&state_), ir::handle(call.builtin)});
+      call.builtin = stand_in;
+    }
+    note_library_call(call, out);
+    out.emit(call);
+    if (call.result == nullptr) return;
+    set_mark(call.result, name == calls::translate ? passed[0] : nullptr, out);
+    if (name != "__accsh_alloca") return;
+    const Mark mark =
+        state_.inspector.marks.mark_for({.cause = History::Cause::allocated, .origin = Spot::of(*call.site)});
+    declare(ir::read(call.result), ir::i32(mark), hook::Declared::plain, out);
+  }
+
+  /// Gives whether the call was one of the plan's marks.
+  bool replace_mark(const ir::Call& call, Emitter& out) {
+    const Expr state = ir::handle(&state_);
+    if (call.builtin == &marks::loop_begin) {
+      const LoopSite& site = state_.loops.emplace_back(LoopSite{
+          *call.site, static_cast<Sharing>(call.arguments[0]->integer()), call.arguments[1]->integer() != 0});
+      call_hook(hook::begin_loop, {state, ir::handle(&site)}, out);
+    } else if (call.builtin == &marks::iteration) {
+      call_hook(hook::next_iteration, {state, call.arguments[0]}, out);
+    } else if (call.builtin == &marks::loop_end) {
+      call_hook(hook::end_loop, {state}, out);
+    } else {
+      return call.builtin == &marks::carried;
+    }
+    return true;
+  }
+
+  const ir::Function& function_;
+  State& state_;
+  ir::Arena& arena_;
+  plan::VariableSet carried_;
+  Values values_;
+  Expr guard_;  ///< The condition of an `if` around nothing but the next store.
+};
+
+}  // namespace
+
+const ir::Function& instrument(const ir::Function& function, State& state, ir::Arena& arena) {
+  return *arena.add(ir::Function{.name = function.name,
+                                 .where = function.where,
+                                 .type = function.type,
+                                 .signature = function.signature,
+                                 .index = function.index,
+                                 .is_defined = true,
+                                 .is_library = function.is_library,
+                                 .parameters = function.parameters,
+                                 .body = Instrumenter(function, state, arena).run(),
+                                 .label_count = function.label_count});
+}
+
+}  // namespace accsh::check

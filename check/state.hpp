@@ -1,0 +1,54 @@
+// All that the checker keeps, and its answers to the runtime.
+#pragma once
+
+#include <array>
+#include <deque>
+#include <map>
+
+#include "check/inspector.hpp"
+#include "check/teams.hpp"
+#include "runtime/monitor.hpp"
+
+namespace accsh::check {
+
+/// How marks cross a call or a launch. Instrumented code reads and writes it directly. It is all clean
+/// between calls, so a function that the runtime calls finds nothing wrong with its arguments.
+struct Channel {
+  static constexpr std::size_t width = 256;  ///< The marks of further arguments are dropped.
+
+  std::array<std::int32_t, width> arguments{}, kernel_arguments{};
+  std::int32_t result = clean;
+};
+
+class State final : public runtime::Monitor {
+ public:
+  State(const runtime::Memory& memory, Findings::Report report)
+      : inspector(memory, std::move(report)), teams(inspector.timeline) {}
+
+  void allocated(const runtime::Allocation& allocation) override;
+  void released(const runtime::Allocation& allocation) override;
+  void mapped(const runtime::Mapping& mapping) override;
+  void unmapped(const runtime::Mapping& mapping) override;
+  void begin_work(const runtime::Device& device, std::int64_t queue) override;
+  void end_work() override;
+  void ordered(const runtime::Device& device, std::int64_t later,
+               std::optional<std::int64_t> earlier) override;
+  void copied(Pointer to, Pointer from, std::uint64_t bytes, const Site* clause) override;
+  void read(Pointer from, std::uint64_t bytes, Reading reading, const Site& call) override;
+  void written(Pointer to, std::uint64_t bytes, const Site& call) override;
+  void run_member(runtime::Thread& thread, const std::function<void()>& share) override;
+
+  /// The runtime knows a clause only by the address of its site.
+  void describe(const DataClause& clause) { clauses_[&clause.site] = clause; }
+
+  Inspector inspector;
+  Teams teams;
+  Channel channel;
+  std::deque<LoopSite> loops;
+  std::deque<Site> calls;
+
+ private:
+  std::map<const Site*, DataClause> clauses_;
+};
+
+}  // namespace accsh::check

@@ -1,0 +1,171 @@
+#include "plan/check_marks.hpp"
+
+#include <algorithm>
+
+#include "plan/effects.hpp"
+#include "plan/team_loop.hpp"
+#include "plan/tight_nest.hpp"
+
+namespace accsh::plan {
+namespace {
+
+using check_mark::Sharing;
+
+void emit_mark(const ir::Builtin& mark, std::vector<Expr> arguments, Site site, Emitter& out) {
+  out.emit(ir::Call{
+      .builtin = &mark, .arguments = std::move(arguments), .site = out.arena().add(std::move(site))});
+}
+
+void mark_begin(Site loop, Sharing sharing, bool is_openmp, Emitter& out) {
+  emit_mark(check_mark::loop_begin, {i32(static_cast<int>(sharing)), i32(is_openmp)}, std::move(loop), out);
+}
+
+void mark_iteration(const Expr& index, Block& body, const Emitter& beside) {
+  Block mark;
+  Emitter out = beside.into(mark);
+  emit_mark(check_mark::iteration, {index}, {out.where(), {}}, out);
+  body.insert(body.begin(), mark.begin(), mark.end());
+}
+
+/// What the program calls this iteration; the count from 0 where it steps a pointer.
+Expr index_of(const ir::For& loop) {
+  for (const Stmt& stmt : loop.body) {
+    const auto* assign = stmt.as<ir::Assign>();
+    if (assign != nullptr && assign->variable->name == loop.schedule->index &&
+        is_integer(assign->value->type) && mentions(assign->value, loop.counter)) {
+      return wide(assign->value);
+    }
+  }
+  return ir::read(loop.counter);
+}
+
+Sharing sharing_of(const Schedule& schedule, const Schedule* outer) {
+  const Schedule& own = schedule.is_collapsed && outer != nullptr ? *outer : schedule;
+  if (!own.levels.gang) return Sharing::inside_gang;
+  // What OpenMP calls private is each thread's, whatever level has it here.
+  const bool is_gangs_only = own.directive.is_openmp || own.directive.levels == Levels{.gang = true} ||
+                             own.levels == Levels{.gang = true};
+  return is_gangs_only ? Sharing::gangs : Sharing::all_levels;
+}
+
+bool names(const std::vector<ir::Section>& sections, const Variable* variable) {
+  return std::ranges::count(sections, variable, &ir::Section::variable) != 0;
+}
+
+bool names(const std::vector<ir::Reduction>& reductions, const Variable* variable) {
+  return std::ranges::any_of(reductions, [&](const auto& each) { return each.section.variable == variable; });
+}
+
+/// A scalar that is firstprivate only by default was not meant to run on from gang to gang.
+void mark_carried(const ir::For& loop, const Region& region, Emitter& out) {
+  const VariableSet locals = declared(region.body);
+  for (Variable* variable : loop.schedule->carried) {
+    if (locals.contains(variable) || region.outlives(variable) ||
+        names(region.directive.first_privates, variable) || !is_live_before(loop.body, variable, false)) {
+      continue;
+    }
+    emit_mark(check_mark::carried, {ir::read(variable)}, {out.where(), variable->name}, out);
+  }
+}
+
+bool reads(const Block& code, const Variable* variable) {
+  bool found = false;
+  ir::walk_nodes(code, [&](const ir::Node& node) {
+    found = found || (node.op == Op::read && node.variable() == variable);
+  });
+  return found;
+}
+
+}  // namespace
+
+ParallelLoops::ParallelLoops(const Region& region) {
+  // A lone thread may rightly keep state from one iteration to the next, under its team's number.
+  if (region.has_lone_threads) return;
+  ir::walk(region.body, [&](const Stmt& stmt) {
+    if (is_parallel_loop(stmt)) loops_.push_back(stmt.as<ir::For>()->schedule);
+  });
+}
+
+void ParallelLoops::mark(const Context& context, Region& region, const KernelInfo& kernel) const {
+  const bool is_one_loop = !region.has_lone_threads && sole_loop(region.body) != nullptr;
+  if (kernel.levels.gang && !is_one_loop && !region.directive.gangs[0]) region.directive.gangs[0] = i64(2);
+  mark_block(region.body, region, nullptr, context.arena());
+
+  // With a level a loop gets partial results of its own, and the scalars that it shares go to memory.
+  for (const std::shared_ptr<Schedule>& schedule : loops_) {
+    schedule->joins_outer = false;
+    schedule->levels.vector = schedule->levels.vector || !schedule->levels.any();
+  }
+}
+
+/// `outer` is the innermost marked loop around the code that no `collapse` covers.
+void ParallelLoops::mark_block(Block& code, const Region& region, const Schedule* outer,
+                               ir::Arena& arena) const {
+  Block result;
+  for (Stmt& stmt : code) {
+    Emitter out(arena, result, stmt.where);
+    auto* loop = stmt.as<ir::For>();
+    if (loop == nullptr || std::ranges::count(loops_, loop->schedule) == 0) {
+      ir::for_each_block(stmt, [&](Block& inner) { mark_block(inner, region, outer, arena); });
+      out.append(std::move(stmt));
+      continue;
+    }
+    const Schedule& schedule = *loop->schedule;
+    const Schedule& written = schedule.is_collapsed && outer != nullptr ? *outer : schedule;
+    const Sharing sharing = sharing_of(schedule, outer);
+    if (sharing == Sharing::gangs) mark_carried(*loop, region, out);
+    mark_begin({written.directive.where, schedule.index}, sharing, region.directive.is_openmp, out);
+    mark_block(loop->body, region, &written, arena);
+    mark_iteration(index_of(*loop), loop->body, out);
+    out.append(std::move(stmt));
+    mark_loop_end(out);
+  }
+  code = std::move(result);
+}
+
+void mark_team_loop_begin(Location directive, Block& body, Emitter& out) {
+  const ir::Assign index = *std::ranges::find_if(body, &Stmt::is<ir::Assign>)->as<ir::Assign>();
+  mark_begin({directive, index.variable->name}, Sharing::team, true, out);
+  mark_iteration(wide(index.value), body, out);
+}
+
+void mark_loop_end(Emitter& out) { emit_mark(check_mark::loop_end, {}, {out.where(), {}}, out); }
+
+void warn_of_inferred_privates(const Context& context, const ir::Compute& construct) {
+  const ir::ComputeDirective& region = *construct.directive;
+  const ir::Loop& loop = *construct.body.front().as<ir::Loop>();
+  const auto is_own_to = [](const Variable* variable, const Stmt& stmt) {
+    const auto* each = stmt.as<ir::Loop>();
+    if (each == nullptr || !each->directive) return false;
+    return names(each->directive->privates, variable) || names(each->directive->last_privates, variable) ||
+           names(each->directive->reductions, variable) ||
+           std::ranges::count(indices_of(*each), variable) != 0;
+  };
+  for (Variable* variable : Effects(construct.body).assigned_outside()) {
+    if (variable->name.empty() || names(region.privates, variable) ||
+        names(region.first_privates, variable) || is_live_before(loop.body, variable, false) ||
+        !reads(loop.body, variable) ||
+        ir::any_stmt(construct.body, [&](const Stmt& stmt) { return is_own_to(variable, stmt); })) {
+      continue;
+    }
+    context.diagnostics.warning(Kind::inferred, region.where,
+                                "to OpenMP all threads share '{0}', so accsh gives each its own; add "
+                                "'private({0})' to say so",
+                                variable->name);
+  }
+}
+
+void warn_of_lost_atomic(const Context& context, const Block& kernel, const Variable* scalar) {
+  ir::walk(kernel, [&](const Stmt& stmt) {
+    const auto* atomic = stmt.as<ir::Atomic>();
+    if (atomic == nullptr || !atomic->desired || atomic->access.site == nullptr ||
+        atomic->access.site->name != scalar->name)
+      return;
+    context.diagnostics.warning(
+        Kind::inferred, stmt.where,
+        "this updates the gang's own '{0}', which is firstprivate, so the result is lost; add 'copy({0})'",
+        scalar->name);
+  });
+}
+
+}  // namespace accsh::plan

@@ -1,0 +1,57 @@
+// What the plan does differently for `--check`: it says where the directives let iterations run at once.
+//
+// The marks are calls that no back end can run. The checker's instrumentation replaces them.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "plan/context.hpp"
+
+namespace accsh::plan {
+
+namespace check_mark {
+
+/// How a marked loop is shared out.
+enum class Sharing : std::uint8_t {
+  inside_gang,  ///< Among the workers or lanes of a gang.
+  all_levels,   ///< Among gangs, and the threads of each.
+  gangs,        ///< Each gang takes its iterations one by one, so they may reuse what is private to it.
+  team,         ///< The same for the threads of an OpenMP team on the host.
+};
+
+/// (i32 Sharing, i32 is_openmp), before a loop. Its site is the directive, and names the index.
+inline constexpr ir::Builtin loop_begin{.name = "loop_begin"};
+inline constexpr ir::Builtin iteration{.name = "iteration"};  ///< (i64 value of the index)
+inline constexpr ir::Builtin loop_end{.name = "loop_end"};
+
+/// (a scalar's value), before a loop whose iterations hand it on, though each gang has only a copy.
+inline constexpr ir::Builtin carried{.name = "carried"};
+
+}  // namespace check_mark
+
+/// Finds a region's parallel loops before they have levels, as one that gets none is parallel all the same.
+class ParallelLoops {
+ public:
+  explicit ParallelLoops(const Region& region);
+
+  /// Marks them, once they have their levels. Asks for two gangs if code outside the loops could tell.
+  void mark(const Context& context, Region& region, const KernelInfo& kernel) const;
+
+ private:
+  void mark_block(Block& code, const Region& region, const Schedule* outer, ir::Arena& arena) const;
+
+  std::vector<std::shared_ptr<Schedule>> loops_;
+};
+
+/// Mark the loop that a team shares out. `body` is that of one iteration, and begins by setting the index.
+void mark_team_loop_begin(Location directive, Block& body, Emitter& out);
+void mark_loop_end(Emitter& out);
+
+/// Warns of each scalar that an OpenMP `parallel for` shares, and that accsh takes for private.
+void warn_of_inferred_privates(const Context& context, const ir::Compute& construct);
+
+/// Warns of an atomic update of a scalar that is firstprivate by default, as no other gang will see it.
+void warn_of_lost_atomic(const Context& context, const Block& kernel, const Variable* scalar);
+
+}  // namespace accsh::plan

@@ -1,0 +1,58 @@
+"""--check as a command, and its silence on the project's own valid programs."""
+
+import sys
+import unittest
+
+from command import FAULT, ROOT, USAGE_ERROR, CommandTest
+
+sys.path.append(str(ROOT / "tools"))
+import nest_generator
+
+TWO_MISTAKES = """int a[8], sum = 0;
+#pragma acc parallel loop copyin(a)
+for (int i = 0; i < 8; i++) a[i] = i + 1;
+for (int i = 0; i < 8; i++) sum += a[i];
+printf("%d\\n", a[0]);
+"""
+
+
+class Check(CommandTest):
+    def test_each_place_is_reported_once_and_the_run_goes_on(self) -> None:
+        result = self.accsh("--check", "-e", TWO_MISTAKES, status=FAULT)
+        self.assertEqual(result.stdout, "0\n")
+        self.assertEqual(result.stderr.count("[stale-host]"), 2)
+        self.assertTrue(result.stderr.endswith("accsh: --check found 2 mistakes and 0 warnings\n"), result.stderr)
+
+    def test_the_summary_follows_a_fault_too(self) -> None:
+        result = self.accsh("--check", "-e", TWO_MISTAKES + "a[sum + 8] = 0;", status=FAULT)
+        self.assertRegex(result.stderr, r"(?s)\[bounds\].*found 2 mistakes")
+
+    def test_a_fault_in_a_team_ends_the_run(self) -> None:
+        code = "int a[2];\n#pragma omp parallel\n{\na[omp_get_thread_num()] = 1;\n#pragma omp barrier\n}"
+        self.assertIn("[bounds]", self.accsh("--check", "-e", code, status=FAULT).stderr)
+
+    def test_a_valid_program_keeps_its_status(self) -> None:
+        self.assertEqual(self.accsh("--check", "-e", "exit(3);", status=3).stderr, "")
+
+    def test_the_repl_is_checked(self) -> None:
+        self.assertIn("[stale-host]", self.accsh("--check", stdin=TWO_MISTAKES, status=FAULT).stderr)
+
+    def test_what_it_cannot_go_with_is_refused(self) -> None:
+        for options in [["--device", "gpu"], ["--device", "cpu"], ["--unchecked"], ["--emit", "ptx"]]:
+            self.assertIn("--check", self.accsh("--check", *options, "-e", ";", status=USAGE_ERROR).stderr)
+
+    def test_the_samples_have_no_finding(self) -> None:
+        for sample in sorted((ROOT / "samples").glob("*.acc")):
+            with self.subTest(sample.name):
+                result = self.accsh("--check", "-DCHUNK=100", "-DROWS=20", "-DCOLUMNS=70", "-DSTEPS=2000", sample)
+                self.assertNotIn("--check found", result.stderr)
+
+    def test_random_nests_have_no_finding(self) -> None:
+        for seed in range(20):
+            with self.subTest(seed):
+                result = self.accsh("--check", self.write("nest.c", nest_generator.program(seed)))
+                self.assertNotIn("--check found", result.stderr)
+
+
+if __name__ == "__main__":
+    unittest.main()
