@@ -32,7 +32,8 @@ std::string unset_mend(const History& history) {
   switch (history.cause) {
     case Cause::made_private: return fmt::format("set it first, or use 'firstprivate({})'", name);
     case Cause::mapped:
-      if (history.moved_by) return fmt::format("set all of '{}' on the device, or map it with 'copy'", name);
+      if (history.moved_by && history.moved_by->name == name)
+        return fmt::format("set all of '{}' on the device, or map it with 'copy'", name);
       return fmt::format("copy '{}' to the device with '{}' or 'update device', or set it there first", name,
                          history.action == DataAction::copyout ? "copy" : "copyin");
     case Cause::allocated:
@@ -90,7 +91,7 @@ std::string element_of(const Touch& touch) {
   const std::string own_name = name_of(object);
   if (probe.maker == Probe::Maker::library) {
     return own_name.empty() ? fmt::format("an argument of '{}'", probe.site.name)
-                            : fmt::format("'{}', in '{}',", own_name, probe.site.name);
+                            : fmt::format("'{}' in '{}'", own_name, probe.site.name);
   }
   const std::string& name = probe.site.name.empty() ? own_name : probe.site.name;
   std::string text = name.empty() ? "a value" : fmt::format("'{}'", name);

@@ -174,8 +174,9 @@ bool Inspector::judge_rival(const Touch& touch, Stamp earlier, Rival rival, bool
   Probe& other = probes_[earlier.probe];
   if (touch.probe.is_atomic && other.is_atomic) return true;
   const std::vector<Stamp>& reads = touch.shadow.reads;
-  const bool is_scratch = touch.probe.is_write && other.is_write && !reads.empty() &&
-                          reads[touch.shadow.cell_at(touch.offset)].time >= earlier.time;
+  const Time read = reads.empty() ? 0 : reads[touch.shadow.cell_at(touch.offset)].time;
+  const bool is_scratch = touch.probe.is_write && other.is_write &&
+                          (read >= earlier.time || timeline.rival(read, touch.shadow.birth));
   findings.race({touch, other, earlier.time, rival, keeps_value, is_scratch});
   return !other.is_atomic;
 }

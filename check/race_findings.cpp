@@ -109,7 +109,10 @@ class Wording {
   [[nodiscard]] std::string mend_for_accumulation(bool is_openmp) const {
     const std::string_view op = writer().update;
     const std::string& name = writer().site.name;
-    if (is_scalar()) return fmt::format("add 'reduction({}:{})'", op, name);
+    const Site* object = race_.touch.shadow.object.site;
+    const bool is_through_pointer = object != nullptr && !object->name.empty() && object->name != name;
+    if (is_scalar())
+      return fmt::format("add 'reduction({}:{}{})'", op, name, is_through_pointer ? "[0:1]" : "");
     if (op == "max" || op == "min" || op == "&&" || op == "||")
       return fmt::format("name '{}' in a 'reduction({}:...)' clause", name, op);
     return fmt::format("put '#pragma {} atomic' before it, or name '{}' in a 'reduction' clause",

@@ -89,6 +89,8 @@ void Teams::release(std::int64_t lock) {
 
 void Teams::synchronize_atomic() {
   if (!timeline_.in_team() || timeline_.in_work()) return;
+  // A thread may draw a number of its own from a counter.
+  if (Strand& thread = timeline_.current(); thread.loops.empty()) thread.knows_its_number = true;
   timeline_.acquire(atomics_);
   timeline_.release(atomics_);
 }
