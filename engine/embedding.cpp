@@ -21,6 +21,10 @@ Error too_early(std::string_view what) {
                   what});
 }
 
+bool is_same(Passage one, Passage other) {
+  return one.way == other.way && one.type == other.type && one.is_const == other.is_const;
+}
+
 bool is_callable_as(const HostTypes& types, std::span<const Passage> signature, const ir::Type& function) {
   const auto can_give = [&](Passage passage, const ir::Type* type) { return types.can_give(passage, *type); };
   return !function.is_variadic && types.can_take(signature[0], *function.element) &&
@@ -177,7 +181,10 @@ std::shared_ptr<Handle> Embedding::function(std::string_view name, detail::Signa
     require_callable(name, signature);
     resolve(*handle);
   });
-  return handle;
+  for (auto [known, end] = handles_.equal_range(name); known != end; ++known) {
+    if (std::ranges::equal(known->second->signature, signature, is_same)) return known->second;
+  }
+  return handles_.emplace(name, std::move(handle))->second;
 }
 
 void Embedding::resolve(Handle& handle) {

@@ -2,6 +2,7 @@
 // program.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -70,6 +71,8 @@ class Embedding {
   Loans loans_;
   Variables variables_;
   Callbacks callbacks_;
+  /// One for each name and signature. A callback may drop the very `Function` that is being called.
+  std::multimap<std::string, std::shared_ptr<Handle>, std::less<>> handles_;
   std::uint64_t edition_ = 1;  ///< Goes up with anything that may have changed the program or its bindings.
   std::uint64_t settled_edition_ = 1;
   Turn turn_;

@@ -1,16 +1,35 @@
 #include "engine/host_names.hpp"
 
+#include <algorithm>
 #include <vector>
 
 #include "engine/host_types.hpp"
 
 namespace accsh::engine {
+namespace {
 
-void declare_for_host(Session& session, std::string_view name, std::string text, bool is_reserved) {
+/// Keeps the scripts' macros out of `text`: `#define float double` must not change the host's types.
+std::string shielded(std::string text, const std::vector<std::string>& macros) {
+  std::string before;
+  std::string after;
+  for (const std::string& macro : macros) {
+    if (text.find(macro) == std::string::npos) continue;
+    before += fmt::format("#pragma push_macro(\"{0}\")\n#undef {0}\n", macro);
+    after += fmt::format("\n#pragma pop_macro(\"{}\")", macro);
+  }
+  return text.insert(0, before).append(after);
+}
+
+}  // namespace
+
+void declare_for_host(Session& session, std::string_view name, const std::string& text, bool is_reserved) {
   require_identifier(name);
+  const std::vector<std::string> macros = session.compiler().macro_names();
+  if (std::ranges::count(macros, name) != 0)
+    throw Fault(Kind::usage, {}, "'{}' is a macro in scripts; choose another name, or #undef it", name);
   sema::Analyzer& names = session.compiler().analyzer();
   const bool was_reserved = names.reserve(name, false);
-  const Source source{"<host>", std::move(text), true};
+  const Source source{"<host>", shielded(text, macros), true};
   Compiled compiled;
   try {
     compiled = session.compiler().compile({&source, 1});
@@ -18,7 +37,7 @@ void declare_for_host(Session& session, std::string_view name, std::string text,
     names.reserve(name, was_reserved);
     throw Fault(Kind::usage, {},
                 "scripts cannot have '{}': a name in it is a keyword, a macro or a type, or is there twice",
-                source.text->substr(0, source.text->find('\n')));
+                text.substr(0, text.find('\n')));
   }
   names.reserve(name, is_reserved);
   compiled.start_up.clear();

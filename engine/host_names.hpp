@@ -10,7 +10,7 @@ namespace accsh::engine {
 
 /// Compiles `text`, which declares `name`, and makes the memory of its variables. Nothing of it is run.
 /// A name that `is_reserved` cannot be defined by scripts. Throws a `Fault` if the name cannot be used.
-void declare_for_host(Session& session, std::string_view name, std::string text, bool is_reserved);
+void declare_for_host(Session& session, std::string_view name, const std::string& text, bool is_reserved);
 
 /// Whether `declare_for_host` made the variable.
 bool is_hosts(const Session& session, const ir::Variable& variable);

@@ -415,6 +415,29 @@ TEST_CASE("a name has one owner") {
   CHECK(engine.eval("int f(void) { int x = 2; return x; } exit(f() + x[0]);") == 2);
 }
 
+TEST_CASE("a script's macros do not change what the host declares") {
+  Engine engine = engine_on(Device::interp);
+  engine.eval("#define float double\n#define alias own\nint own = 5;");
+  engine.define("twice", [](float value) { return 2 * value; });
+  CHECK(engine.eval("exit(twice(1.5) + sizeof(float));") == 11);
+  CHECK(failure([&] { engine.define("alias", [] {}); }) == "usage");
+  CHECK(failure([&] { engine.set("alias", 0.5); }) == "usage");
+  CHECK(engine.get<int>("own") == 5);
+}
+
+TEST_CASE("a callback may drop the handle that is being called") {
+  Engine engine = engine_on_any_host();
+  accsh::Function<int()> call;
+  accsh::Function<void()> other;
+  engine.define("drop", [&] {
+    call = {};
+    other = engine.function<void()>("nothing");  // It would take the memory of a handle that was freed.
+  });
+  engine.eval("void nothing(void) {} int leave(void) { drop(); exit(3); }");
+  call = engine.function<int()>("leave");
+  CHECK_THROWS_WITH(call(), ContainsSubstring("'leave' did not return"));
+}
+
 TEST_CASE("kernels use the host's device memory in place") {
   const DeviceBuffer buffer(100);
   const DeviceBuffer other(8);
