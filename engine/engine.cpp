@@ -1,10 +1,12 @@
 // The two faces of a session: the public `Engine`, and `Tooling`.
 #include <accsh/accsh.hpp>
+#include <utility>
 
 #include "engine/embedding.hpp"
 #include "engine/report.hpp"
 #include "engine/session.hpp"
 #include "engine/tooling.hpp"
+#include "ir/tracer.hpp"
 #include "runtime/alarm.hpp"
 
 namespace accsh {
@@ -14,6 +16,18 @@ std::unique_ptr<engine::Session> make_session(Options options, engine::Instrumen
   return engine::with_errors(Error::Phase::setup, Sources(), [&] {
     return std::make_unique<engine::Session>(std::move(options), std::move(instruments));
   });
+}
+
+const ir::Function* main_of(engine::Session& session) {
+  return session.compiler().analyzer().find_function("main");
+}
+
+/// Whether the statements of a source can reach `function`.
+bool leads_to(const engine::Compiled& compiled, const ir::Function* function) {
+  ir::Tracer tracer;
+  for (const ir::Function* statements : compiled.start_up) tracer.mark(statements);
+  tracer.finish();
+  return tracer.has(function);
 }
 
 }  // namespace
@@ -81,17 +95,26 @@ Tooling::~Tooling() = default;
 
 std::optional<int> Tooling::run(std::span<const Source> sources) {
   const runtime::Alarm::Watch watch(session_->runtime().alarm());
-  return session_->run(session_->compiler().compile(sources));
+  const Compiled compiled = session_->compiler().compile(sources);
+  if (compiled.main != nullptr) has_unused_main_ = false;
+  return session_->run(compiled);
 }
 
 Reply Tooling::enter(std::string text, Patience patience) {
   const runtime::Alarm::Watch watch(session_->runtime().alarm());
   auto [compiled, reply] = session_->compiler().compile_entry(std::move(text), patience);
   if (reply.wants != Reply::Wants::nothing) return reply;
-  compiled.main = nullptr;  // At a prompt it is a function like any other.
+  // At a prompt it is a function like any other.
+  if (std::exchange(compiled.main, nullptr) != nullptr || has_unused_main_)
+    has_unused_main_ = !leads_to(compiled, main_of(*session_));
   reply.exit_status = session_->run(compiled);
   session_->wait();
   return reply;
+}
+
+std::optional<int> Tooling::run_unused_main() {
+  if (!std::exchange(has_unused_main_, false)) return std::nullopt;
+  return session_->run({.main = main_of(*session_)});
 }
 
 void Tooling::interrupt() noexcept { session_->runtime().alarm().raise(runtime::Alarm::Cause::interrupt); }

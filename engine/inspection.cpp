@@ -77,6 +77,7 @@ std::vector<std::string> Tooling::names() const {
 }
 
 std::string Tooling::present() const {
+  session_->collect_garbage();
   return answer(*session_, [&]() -> std::string {
     runtime::Offload& offload = session_->runtime().offload();
     std::vector<runtime::PresentData> present = offload.present_data();

@@ -62,7 +62,9 @@ Session::Session(Options options, Instruments instruments)
                 [this] { return runtime_->offload().resolve() == runtime::DeviceChoice::gpu; }),
       back_ends_(compiler_.program(), *runtime_, options_, instruments_.emulator != nullptr, checker_.get()),
       collector_(sources_, compiler_, back_ends_, *runtime_, *library_) {
-  compiler_.on_idle = [this] { collect_garbage(); };
+  compiler_.on_idle = [this] {
+    if (collector_.is_due()) collect_garbage();
+  };
   runtime_->functions = &back_ends_;
   runtime_->kernels = &back_ends_;
   // Devices start when a region needs one, but a demand that cannot be met should not go unseen.
@@ -130,6 +132,7 @@ void Session::wait() {
 
 void Session::change_device(Device device) {
   wait();
+  collect_garbage();
   with_errors(Error::Phase::setup, sources_, [&] {
     if (checker_ != nullptr && device != Device::interp)
       throw Fault(Kind::usage, {},
@@ -176,7 +179,7 @@ void Session::make_globals(const Compiled& compiled) {
 
 void Session::collect_garbage() {
   // A profile or a finding may name a line of any source that has run.
-  if (instruments_.profiles || checker_ != nullptr || !collector_.is_due()) return;
+  if (instruments_.profiles || checker_ != nullptr) return;
   wait();
   with_errors(Error::Phase::run, sources_, [&] { collector_.collect(); });
 }

@@ -37,6 +37,9 @@ class Session {
   /// Waits for all queues.
   void wait();
 
+  /// Frees what redefinitions have left behind, with its data on devices, which no directive could name.
+  void collect_garbage();
+
   /// Later regions run on this device. No data may be on the present one.
   void change_device(Device device);
 
@@ -66,7 +69,6 @@ class Session {
   [[nodiscard]] std::unique_ptr<check::Checker> make_checker();
   [[nodiscard]] runtime::RuntimeOptions runtime_options();
   void make_globals(const Compiled& compiled);
-  void collect_garbage();
   int call_main(const ir::Function& main);
 
   Options options_;

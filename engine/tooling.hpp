@@ -103,6 +103,9 @@ class Tooling {
   /// Returns when all queued work is done.
   Reply enter(std::string text, Patience patience);
 
+  /// Runs `main` if an entry has defined it and none has used it since. Gives a status as `run` does.
+  std::optional<int> run_unused_main();
+
   /// As `Engine::interrupt`.
   void interrupt() noexcept;
 
@@ -142,6 +145,7 @@ class Tooling {
 
  private:
   std::unique_ptr<Session> session_;
+  bool has_unused_main_ = false;
 };
 
 }  // namespace accsh::engine

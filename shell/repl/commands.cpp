@@ -40,17 +40,31 @@ void help(Repl& /*repl*/, std::string_view /*argument*/) {
                       command.help));
 }
 
-void load(Repl& repl, std::string_view argument) {
-  const engine::Source file{to_path(argument)};
-  if (const auto entries = Journal::load(file.name)) {
-    for (auto entry = entries->begin(); entry != entries->end() && !repl.exit_status; ++entry)
-      repl.enter(*entry, engine::Patience::none);
-    return;
-  }
+void run_program(Repl& repl, const std::string& path) {
+  const engine::Source file{path};
   // The end of a program is not that of the session.
   const int status = repl.engine.finish(repl.engine.run({&file, 1}).value_or(0));
   if (status != 0) print_report(fmt::format("'{}' ended with the status {}\n", file.name, status));
-  repl.journal.add(fmt::format("#include \"{}\"", std::filesystem::absolute(file.name).string()), false);
+  repl.journal.add_program(std::filesystem::absolute(file.name));
+}
+
+/// An entry may need what one that faulted had defined, and that one was not saved. The rest is worth having.
+void replay(Repl& repl, const std::string& entry) {
+  try {
+    if (const auto program = Journal::program_of(entry)) return run_program(repl, *program);
+    repl.enter(entry, engine::Patience::none);
+  } catch (const Error& error) {
+    if (error.kind() == "interrupted") throw;
+    repl.console.show(error);
+  }
+}
+
+void load(Repl& repl, std::string_view argument) {
+  const std::string path = to_path(argument);
+  const auto entries = Journal::load(path);
+  if (!entries) return run_program(repl, path);
+  for (auto entry = entries->begin(); entry != entries->end() && !repl.exit_status; ++entry)
+    replay(repl, *entry);
 }
 
 void save(Repl& repl, std::string_view argument) {

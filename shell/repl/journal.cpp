@@ -15,6 +15,8 @@ namespace {
 
 constexpr std::string_view title = "// A session of accsh. :load runs it again, entry by entry.";
 constexpr std::string_view divider = "// %%";
+constexpr std::string_view before_program = "#include \"";
+constexpr std::string_view after_program = "\"  // :load";
 
 }  // namespace
 
@@ -23,6 +25,19 @@ void Journal::add(std::string_view entry, bool shows_value) {
   if (entry.empty()) return;
   const bool may_end_in_comment = entry.find("//", entry.rfind('\n') + 1) != std::string_view::npos;
   entries_.push_back(fmt::format("{}{}\n", entry, !shows_value ? "" : may_end_in_comment ? "\n;" : ";"));
+}
+
+void Journal::add_program(const std::string& path) {
+  add(fmt::format("{}{}{}", before_program, path, after_program), false);
+}
+
+std::optional<std::string> Journal::program_of(std::string_view entry) {
+  entry = trim(entry);
+  if (!entry.starts_with(before_program)) return std::nullopt;
+  entry.remove_prefix(before_program.size());
+  if (!entry.ends_with(after_program)) return std::nullopt;
+  entry.remove_suffix(after_program.size());
+  return std::string(entry);
 }
 
 void Journal::save(const std::string& path) const {

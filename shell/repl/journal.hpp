@@ -14,6 +14,11 @@ class Journal {
  public:
   /// An entry that `shows_value` gets the `;` that it lacks.
   void add(std::string_view entry, bool shows_value);
+
+  /// A program that `:load` has run is saved as an `#include`, with a comment that `program_of` knows.
+  void add_program(const std::string& path);
+  static std::optional<std::string> program_of(std::string_view entry);
+
   void clear() { entries_.clear(); }
   [[nodiscard]] std::size_t size() const { return entries_.size(); }
 

@@ -26,11 +26,29 @@ bool is_command(std::string_view line) {
   return std::ranges::count(commands(), take_word(line), &Command::name) != 0;
 }
 
-bool begins_with_else(std::string_view line) {
+/// What follows the blanks and comments at the start of `text`.
+std::string_view skip_comments(std::string_view text) {
+  while ((text = trim_start(text)).starts_with("//") || text.starts_with("/*")) {
+    const std::string_view closer = text[1] == '/' ? "\n" : "*/";
+    const std::size_t end = text.find(closer, 2);
+    if (end == std::string_view::npos) return {};
+    text.remove_prefix(end + closer.size());
+  }
+  return text;
+}
+
+/// Looks through the lines that have come already, and leaves them to be read.
+bool is_else_next(Input& input) {
   constexpr std::string_view keyword = "else";
-  line = trim_start(line);
-  return line.starts_with(keyword) &&
-         (line.size() == keyword.size() || !is_name_character(line[keyword.size()]));
+  std::string ahead;
+  while (skip_comments(ahead).empty() && input.has_more()) {
+    const std::optional<std::string> line = input.read(next_prompt);
+    if (!line) break;
+    ahead += *line;
+  }
+  input.put_back(ahead);
+  const std::string_view code = skip_comments(ahead);
+  return code.starts_with(keyword) && !is_name_character(code[keyword.size()]);  // Each line has its ending.
 }
 
 /// Gathers the lines of one entry, and runs it.
@@ -66,9 +84,7 @@ class Entry {
   Wants offer() {
     const Wants wants = repl_.enter(text_, repl_.input.has_more() ? Patience::for_else : Patience::for_rest);
     if (wants != Wants::else_branch) return wants;
-    const std::string next = repl_.input.read(next_prompt).value_or("");
-    repl_.input.put_back(next);
-    return begins_with_else(next) ? Wants::rest : repl_.enter(text_, Patience::for_rest);
+    return is_else_next(repl_.input) ? Wants::rest : repl_.enter(text_, Patience::for_rest);
   }
 
   bool read_line(Wants wants) {
@@ -92,7 +108,8 @@ void take_turn(Repl& repl) {
   const std::optional<std::string> line = repl.input.read(first_prompt);
   if (!line) {
     if (repl.input.is_terminal()) print_report("\n");
-    repl.exit_status = 0;
+    // Whoever pipes a program in has no chance to call its `main`.
+    repl.exit_status = repl.input.is_terminal() ? 0 : repl.engine.run_unused_main().value_or(0);
   } else if (trim(*line).starts_with(':')) {
     obey_command(repl, *line);
   } else if (!trim(*line).empty()) {
@@ -131,7 +148,7 @@ Wants Repl::enter(const std::string& entry, Patience patience) {
 }
 
 int run_repl(engine::Tooling& engine, const Console& console, Origin origin) {
-  Repl repl{engine, std::move(origin)};
+  Repl repl{engine, console, std::move(origin)};
   if (repl.input.is_terminal())
     print_report("accsh " ACCSH_VERSION ": C with OpenACC. :help lists the commands.\n");
   while (!repl.exit_status) {

@@ -26,6 +26,7 @@ struct Repl {
   engine::Reply::Wants enter(const std::string& entry, engine::Patience patience);
 
   engine::Tooling& engine;
+  const Console& console;
   Origin origin;
 
   CtrlC ctrl_c{engine};

@@ -49,6 +49,18 @@ class Repl(CommandTest):
                             'if (1) puts("last");', "int elsewhere = 3;", "elsewhere")
         self.assertEqual((result.stdout, result.stderr), ("zero\none\nlast\n3\n", ""))
 
+    def test_blank_lines_and_comments_may_come_before_an_else(self) -> None:
+        result = self.enter('if (0) puts("a");', "", "// else", "/* two", "lines */ else", 'puts("b");',
+                            'if (1) puts("c");', "/* else */", "4", 'if (1) puts("d");', "// the end")
+        self.assertEqual((result.stdout, result.stderr), ("b\nc\n4\nd\n", ""))
+
+    def test_the_main_of_a_piped_program_runs_once(self) -> None:
+        program = 'int main(void) { puts("ran"); return 3; }'
+        self.assertEqual(self.enter(program, "1", status=3).stdout, "1\nran\n")
+        self.assertEqual(self.enter(program, "void go(void) { main(); }", "go();").stdout, "ran\n")
+        self.assertEqual(self.enter(program + " main();").stdout, "ran\n")
+        self.assertEqual(self.enter(program, ":quit").stdout, "")
+
     def test_an_entry_waits_for_a_function_that_it_has_declared(self) -> None:
         result = self.enter("int odd(int);", "int even(int n) { return n == 0 || odd(n - 1); }", "",
                             "int odd(int n) { return n != 0 && even(n - 1); }", "even(10)")
@@ -93,6 +105,18 @@ class Repl(CommandTest):
     def test_a_saved_session_is_a_script(self) -> None:
         self.enter("int x = 1;", "oops", "++x // shown", "x++", 'printf("%d\\n", x);', ":save s.acc", ":save s.acc")
         self.assertEqual(self.accsh("s.acc").stdout, "3\n")
+
+    def test_a_saved_session_runs_its_programs_again_and_outlasts_an_error(self) -> None:
+        self.write("p.acc", "int runs; int main(void) { runs++; }")
+        self.enter("int a; abort();", "int b = a;", ":load p.acc", ":load p.acc", ":save s.acc")
+        result = self.enter(":load s.acc", "runs")
+        self.assertEqual(result.stdout, "2\n")
+        self.assertIn("'a' is not declared", result.stderr)
+
+    def test_a_variable_that_was_replaced_leaves_the_device(self) -> None:
+        replace = ":device interp", "int a[2];", "#pragma acc enter data copyin(a)", "int a[3];"
+        self.assertIn("no data is on the device", self.enter(*replace, ":present").stdout)
+        self.assertEqual(self.enter(*replace, ":device cpu").stderr, "")
 
     def test_reset_loads_the_first_files_again(self) -> None:
         result = self.accsh("--with", self.write("first.acc", "int x = 1;"), stdin="int y = x++;\n:reset\n:vars\n")
