@@ -33,8 +33,9 @@ bool is_called_often(std::atomic<std::uint32_t>& calls) {
          calls.fetch_add(1, std::memory_order_relaxed) >= often;
 }
 
-std::shared_ptr<const ir::LoweredKernel> lower(const KernelInfo& kernel, const KernelVariant& variant) {
-  std::shared_ptr<const ir::LoweredKernel> lowered = plan::lower(kernel, variant);
+std::shared_ptr<const ir::LoweredKernel> lower(const KernelInfo& kernel, const KernelVariant& variant,
+                                               const jit::Options& options) {
+  std::shared_ptr<const ir::LoweredKernel> lowered = plan::lower(kernel, variant, !options.unchecked);
   for (const ir::Function* function : lowered->functions) ir::verify(*function);
   return lowered;
 }
@@ -118,7 +119,7 @@ void BackEnds::call(runtime::Thread& thread, std::uint32_t index, const runtime:
 
 runtime::KernelCode BackEnds::compile(const KernelInfo& kernel, const KernelVariant& variant,
                                       int architecture) {
-  const std::shared_ptr<const ir::LoweredKernel> lowered = lower(kernel, variant);
+  const std::shared_ptr<const ir::LoweredKernel> lowered = lower(kernel, variant, jit_options_);
   switch (variant.processor) {
     case Processor::gpu:
       return jit::compile_for_gpu(*lowered, architecture, for_gpu(jit_options_, program_), gpu_format_,
@@ -142,8 +143,8 @@ std::string BackEnds::emit(const KernelInfo& kernel, const Emission& emission) c
   for (std::size_t bit = 0; bit < kernel.switches.size(); ++bit) variant.switches |= 1ULL << bit;
   const jit::ImageFormat format =
       emission.format == Emission::Format::ptx ? jit::ImageFormat::ptx : jit::ImageFormat::llvm_text;
-  return jit::compile_for_gpu(*lower(kernel, variant), emission.architecture, for_gpu(jit_options_, program_),
-                              format)
+  return jit::compile_for_gpu(*lower(kernel, variant, jit_options_), emission.architecture,
+                              for_gpu(jit_options_, program_), format)
       .image;
 }
 

@@ -132,7 +132,7 @@ llvm::Value* Emitter::integer_arithmetic(const ir::Node& node) {
   Values operands;
   for (const ir::Expr& operand : node.operands) {
     const ir::Expr pointer = forgets_pointers(node) ? converted_pointer(operand) : nullptr;
-    operands.push_back(pointer ? code_.as_integer(code_.part(value_of(pointer), 0)) : value_of(operand));
+    operands.push_back(pointer ? address_bits(place_of(pointer)) : value_of(operand));
   }
   llvm::Value* left = operands.front();
   llvm::Value* right = operands.back();
@@ -197,6 +197,7 @@ llvm::Value* Emitter::float_arithmetic(const ir::Node& node) {
 
 llvm::Value* Emitter::convert(const ir::Node& node) {
   const Scalar from = node.operands[0]->type;
+  if (from == Scalar::ptr && unit_.is_gpu) return address_bits(place_of(node.operands[0]));
   llvm::Value* value = value_of(node.operands[0]);
   llvm::Type* type = unit_.type_of(node.type);
   if (from == Scalar::ptr) return publish(value);

@@ -1,4 +1,6 @@
 // Variables, and accesses to memory with their checks.
+#include <llvm/IR/PatternMatch.h>
+
 #include "jit/emitter.hpp"
 
 namespace accsh::jit {
@@ -20,6 +22,11 @@ ir::Access access_to_part(ir::Access whole, Scalar part) {
 ir::Access as_made(ir::Access access, const Options& options) {
   if (options.unaligned && access.is_checked) access.align = 1;
   return access;
+}
+
+bool is_from_argument(const ir::Node* address) {
+  while (address->op == ir::Op::offset) address = address->operands[0].get();
+  return address->op == ir::Op::read && address->variable()->storage == ir::Storage::argument;
 }
 
 /// The unaliased argument that an address is an offset from, if there is one.
@@ -54,14 +61,25 @@ std::optional<std::uint64_t> Emitter::fixed_size(const ir::Variable& variable, b
 Emitter::Place Emitter::place_of(const ir::Expr& pointer) {
   if (pointer->op != ir::Op::offset) {
     llvm::Value* root = value_of(pointer);
-    return {root, root, code_.getInt64(0), pointer->op == ir::Op::address ? pointer->variable() : nullptr};
+    const bool is_argument =
+        pointer->op == ir::Op::read && pointer->variable()->storage == ir::Storage::argument;
+    return {root, root, code_.getInt64(0), pointer->op == ir::Op::address ? pointer->variable() : nullptr,
+            is_argument ? pointer->variable() : nullptr};
   }
   Place place = place_of(pointer->operands[0]);
   llvm::Value* bytes = value_of(pointer->operands[1]);
   llvm::Value* address = code_.CreatePtrAdd(code_.part(place.pointer, 0), bytes);
   place.pointer = code_.CreateInsertValue(place.root, address, 0);
-  place.offset = code_.CreateAdd(place.offset, bytes);
+  place.offset = place.offset == code_.getInt64(0) ? bytes : code_.CreateAdd(place.offset, bytes);
   return place;
+}
+
+/// Where it can, this gives a sum of integers, whose low bits LLVM can tell.
+llvm::Value* Emitter::address_bits(const Place& place) {
+  const bool is_base = place.argument != nullptr && begins_extent(*place.argument);
+  llvm::Value* root =
+      is_base ? extent_of(place.root, false).base : code_.as_integer(code_.part(place.root, 0));
+  return code_.CreateAdd(root, place.offset);
 }
 
 Emitter::Position Emitter::position_of(const Place& place, bool for_writing) {
@@ -70,6 +88,7 @@ Emitter::Position Emitter::position_of(const Place& place, bool for_writing) {
       return {place.offset, code_.getInt64(*size)};
   }
   const Extent extent = extent_of(place.root, for_writing);
+  if (place.argument != nullptr && begins_extent(*place.argument)) return {place.offset, extent.size};
   llvm::Value* start = code_.CreateSub(code_.as_integer(code_.part(place.root, 0)), extent.base);
   return {code_.CreateAdd(start, place.offset), extent.size};
 }
@@ -86,10 +105,33 @@ llvm::Value* Emitter::fits(const Position& position, llvm::Value* bytes) {
   return code_.CreateAnd(begins_inside, code_.CreateICmpULE(bytes, room));
 }
 
+/// For `argument[index]` with an `int` index, one comparison of 32 bits; else null.
+llvm::Value* Emitter::element_fits(const Place& place, llvm::Value* size_of_access) {
+  namespace pattern = llvm::PatternMatch;
+  llvm::Value* index = nullptr;
+  std::uint64_t stride = 0;
+  std::uint64_t bytes = 0;
+  if (place.argument == nullptr || !begins_extent(*place.argument) ||
+      !match(place.offset,
+             pattern::m_Mul(pattern::m_SExt(pattern::m_Value(index)), pattern::m_ConstantInt(stride))) ||
+      !match(size_of_access, pattern::m_ConstantInt(bytes)) || bytes == 0 || bytes > stride ||
+      stride > INT32_MAX)
+    return nullptr;
+  llvm::Value* size = extent_of(place.root, false).size;
+  llvm::Value* count =
+      code_.CreateUDiv(code_.CreateAdd(size, code_.getInt64(stride - bytes)), code_.getInt64(stride));
+  llvm::Value* limit = code_.CreateBinaryIntrinsic(llvm::Intrinsic::umin, count, code_.getInt64(1U << 31));
+  return code_.CreateICmpULT(code_.CreateSExt(index, code_.getInt32Ty()),
+                             code_.CreateTrunc(limit, code_.getInt32Ty()));
+}
+
 llvm::Value* Emitter::accessible(const ir::Node& node) {
-  if (unit_.options.unchecked) return code_.getTrue();
+  // A GPU thread may load what it does not need, so it tests an argument's range even without checks.
+  if (unit_.options.unchecked && !(unit_.is_gpu && is_from_argument(node.operands[0].get())))
+    return code_.getTrue();
   const Place place = place_of(node.operands[0]);
   llvm::Value* bytes = value_of(node.operands[1]);
+  if (llvm::Value* answer = element_fits(place, bytes)) return answer;
   return fits(position_of(place, node.op == ir::Op::writable), bytes);
 }
 
@@ -98,12 +140,11 @@ llvm::Value* Emitter::checked_address(const Place& place, const Use& use) {
   if (!use.access.is_checked || unit_.options.unchecked) return address;
 
   const Position position = position_of(place, use.is_write);
-  llvm::Value* is_allowed = fits(position, use.bytes);
+  llvm::Value* is_allowed = element_fits(place, use.bytes);
+  if (is_allowed == nullptr) is_allowed = fits(position, use.bytes);
   if (unit_.is_gpu && use.access.align > 1) {
-    llvm::Value* bits = place.offset;
-    if (place.variable == nullptr || place.variable->align < use.access.align) {
-      bits = code_.CreateAdd(code_.as_integer(code_.part(place.root, 0)), bits);
-    }
+    const bool is_root_aligned = place.variable != nullptr && place.variable->align >= use.access.align;
+    llvm::Value* bits = is_root_aligned ? place.offset : address_bits(place);
     is_allowed = code_.CreateAnd(is_allowed, code_.CreateIsNull(code_.CreateAnd(bits, use.access.align - 1)));
   }
   if (use.is_block) is_allowed = code_.CreateOr(is_allowed, code_.CreateIsNull(use.bytes));

@@ -195,11 +195,27 @@ void Emitter::emit_turns(const ir::For& loop, llvm::Value* end, llvm::Value* ste
   code_.fall_into(next);
   assign(*loop.counter, code_.CreateNSWAdd(read(*loop.counter), step));
   llvm::BranchInst* back_edge = code_.CreateBr(test);
-  if (loop.is_simd && !unit_.is_gpu) mark_parallel(body, back_edge);
+  llvm::SmallVector<llvm::Metadata*> properties{nullptr};
+  if (loop.is_simd && !unit_.is_gpu) properties.push_back(mark_parallel(body));
+  if (loop.unroll != 0) properties.push_back(unrolling(loop));
+  if (properties.size() > 1) {
+    llvm::MDNode* identity = llvm::MDNode::getDistinct(unit_.context, properties);
+    identity->replaceOperandWith(0, identity);
+    back_edge->setMetadata(llvm::LLVMContext::MD_loop, identity);
+  }
+}
+
+llvm::Metadata* Emitter::unrolling(const ir::For& loop) {
+  const auto named = [&](const char* name) { return llvm::MDString::get(unit_.context, name); };
+  if (loop.unroll == 1) return llvm::MDNode::get(unit_.context, named("llvm.loop.unroll.disable"));
+  if (loop.end->op == ir::Op::constant && loop.end->integer() <= loop.unroll)
+    return llvm::MDNode::get(unit_.context, named("llvm.loop.unroll.full"));
+  return llvm::MDNode::get(unit_.context, {named("llvm.loop.unroll.count"),
+                                           llvm::ConstantAsMetadata::get(code_.getInt32(loop.unroll))});
 }
 
 /// Tells the vectoriser that the accesses in `first` and all later blocks never cross iterations.
-void Emitter::mark_parallel(llvm::BasicBlock* first, llvm::BranchInst* back_edge) {
+llvm::Metadata* Emitter::mark_parallel(llvm::BasicBlock* first) {
   // Once a callee is inlined, all iterations would share its objects.
   const bool includes_calls = std::ranges::all_of(unit_.closure.definitions(), [&](const Definition& other) {
     return &other == &definition_ || other.objects.empty();
@@ -215,10 +231,7 @@ void Emitter::mark_parallel(llvm::BasicBlock* first, llvm::BranchInst* back_edge
     }
   }
   llvm::Metadata* key = llvm::MDString::get(unit_.context, "llvm.loop.parallel_accesses");
-  llvm::MDNode* loop =
-      llvm::MDNode::getDistinct(unit_.context, {nullptr, llvm::MDNode::get(unit_.context, {key, group})});
-  loop->replaceOperandWith(0, loop);
-  back_edge->setMetadata(llvm::LLVMContext::MD_loop, loop);
+  return llvm::MDNode::get(unit_.context, {key, group});
 }
 
 void Emitter::emit(const ir::Switch& stmt) {

@@ -54,6 +54,9 @@ class Emitter {
   /// The bytes of a variable that may be used, if they never change.
   virtual std::optional<std::uint64_t> fixed_size(const ir::Variable& variable, bool for_writing);
 
+  /// Whether a kernel's argument is sure to be the start of its extent.
+  virtual bool begins_extent(const ir::Variable& /*argument*/) { return false; }
+
   // Memory, once it is checked. A value is an integer or a real float.
   virtual llvm::Value* load_real(Scalar type, llvm::Value* address, const ir::Access& access) = 0;
   virtual void store_real(Scalar type, llvm::Value* value, llvm::Value* address,
@@ -111,7 +114,8 @@ class Emitter {
     llvm::Value* pointer;
     llvm::Value* root;  ///< What the pointer is an offset from. Often it does not change in a loop.
     llvm::Value* offset;
-    const ir::Variable* variable;  ///< If the root is its address.
+    const ir::Variable* variable;            ///< If the root is its address.
+    const ir::Variable* argument = nullptr;  ///< If the root is that.
   };
   struct Position {
     llvm::Value* offset;  ///< From the start of the allocation.
@@ -132,7 +136,8 @@ class Emitter {
   void emit_turns(const ir::For& loop, llvm::Value* end, llvm::Value* step, LoopExits exits,
                   llvm::function_ref<void()> begin_turn);
   void emit_body(const ir::Block& body, LoopExits exits);
-  void mark_parallel(llvm::BasicBlock* first, llvm::BranchInst* back_edge);
+  llvm::Metadata* mark_parallel(llvm::BasicBlock* first);
+  llvm::Metadata* unrolling(const ir::For& loop);
   void jump(llvm::BasicBlock* target);
   llvm::BasicBlock* block_of(std::uint32_t label);
 
@@ -158,8 +163,10 @@ class Emitter {
 
   // emit_memory.cpp
   Place place_of(const ir::Expr& pointer);
+  llvm::Value* address_bits(const Place& place);
   Position position_of(const Place& place, bool for_writing);
   llvm::Value* fits(const Position& position, llvm::Value* bytes);
+  llvm::Value* element_fits(const Place& place, llvm::Value* size_of_access);
   llvm::Value* accessible(const ir::Node& node);
   llvm::Value* checked_address(const Place& place, const Use& use);
   llvm::Value* publish(llvm::Value* pointer);

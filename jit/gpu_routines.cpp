@@ -53,13 +53,14 @@ define void @accsh_exit() alwaysinline noreturn nounwind {
   unreachable
 }
 
-define void @accsh_fail(ptr addrspace(1) %context, i64 %site, i64 %address, i64 %bytes, i64 %base, i64 %size)
+define void @accsh_fail(ptr addrspace(1) %context, i64 %site, i64 %offset, i64 %bytes, i64 %base, i64 %size)
     cold noinline noreturn nounwind {
   %is_first = call i1 @accsh_claim_fault(ptr addrspace(1) %context)
   br i1 %is_first, label %report, label %leave
 report:
   %record_member = getelementptr i8, ptr addrspace(1) %context, i64 $fault_record
   %record = load ptr addrspace(1), ptr addrspace(1) %record_member
+  %address = add i64 %base, %offset
   %with_site = insertvalue [5 x i64] poison, i64 %site, 0
   %with_address = insertvalue [5 x i64] %with_site, i64 %address, 1
   %with_bytes = insertvalue [5 x i64] %with_address, i64 %bytes, 2

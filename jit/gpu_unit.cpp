@@ -36,6 +36,10 @@ llvm::Constant* GpuUnit::add_shared(std::uint64_t bytes, std::uint64_t align) {
   return llvm::ConstantExpr::getAddrSpaceCast(memory, llvm::PointerType::getUnqual(context));
 }
 
+bool GpuUnit::begins_block(std::uint32_t argument) const {
+  return argument < kernel.variant.known.size() && kernel.variant.known[argument].has_value();
+}
+
 void GpuUnit::define_entry() {
   std::uint64_t words = runtime::gpu::header_words;
   for (const Scalar argument : kernel.arguments) words += runtime::gpu::words_of(argument);
@@ -63,8 +67,19 @@ void GpuUnit::define_entry() {
       next(hidden_parameters[context_parameter]), next(body.getInt64Ty()),
       llvm::ConstantPointerNull::get(body.getPtrTy()), body.CreateSub(stack_top, body.getInt64(stack_budget)),
       llvm::ConstantPointerNull::get(body.getPtrTy())};
-  for (llvm::Type* part : llvm::drop_begin(hidden_parameters, first_argument_parameter)) {
-    arguments.push_back(part->isPointerTy() ? in_global_memory(body, next(body.getInt64Ty())) : next(part));
+  for (std::uint32_t index = 0; index < kernel.arguments.size(); ++index) {
+    if (kernel.arguments[index] != Scalar::ptr) {
+      for (llvm::Type* part : part_types(kernel.arguments[index])) arguments.push_back(next(part));
+      continue;
+    }
+    llvm::Value* address = next(body.getInt64Ty());
+    llvm::Value* base = next(body.getInt64Ty());
+    llvm::Value* size = next(body.getInt64Ty());
+    if (begins_block(index)) {
+      base = address = body.CreateAnd(address, body.getInt64(-widest_access));
+      if (const std::int64_t bytes = kernel.variant.known[index].value_or(0)) size = body.getInt64(bytes);
+    }
+    arguments.append({in_global_memory(body, address), base, size});
   }
   body.CreateCall(function_for(*kernel.entry), arguments);
   body.CreateRetVoid();

@@ -8,8 +8,10 @@
 #include <llvm/Transforms/Utils/Local.h>
 
 #include "jit/device_math.hpp"
+#include "jit/gpu_alignment.hpp"
 #include "jit/gpu_emitter.hpp"
 #include "jit/gpu_heap.hpp"
+#include "jit/gpu_reciprocals.hpp"
 #include "jit/gpu_routines.hpp"
 #include "jit/toolchain.hpp"
 
@@ -163,6 +165,10 @@ void optimize(GpuUnit& unit, llvm::TargetMachine& machine) {
   run_passes(module, machine,
              "always-inline,function(early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm)),"
              "globaldce");
+  if (unit.kernel.variant.known.empty()) return;
+  share_reciprocal_tests(module);
+  run_passes(module, machine, "function(dce,infer-address-spaces)");
+  raise_alignments(module);
 }
 
 /// All that the rest of a compilation depends on, beside accsh itself.

@@ -36,19 +36,25 @@ bool share_test(const Group& a, const Group& b) {
 
 class RangeTest {
  public:
-  RangeTest(Nest& nest, Emitter out) : nest_(nest), test_(out) {}
+  /// The test of a GPU thread's turn `is_local`. It gives one form even to the addresses that need no test,
+  /// and loads nothing for an access that may not run.
+  RangeTest(Nest& nest, Emitter out, bool is_local = false) : nest_(nest), test_(out), is_local_(is_local) {}
 
   /// Takes an access into the test, and gives its address for where the test holds; null if it cannot.
   Expr cover(const NestAccess& access) {
     const Address& address = access.address;
-    if (!access.access.is_checked || !access.size || access.levels.size() > deepest_nest) {
+    if (!access.size || access.levels.size() > deepest_nest || !nest_.is_invariant(address.base))
       return nullptr;
-    }
-    if (!nest_.is_invariant(address.base)) return nullptr;
+    if (!is_local_ && !access.access.is_checked) return nullptr;
+    if (is_local_ && access.is_conditional && !is_argument(address.base)) return nullptr;
+    if (is_local_ && (access.is_conditional || !access.access.is_checked) &&
+        (can_fault(address.base) || can_fault(address.offset.expr())))
+      return nullptr;
     std::vector<Group> needed;
     if (!group_of(address.offset, access.levels, needed)) return nullptr;
     Group& bytes = needed[0];
     bytes.base = address.base;
+    if (!access.access.is_checked) return address.widenings.empty() ? rebuilt(bytes) : nullptr;
     bytes.high += *access.size;
     bytes.align = access.access.align;
     bytes.is_write = access.is_write;
@@ -135,7 +141,7 @@ class RangeTest {
     }
     const Expr start = test_.keep(group.form.start.expr());
     if (group.base) {
-      const Expr first = test_.keep(ir::offset(test_.keep(group.base), plan::add(start, low)));
+      const Expr first = ir::offset(test_.keep(group.base), test_.keep(plan::add(start, low)));
       test_.require_access(first, subtract(high, low), group.align, group.is_write);
       return;
     }
@@ -147,6 +153,7 @@ class RangeTest {
 
   Nest& nest_;
   Conjunction test_;
+  bool is_local_;
   std::vector<Group> groups_;
 };
 
@@ -199,7 +206,42 @@ class Hoister {
   const Hoisting& hoisting_;
 };
 
+/// Makes the loads from these addresses before the statements that may or may not need them.
+void load_early(Block& code, const std::set<Expr>& addresses, ir::Arena& arena) {
+  Block result;
+  for (Stmt& stmt : code) {
+    Emitter out(arena, result, stmt.where);
+    Block one{std::move(stmt)};
+    if (auto* loop = one[0].as<ir::For>()) {
+      load_early(loop->body, addresses, arena);
+    } else {
+      ir::rewrite(one, [&](const Expr& node) {
+        return node->op == Op::load && addresses.contains(node->operands[0]) ? out.keep(node) : nullptr;
+      });
+    }
+    out.append(std::move(one));
+  }
+  code = std::move(result);
+}
+
 }  // namespace
+
+Expr test_turn(ir::For& turn, Emitter& out) {
+  Nest nest(turn);
+  RangeTest test(nest, out, true);
+  std::set<Expr> harmless;
+  nest.for_each_access([&](const NestAccess& access) {
+    Expr address = test.cover(access);
+    if (address && access.is_conditional && access.access.is_checked && !access.access.is_volatile) {
+      const Variable& array = *access.address.base->variable();
+      if (array.is_unaliased && array.is_read_only) harmless.insert(address);
+    }
+    return address;
+  });
+  Expr holds = test.finish();
+  load_early(turn.body, harmless, out.arena());
+  return holds ? holds : i32(1);
+}
 
 std::vector<Variable*> hoist_checks(Block& block, const Hoisting& hoisting) {
   Hoister hoister(hoisting);

@@ -22,4 +22,9 @@ struct Hoisting {
 /// Nothing may be freed while a chosen loop runs. Gives the variables that hold the tests' results.
 std::vector<Variable*> hoist_checks(Block& block, const Hoisting& hoisting);
 
+/// Emits a range test for the few iterations that a GPU thread runs side by side, and gives its result.
+/// `turn` is left as it must be where the test holds. Loads under a condition are tested as if they always
+/// ran, and those of constant data then do, so that they overlap.
+Expr test_turn(ir::For& turn, Emitter& out);
+
 }  // namespace accsh::plan

@@ -4,6 +4,8 @@
 #include <utility>
 
 #include "plan/effects.hpp"
+#include "plan/gather_checks.hpp"
+#include "plan/hoist_checks.hpp"
 
 namespace accsh::plan {
 namespace {
@@ -17,13 +19,35 @@ Expr without_loads(const Expr& expr, Emitter& out) {
   return rest->op == Op::load ? out.keep(rest) : rest;
 }
 
-/// Splits each statement into its loads, its arithmetic and its store.
+/// Whether a statement leaves true that a store's address holds its value.
+bool preserves(const Stmt& stmt, const ir::Store& store) {
+  bool moves_address = false;
+  ir::walk(stmt, [&](const Stmt& inner) {
+    ir::for_each_target(inner, [&](const Variable* set) { moves_address |= mentions(store.address, set); });
+  });
+  return !moves_address && !has_side_effect(stmt);
+}
+
+/// Splits each statement into its loads, its arithmetic and its store. What was just stored is not loaded
+/// again, as the stores of other iterations will come between.
 Block in_steps(const Block& body, ir::Arena& arena) {
   Block result;
+  std::optional<ir::Store> stored;
+  const auto forwarded = [&](const Expr& node) -> Expr {
+    const bool is_same = node->op == Op::load && node->type == stored->value->type &&
+                         !node->access().is_volatile && ir::same(node->operands[0], stored->address);
+    return is_same ? stored->value : nullptr;
+  };
   for (Stmt stmt : body) {
     Emitter out(arena, result, stmt.where);
-    ir::for_each_operand(stmt, [&](Expr& operand) { operand = without_loads(operand, out); });
-    if (auto* store = stmt.as<ir::Store>()) store->value = out.keep(store->value);
+    ir::for_each_operand(stmt, [&](Expr& operand) {
+      operand = without_loads(stored ? ir::rewrite(operand, forwarded) : operand, out);
+    });
+    if (stored && !preserves(stmt, *stored)) stored.reset();
+    if (auto* store = stmt.as<ir::Store>()) {
+      store->value = out.keep(store->value);
+      if (!can_fault(store->address)) stored = *store;
+    }
     if (auto* loop = stmt.as<ir::For>()) loop->body = in_steps(loop->body, arena);
     out.append(std::move(stmt));
   }
@@ -42,7 +66,8 @@ struct Copy {
 
 /// Emits a statement of each copy in turn. From the first use of a shared variable to the last, though, one
 /// iteration finishes before the next begins.
-void emit_in_turn(std::vector<Copy> copies, const std::vector<Variable*>& shared, Emitter& out) {
+void emit_in_turn(std::vector<Copy> copies, const std::vector<Variable*>& shared, bool shares_checks,
+                  Emitter& out) {
   const Block model = copies[0].code;
   const auto uses_shared = [&](const Stmt& stmt) { return mentions_any(stmt, shared); };
   const auto uses_end =
@@ -58,8 +83,14 @@ void emit_in_turn(std::vector<Copy> copies, const std::vector<Variable*>& shared
         bodies.push_back({std::move(own.body), copy.is_real});
       }
       Emitter inner = out.into(joined.body);
-      emit_in_turn(std::move(bodies), shared, inner);
+      emit_in_turn(std::move(bodies), shared, shares_checks, inner);
       out.emit(std::move(joined));
+      continue;
+    }
+    if (shares_checks && !uses_shared(model[first])) {
+      Block step;
+      for (Copy& copy : copies) step.push_back(std::move(copy.code[first]));
+      emit_with_one_check(std::move(step), out);
       continue;
     }
     for (Copy& copy : copies) {
@@ -79,38 +110,97 @@ struct Iteration {
   Expr is_real;
 };
 
-void emit_side_by_side(const Block& body, std::vector<Iteration> iterations, Emitter& out) {
+void emit_side_by_side(const Block& body, std::vector<Iteration> iterations, const Interleaving& how,
+                       Emitter& out) {
   const Block steps = in_steps(body, out.arena());
   std::vector<Copy> copies;
   copies.reserve(iterations.size());
   for (Iteration& each : iterations)
     copies.push_back({clone(steps, out.arena(), each.counters), each.is_real});
-  emit_in_turn(std::move(copies), Effects(body).assigned_outside(), out);
+  emit_in_turn(std::move(copies), Effects(body).assigned_outside(),
+               how.shares_checks && iterations.size() > 1, out);
 }
 
-/// A loop whose counter has become the first of a strip.
-struct Turn {
-  Turn(ir::For& loop, Strip shape, Emitter& out)
-      : counter(std::exchange(loop.counter, out.declare(Scalar::i64))),
-        first(ir::read(loop.counter)),
-        end(loop.end),
-        strip(shape) {}
+Expr iteration_at(const Axis& axis, std::int64_t k) {
+  return add(axis.first, i64(k / axis.strip.run * axis.strip.distance + k % axis.strip.run));
+}
 
-  [[nodiscard]] Expr at(std::int64_t k) const { return add(first, i64(k * strip.distance)); }
-  [[nodiscard]] Expr is_whole() const { return less(at(strip.iterations - 1), end); }
+Expr is_whole(const Axis& axis) {
+  const Expr ends_inside = less(iteration_at(axis, axis.strip.iterations - 1), axis.end);
+  return axis.strip.lead == 0 ? ends_inside : both(less_equal(i64(0), axis.first), ends_inside);
+}
 
-  [[nodiscard]] Block one_by_one(Block body, Location where) const {
-    return {
-        {ir::For{counter, first, minimum(end, at(strip.iterations)), i64(strip.distance), std::move(body)},
-         where}};
+/// The rare turn that is not whole, or fails its test. It is compiled for size.
+Block one_by_one(const Axis& axis, Block body, const Interleaving& how, Emitter& at) {
+  const Strip& strip = axis.strip;
+  const std::uint32_t unroll = how.inner_unroll != 0 ? 1 : 0;
+  const Expr end = minimum(axis.end, add(axis.first, i64(strip.iterations / strip.run * strip.distance)));
+  Block result;
+  Emitter out = at.into(result);
+  ir::For runs{axis.counter, axis.first, end, i64(strip.distance), std::move(body), false, nullptr, unroll};
+  if (strip.run > 1 || strip.lead != 0) {
+    ir::For members = std::move(runs);
+    runs = {out.declare(Scalar::i64), axis.first, end, i64(strip.distance), {}, false, nullptr, unroll};
+    members.begin = maximum(ir::read(runs.counter), i64(0));
+    members.end = minimum(axis.end, add(ir::read(runs.counter), i64(strip.run)));
+    members.step = i64(1);
+    out.into(runs.body).emit(std::move(members));
+  }
+  out.emit(std::move(runs));
+  return result;
+}
+
+/// A whole turn as a nest of loops that count from 0, over the runs and the members of each axis.
+class TurnNest {
+ public:
+  TurnNest(const Block& body, const std::vector<Axis>& axes, Emitter& out) {
+    Block* inner = &nest_;
+    const auto add_loop = [&](std::int64_t count) {
+      Variable* index = out.declare(Scalar::i64);
+      out.into(*inner).emit(ir::For{index, i64(0), i64(count), i64(1)});
+      inner = &inner->back().as<ir::For>()->body;
+      indices_.emplace_back(index, count);
+      return ir::read(index);
+    };
+    std::vector<Expr> values;
+    values.reserve(axes.size());
+    for (const Axis& axis : axes) {
+      const Expr run = multiply(add_loop(axis.strip.iterations / axis.strip.run), i64(axis.strip.distance));
+      values.push_back(add(add(axis.first, run), add_loop(axis.strip.run)));
+    }
+    VariableMap names;
+    for (std::size_t d = 0; d < axes.size(); ++d)
+      names[axes[d].counter] = out.into(*inner).variable(values[d]);
+    out.into(*inner).append(clone(body, out.arena(), names));
   }
 
-  Variable* counter;
-  Expr first, end;
-  Strip strip;
+  ir::For& outermost() { return *nest_[0].as<ir::For>(); }
+
+  Block& body() {
+    Block* inner = &nest_;
+    for (std::size_t d = 0; d < indices_.size(); ++d) inner = &inner->back().as<ir::For>()->body;
+    return *inner;
+  }
+
+  std::vector<Iteration> iterations(Emitter& out) const {
+    std::vector<Iteration> all(1);
+    for (const auto& [index, count] : indices_) {
+      std::vector<Iteration> longer;
+      for (const Iteration& outer : all) {
+        for (std::int64_t k = 0; k < count; ++k)
+          longer.emplace_back(outer).counters[index] = out.variable(i64(k));
+      }
+      all = std::move(longer);
+    }
+    return all;
+  }
+
+ private:
+  Block nest_;
+  std::vector<std::pair<Variable*, std::int64_t>> indices_;
 };
 
-/// Whether iterations past the end may repeat the last one and drop what they compute.
+/// Whether iterations past the end may repeat the first one and drop what they compute.
 bool can_be_repeated(const Block& body) {
   const std::vector<Variable*> shared = Effects(body).assigned_outside();
   const auto uses_shared = [&](const Stmt& stmt) { return mentions_any(stmt, shared); };
@@ -118,33 +208,62 @@ bool can_be_repeated(const Block& body) {
   return std::ranges::none_of(body, has_side_effect) && std::all_of(first_use, body.end(), uses_shared);
 }
 
-bool is_plain(const Block& body, const Effects& effects, int most_nodes) {
+void emit_repeating_first(const Block& body, const Axis& axis, const Interleaving& how, Emitter& out) {
+  std::vector<Iteration> iterations;
+  iterations.reserve(static_cast<std::size_t>(axis.strip.iterations));
+  for (std::int64_t k = 0; k < axis.strip.iterations; ++k) {
+    const Expr own = iteration_at(axis, k);
+    const Expr is_real = k > 0 ? out.keep(less(own, axis.end)) : nullptr;
+    iterations.push_back(
+        {{{axis.counter, out.variable(is_real ? ir::select(is_real, own, axis.first) : own)}}, is_real});
+  }
+  emit_side_by_side(body, std::move(iterations), how, out);
+}
+
+/// The size of the code, with that of the functions that it calls.
+int nodes_of(const Block& body, int calls_to_follow) {
+  constexpr int math_nodes = 10;
+  constexpr int unknown_nodes = 1000;
   int nodes = 0;
-  ir::walk_nodes(body, [&](const ir::Node& node) { nodes += node.op == Op::math ? 10 : 1; });
-  return nodes <= most_nodes && !ir::any_stmt(body, [&](const Stmt& stmt) {
+  ir::walk_nodes(body, [&](const ir::Node& node) { nodes += node.op == Op::math ? math_nodes : 1; });
+  ir::walk(body, [&](const Stmt& stmt) {
+    const auto* call = stmt.as<ir::Call>();
+    if (call == nullptr) return;
+    const bool is_known = call->function != nullptr && calls_to_follow > 0 && nodes < unknown_nodes &&
+                          !ir::contains<ir::For, ir::Loop>(call->function->body);
+    nodes += is_known ? nodes_of(call->function->body, calls_to_follow - 1) : unknown_nodes;
+  });
+  return nodes;
+}
+
+bool is_plain(const Block& body, const Effects& effects, int most_nodes) {
+  return effects.opaque_call() == nullptr && nodes_of(body, 2) <= most_nodes &&
+         !ir::any_stmt(body, [&](const Stmt& stmt) {
            if (const auto* declare = stmt.as<ir::Declare>()) return declare->variable->in_memory();
            if (const auto* loop = stmt.as<ir::For>()) return !effects.is_invariant(loop->end);
            if (stmt.is<ir::If>()) return ir::contains<ir::For>(stmt);
-           return !stmt.is<ir::Assign, ir::Store, ir::Atomic>();
+           return !stmt.is<ir::Assign, ir::Store, ir::Atomic, ir::Call>();
          });
 }
 
-/// Lets the loads of later turns start before the arithmetic of this one ends.
-void unroll_inner_loops(Block& tile, std::int64_t factor, ir::Arena& arena) {
-  expand(tile, arena, [&](Stmt& stmt, Emitter& out) {
+/// Unrolls short loops whole, so that neighbouring turns share their loads, and the innermost of the others
+/// by `factor`. Gives how many copies of a statement there then are, or nothing if a loop is left.
+std::optional<std::int64_t> unroll_loops(Block& code, std::int64_t most_copies, std::uint32_t factor) {
+  std::optional<std::int64_t> copies = 1;
+  for (Stmt& stmt : code) {
     auto* loop = stmt.as<ir::For>();
-    if (loop == nullptr || ir::contains<ir::For>(loop->body)) return out.append(std::move(stmt));
-    const Expr whole = out.keep(multiply(divide(loop->end, i64(factor)), i64(factor)));
-    ir::For unrolled{out.declare(Scalar::i64), i64(0), whole, i64(factor)};
-    Emitter body = out.into(unrolled.body);
-    for (std::int64_t k = 0; k < factor; ++k) {
-      VariableMap names{{loop->counter, body.variable(add(ir::read(unrolled.counter), i64(k)))}};
-      body.append(clone(loop->body, arena, names));
+    if (loop == nullptr) continue;
+    const auto inner = unroll_loops(loop->body, most_copies, factor);
+    const std::int64_t count = std::max<std::int64_t>(ir::constant_of(loop->end).value_or(INT64_MAX), 1);
+    if (inner && count <= most_copies / *inner) {
+      loop->unroll = static_cast<std::uint32_t>(count);
+      if (copies) copies = std::max(*copies, count * *inner);
+    } else {
+      loop->unroll = inner == 1 ? factor : 1;
+      copies.reset();
     }
-    out.emit(std::move(unrolled));
-    loop->begin = whole;
-    out.append(std::move(stmt));
-  });
+  }
+  return copies;
 }
 
 }  // namespace
@@ -155,11 +274,22 @@ bool can_interleave(const ir::For& loop) {
          is_plain(loop.body, Effects(loop), most_nodes);
 }
 
+std::vector<ir::For*> tileable_nest(ir::For& rows) {
+  constexpr int most_nodes = 400;
+  std::vector<ir::For*> nest{&rows};
+  do {
+    Block& body = nest.back()->body;
+    if (body.empty() || !is_parallel_loop(body.back())) return {};
+    nest.push_back(body.back().as<ir::For>());
+  } while (nest.back()->schedule->joins_outer);
+  const Schedule& last = *nest.back()->schedule;
+  const bool is_nest = last.levels.gang && last.levels.vector && !last.is_fallback;
+  return is_nest && is_plain(rows.body, Effects(rows), most_nodes) ? nest : std::vector<ir::For*>{};
+}
+
 ir::For* tiled_inner_loop(ir::For& rows) {
-  constexpr int most_nodes = 250;
-  const Schedule* inner = rows.body.empty() ? nullptr : schedule_of(rows.body.back());
-  const bool is_nest = inner != nullptr && inner->levels.gang && inner->levels.vector && !inner->is_fallback;
-  return is_nest && is_plain(rows.body, Effects(rows), most_nodes) ? rows.body.back().as<ir::For>() : nullptr;
+  const std::vector<ir::For*> nest = tileable_nest(rows);
+  return nest.size() == 2 ? nest[1] : nullptr;
 }
 
 bool has_uneven_count(const ir::For& loop, const Block& kernel) {
@@ -169,25 +299,50 @@ bool has_uneven_count(const ir::For& loop, const Block& kernel) {
   });
 }
 
-void interleave(ir::For& loop, Strip strip, bool is_often_short, Emitter& out) {
-  const Turn turn(loop, strip, out);
+Axis axis_of(ir::For& loop, Strip strip, Emitter& out) {
+  Variable* counter = std::exchange(loop.counter, out.declare(Scalar::i64));
+  return {counter, ir::read(loop.counter), loop.end, strip};
+}
+
+void emit_turn(const Block& body, const std::vector<Axis>& axes, Interleaving how, Emitter& out) {
+  constexpr std::int64_t most_copies = 1024;
+  if (how.is_often_short && axes.size() == 1 && axes[0].strip.lead == 0 && can_be_repeated(body))
+    return emit_repeating_first(body, axes[0], how, out);
+
+  TurnNest nest(body, axes, out);
+  ir::If turn{how.tests_turn ? test_turn(nest.outermost(), out) : i32(1), {}, body};
+  Emitter in_whole = out.into(turn.then);
+  std::vector<Iteration> iterations = nest.iterations(in_whole);
+  const auto copies = static_cast<std::int64_t>(iterations.size());
+  emit_side_by_side(nest.body(), std::move(iterations), how, in_whole);
+  if (how.inner_unroll != 0) {
+    unroll_loops(turn.then, most_copies / copies, how.inner_unroll);
+    unroll_loops(turn.otherwise, 1, how.inner_unroll);
+  }
+  Expr has_iterations = i32(1);
+  for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
+    if (axis->strip.iterations == 1) {
+      has_iterations = both(is_whole(*axis), has_iterations);
+      turn.otherwise.emplace(turn.otherwise.begin(), ir::Assign{axis->counter, axis->first}, out.where());
+    } else {
+      turn.condition = both(is_whole(*axis), turn.condition);
+      turn.otherwise = one_by_one(*axis, std::move(turn.otherwise), how, out);
+    }
+  }
+  if (ir::constant_of(has_iterations)) return out.emit(std::move(turn));
+  out.emit(ir::If{has_iterations, {{std::move(turn), out.where()}}, {}});
+}
+
+void take_one_by_one(ir::For& loop, Strip strip, Emitter& out) {
+  const Axis axis = axis_of(loop, strip, out);
+  loop.body = one_by_one(axis, std::move(loop.body), {.inner_unroll = 1}, out);
+}
+
+void interleave(ir::For& loop, Strip strip, Interleaving how, Emitter& out) {
+  const Axis axis = axis_of(loop, strip, out);
   const Block body = std::exchange(loop.body, {});
-  const bool repeats_last = is_often_short && can_be_repeated(body);
-  Block whole;
-  Emitter in_whole = out.into(whole);
-  std::vector<Iteration> iterations;
-  iterations.reserve(static_cast<std::size_t>(strip.iterations));
-  for (std::int64_t k = 0; k < strip.iterations; ++k) {
-    const Expr is_real = repeats_last && k > 0 ? in_whole.keep(less(turn.at(k), turn.end)) : nullptr;
-    const Expr value = is_real ? ir::select(is_real, turn.at(k), turn.first) : turn.at(k);
-    iterations.push_back({{{turn.counter, in_whole.variable(value)}}, is_real});
-  }
-  emit_side_by_side(body, std::move(iterations), in_whole);
-  if (repeats_last) {
-    loop.body = std::move(whole);
-  } else {
-    out.into(loop.body).emit(ir::If{turn.is_whole(), std::move(whole), turn.one_by_one(body, out.where())});
-  }
+  Emitter turn = out.into(loop.body);
+  emit_turn(body, {axis}, how, turn);
 }
 
 void interleave_tile(ir::For& rows, Strip down, Strip across, Emitter& out) {
@@ -200,23 +355,9 @@ void interleave_tile(ir::For& rows, Strip down, Strip across, Emitter& out) {
   out.emit(ir::Declare{columns.counter});
   out.into(body).append(std::exchange(columns.body, {}));
 
-  const Turn row(rows, down, out);
-  const Turn column(columns, across, out);
-  Block whole;
-  Emitter in_whole = out.into(whole);
-  std::vector<Iteration> iterations;
-  for (std::int64_t r = 0; r < down.iterations; ++r) {
-    Variable* own_row = in_whole.variable(row.at(r));
-    for (std::int64_t c = 0; c < across.iterations; ++c) {
-      iterations.push_back({{{row.counter, own_row}, {column.counter, in_whole.variable(column.at(c))}}});
-    }
-  }
-  emit_side_by_side(body, std::move(iterations), in_whole);
-  const bool is_for_gpu = across.distance > 1;
-  if (is_for_gpu) unroll_inner_loops(whole, 4, out.arena());
-  out.into(columns.body)
-      .emit(ir::If{both(row.is_whole(), column.is_whole()), std::move(whole),
-                   row.one_by_one(column.one_by_one(std::move(body), out.where()), out.where())});
+  const std::vector axes{axis_of(rows, down, out), axis_of(columns, across, out)};
+  Emitter turn = out.into(columns.body);
+  emit_turn(body, axes, {}, turn);
   out.into(rows.body).emit(std::move(columns));
 }
 

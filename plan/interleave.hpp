@@ -1,34 +1,62 @@
 // Runs several iterations of a parallel loop side by side in one thread. Their loads then overlap, and where
-// they read the same elements in an inner loop, those are loaded once. Their independence is all that this
-// needs: no analysis of aliases.
+// they read the same elements, those are loaded once. Their independence is all that this needs: no analysis
+// of aliases.
 #pragma once
 
 #include "plan/kernel.hpp"
 
 namespace accsh::plan {
 
-/// The iterations that one turn of a loop runs: so many, from its counter on, `distance` apart.
+/// The iterations that one turn of a loop runs: so many, from its counter on, in runs of neighbours that
+/// begin `distance` apart.
 struct Strip {
   std::int64_t iterations = 1;
   std::int64_t distance = 1;
+  std::int64_t run = 1;
+  std::int64_t lead = 0;  ///< The first strip begins this far before iteration 0, so that all are aligned.
 };
 
-/// Whether the body is short and has no jumps, calls or arrays of its own, and each loop in it has the same
-/// count in every iteration.
+/// One dimension of a turn: `counter` takes the values of the strip from `first` on that lie in `[0, end)`.
+struct Axis {
+  Variable* counter = nullptr;
+  Expr first, end;
+  Strip strip;
+};
+
+struct Interleaving {
+  bool is_often_short = false;  ///< A short strip is run side by side too, if it stores nothing.
+  bool tests_turn = false;      ///< One range test for the turn takes the place of the checks that are left.
+  bool shares_checks = false;   ///< The iterations share one branch for each check that is left after that.
+  std::uint32_t inner_unroll = 0;  ///< If not 0, loops in the body are unrolled: whole, or so many times.
+};
+
+/// Whether the body is short and has no jumps, effectful calls or arrays of its own, and each loop in it has
+/// the same count in every iteration.
 bool can_interleave(const ir::For& loop);
 
-/// The inner loop of a `rows` nest whose iterations can be interleaved in both dimensions; else null.
+/// The loops of a `rows` nest, from the outermost, if it can be interleaved in two dimensions; else none.
+std::vector<ir::For*> tileable_nest(ir::For& rows);
+
+/// The inner loop of such a nest, if it has just two; else null.
 ir::For* tiled_inner_loop(ir::For& rows);
 
 /// Whether the count of a loop in `kernel` is set anew by a loop around it, as for the rows of a sparse
 /// matrix.
 bool has_uneven_count(const ir::For& loop, const Block& kernel);
 
-/// Makes each turn of the loop run a strip, or what is left of one. The loop's step is already a strip's
-/// span or more. Where `is_often_short`, a short strip is run side by side too, if it stores nothing.
-void interleave(ir::For& loop, Strip strip, bool is_often_short, Emitter& out);
+/// Gives a loop a new counter, which begins each strip. Its step is already a strip's span or more.
+Axis axis_of(ir::For& loop, Strip strip, Emitter& out);
 
-/// The same for a `rows` nest: each turn runs a tile.
+/// Emits one turn: `body` for each point of the axes.
+void emit_turn(const Block& body, const std::vector<Axis>& axes, Interleaving how, Emitter& out);
+
+/// Makes each turn of the loop run a strip, or what is left of one.
+void interleave(ir::For& loop, Strip strip, Interleaving how, Emitter& out);
+
+/// Makes each turn run the same iterations as `interleave` does, in the least code.
+void take_one_by_one(ir::For& loop, Strip strip, Emitter& out);
+
+/// As `interleave`, for a `rows` nest of two loops: each turn runs a tile.
 void interleave_tile(ir::For& rows, Strip down, Strip across, Emitter& out);
 
 }  // namespace accsh::plan

@@ -25,6 +25,7 @@ struct Schedule {
   bool joins_outer = false;  ///< It forms one index space with the loop around it, and ends that one's body.
   bool is_fallback = false;  ///< It runs only where a range test has failed, so its speed matters little.
   bool is_per_thread = false;  ///< Not shared out: every thread runs it, on memory of its own.
+  bool is_tile = false;        ///< Made in lowering: it runs over the rows of one GPU thread's tile.
 
   [[nodiscard]] bool is_parallel() const { return directive.mode == LoopDirective::Mode::independent; }
 };
@@ -101,6 +102,8 @@ struct Kernel : KernelInfo {
   bool has_lone_threads = false;  ///< As in its region.
   std::optional<Tally> tally;
   CpuTile cpu_tile;
+  std::size_t tiled_depth = 0;  ///< The loop of a `rows` nest that `row_unroll` is for, from the outermost.
+  bool slides = false;          ///< Neighbouring lanes read much the same elements, as in a convolution.
 };
 
 }  // namespace accsh::plan

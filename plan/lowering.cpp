@@ -3,10 +3,13 @@
 #include <algorithm>
 #include <cctype>
 
+#include "plan/constants.hpp"
 #include "plan/counted_loop.hpp"
+#include "plan/effects.hpp"
 #include "plan/hoist_checks.hpp"
 #include "plan/interleave.hpp"
 #include "plan/planner.hpp"
+#include "plan/strips.hpp"
 #include "plan/tally.hpp"
 #include "plan/tight_nest.hpp"
 #include "support/diagnostic.hpp"
@@ -38,11 +41,15 @@ void specialise(Lowering& lowering, Block& body) {
   const std::vector<std::uint32_t>& switches = lowering.kernel.switches;
   ir::rewrite(body, [&](const Expr& node) -> Expr {
     if (node->op != Op::read || node->variable()->storage != ir::Storage::argument) return nullptr;
-    const auto found = std::ranges::find(switches, node->variable()->index);
+    const std::uint32_t index = node->variable()->index;
+    if (const auto value = lowering.known(index); value && is_integer(node->type))
+      return ir::integer(node->type, *value);
+    const auto found = std::ranges::find(switches, index);
     return found == switches.end()
                ? nullptr
                : i32(static_cast<std::int64_t>(variant.switches >> (found - switches.begin()) & 1));
   });
+  propagate_constants(body);
   const LabelUses uses = count_label_uses(body);
   expand(body, lowering.arena(), [&](Stmt& stmt, Emitter& out) {
     const auto* call = stmt.as<ir::Call>();
@@ -64,12 +71,24 @@ void hoist_inner_checks(Lowering& lowering, ir::Function& function) {
   const bool is_entry = &function == lowering.lowered.entry;
   const KernelVariant& variant = lowering.variant();
   const Block before = function.body;
+  VariableSet in_strips;
+  ir::walk(before, [&](const Stmt& stmt) {
+    const Schedule* schedule = schedule_of(stmt);
+    const bool has_strips = variant.unroll * variant.row_unroll > 1 && schedule != nullptr &&
+                            schedule->levels.vector && can_interleave(*stmt.as<ir::For>());
+    if (!has_strips || loads_pointers(before)) return;
+    ir::walk(stmt, [&](const Stmt& inner) {
+      if (const auto* loop = inner.as<ir::For>()) in_strips.insert(loop->counter);
+    });
+  });
   const auto repays_test = [&](const ir::For& loop, int depth) {
     const Schedule* schedule = loop.schedule.get();
     if (schedule == nullptr || schedule->joins_outer || schedule->is_fallback || (is_entry && depth == 0))
       return false;
-    return variant.processor != Processor::gpu || !schedule->levels.any() ||
-           (variant.unroll > 1 && !has_uneven_count(loop, before));
+    if (variant.processor != Processor::gpu) return true;
+    // A loop that is interleaved gets a test for each turn instead.
+    if (is_entry && in_strips.contains(loop.counter)) return false;
+    return !schedule->levels.any() || (variant.unroll > 1 && !has_uneven_count(loop, before));
   };
   hoist_checks(function.body, {lowering.arena(), function.label_count, repays_test});
 }
@@ -115,17 +134,37 @@ Expr Lowering::gang() const {
   return add(multiply(add(multiply(gang_in(2), gangs_in(1)), gang_in(1)), gangs_in(0)), gang_in(0));
 }
 Expr Lowering::gangs() const { return multiply(multiply(gangs_in(2), gangs_in(1)), gangs_in(0)); }
-Expr Lowering::worker() const { return variant().workers == 1 ? i64(0) : ir::query(ir::Query::worker); }
-Expr Lowering::lane() const { return variant().lanes == 1 ? i64(0) : ir::query(ir::Query::lane); }
-Expr Lowering::thread() const { return add(multiply(worker(), i64(variant().lanes)), lane()); }
 
-std::unique_ptr<ir::LoweredKernel> lower(const KernelInfo& info, const KernelVariant& variant) {
+Expr Lowering::worker() const {
+  if (variant().has_columns) return ir::binary(Op::bit_and, thread(), i64(variant().workers - 1));
+  return variant().workers == 1 ? i64(0) : ir::query(ir::Query::worker);
+}
+
+Expr Lowering::lane() const {
+  if (variant().has_columns) return divide(thread(), i64(variant().workers));
+  return variant().lanes == 1 ? i64(0) : ir::query(ir::Query::lane);
+}
+
+Expr Lowering::thread() const {
+  const auto index = [](ir::Query which, std::uint32_t count) {
+    return count == 1 ? i64(0) : ir::query(which);
+  };
+  return add(multiply(index(ir::Query::worker, variant().workers), i64(variant().lanes)),
+             index(ir::Query::lane, variant().lanes));
+}
+
+std::optional<std::int64_t> Lowering::known(std::uint32_t argument) const {
+  return argument < variant().known.size() ? variant().known[argument] : std::nullopt;
+}
+
+std::unique_ptr<ir::LoweredKernel> lower(const KernelInfo& info, const KernelVariant& variant,
+                                         bool has_checks) {
   const auto& kernel = static_cast<const Kernel&>(info);
   auto lowered = std::make_unique<ir::LoweredKernel>();
   lowered->name = name_for(kernel);
   lowered->variant = variant;
   lowered->arguments = kernel.arguments;
-  Lowering lowering(kernel, *lowered);
+  Lowering lowering(kernel, *lowered, has_checks);
   VariableMap names;
   for (Variable* parameter : kernel.parameters) {
     Variable* own = names[parameter] = lowering.parameters.emplace_back(lowered->arena.add(*parameter));
@@ -148,6 +187,7 @@ std::unique_ptr<ir::LoweredKernel> lower(const KernelInfo& info, const KernelVar
   if (variant.processor != Processor::interpreter) {
     for (ir::Function* function : lowered->functions) hoist_inner_checks(lowering, *function);
   }
+  if (variant.row_unroll > 1) cut_rows_into_tiles(lowering);
   flatten_joined_loops(lowering.body(), lowered->arena);
   keep_tally(lowering);
   if (variant.processor == Processor::interpreter && variant.one_gang) reduce_in_order(lowering, names);

@@ -8,7 +8,8 @@ namespace accsh::plan {
 /// A kernel on its way, and what it has asked of the runtime so far.
 class Lowering {
  public:
-  Lowering(const Kernel& source, ir::LoweredKernel& result) : kernel(source), lowered(result) {}
+  Lowering(const Kernel& source, ir::LoweredKernel& result, bool is_checked)
+      : kernel(source), lowered(result), has_checks(is_checked) {}
 
   /// Asks for scratch memory, and gives the address of the share of the owner that runs.
   Expr scratch(const ScratchRequest& request);
@@ -31,8 +32,12 @@ class Lowering {
   [[nodiscard]] Expr thread() const;
   [[nodiscard]] std::uint32_t threads() const { return variant().workers * variant().lanes; }
 
+  /// See `KernelVariant::known`.
+  [[nodiscard]] std::optional<std::int64_t> known(std::uint32_t argument) const;
+
   const Kernel& kernel;
   ir::LoweredKernel& lowered;
+  bool has_checks;
   std::vector<Variable*> parameters;
 };
 

@@ -7,6 +7,7 @@
 #include "plan/captures.hpp"
 #include "plan/certain_races.hpp"
 #include "plan/check_marks.hpp"
+#include "plan/constants.hpp"
 #include "plan/data_calls.hpp"
 #include "plan/hoist_checks.hpp"
 #include "plan/host_values.hpp"
@@ -45,6 +46,7 @@ class Launch {
     for (Variable* each : switches) kernel_.switches.push_back(parameter_for(each)->index);
     if (kernel_.tally) kernel_.tally->array = parameter_for(kernel_.tally->array);
     mark_unwritten_pointers();
+    kernel_.sizes = size_arguments(kernel_);
 
     const auto or_else = [](const Expr& value, std::int64_t otherwise) {
       return value ? value : i64(otherwise);
@@ -106,7 +108,11 @@ class Launch {
     });
     ir::edit(kernel_.body, [&](Stmt& stmt) {
       auto* loop = stmt.as<ir::For>();
-      if (const Expr count = loop != nullptr ? values_.exact(loop->end) : nullptr) loop->end = count;
+      if (loop == nullptr) return;
+      const Expr count = values_.exact(loop->end);
+      if (count) loop->end = count;
+      if (!count && loop->schedule && (loop->schedule->levels.gang || loop->schedule->joins_outer))
+        kernel_.has_fixed_rows = false;
     });
   }
 
@@ -233,7 +239,6 @@ void outline(const Context& context, Region region, Emitter& host) {
   move_invariants(kernel.body, arena);
   if (!context.options.is_for_check) find_tally(kernel);
   tune(kernel);
-  report_tuning(context, kernel);
 
   const std::vector<Variable*> range_tests =
       hoist_checks(kernel.body, {arena, kernel.label_count, [&](const ir::For& loop, int depth) {
@@ -241,6 +246,7 @@ void outline(const Context& context, Region region, Emitter& host) {
                                           !loop.schedule->is_per_thread;
                                  }});
   Launch(context, region, kernel, captured.host_copies, host).emit(range_tests);
+  report_tuning(context, kernel);
   emit_region_end(context, host);
   host.append(std::move(captured.afterwards));
 }

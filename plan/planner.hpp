@@ -52,7 +52,8 @@ class Planner {
 };
 
 /// Shares the loops of a kernel out for one processor and shape. `kernel` comes from a `Planner`.
-std::unique_ptr<ir::LoweredKernel> lower(const KernelInfo& kernel, const KernelVariant& variant);
+std::unique_ptr<ir::LoweredKernel> lower(const KernelInfo& kernel, const KernelVariant& variant,
+                                         bool has_checks);
 
 /// The code of a host function for a native compiler: counted loops have one range test in place of the
 /// checks on their affine indices. New variables go to `arena`.

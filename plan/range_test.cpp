@@ -4,6 +4,23 @@
 
 namespace accsh::plan {
 
+std::pair<Expr, Expr> split_address(Expr address) {
+  Expr distance = i64(0);
+  for (; address->op == Op::offset; address = address->operands[0])
+    distance = add(address->operands[1], distance);
+  return {address, distance};
+}
+
+bool is_argument(const Expr& value) {
+  return value->op == Op::read && value->variable()->storage == ir::Storage::argument;
+}
+
+Expr can_access(const Expr& pointer, const Expr& size, std::uint32_t align, bool for_writing) {
+  const Expr is_inside = ir::accessible(pointer, size, for_writing);
+  return align == 1 ? is_inside
+                    : both(is_inside, equal(ir::binary(Op::bit_and, wide(pointer), i64(align - 1)), i64(0)));
+}
+
 Expr Conjunction::safe(const Expr& expr) {
   return ir::rewrite(expr, [&](const Expr& node) -> Expr {
     const bool divides = std::holds_alternative<const Site*>(node->detail);
@@ -42,8 +59,7 @@ void Conjunction::require(const Expr& test) {
 
 void Conjunction::require_access(const Expr& pointer, const Expr& size, std::uint32_t align,
                                  bool for_writing) {
-  require(ir::accessible(pointer, size, for_writing));
-  if (align > 1) require(equal(ir::binary(Op::bit_and, wide(pointer), i64(align - 1)), i64(0)));
+  require(can_access(pointer, size, align, for_writing));
 }
 
 }  // namespace accsh::plan

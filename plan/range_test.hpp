@@ -5,6 +5,14 @@
 
 namespace accsh::plan {
 
+/// An address as the pointer that it starts from, and the bytes from there.
+std::pair<Expr, Expr> split_address(Expr address);
+
+bool is_argument(const Expr& value);
+
+/// Whether an access would pass its check. It reads `pointer` twice.
+Expr can_access(const Expr& pointer, const Expr& size, std::uint32_t align, bool for_writing);
+
 /// A growing conjunction. A load or a division in it runs only if all before it held and it cannot fault.
 class Conjunction {
  public:

@@ -131,6 +131,11 @@ void emit_fold(const Fold& fold, Emitter& out) {
                .site = out.arena().add(Site{out.where(), "reduction"})});
 }
 
+bool needs_whole_group(const Stmt& stmt) {
+  const Schedule* schedule = schedule_of(stmt);
+  return fold_of(stmt) || (schedule != nullptr && (schedule->levels.any() || schedule->is_per_thread));
+}
+
 std::optional<Fold> fold_of(const Stmt& stmt) {
   const auto* call = stmt.as<ir::Call>();
   if (call == nullptr || call->builtin != &fold_builtin) return std::nullopt;

@@ -39,4 +39,7 @@ std::optional<Fold> fold_of(const Stmt& stmt);
 /// Where the result has what a partial one has at `offset`.
 Expr place_in(const Reduced& what, const Expr& target, const Expr& offset);
 
+/// Whether all threads that reach a statement together must run it: it is a fold, or a loop that they share.
+bool needs_whole_group(const Stmt& stmt);
+
 }  // namespace accsh::plan

@@ -3,19 +3,12 @@
 #include <algorithm>
 
 #include "plan/effects.hpp"
+#include "plan/range_test.hpp"
 
 namespace accsh::plan {
 namespace {
 
 enum Switch : std::uint8_t { is_small, covers_few, fits_table };
-
-/// An address as the pointer that it starts from, and the bytes from there.
-std::pair<Expr, Expr> split(Expr address) {
-  Expr distance = i64(0);
-  for (; address->op == Op::offset; address = address->operands[0])
-    distance = add(distance, address->operands[1]);
-  return {address, distance};
-}
 
 /// What an update adds; null if it does something else.
 Expr amount_of(const ir::Atomic& atomic) {
@@ -42,7 +35,7 @@ bool is_only_added_to(const Block& body, const Variable* array, Scalar type) {
   ir::walk(body, [&](const Stmt& stmt) {
     const auto* atomic = stmt.as<ir::Atomic>();
     if (atomic == nullptr || !amount_of(*atomic) || atomic->previous->scalar != type) return;
-    if (is_read_of(split(atomic->address).first, array) && count_reads(body, atomic->previous) == 1)
+    if (is_read_of(split_address(atomic->address).first, array) && count_reads(body, atomic->previous) == 1)
       ++updates;
   });
   return updates == count_reads(body, array);
@@ -69,9 +62,9 @@ class Table {
   /// An element beyond the table, or out of bounds, still gets the update itself.
   void redirect(Stmt& stmt, Emitter& out) const {
     const auto* atomic = stmt.as<ir::Atomic>();
-    if (atomic == nullptr || !is_read_of(split(atomic->address).first, array_))
+    if (atomic == nullptr || !is_read_of(split_address(atomic->address).first, array_))
       return out.append(std::move(stmt));
-    const Expr distance = out.keep(split(atomic->address).second);
+    const Expr distance = out.keep(split_address(atomic->address).second);
     ir::Atomic direct = *atomic;
     direct.address = ir::offset(ir::read(array_), distance);
     Expr is_held = both(less(ir::convert(Scalar::u64, distance), ir::integer(Scalar::u64, elements_ * size_)),
@@ -130,7 +123,7 @@ void find_tally(Kernel& kernel) {
   kernel.has_gang_tallies = ir::any_stmt(kernel.body, [&](const Stmt& stmt) {
     const auto* atomic = stmt.as<ir::Atomic>();
     if (atomic == nullptr || !amount_of(*atomic)) return false;
-    const Expr array = split(atomic->address).first;
+    const Expr array = split_address(atomic->address).first;
     const Scalar type = atomic->previous->scalar;
     if (array->op != Op::read || locals.contains(array->variable()) ||
         !is_only_added_to(kernel.body, array->variable(), type))

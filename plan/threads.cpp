@@ -8,22 +8,17 @@
 #include <utility>
 
 #include "plan/effects.hpp"
+#include "plan/gpu_folds.hpp"
 #include "plan/gpu_memory.hpp"
 #include "plan/interleave.hpp"
 #include "plan/polynomial.hpp"
-#include "plan/reduce.hpp"
+#include "plan/reduced_rows.hpp"
+#include "plan/strips.hpp"
 
 namespace accsh::plan {
 namespace {
 
 using Owner = ScratchRequest::Owner;
-
-constexpr std::uint32_t warp = 32;
-
-bool needs_whole_group(const Stmt& stmt) {
-  const Schedule* schedule = schedule_of(stmt);
-  return fold_of(stmt) || (schedule != nullptr && (schedule->levels.any() || schedule->is_per_thread));
-}
 
 /// Whether the order of threads could show. It cannot if all that is read is never written, and one store
 /// outside the vector loops does all the writing.
@@ -53,6 +48,7 @@ class Threads {
   explicit Threads(Lowering& lowering)
       : lowering_(lowering),
         memory_(lowering),
+        folds_(lowering, memory_),
         source_(lowering.body()),
         needs_barriers_(needs_barriers(source_)) {}
 
@@ -94,7 +90,7 @@ class Threads {
       const bool is_own = declare->variable->is_accumulator && declare->variable->scalar == Scalar::none;
       return memory_.place(*declare, is_own || size_of(group) == 1 ? Owner::thread : group, out);
     }
-    if (const auto fold = fold_of(stmt)) return fold_across_threads(*fold, out);
+    if (const auto fold = fold_of(stmt)) return folds_.across_threads(*fold, out);
     if (stmt.is<ir::For>() && needs_whole_group(stmt))
       return share_out(std::move(*stmt.as<ir::For>()), group, out);
     ir::for_each_block(stmt, [&](Block& inner) { inner = block(std::move(inner), group); });
@@ -123,87 +119,50 @@ class Threads {
 
   void share_out(ir::For loop, Owner group, Emitter& out) {
     const Levels levels = loop.schedule->levels;
+    if (lowering_.kernel.only_reduces_rows && levels.gang) return share_reduced_rows(std::move(loop), out);
     const Owner inner = levels.vector || loop.schedule->is_per_thread ? Owner::thread
                         : levels.worker                               ? Owner::worker
                                                                       : group;
-    ir::For* columns = lowering_.variant().row_unroll > 1 ? tiled_inner_loop(loop) : nullptr;
-    if (columns != nullptr) {
-      columns->body = block(std::move(columns->body), Owner::thread);
-      const Strip down = take_share(loop, lowering_.variant().row_unroll, out);
-      interleave_tile(loop, down, take_share(*columns, lowering_.variant().unroll, out), out);
-    } else {
-      const bool interleaves = levels.vector && lowering_.variant().row_unroll == 1 && can_interleave(loop);
-      const bool is_uneven = has_uneven_count(loop, source_);
-      loop.body = block(std::move(loop.body), inner);
-      const Strip strip = take_share(loop, interleaves ? lowering_.variant().unroll : 1, out);
-      if (strip.iterations > 1) interleave(loop, strip, is_uneven, out);
-    }
-
     // A kernel that is one nest has nothing before or after it that reads what it writes.
-    const bool must_wait = lowering_.kernel.layout == KernelInfo::Layout::nested && inner != group;
+    const bool must_wait =
+        lowering_.kernel.layout == KernelInfo::Layout::nested && inner != group && !is_in_reduced_row_;
     if (must_wait) barrier(group, out);
+    const Sharing sharing{is_in_reduced_row_ && lowering_.variant().splits_rows,
+                          has_uneven_count(loop, source_), levels.vector && can_interleave(loop)};
+
+    loop.body = block(std::move(loop.body), inner);
+    emit_share(lowering_, std::move(loop), sharing, out);
+    if (must_wait) barrier(group, out);
+  }
+
+  /// Every thread of a gang takes the same turns, so its lanes may lie anywhere in it, and no barrier is
+  /// needed but those of the folds. A worker past the last row repeats that row and drops the result.
+  void share_reduced_rows(ir::For loop, Emitter& out) {
+    ReducedRow row = take_apart(std::exchange(loop.body, {}));
+    const Axis rows = axis_of(loop, {}, out);
+    const Expr span = i64(lowering_.variant().workers);
+    const Expr end = loop.end = out.keep(loop.end);
+    loop.begin = multiply(lowering_.gang_in(0), span);
+    loop.step = multiply(lowering_.gangs_in(0), span);
+
+    Emitter body = out.into(loop.body);
+    const Expr own = body.keep(add(rows.first, lowering_.worker()));
+    body.emit(ir::Assign{rows.counter, minimum(own, subtract(end, i64(1)))});
+    is_in_reduced_row_ = true;
+    body.append(block(std::move(row.head), Owner::worker));
+    is_in_reduced_row_ = false;
+    ir::If finish{both(less(own, end), equal(lowering_.lane(), i64(0))),
+                  block(std::move(row.tail), Owner::thread)};
+    folds_.across_row(row.folds, {std::move(finish), out.where()}, body);
     out.emit(std::move(loop));
-    if (must_wait) barrier(group, out);
-  }
-
-  /// Leaves the loop with this thread's turns, each of which begins a strip of `iterations`.
-  Strip take_share(ir::For& loop, std::int64_t iterations, Emitter& out) const {
-    const Schedule& schedule = *loop.schedule;
-    const Levels levels = schedule.levels;
-    const std::int64_t lanes = levels.vector ? lowering_.variant().lanes : 1;
-    const std::int64_t threads = lanes * (levels.worker ? lowering_.variant().workers : 1);
-    const Expr thread = add(levels.worker ? multiply(lowering_.worker(), i64(lanes)) : i64(0),
-                            levels.vector ? lowering_.lane() : i64(0));
-    const Expr span = i64(threads * iterations);
-    loop.end = out.keep(loop.end);
-    loop.begin =
-        add(levels.gang ? multiply(lowering_.gang_in(schedule.gang_dimension), span) : i64(0), thread);
-    loop.step = multiply(levels.gang ? lowering_.gangs_in(schedule.gang_dimension) : i64(1), span);
-    return {iterations, threads};
-  }
-
-  /// A butterfly gives every thread the same bits, as the operators commute.
-  static void fold_in_warp(const Fold& fold, std::uint32_t threads, Emitter& out) {
-    for (std::uint32_t distance = threads / 2; distance > 0; distance /= 2) {
-      Variable* other = out.declare(fold.number.type);
-      out.emit(ir::Shuffle{other, ir::read(fold.variable), threads, distance});
-      out.emit(ir::Assign{fold.variable,
-                          combined(fold.op, fold.number, ir::read(fold.variable), ir::read(other))});
-    }
-  }
-
-  void fold_across_threads(const Fold& fold, Emitter& out) {
-    const Scalar type = fold.number.type;
-    const Expr neutral = identity(fold.op, fold.number);
-    // The lanes of a worker loop all hold their worker's value.
-    if (!fold.levels.vector)
-      out.emit(ir::Assign{fold.variable,
-                          ir::select(equal(lowering_.lane(), i64(0)), ir::read(fold.variable), neutral)});
-    const std::uint32_t threads = size_of(fold.levels.worker ? Owner::gang : Owner::worker);
-    fold_in_warp(fold, std::min(threads, warp), out);
-    if (threads <= warp) return;
-
-    constexpr std::uint64_t widest = 32;
-    if (!warp_results_) warp_results_ = memory_.shared(widest * (threads / warp));
-    const Expr place = ir::binary(Op::bit_and, lowering_.thread(), i64(warp - 1));
-    const auto slot = [&](const Expr& index) {
-      return ir::offset(warp_results_, multiply(index, i64(accsh::size_of(type))));
-    };
-    const ir::Store store{slot(divide(lowering_.thread(), i64(warp))), ir::read(fold.variable),
-                          ir::trusted(type)};
-    out.emit(ir::If{equal(place, i64(0)), {{store, out.where()}}, {}});
-    out.emit(ir::Barrier{});
-    out.emit(ir::Assign{fold.variable, ir::select(less(place, i64(threads / warp)),
-                                                  ir::load(type, slot(place), ir::trusted(type)), neutral)});
-    out.emit(ir::Barrier{});
-    fold_in_warp(fold, warp, out);
   }
 
   Lowering& lowering_;
   GpuMemory memory_;
+  GpuFolds folds_;
   const Block source_;
   bool needs_barriers_;
-  Expr warp_results_;
+  bool is_in_reduced_row_ = false;
 };
 
 }  // namespace

@@ -4,6 +4,8 @@
 
 #include "plan/interleave.hpp"
 #include "plan/locality.hpp"
+#include "plan/reduced_rows.hpp"
+#include "plan/tight_nest.hpp"
 
 namespace accsh::plan {
 namespace {
@@ -56,52 +58,118 @@ std::uint32_t strip_length(ir::For& loop) {
   for (const NestAccess& access : nest.accesses()) {
     if (!access.is_write && walk_of(access, loop.counter) == Walk::steps) bytes += *access.size;
   }
+  if (nest.accesses().empty()) return 8;
   if (bytes > 2 * bytes_in_flight) return 2;
   return bytes == 1 ? bytes_in_flight : bytes == 2 || bytes == 3 ? bytes_in_flight / 2 : 4;
 }
 
+/// Whether a read moves with an inner loop just as it does with `counter`, as in a convolution. The first
+/// `depth` loops around it are not inner ones.
+bool slides(const std::vector<NestAccess>& accesses, const Variable* counter, std::size_t depth) {
+  return std::ranges::any_of(accesses, [&](const NestAccess& access) {
+    const Polynomial stride = access.address.offset.coefficient(counter);
+    for (std::size_t d = depth; d < access.levels.size() && !access.is_write && !stride.is_zero(); ++d) {
+      const Polynomial inner = access.address.offset.coefficient(access.levels[d].counter);
+      if (inner == stride || (inner + stride).is_zero()) return true;
+    }
+    return false;
+  });
+}
+
+/// Whether an iteration reads what one a few steps of `counter` away reads too, as in a stencil.
+bool shares_reads(const std::vector<NestAccess>& accesses, const Variable* counter) {
+  return std::ranges::any_of(accesses, [&](const NestAccess& a) {
+    const Polynomial stride = a.address.offset.coefficient(counter);
+    return !a.is_write && !stride.is_zero() && std::ranges::any_of(accesses, [&](const NestAccess& b) {
+      return !b.is_write && ir::same(a.address.base, b.address.base) &&
+             (a.address.offset - b.address.offset).ratio_to(stride).value_or(0) != 0;
+    });
+  });
+}
+
 /// A nest whose inner, sequential loop reads some elements for a whole row and others for a whole column
-/// is a product of matrices. A nest that reads down its columns and writes along its rows is a transpose.
-void tune_rows(Kernel& kernel, ir::For& rows) {
-  const ir::For* columns = tiled_inner_loop(rows);
-  if (columns == nullptr) return;
+/// is a product of matrices. Gives the size of its elements, or 0 for another nest.
+std::int64_t product_element(const std::vector<NestAccess>& accesses, const std::vector<ir::For*>& loops) {
   bool reuses_across = false;
   bool reuses_down = false;
-  bool transposes = false;
   std::int64_t size = 4;
-  Nest nest(rows);
-  for (const NestAccess& access : nest.accesses()) {
-    const Walk across = walk_of(access, columns->counter);
-    const Walk down = walk_of(access, rows.counter);
-    transposes = transposes || (across == Walk::scatters && down == Walk::steps);
-    if (access.levels.size() < 3 || walk_of(access, access.levels.back().counter) == Walk::stays) continue;
-    reuses_across = reuses_across || across == Walk::stays;
-    reuses_down = reuses_down || down == Walk::stays;
+  for (const NestAccess& access : accesses) {
+    if (access.levels.size() <= loops.size() || walk_of(access, access.levels.back().counter) == Walk::stays)
+      continue;
+    const bool stays_across = walk_of(access, loops.back()->counter) == Walk::stays;
+    const bool stays_down = walk_of(access, loops[loops.size() - 2]->counter) == Walk::stays;
+    reuses_across = reuses_across || (stays_across && !stays_down);
+    reuses_down = reuses_down || (stays_down && !stays_across);
     size = std::max(size, access.size.value_or(0));
   }
+  return reuses_across && reuses_down && size <= 8 ? size : 0;
+}
+
+/// Gives a thread a tile of the outermost loop whose iterations share what they read.
+void tune_stencil(Kernel& kernel, const std::vector<NestAccess>& accesses,
+                  const std::vector<ir::For*>& loops) {
+  kernel.slides = slides(accesses, loops.back()->counter, loops.size());
+  if (kernel.slides) kernel.unroll = 4;
+  const auto shares = std::find_if(loops.begin(), loops.end() - 1, [&](const ir::For* loop) {
+    return slides(accesses, loop->counter, loops.size()) || shares_reads(accesses, loop->counter);
+  });
+  if (shares == loops.end() - 1) return;
+
+  kernel.tiled_depth = static_cast<std::size_t>(shares - loops.begin());
+  kernel.row_unroll = 4;
+  if (!kernel.slides) kernel.unroll = 1;
+}
+
+void tune_rows(Kernel& kernel, ir::For& rows) {
   constexpr std::int64_t cache_line = 64;
-  if (reuses_across && reuses_down && size <= 8) {
+  const std::vector<ir::For*> loops = tileable_nest(rows);
+  if (loops.empty()) return;
+  Nest nest(rows);
+  const std::vector<NestAccess> accesses = nest.accesses();
+  const auto transposes = [&](const NestAccess& access) {
+    return walk_of(access, loops.back()->counter) == Walk::scatters &&
+           walk_of(access, loops[loops.size() - 2]->counter) == Walk::steps;
+  };
+  if (const std::int64_t size = product_element(accesses, loops)) {
     kernel.unroll = size == 4 ? 8 : 4;
     kernel.row_unroll = 8;
+    kernel.tiled_depth = loops.size() - 2;
     kernel.best_lanes = 32;
+    kernel.best_threads = 128;
     kernel.cpu_tile = {.columns = cache_line / size, .rows = 4};
-  } else if (transposes) {
+  } else if (std::ranges::any_of(accesses, transposes)) {
     kernel.best_lanes = kernel.unroll = 8;
     kernel.cpu_tile = {.columns = 8, .rows = 8};
+  } else if (!loads_pointers(rows.body)) {
+    tune_stencil(kernel, accesses, loops);
   }
 }
 
 /// Where the outer loop walks memory better than the inner one, a thread should take whole rows.
 void tune_outer_loop(Kernel& kernel, ir::For& outer) {
   constexpr std::int64_t cpu_strip = 16;
-  const auto inner = std::ranges::find_if(outer.body, [](const Stmt& stmt) {
-    return stmt.is<ir::For>() && !(schedule_of(stmt) != nullptr && schedule_of(stmt)->joins_outer);
-  });
-  if (inner == outer.body.end()) return;
-  const Walks walks = compare_walks(outer, *inner->as<ir::For>());
-  if (!walks.favours_outer() || !walks.steps_with_outer) return;
-  if (kernel.has_spare_workers) kernel.best_lanes = 1;
-  kernel.cpu_tile.columns = cpu_strip;
+  ir::For* last = &outer;
+  while (!last->body.empty() && is_parallel_loop(last->body.back()) &&
+         schedule_of(last->body.back())->joins_outer)
+    last = last->body.back().as<ir::For>();
+  kernel.only_reduces_rows = kernel.has_spare_workers && is_reduced_row(last->body);
+  kernel.has_fixed_rows = kernel.only_reduces_rows && !kernel.reduces_across_gangs;
+  const auto inner = std::ranges::find_if(last->body, [](const Stmt& stmt) { return stmt.is<ir::For>(); });
+  if (inner == last->body.end()) return;
+
+  Nest nest(*last);
+  if (kernel.layout == KernelInfo::Layout::flat && can_interleave(*last) &&
+      slides(nest.accesses(), last->counter, 1)) {
+    kernel.slides = true;
+    kernel.unroll = 8;
+  }
+  const Walks walks = compare_walks(*last, *inner->as<ir::For>());
+  if (!walks.favours_outer()) return;
+  kernel.has_column_rows = walks.steps_with_outer;
+  kernel.has_shared_rows = !walks.steps_with_outer && !has_uneven_count(*inner->as<ir::For>(), kernel.body);
+  if (kernel.only_reduces_rows && kernel.unroll > 1 && (kernel.has_column_rows || kernel.has_shared_rows))
+    kernel.unroll = kernel.has_column_rows ? 16 : 8;
+  if (walks.steps_with_outer && last == &outer) kernel.cpu_tile.columns = cpu_strip;
 }
 
 }  // namespace
@@ -117,7 +185,16 @@ void tune(Kernel& kernel) {
     ir::For& loop = *outermost->as<ir::For>();
     kernel.layout == KernelInfo::Layout::rows ? tune_rows(kernel, loop) : tune_outer_loop(kernel, loop);
   }
-  kernel.steps_per_thread = loads_pointers(kernel.body) ? 8 : 1;
+  
+  // Iterations that are otherwise independent use a thread's own arrays in turn: the partial results of a
+  // reduction, and on a CPU all that is private to the gang.
+  for (const Variable* local : declared(kernel.body)) {
+    if (local->in_memory()) kernel.cpu_tile = {};
+    if (local->in_memory() && local->is_accumulator) kernel.unroll = kernel.row_unroll = 1;
+  }
+  const bool has_uneven_rows = std::ranges::any_of(
+      vector_loops(kernel.body), [&](const ir::For* loop) { return has_uneven_count(*loop, kernel.body); });
+  kernel.steps_per_thread = loads_pointers(kernel.body) ? 8 : has_uneven_rows ? 4 : 1;
 }
 
 void report_tuning(const Context& context, const Kernel& kernel) {
@@ -130,8 +207,13 @@ void report_tuning(const Context& context, const Kernel& kernel) {
   } else if (kernel.unroll > 1) {
     say(fmt::format("a GPU thread runs {} iterations side by side", kernel.unroll));
   }
-  if (kernel.best_lanes == 1)
-    say("a GPU thread takes a whole inner loop, as the outer one walks memory better");
+  if (!kernel.sizes.empty())
+    say("the code is made for its very sizes, with wide loads where they are aligned");
+  if (kernel.has_spare_workers && kernel.has_column_rows)
+    say("a warp takes neighbouring iterations of the outer loop, which walks memory better");
+  if (kernel.only_reduces_rows && kernel.has_shared_rows)
+    say("a warp takes many iterations of the outer loop, and loads once what they all read");
+  if (kernel.has_fixed_rows) say("several gangs share each reduction if the outer loop cannot fill the GPU");
   if (kernel.best_lanes > 1 && kernel.row_unroll == 1)
     say("a gang takes a square tile, so that reads and writes are both contiguous");
   if (kernel.tally)

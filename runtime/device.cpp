@@ -6,7 +6,7 @@ namespace accsh::runtime {
 
 std::uint64_t Launch::scratch_bytes(const ScratchRequest& request) const {
   using Owner = ScratchRequest::Owner;
-  if (request.owner == Owner::ticket) return sizeof(std::uint32_t);
+  if (request.owner == Owner::ticket) return std::max<std::uint64_t>(request.bytes, sizeof(std::uint32_t));
 
   constexpr std::uint64_t too_many = 2 * Memory::largest_object;
   const auto each = request.bytes_argument < 0

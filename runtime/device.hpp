@@ -114,6 +114,8 @@ class Device {
   [[nodiscard]] virtual const Allocation* borrow_slot() { return nullptr; }
   virtual void give_back_slot(const Allocation& /*slot*/) {}
 
+  [[nodiscard]] virtual std::uint64_t multiprocessors() const { return 1; }
+
   /// How many gangs of this code the device holds at once.
   virtual std::uint64_t resident_gangs(const KernelInfo& kernel, const KernelVariant& variant,
                                        const KernelCode& code) = 0;

@@ -14,9 +14,6 @@ constexpr std::uint64_t usual_block = 256;
 constexpr std::uint64_t largest_block = 1024;
 constexpr Grid largest_grid{0x7FFF'FFFF, 0xFFFF, 0xFFFF};
 
-/// Threads enough to fill a large GPU. Iterations are run side by side only where this many remain.
-constexpr double plenty = 1 << 17;
-
 /// A grid is cut down rather than ask for more scratch memory than this.
 constexpr std::uint64_t scratch_budget = std::uint64_t{1} << 30;
 
@@ -35,28 +32,45 @@ double trips_or(std::int64_t trips, double unknown) {
   return trips < 0 ? unknown : static_cast<double>(trips);
 }
 
+/// Threads enough to fill the GPU. Iterations are run side by side only where this many remain.
+double plenty_for(const LaunchRequest& request) {
+  return static_cast<double>(std::bit_floor(request.multiprocessors) * largest_block);
+}
+
+bool names_gangs(const LaunchRequest& request) {
+  return std::ranges::any_of(request.gangs, [](std::int64_t count) { return count > 0; });
+}
+
 /// One gang loop over lanes, with or without other work around it.
 void shape_flat(const KernelInfo& kernel, const LaunchRequest& request, KernelVariant& variant) {
+  const double plenty = plenty_for(request);
   const double trips = trips_or(request.outer_trips, plenty * kernel.unroll);
   variant.unroll = trips >= plenty * kernel.unroll ? kernel.unroll : 1;
-  const std::uint64_t usual = kernel.has_gang_tallies ? largest_block
-                              : trips >= plenty       ? usual_block
-                                                      : usual_block / 2;
+  // Few threads need many loads in flight each, and small gangs to reach every multiprocessor.
+  variant.inner_unroll = trips >= plenty ? 8 : 32;
+  const std::uint64_t usual = kernel.has_gang_tallies                        ? largest_block
+                              : trips >= plenty                              ? usual_block
+                              : kernel.has_column_rows && trips < plenty / 4 ? 2 * warp
+                                                                             : usual_block / 2;
   variant.lanes = power_of_two(or_else(request.lanes, usual), warp, largest_block);
 }
 
 void shape_rows(const KernelInfo& kernel, const LaunchRequest& request, KernelVariant& variant) {
+  const double plenty = plenty_for(request);
   const double rows = trips_or(request.outer_trips, plenty);
   const std::uint64_t columns = or_else(request.inner_trips, 32 * usual_block);
   const std::uint64_t fewest_lanes = kernel.best_lanes != 0 ? kernel.best_lanes : warp;
   variant.unroll = kernel.unroll;
   variant.row_unroll = kernel.row_unroll;
-  while (variant.unroll > 1 &&
-         (columns < fewest_lanes * variant.unroll ||
-          rows * static_cast<double>(columns) < plenty * variant.unroll * variant.row_unroll)) {
+  variant.inner_unroll = 4;
+  while (variant.unroll > 1 && columns < fewest_lanes * variant.unroll) variant.unroll /= 2;
+  while (variant.row_unroll > 1 && rows < variant.row_unroll) variant.row_unroll /= 2;
+  // A tile's own work keeps a multiprocessor busy with fewer threads.
+  const double wanted = kernel.best_threads != 0 ? plenty / 8 : plenty;
+  while (variant.unroll * variant.row_unroll > 1 &&
+         rows * static_cast<double>(columns) < wanted * variant.unroll * variant.row_unroll) {
     (variant.row_unroll > variant.unroll ? variant.row_unroll : variant.unroll) /= 2;
   }
-  if (variant.unroll == 1) variant.row_unroll = 1;
   // Narrow strips waste few lanes at the ends of rows, and the block's other threads take more rows.
   const std::uint64_t fitted = kernel.best_lanes != 0
                                    ? kernel.best_lanes
@@ -64,27 +78,64 @@ void shape_rows(const KernelInfo& kernel, const LaunchRequest& request, KernelVa
   variant.lanes = power_of_two(or_else(request.lanes, std::min(fitted, columns)), 1, largest_block);
 }
 
+/// How many gangs should share each group of reduced rows.
+std::uint64_t row_parts(const LaunchRequest& request, const KernelVariant& variant) {
+  constexpr std::uint64_t fewest_turns = 4;
+  const std::uint64_t groups = divide_up(or_else(request.outer_trips, 1), variant.workers);
+  const auto to_fill_gpu =
+      static_cast<std::uint64_t>(2 * plenty_for(request)) / variant.workers / variant.lanes;
+  const std::uint64_t turns = or_else(request.inner_trips, 1) / variant.lanes / variant.unroll;
+  return groups > most_split_groups ? 1 : std::min(to_fill_gpu / groups, turns / fewest_turns);
+}
+
+/// A warp takes neighbouring rows, and the warps of a gang share them, until the GPU is full.
+void shape_columns(const KernelInfo& kernel, const LaunchRequest& request, KernelVariant& variant) {
+  const double plenty = plenty_for(request);
+  const double rows = trips_or(request.outer_trips, plenty);
+  const std::uint64_t length = or_else(request.inner_trips, usual_block);
+  variant.unroll = length >= 2 * std::uint64_t{kernel.unroll} ? kernel.unroll : 1;
+  const std::uint64_t most_lanes = usual_block / power_of_two(static_cast<std::uint64_t>(rows), 2, warp);
+  const auto to_fill_gpu = static_cast<std::uint64_t>(2 * plenty / std::max(rows, 1.0));
+  variant.lanes = std::bit_floor(
+      std::clamp<std::uint64_t>(std::min(to_fill_gpu, length / variant.unroll / 2), 1, most_lanes));
+  variant.workers = usual_block / variant.lanes;
+  variant.has_columns = variant.lanes > 1;
+}
+
+/// Rows whose lengths only the kernel knows mostly share out its largest array, as those of a sparse matrix
+/// do.
+std::uint64_t likely_length(const LaunchRequest& request) {
+  constexpr std::uint64_t usual_length = 64;
+  const std::uint64_t mean =
+      request.largest_array / sizeof(double) / or_else(request.outer_trips, UINT64_MAX);
+  return mean >= 3 ? power_of_two(mean, 1, largest_block) : usual_length;
+}
+
 /// Gangs, and perhaps workers, take rows; the lanes share what is inside a row. Gives whether to have
 /// workers.
 bool shape_nested(const KernelInfo& kernel, const LaunchRequest& request, KernelVariant& variant) {
-  constexpr std::uint64_t short_row = 16;  // An uneven row is taken in steps of this many.
-  constexpr double many_rows = 4096;
+  const double plenty = plenty_for(request);
+  const double many_rows = plenty / warp;
   const double rows = trips_or(request.outer_trips, many_rows);
-  const std::uint64_t length = or_else(request.inner_trips, short_row);
-  const bool shares_gangs = kernel.has_spare_workers && request.lanes == 0 &&
-                            rows >= (kernel.best_lanes != 0 ? many_rows / 8 : many_rows);
-  const std::uint32_t unroll = request.inner_trips < 0 ? std::min(kernel.unroll, 2U) : kernel.unroll;
-  variant.unroll = length >= (shares_gangs ? 4 : warp) * unroll ? unroll : 1;
+  const std::uint64_t length = or_else(request.inner_trips, likely_length(request));
+  // A row that gives a whole gang several turns is best walked by one.
+  const bool is_long = request.inner_trips > 0 && length >= 4 * usual_block * kernel.unroll &&
+                       !kernel.has_column_rows && !kernel.only_reduces_rows;
+  const bool shares_gangs = kernel.has_spare_workers && request.lanes == 0 && !is_long &&
+                            rows >= (kernel.has_column_rows ? many_rows / 8 : many_rows);
+  variant.unroll = std::min(kernel.unroll, request.inner_trips < 0 ? 4U : 16U);
+  while (variant.unroll > 1 && length < (shares_gangs ? 4 : warp) * variant.unroll) variant.unroll /= 2;
   if (shares_gangs) {
     const auto to_fill_gpu = static_cast<std::uint64_t>(plenty / rows);
     const std::uint64_t wanted =
-        kernel.best_lanes != 0 ? std::min<std::uint64_t>(to_fill_gpu, 8) : length / variant.unroll;
+        kernel.has_column_rows ? std::min<std::uint64_t>(to_fill_gpu, 8) : length / variant.unroll;
     variant.lanes = power_of_two(wanted, 1, warp);
   } else if (kernel.levels.worker && !kernel.has_spare_workers) {
     variant.lanes =
         warp;  // Workers may run different trip counts, so lanes can wait only for their own warp.
   } else {
-    const std::uint64_t widest = rows < 256 ? largest_block : usual_block;
+    const bool can_split = kernel.has_fixed_rows && request.inner_trips > 0;
+    const std::uint64_t widest = rows < many_rows / 16 && !can_split ? largest_block : usual_block;
     variant.lanes =
         power_of_two(or_else(request.lanes, std::min(length / variant.unroll, widest)), warp, largest_block);
     return false;
@@ -94,7 +145,7 @@ bool shape_nested(const KernelInfo& kernel, const LaunchRequest& request, Kernel
 
 std::uint32_t choose_workers(const KernelInfo& kernel, const LaunchRequest& request, std::uint64_t lanes) {
   const bool is_asked_for = kernel.layout == Layout::nested && !kernel.has_spare_workers;
-  const std::uint64_t usual = (is_asked_for || kernel.row_unroll > 1 ? 4 * warp : usual_block) / lanes;
+  const std::uint64_t usual = (is_asked_for ? 4 * warp : or_else(kernel.best_threads, usual_block)) / lanes;
   const std::uint64_t fewest = divide_up(warp, lanes);
   const std::uint64_t workers = std::clamp(or_else(request.workers, usual), fewest, largest_block / lanes);
   return static_cast<std::uint32_t>(divide_up(workers, fewest) * fewest);  // Whole warps.
@@ -106,10 +157,16 @@ void shape_block(const KernelInfo& kernel, const LaunchRequest& request, KernelV
     shape_rows(kernel, request, variant);
   } else if (kernel.gang_loop.vector && (kernel.layout == Layout::flat || !has_workers)) {
     shape_flat(kernel, request, variant);
+  } else if (kernel.only_reduces_rows && (kernel.has_column_rows || kernel.has_shared_rows) &&
+             request.lanes == 0 && request.workers == 0) {
+    shape_columns(kernel, request, variant);
+    has_workers = false;
   } else if (kernel.levels.vector) {
     has_workers = shape_nested(kernel, request, variant);
   }
   if (has_workers) variant.workers = choose_workers(kernel, request, variant.lanes);
+  variant.splits_rows = kernel.has_fixed_rows && !names_gangs(request) && request.outer_trips > 0 &&
+                        row_parts(request, variant) > 1;
 }
 
 Grid host_grid(const KernelInfo& kernel, const LaunchRequest& request) {
@@ -148,6 +205,8 @@ Grid gpu_grid(const KernelInfo& kernel, const LaunchRequest& request, const Kern
     const std::uint64_t x = std::min(divide_up(tiles, steps), most);
     return {x, std::clamp<std::uint64_t>(most / x, 1, rows), 1};
   }
+  if (variant.splits_rows)
+    return {divide_up(or_else(request.outer_trips, 1), variant.workers), row_parts(request, variant), 1};
   if (request.outer_trips < 0) return {std::min(most, 16 * resident), 1, 1};
   const std::uint64_t span =
       (kernel.gang_loop.vector ? lane_span : 1) * (kernel.gang_loop.worker ? variant.workers : 1);
@@ -156,11 +215,15 @@ Grid gpu_grid(const KernelInfo& kernel, const LaunchRequest& request, const Kern
   return {std::min(divide_up(tiles, steps), most), 1, 1};
 }
 
-bool names_gangs(const LaunchRequest& request) {
-  return std::ranges::any_of(request.gangs, [](std::int64_t count) { return count > 0; });
-}
-
 }  // namespace
+
+bool is_large(const KernelInfo& kernel, const LaunchRequest& request) {
+  constexpr double work_per_thread = 64;
+  const double inner = trips_or(request.inner_trips, 1);
+  const auto work = static_cast<double>(kernel.work);
+  const double each = kernel.layout == Layout::rows ? inner * work : std::max(inner, work);
+  return trips_or(request.outer_trips, 0) * each >= work_per_thread * plenty_for(request);
+}
 
 KernelVariant choose_variant(const KernelInfo& kernel, const LaunchRequest& request, Processor processor) {
   KernelVariant variant{.processor = processor};

@@ -16,9 +16,14 @@ struct LaunchRequest {
   std::int64_t lanes = 0;
   std::int64_t outer_trips = -1;  ///< Of the gang loop; in a `rows` nest, of all loops but the last.
   std::int64_t inner_trips = -1;  ///< Of the vector loop, where that is another one.
+  std::uint64_t multiprocessors = 128;
+  std::uint64_t largest_array = 0;  ///< Bytes, among the arguments.
 };
 
-/// Sets all but `on_device` and `switches`. Sizes that the processor cannot give are rounded or capped.
+/// Whether a launch on a GPU takes long enough to repay code that is made for its sizes.
+bool is_large(const KernelInfo& kernel, const LaunchRequest& request);
+
+/// Sets what shapes the gangs and their threads. Sizes that the processor cannot give are rounded or capped.
 KernelVariant choose_variant(const KernelInfo& kernel, const LaunchRequest& request, Processor processor);
 
 struct GridLimits {

@@ -56,6 +56,15 @@ std::uint64_t switches_of(const KernelInfo& kernel, std::span<const Value> argum
   return bits;
 }
 
+std::uint64_t largest_array(const KernelInfo& kernel, std::span<const Value> arguments) {
+  std::uint64_t bytes = 0;
+  for (std::size_t index = 0; index < arguments.size(); ++index) {
+    if (kernel.arguments[index] == Scalar::ptr)
+      bytes = std::max(bytes, arguments[index].pointer.bounds->size);
+  }
+  return bytes;
+}
+
 bool has_distinct_pointers(const KernelInfo& kernel, std::span<const Value> arguments) {
   for (std::size_t later = 0; later < arguments.size(); ++later) {
     if (kernel.arguments[later] != Scalar::ptr || arguments[later].pointer.bounds == &no_bounds) continue;
@@ -224,6 +233,7 @@ void Offload::forget_code() {
   for_each_open_unit([](Unit& unit) {
     unit.device->forget_code();
     unit.code.clear();
+    unit.sizes.clear();
   });
 }
 
@@ -306,16 +316,20 @@ void Offload::wait_for_regions(Thread& thread) {
 
 LockedUnit Offload::region_unit(Thread& thread) { return LockedUnit(*thread.regions.back()->unit); }
 
-void Offload::launch(Thread& thread, const KernelInfo& kernel, const LaunchRequest& request,
+void Offload::launch(Thread& thread, const KernelInfo& kernel, LaunchRequest request,
                      std::span<const Value> arguments) {
   runtime_.alarm().check(kernel.site.where);
   const Region& region = *thread.regions.back();
   std::unique_lock lock(region.unit->mutex);
   Device& device = *region.unit->device;
+  request.multiprocessors = device.multiprocessors();
+  request.largest_array = largest_array(kernel, arguments);
   KernelVariant variant = choose_variant(kernel, request, device.processor());
   variant.on_device = region.is_on;
   variant.switches = switches_of(kernel, arguments);
   variant.has_distinct_pointers = has_distinct_pointers(kernel, arguments);
+  if (variant.processor == Processor::gpu && is_large(kernel, request))
+    variant.known = region.unit->sizes.meet(kernel, arguments);
 
   const KernelCode& code = code_for(*region.unit, kernel, variant);
   Launch launch{kernel, variant, code, {1, 1, 1}, arguments, region.queue};

@@ -14,6 +14,7 @@
 #include "runtime/data_manager.hpp"
 #include "runtime/device.hpp"
 #include "runtime/gpu/pins.hpp"
+#include "runtime/known_sizes.hpp"
 #include "runtime/launch_shape.hpp"
 #include "runtime/overlap.hpp"
 #include "runtime/runtime.hpp"
@@ -37,6 +38,7 @@ struct Unit {
   std::unique_ptr<Device> device;
   DataManager data;
   std::map<std::pair<const KernelInfo*, KernelVariant>, KernelCode> code;
+  KnownSizes sizes;
   std::int64_t last_event = 0;
   std::size_t declarations_seen = 0;  ///< See `Offload::declare`.
 };
@@ -105,7 +107,7 @@ class Offload {
   /// The unit of the innermost region.
   [[nodiscard]] static LockedUnit region_unit(Thread& thread);
 
-  void launch(Thread& thread, const KernelInfo& kernel, const LaunchRequest& request,
+  void launch(Thread& thread, const KernelInfo& kernel, LaunchRequest request,
               std::span<const Value> arguments);
 
   /// Whether nothing that is written overlaps another row or array, as far as the host can tell.

@@ -60,6 +60,9 @@ function(accsh_test_device label program device)
   accsh_test_scripts(${label} ${program} ${device})
   accsh_python_test(nests/${label}
     COMMAND ../tools/nest_check.py $<TARGET_FILE:${program}> --device ${device} --count 40 --jobs 1)
+  accsh_python_test(patterns/${label}
+    COMMAND ../tools/nest_check.py $<TARGET_FILE:${program}> --device ${device} --host native --patterns 40000
+            --count 18 --jobs 1)
   accsh_python_test(samples/${label}
     COMMAND shell/samples_test.py ENVIRONMENT ACCSH=$<TARGET_FILE:${program}> ACCSH_DEVICE=${device})
 endfunction()

@@ -35,6 +35,7 @@ class GpuDevice final : public Device {
   GpuDevice(Runtime& runtime, const CudaDriver& driver, Pins& pins, int ordinal)
       : card_(driver, ordinal),
         properties_(describe(card_)),
+        multiprocessors_(card_.attribute(cuda::multiprocessor_count)),
         copier_(runtime),
         streams_(card_, copier_, runtime.memory(), runtime.options().listener),
         pool_(card_, streams_, properties_.memory),
@@ -136,6 +137,8 @@ class GpuDevice final : public Device {
 
   [[nodiscard]] const Allocation* borrow_slot() override { return slots_.borrow(); }
   void give_back_slot(const Allocation& slot) override { slots_.give_back(slot); }
+
+  [[nodiscard]] std::uint64_t multiprocessors() const override { return multiprocessors_; }
 
   std::uint64_t resident_gangs(const KernelInfo& kernel, const KernelVariant& variant,
                                const KernelCode& code) override {
@@ -260,6 +263,7 @@ class GpuDevice final : public Device {
 
   Card card_;
   DeviceProperties properties_;
+  std::uint64_t multiprocessors_;
   Copier copier_;
   Streams streams_;
   Pool pool_;

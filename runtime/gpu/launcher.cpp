@@ -131,7 +131,7 @@ void Launcher::add_scratch(const Launch& launch, Desk& desk) {
     const std::uint64_t bytes = launch.scratch_bytes(request);
     Address& place = is_ticket(request) ? ticket : next;
     parameters_.insert(parameters_.end(), {place, place, bytes});
-    place += is_ticket(request) ? ticket_spacing : align_up(bytes + 1, margin);
+    place += is_ticket(request) ? align_up(bytes, ticket_spacing) : align_up(bytes + 1, margin);
   }
   if (ticket > desk.context + desk_bytes) {
     throw Fault(Kind::limit, launch.kernel.site.where, "this region has too many reductions; split it");

@@ -6,6 +6,7 @@
 // The plain form of Boost's fibers, since a thread that exits leaves its stack without unwinding it.
 #include <boost/context/detail/fcontext.hpp>
 #include <chrono>
+#include <cmath>
 #include <cstring>
 #include <numeric>
 #include <vector>
@@ -243,6 +244,10 @@ jit::Symbols thread_hooks() {
        hook([](std::uint32_t mask) { running->meet(Thread::State::at_warp_sync, mask); })},
       {"simt.shfl.sync.bfly.i32", jit::number_of(&shuffle<true>)},
       {"simt.shfl.sync.idx.i32", jit::number_of(&shuffle<false>)},
+      {"simt.rcp.approx.ftz.f", hook([](float x) { return 1 / x; })},
+      {"simt.rcp.approx.ftz.d", hook([](double x) { return 1 / x; })},
+      {"simt.rsqrt.approx.ftz.f", hook([](float x) { return static_cast<float>(1 / std::sqrt(double{x})); })},
+      {"simt.rsqrt.approx.ftz.d", hook([](double x) { return 1 / std::sqrt(x); })},
       {"simt.membar.gl", yield},
       {"simt.membar.sys", yield},
       {"simt.isspacep.local",

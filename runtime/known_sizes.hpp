@@ -1,0 +1,33 @@
+// Decides which arguments of a large launch its code is made for.
+//
+// Most programs launch a kernel with the same sizes throughout, so the first version takes all of them as
+// constants and costs no more to compile than a general one. An argument that then changes is never trusted
+// again, which bounds the number of versions.
+#pragma once
+
+#include <map>
+#include <span>
+
+#include "runtime/value.hpp"
+#include "support/offload.hpp"
+
+namespace accsh::runtime {
+
+class KnownSizes {
+ public:
+  using Values = std::vector<std::optional<std::int64_t>>;
+
+  /// What holds for this launch, and has held for the earlier ones. See `KernelVariant::known`.
+  const Values& meet(const KernelInfo& kernel, std::span<const Value> arguments);
+
+  void clear() { kernels_.clear(); }
+
+ private:
+  struct History {
+    Values values;
+    int changes = 0;
+  };
+  std::map<const KernelInfo*, History> kernels_;
+};
+
+}  // namespace accsh::runtime
