@@ -1,5 +1,6 @@
 #include "jit/gpu_reciprocals.hpp"
 
+#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/PatternMatch.h>
 #include <llvm/Transforms/Utils/Cloning.h>
 
@@ -132,19 +133,29 @@ void run_fast_first(const Stretch& stretch) {
   code.CreateCondBr(is_safe, after, exact, llvm::MDBuilder(code.getContext()).createLikelyBranchWeights());
 }
 
+bool can_run_twice(const llvm::Instruction& instruction) {
+  const auto* call = llvm::dyn_cast<llvm::CallInst>(&instruction);
+  return !instruction.mayHaveSideEffects() && !instruction.isTerminator() &&
+         !llvm::isa<llvm::AllocaInst>(instruction) && (call == nullptr || !call->isConvergent());
+}
+
 std::vector<Stretch> stretches_of(llvm::BasicBlock& block) {
   std::vector<Stretch> stretches;
   llvm::Instruction* first = &*block.getFirstInsertionPt();
   std::size_t reciprocals = 0;
+  llvm::SmallPtrSet<const Value*, 32> untested;  // May be wrong until the stretch ends, so are no address.
   for (llvm::Instruction& instruction : llvm::make_range(block.getFirstInsertionPt(), block.end())) {
-    reciprocals += is_reciprocal(instruction) ? 1 : 0;
-    const auto* call = llvm::dyn_cast<llvm::CallInst>(&instruction);
-    if (!instruction.mayHaveSideEffects() && !instruction.isTerminator() &&
-        !llvm::isa<llvm::AllocaInst>(instruction) && (call == nullptr || !call->isConvergent()))
+    const bool uses_untested = llvm::any_of(instruction.operand_values(),
+                                            [&](const Value* each) { return untested.contains(each); });
+    if (can_run_twice(instruction) && (!uses_untested || llvm::isSafeToSpeculativelyExecute(&instruction))) {
+      reciprocals += is_reciprocal(instruction) ? 1 : 0;
+      if (uses_untested || is_reciprocal(instruction)) untested.insert(&instruction);
       continue;
+    }
     if (reciprocals >= fewest_reciprocals) stretches.push_back({first, &instruction});
     first = instruction.getNextNode();
     reciprocals = 0;
+    untested.clear();
   }
   return stretches;
 }

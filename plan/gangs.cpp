@@ -1,4 +1,6 @@
 // Shares loops out where a gang is one thread of the host.
+#include <algorithm>
+
 #include "plan/interleave.hpp"
 #include "plan/lanes.hpp"
 #include "plan/lowering.hpp"
@@ -7,18 +9,9 @@
 namespace accsh::plan {
 namespace {
 
-/// Iterations that use one copy of some memory in turn must not become lanes of one instruction.
-bool can_use_simd(const ir::For& loop, const VariableSet& locals) {
-  const auto is_obstacle = [](const Stmt& stmt) {
-    return stmt.is<ir::Call, ir::Atomic, ir::For, ir::Loop>();
-  };
-  if (!loop.schedule->is_parallel() || !loop.schedule->carried.empty() ||
-      ir::any_stmt(loop.body, is_obstacle))
-    return false;
-  for (Variable* variable : locals) {
-    if (variable->in_memory()) return false;
-  }
-  return true;
+bool can_use_simd(const ir::For& loop) {
+  return loop.schedule->is_parallel() && loop.schedule->carried.empty() &&
+         !ir::contains<ir::Call, ir::Atomic, ir::For, ir::Loop>(loop.body);
 }
 
 /// The iterations of a tile could go different ways, so a nest that tests for its edges is split instead.
@@ -42,8 +35,9 @@ void take_share(const Lowering& lowering, ir::For& loop, std::int64_t grain, Emi
   loop.end = out.keep(minimum(add(loop.begin, multiply(add(each, wide(less(gang, spare))), step)), count));
 }
 
-void share_out(const Lowering& lowering, Block& code, const VariableSet& locals) {
-  const CpuTile tile = lowering.variant().processor == Processor::cpu ? lowering.kernel.cpu_tile : CpuTile{};
+void share_out(const Lowering& lowering, Block& code, bool may_overlap) {
+  const CpuTile tile =
+      lowering.variant().processor == Processor::cpu && may_overlap ? lowering.kernel.cpu_tile : CpuTile{};
   Block result;
   for (Stmt& stmt : code) {
     Emitter out(lowering.arena(), result, stmt.where);
@@ -57,9 +51,9 @@ void share_out(const Lowering& lowering, Block& code, const VariableSet& locals)
       take_share(lowering, *columns, tile.columns, out);
       interleave_tile(*loop, {tile.rows, 1}, {tile.columns, 1}, out);
     } else {
-      ir::for_each_block(stmt, [&](Block& inner) { share_out(lowering, inner, locals); });
+      ir::for_each_block(stmt, [&](Block& inner) { share_out(lowering, inner, may_overlap); });
       if (loop != nullptr) {
-        loop->is_simd = !lowering.kernel.has_lone_threads && can_use_simd(*loop, locals);
+        loop->is_simd = !lowering.kernel.has_lone_threads && may_overlap && can_use_simd(*loop);
         take_share(lowering, *loop, tile.rows == 1 ? tile.columns : 1, out);
       }
     }
@@ -74,9 +68,11 @@ void share_among_gangs(Lowering& lowering) {
   expand(lowering.body(), lowering.arena(), [](Stmt& stmt, Emitter& out) {
     if (!fold_of(stmt)) out.append(std::move(stmt));
   });
-  share_out(lowering, lowering.body(), declared(lowering.body()));
+  // Iterations that use the gang's own memory in turn must not run side by side.
+  const bool may_overlap = std::ranges::none_of(declared(lowering.body()), &Variable::in_memory);
+  share_out(lowering, lowering.body(), may_overlap);
   if (lowering.variant().processor == Processor::cpu && !lowering.kernel.has_lone_threads)
-    shape_for_simd(lowering.body(), lowering.lowered.entry->label_count, lowering.arena());
+    shape_for_simd(lowering.body(), may_overlap, lowering.lowered.entry->label_count, lowering.arena());
 }
 
 }  // namespace accsh::plan

@@ -30,9 +30,10 @@ Expr take_check(Stmt& stmt) {
   return can_access(store->address, i64(size_of(store->value->type)), store->access.align, true);
 }
 
-/// The distance of a load from the start of its array if `is_inside`, else that of some element. An `int` index
-/// into an array of known size needs only a minimum.
-Expr kept_inside(const ir::Node& load, const Expr& distance, const Expr& is_inside, std::int64_t array_bytes) {
+/// The distance of a load from the start of its array if `is_inside`, else that of some element. An `int`
+/// index into an array of known size needs only a minimum.
+Expr kept_inside(const ir::Node& load, const Expr& distance, const Expr& is_inside,
+                 std::int64_t array_bytes) {
   const std::int64_t size = size_of(load.type);
   const bool is_element = distance->op == Op::multiply && ir::constant_of(distance->operands[1]) == size &&
                           distance->operands[0]->op == Op::convert &&
@@ -93,7 +94,8 @@ void defer_checks(const Lowering& lowering, ir::For fast, ir::For checked, Emitt
         const Expr is_inside = at.keep(passes(node->operands[0]));
         at.emit(ir::Assign{is_sound, both(ir::read(is_sound), is_inside)});
         const std::int64_t array_bytes = lowering.known(array->variable()->index).value_or(0);
-        return at.keep(unchecked_load(*node, ir::offset(array, kept_inside(*node, distance, is_inside, array_bytes))));
+        return at.keep(
+            unchecked_load(*node, ir::offset(array, kept_inside(*node, distance, is_inside, array_bytes))));
       });
     });
     at.append(std::move(stmt));

@@ -36,20 +36,14 @@ bool share_test(const Group& a, const Group& b) {
 
 class RangeTest {
  public:
-  /// The test of a GPU thread's turn `is_local`. It gives one form even to the addresses that need no test,
-  /// and loads nothing for an access that may not run.
-  RangeTest(Nest& nest, Emitter out, bool is_local = false) : nest_(nest), test_(out), is_local_(is_local) {}
+  /// `is_for_turn`: see `test_turn`. Such a test also gives one form to the addresses that need none.
+  RangeTest(Nest& nest, Emitter out, bool is_for_turn = false)
+      : nest_(nest), test_(out), is_for_turn_(is_for_turn) {}
 
   /// Takes an access into the test, and gives its address for where the test holds; null if it cannot.
   Expr cover(const NestAccess& access) {
     const Address& address = access.address;
-    if (!access.size || access.levels.size() > deepest_nest || !nest_.is_invariant(address.base))
-      return nullptr;
-    if (!is_local_ && !access.access.is_checked) return nullptr;
-    if (is_local_ && access.is_conditional && !is_argument(address.base)) return nullptr;
-    if (is_local_ && (access.is_conditional || !access.access.is_checked) &&
-        (can_fault(address.base) || can_fault(address.offset.expr())))
-      return nullptr;
+    if (!can_take(access)) return nullptr;
     std::vector<Group> needed;
     if (!group_of(address.offset, access.levels, needed)) return nullptr;
     Group& bytes = needed[0];
@@ -83,6 +77,17 @@ class RangeTest {
   }
 
  private:
+  [[nodiscard]] bool can_take(const NestAccess& access) const {
+    const Address& address = access.address;
+    if (!access.size || access.levels.size() > deepest_nest || !nest_.is_invariant(address.base))
+      return false;
+    if (!is_for_turn_) return access.access.is_checked;
+    if (access.access.is_checked && !access.is_conditional) return true;
+    // Without checks, only the range of an argument is really tested, and no load in the test is guarded.
+    return !can_fault(address.base) && !can_fault(address.offset.expr()) &&
+           (!access.is_conditional || is_argument(address.base));
+  }
+
   bool group_of(const Polynomial& value, const std::vector<NestLevel>& levels,
                 std::vector<Group>& groups) const {
     auto form = nest_.affine(value, levels);
@@ -153,7 +158,7 @@ class RangeTest {
 
   Nest& nest_;
   Conjunction test_;
-  bool is_local_;
+  bool is_for_turn_;
   std::vector<Group> groups_;
 };
 

@@ -58,6 +58,14 @@ bool mentions_any(const Stmt& stmt, const std::vector<Variable*>& variables) {
   return std::ranges::any_of(variables, [&](const Variable* variable) { return mentions(stmt, variable); });
 }
 
+/// Whether several iterations may take turns at a statement: those of `shared` that it uses are partial
+/// results.
+bool only_accumulates(const Stmt& stmt, const std::vector<Variable*>& shared) {
+  return std::ranges::all_of(shared, [&](const Variable* variable) {
+    return variable->is_accumulator || !mentions(stmt, variable);
+  });
+}
+
 /// One iteration's copy of a body. Unless `is_real` is null or holds, it must leave the accumulators alone.
 struct Copy {
   Block code;
@@ -74,7 +82,8 @@ void emit_in_turn(std::vector<Copy> copies, const std::vector<Variable*>& shared
       static_cast<std::size_t>(model.rend() - std::find_if(model.rbegin(), model.rend(), uses_shared));
   for (std::size_t first = 0, end = 0; first < model.size(); first = end) {
     end = uses_shared(model[first]) ? uses_end : first + 1;
-    if (const auto* loop = model[first].as<ir::For>(); loop != nullptr && end == first + 1) {
+    if (const auto* loop = model[first].as<ir::For>();
+        loop != nullptr && end == first + 1 && only_accumulates(model[first], shared)) {
       ir::For joined{loop->counter, loop->begin, loop->end, loop->step};
       std::vector<Copy> bodies;
       for (Copy& copy : copies) {
@@ -133,20 +142,24 @@ Expr is_whole(const Axis& axis) {
 /// The rare turn that is not whole, or fails its test. It is compiled for size.
 Block one_by_one(const Axis& axis, Block body, const Interleaving& how, Emitter& at) {
   const Strip& strip = axis.strip;
-  const std::uint32_t unroll = how.inner_unroll != 0 ? 1 : 0;
+  const auto loop = [&](Variable* counter, Expr begin, Expr end, std::int64_t step, Block inside) {
+    return ir::For{.counter = counter,
+                   .begin = std::move(begin),
+                   .end = std::move(end),
+                   .step = i64(step),
+                   .body = std::move(inside),
+                   .unroll = how.inner_unroll != 0 ? 1U : 0U};
+  };
   const Expr end = minimum(axis.end, add(axis.first, i64(strip.iterations / strip.run * strip.distance)));
+  if (strip.run == 1 && strip.lead == 0)
+    return {{loop(axis.counter, axis.first, end, strip.distance, std::move(body)), at.where()}};
+
   Block result;
   Emitter out = at.into(result);
-  ir::For runs{axis.counter, axis.first, end, i64(strip.distance), std::move(body), false, nullptr, unroll};
-  if (strip.run > 1 || strip.lead != 0) {
-    ir::For members = std::move(runs);
-    runs = {out.declare(Scalar::i64), axis.first, end, i64(strip.distance), {}, false, nullptr, unroll};
-    members.begin = maximum(ir::read(runs.counter), i64(0));
-    members.end = minimum(axis.end, add(ir::read(runs.counter), i64(strip.run)));
-    members.step = i64(1);
-    out.into(runs.body).emit(std::move(members));
-  }
-  out.emit(std::move(runs));
+  Variable* run = out.declare(Scalar::i64);
+  ir::For members = loop(axis.counter, maximum(ir::read(run), i64(0)),
+                         minimum(axis.end, add(ir::read(run), i64(strip.run))), 1, std::move(body));
+  out.emit(loop(run, axis.first, end, strip.distance, {{std::move(members), at.where()}}));
   return result;
 }
 
@@ -205,7 +218,9 @@ bool can_be_repeated(const Block& body) {
   const std::vector<Variable*> shared = Effects(body).assigned_outside();
   const auto uses_shared = [&](const Stmt& stmt) { return mentions_any(stmt, shared); };
   const auto first_use = std::ranges::find_if(body, uses_shared);
-  return std::ranges::none_of(body, has_side_effect) && std::all_of(first_use, body.end(), uses_shared);
+  return std::ranges::none_of(body, has_side_effect) &&
+         std::all_of(first_use, body.end(),
+                     [&](const Stmt& stmt) { return uses_shared(stmt) && !stmt.is<ir::For>(); });
 }
 
 void emit_repeating_first(const Block& body, const Axis& axis, const Interleaving& how, Emitter& out) {

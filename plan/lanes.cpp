@@ -101,7 +101,8 @@ std::vector<std::int64_t> strips_for(ir::For& loop) {
 
 class Shaper {
  public:
-  Shaper(std::uint32_t& label_count, ir::Arena& arena) : label_count_(label_count), arena_(arena) {}
+  Shaper(bool may_interleave, std::uint32_t& label_count, ir::Arena& arena)
+      : may_interleave_(may_interleave), label_count_(label_count), arena_(arena) {}
 
   /// `around` is of the outermost loop around the code, if there is one.
   void block(Block& code, const Effects* around) {
@@ -174,6 +175,7 @@ class Shaper {
 
   /// `code` is one loop.
   Block in_strips(Block code) {
+    if (!may_interleave_) return code;
     Block result;
     Emitter out(arena_, result, code.front().where);
     ir::For& loop = *code.front().as<ir::For>();
@@ -199,14 +201,15 @@ class Shaper {
     return result;
   }
 
+  bool may_interleave_;
   std::uint32_t& label_count_;
   ir::Arena& arena_;
 };
 
 }  // namespace
 
-void shape_for_simd(Block& body, std::uint32_t& label_count, ir::Arena& arena) {
-  Shaper(label_count, arena).block(body, nullptr);
+void shape_for_simd(Block& body, bool may_interleave, std::uint32_t& label_count, ir::Arena& arena) {
+  Shaper(may_interleave, label_count, arena).block(body, nullptr);
 }
 
 }  // namespace accsh::plan

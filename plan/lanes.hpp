@@ -10,6 +10,6 @@
 namespace accsh::plan {
 
 /// The gang loops of `body` already run over their gang's share.
-void shape_for_simd(Block& body, std::uint32_t& label_count, ir::Arena& arena);
+void shape_for_simd(Block& body, bool may_interleave, std::uint32_t& label_count, ir::Arena& arena);
 
 }  // namespace accsh::plan

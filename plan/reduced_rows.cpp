@@ -52,7 +52,8 @@ ReducedRow take_apart(Block body) {
       fold->variable = partial_at(body, index);
       row.folds.push_back(*fold);
     } else {
-      (index < length ? row.head : row.tail).push_back(body[index]);
+      Block& part = index >= length ? row.tail : body[index].is<ir::Declare>() ? row.declarations : row.head;
+      part.push_back(body[index]);
     }
   }
   return row;

@@ -7,6 +7,7 @@
 namespace accsh::plan {
 
 struct ReducedRow {
+  Block declarations;       ///< Of the head's variables.
   Block head;               ///< Changes nothing outside itself, and ends with the lanes' partial results.
   std::vector<Fold> folds;  ///< Of those.
   Block tail;               ///< For one thread.

@@ -169,8 +169,13 @@ void overlap_sequential_loads(const Lowering& lowering, Block& code) {
 void emit_share(const Lowering& lowering, ir::For loop, const Sharing& sharing, Emitter& out) {
   const Schedule* last = loop.body.empty() ? nullptr : schedule_of(loop.body.back());
   const bool has_tile = last != nullptr && last->is_tile;
-  Strip strip =
-      has_tile || sharing.can_interleave ? choose_strip(lowering, loop, sharing.is_often_short) : Strip{};
+  // A region may have several gang loops, and OpenACC gives an iteration of each to the same gang.
+  const Levels levels = loop.schedule->levels;
+  const bool keeps_places =
+      levels.gang && levels.vector && lowering.kernel.layout == KernelInfo::Layout::nested;
+  Strip strip{.iterations = keeps_places ? lowering.variant().unroll : 1};
+  if (!keeps_places && (has_tile || sharing.can_interleave))
+    strip = choose_strip(lowering, loop, sharing.is_often_short);
   const bool defers = lowering.has_checks && sharing.can_interleave && can_defer_checks(loop) &&
                       (sharing.is_often_short || gathers(loop));
   strip.distance = take_turns(lowering, loop, strip, sharing.is_split, out);
@@ -191,9 +196,11 @@ void emit_share(const Lowering& lowering, ir::For loop, const Sharing& sharing, 
     take_one_by_one(checked, strip, out);
     interleave(loop, strip, how, out);
     return defer_checks(lowering, std::move(loop), std::move(checked), out);
+  } else if (strip.iterations > 1 && !sharing.can_interleave) {
+    take_one_by_one(loop, strip, out);
   } else if (strip.iterations > 1 || strip.lead != 0) {
     interleave(loop, strip, how, out);
-  } else if (loop.schedule->levels.vector && !loop.schedule->is_fallback) {
+  } else if (levels.vector && !loop.schedule->is_fallback) {
     overlap_sequential_loads(lowering, loop.body);
   }
   out.emit(std::move(loop));

@@ -136,23 +136,23 @@ class Threads {
   }
 
   /// Every thread of a gang takes the same turns, so its lanes may lie anywhere in it, and no barrier is
-  /// needed but those of the folds. A worker past the last row repeats that row and drops the result.
+  /// needed but those of the folds. A worker past the last row only takes part in those.
   void share_reduced_rows(ir::For loop, Emitter& out) {
     ReducedRow row = take_apart(std::exchange(loop.body, {}));
     const Axis rows = axis_of(loop, {}, out);
     const Expr span = i64(lowering_.variant().workers);
-    const Expr end = loop.end = out.keep(loop.end);
+    loop.end = out.keep(loop.end);
     loop.begin = multiply(lowering_.gang_in(0), span);
     loop.step = multiply(lowering_.gangs_in(0), span);
 
     Emitter body = out.into(loop.body);
-    const Expr own = body.keep(add(rows.first, lowering_.worker()));
-    body.emit(ir::Assign{rows.counter, minimum(own, subtract(end, i64(1)))});
+    body.emit(ir::Assign{rows.counter, add(rows.first, lowering_.worker())});
+    const Expr has_row = less(ir::read(rows.counter), loop.end);
+    body.append(std::move(row.declarations));
     is_in_reduced_row_ = true;
-    body.append(block(std::move(row.head), Owner::worker));
+    body.emit(ir::If{has_row, block(std::move(row.head), Owner::worker)});
     is_in_reduced_row_ = false;
-    ir::If finish{both(less(own, end), equal(lowering_.lane(), i64(0))),
-                  block(std::move(row.tail), Owner::thread)};
+    ir::If finish{both(has_row, equal(lowering_.lane(), i64(0))), block(std::move(row.tail), Owner::thread)};
     folds_.across_row(row.folds, {std::move(finish), out.where()}, body);
     out.emit(std::move(loop));
   }

@@ -185,11 +185,9 @@ void tune(Kernel& kernel) {
     ir::For& loop = *outermost->as<ir::For>();
     kernel.layout == KernelInfo::Layout::rows ? tune_rows(kernel, loop) : tune_outer_loop(kernel, loop);
   }
-  
-  // Iterations that are otherwise independent use a thread's own arrays in turn: the partial results of a
-  // reduction, and on a CPU all that is private to the gang.
+
+  // Iterations that are otherwise independent add to a thread's array of partial results in turn.
   for (const Variable* local : declared(kernel.body)) {
-    if (local->in_memory()) kernel.cpu_tile = {};
     if (local->in_memory() && local->is_accumulator) kernel.unroll = kernel.row_unroll = 1;
   }
   const bool has_uneven_rows = std::ranges::any_of(
