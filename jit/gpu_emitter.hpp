@@ -20,7 +20,9 @@ class GpuEmitter final : public Emitter {
   llvm::Value* without_allocation(std::uint64_t address) override;
   llvm::Value* look_up(llvm::Value* address) override;
   Extent extent_of(llvm::Value* pointer, bool for_writing) override;
-  bool begins_extent(const ir::Variable& argument) override { return gpu_.begins_block(argument.index); }
+  bool begins_extent(const ir::Variable& argument) override {
+    return gpu_.kernel.variant.known_of(argument.index).begins_block;
+  }
   llvm::Value* load_real(Scalar type, llvm::Value* address, const ir::Access& access) override;
   void store_real(Scalar type, llvm::Value* value, llvm::Value* address, const ir::Access& access) override;
   void copy_bytes(llvm::Value* to, llvm::Value* from, llvm::Value* bytes, std::uint32_t align) override;

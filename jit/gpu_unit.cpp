@@ -36,10 +36,6 @@ llvm::Constant* GpuUnit::add_shared(std::uint64_t bytes, std::uint64_t align) {
   return llvm::ConstantExpr::getAddrSpaceCast(memory, llvm::PointerType::getUnqual(context));
 }
 
-bool GpuUnit::begins_block(std::uint32_t argument) const {
-  return argument < kernel.variant.known.size() && kernel.variant.known[argument].has_value();
-}
-
 void GpuUnit::define_entry() {
   std::uint64_t words = runtime::gpu::header_words;
   for (const Scalar argument : kernel.arguments) words += runtime::gpu::words_of(argument);
@@ -75,10 +71,9 @@ void GpuUnit::define_entry() {
     llvm::Value* address = next(body.getInt64Ty());
     llvm::Value* base = next(body.getInt64Ty());
     llvm::Value* size = next(body.getInt64Ty());
-    if (begins_block(index)) {
-      base = address = body.CreateAnd(address, body.getInt64(-widest_access));
-      if (const std::int64_t bytes = kernel.variant.known[index].value_or(0)) size = body.getInt64(bytes);
-    }
+    const KnownArgument known = kernel.variant.known_of(index);
+    if (known.begins_block) base = address = body.CreateAnd(address, body.getInt64(-widest_access));
+    if (known.value) size = body.getInt64(*known.value);
     arguments.append({in_global_memory(body, address), base, size});
   }
   body.CreateCall(function_for(*kernel.entry), arguments);

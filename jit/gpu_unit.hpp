@@ -46,9 +46,6 @@ class GpuUnit : public Unit {
   /// Defines what the driver launches: it unpacks the parameter block and calls the kernel's entry.
   void define_entry();
 
-  /// Whether a pointer argument is known to be the aligned start of its block.
-  [[nodiscard]] bool begins_block(std::uint32_t argument) const;
-
   const ir::LoweredKernel& kernel;
   runtime::KernelCode code;
   std::vector<unsigned> argument_parameters;  ///< Where each argument begins among the hidden parameters.

@@ -93,7 +93,8 @@ void defer_checks(const Lowering& lowering, ir::For fast, ir::For checked, Emitt
         out.emit(ir::Assign{is_sound, both(ir::read(is_sound), passes(array))});
         const Expr is_inside = at.keep(passes(node->operands[0]));
         at.emit(ir::Assign{is_sound, both(ir::read(is_sound), is_inside)});
-        const std::int64_t array_bytes = lowering.known(array->variable()->index).value_or(0);
+        const std::int64_t array_bytes =
+            lowering.variant().known_of(array->variable()->index).value.value_or(0);
         return at.keep(
             unchecked_load(*node, ir::offset(array, kept_inside(*node, distance, is_inside, array_bytes))));
       });

@@ -42,7 +42,7 @@ void specialise(Lowering& lowering, Block& body) {
   ir::rewrite(body, [&](const Expr& node) -> Expr {
     if (node->op != Op::read || node->variable()->storage != ir::Storage::argument) return nullptr;
     const std::uint32_t index = node->variable()->index;
-    if (const auto value = lowering.known(index); value && is_integer(node->type))
+    if (const auto value = variant.known_of(index).value; value && is_integer(node->type))
       return ir::integer(node->type, *value);
     const auto found = std::ranges::find(switches, index);
     return found == switches.end()
@@ -151,10 +151,6 @@ Expr Lowering::thread() const {
   };
   return add(multiply(index(ir::Query::worker, variant().workers), i64(variant().lanes)),
              index(ir::Query::lane, variant().lanes));
-}
-
-std::optional<std::int64_t> Lowering::known(std::uint32_t argument) const {
-  return argument < variant().known.size() ? variant().known[argument] : std::nullopt;
 }
 
 std::unique_ptr<ir::LoweredKernel> lower(const KernelInfo& info, const KernelVariant& variant,

@@ -32,9 +32,6 @@ class Lowering {
   [[nodiscard]] Expr thread() const;
   [[nodiscard]] std::uint32_t threads() const { return variant().workers * variant().lanes; }
 
-  /// See `KernelVariant::known`.
-  [[nodiscard]] std::optional<std::int64_t> known(std::uint32_t argument) const;
-
   const Kernel& kernel;
   ir::LoweredKernel& lowered;
   bool has_checks;

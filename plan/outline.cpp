@@ -111,6 +111,7 @@ class Launch {
       if (loop == nullptr) return;
       const Expr count = values_.exact(loop->end);
       if (count) loop->end = count;
+      // A split row has one ticket, so the grid must cover the very rows that the kernel will count.
       if (!count && loop->schedule && (loop->schedule->levels.gang || loop->schedule->joins_outer))
         kernel_.has_fixed_rows = false;
     });

@@ -24,7 +24,7 @@ Stream stream_of(const Lowering& lowering, const NestAccess& access, const Varia
   const Expr& base = access.address.base;
   const Polynomial rest = access.address.offset.without(counter);
   Stream stream{.size = *access.size, .is_write = access.is_write};
-  if (!is_argument(base) || !lowering.known(base->variable()->index)) return stream;
+  if (!is_argument(base) || !lowering.variant().known_of(base->variable()->index).begins_block) return stream;
   // A block is sure to be aligned only to the widest access, but mostly begins a line.
   stream.modulus = cache_line;
   while (!(rest - Polynomial(rest.constant_term())).is_multiple_of(stream.modulus)) stream.modulus /= 2;

@@ -7,12 +7,12 @@ constexpr int most_changes = 3;
 
 KnownSizes::Values values_of(const KernelInfo& kernel, std::span<const Value> arguments) {
   KnownSizes::Values values(arguments.size());
-  for (const std::uint32_t index : kernel.sizes) values[index] = arguments[index].integer;
+  for (const std::uint32_t index : kernel.sizes) values[index].value = arguments[index].integer;
   for (std::size_t index = 0; index < arguments.size(); ++index) {
     if (kernel.arguments[index] != Scalar::ptr) continue;
     const Pointer& pointer = arguments[index].pointer;
     if (pointer.address == pointer.bounds->base && pointer.address % widest_access == 0)
-      values[index] = static_cast<std::int64_t>(pointer.bounds->size);
+      values[index] = {true, static_cast<std::int64_t>(pointer.bounds->size)};
   }
   return values;
 }
@@ -24,11 +24,11 @@ const KnownSizes::Values& KnownSizes::meet(const KernelInfo& kernel, std::span<c
   History& history = kernels_.try_emplace(&kernel, History{now}).first->second;
   bool has_changed = false;
   for (std::size_t index = 0; index < history.values.size(); ++index) {
-    std::optional<std::int64_t>& value = history.values[index];
-    if (!value || value == now[index]) continue;
-    const bool is_aligned = kernel.arguments[index] == Scalar::ptr && now[index];
-    has_changed = has_changed || !is_aligned || value != 0;
-    value = is_aligned ? std::optional<std::int64_t>(0) : std::nullopt;
+    KnownArgument& known = history.values[index];
+    const KnownArgument common{known.begins_block && now[index].begins_block,
+                               known.value == now[index].value ? known.value : std::nullopt};
+    has_changed = has_changed || common != known;
+    known = common;
   }
   if (has_changed && ++history.changes == most_changes) history.values.clear();
   return history.values;

@@ -15,7 +15,7 @@ namespace accsh::runtime {
 
 class KnownSizes {
  public:
-  using Values = std::vector<std::optional<std::int64_t>>;
+  using Values = std::vector<KnownArgument>;
 
   /// What holds for this launch, and has held for the earlier ones. See `KernelVariant::known`.
   const Values& meet(const KernelInfo& kernel, std::span<const Value> arguments);

@@ -123,6 +123,14 @@ constexpr std::int64_t widest_access = 16;
 /// Rows are split among gangs only if there are at most this many groups of them; each has a ticket.
 constexpr std::uint64_t most_split_groups = 512;
 
+/// What code may take for granted of one of its arguments.
+struct KnownArgument {
+  bool begins_block = false;  ///< A pointer is the start of its block, and a multiple of `widest_access`.
+  std::optional<std::int64_t> value;  ///< Of an integer; for such a pointer, the size of its block.
+
+  auto operator<=>(const KnownArgument&) const = default;
+};
+
 /// Everything beside the kernel itself that shapes its code.
 struct KernelVariant {
   Processor processor = Processor::interpreter;
@@ -138,9 +146,11 @@ struct KernelVariant {
   bool splits_rows = false;        ///< The gangs in y share each row.
   std::uint64_t switches = 0;      ///< A bit for each of `KernelInfo::switches`.
 
-  /// Empty, or an entry for each argument: the value of a size that the code is made for. A pointer has an
-  /// entry of 0 if it is the start of its block and a multiple of `widest_access`.
-  std::vector<std::optional<std::int64_t>> known;
+  std::vector<KnownArgument> known;  ///< Empty, or an entry for each argument.
+
+  [[nodiscard]] KnownArgument known_of(std::uint32_t argument) const {
+    return argument < known.size() ? known[argument] : KnownArgument{};
+  }
 
   auto operator<=>(const KernelVariant&) const = default;
 };
