@@ -148,13 +148,7 @@ llvm::Value* Emitter::checked_address(const Place& place, const Use& use) {
     is_allowed = code_.CreateAnd(is_allowed, code_.CreateIsNull(code_.CreateAnd(bits, use.access.align - 1)));
   }
   if (use.is_block) is_allowed = code_.CreateOr(is_allowed, code_.CreateIsNull(use.bytes));
-  // The host reports the offset that was tested in the address's place, as that keeps no other register busy.
-  fail_if(code_.CreateNot(is_allowed), [&] {
-    fail_access(use, unit_.is_gpu
-                         ? place.pointer
-                         : code_.CreateInsertValue(
-                               place.root, code_.CreateIntToPtr(position.offset, code_.getPtrTy()), 0));
-  });
+  fail_if(code_.CreateNot(is_allowed), [&] { fail_access(use, place.root, position.offset); });
   return address;
 }
 

@@ -67,7 +67,8 @@ class Emitter {
   virtual llvm::Value* is_thread_private(llvm::Value* /*address*/) { return nullptr; }
 
   // Faults. Each is a call that does not return.
-  virtual void fail_access(const Use& use, llvm::Value* pointer) = 0;
+  /// Takes the offset that was tested, in the extent of `root`: the address would keep more registers busy.
+  virtual void fail_access(const Use& use, llvm::Value* root, llvm::Value* offset) = 0;
   virtual void fail_division(const Site& site) = 0;
   virtual void fail_with(Kind kind, const Site& site) = 0;
 

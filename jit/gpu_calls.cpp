@@ -20,12 +20,10 @@ void GpuEmitter::fail(runtime::DeviceSite device_site, const Site& site, Values 
   code_.call("accsh_fail", code_.getVoidTy(), arguments);
 }
 
-// The place is passed as an offset: to keep the address for a fault would cost the usual path two registers.
-void GpuEmitter::fail_access(const Use& use, llvm::Value* pointer) {
-  const Extent extent = extent_of(pointer, use.is_write);
+void GpuEmitter::fail_access(const Use& use, llvm::Value* root, llvm::Value* offset) {
+  const Extent extent = extent_of(root, use.is_write);
   fail({.what = use.is_write ? What::write : What::read, .align = use.access.align}, *use.access.site,
-       {code_.CreateSub(code_.as_integer(code_.part(pointer, 0)), extent.base), use.bytes, extent.base,
-        extent.size});
+       {offset, use.bytes, extent.base, extent.size});
 }
 
 void GpuEmitter::fail_division(const Site& site) { fail({.what = What::division}, site); }

@@ -38,7 +38,7 @@ class GpuEmitter final : public Emitter {
   void need_stack(llvm::Value* bytes, const Site& site);
 
   // gpu_calls.cpp
-  void fail_access(const Use& use, llvm::Value* pointer) override;
+  void fail_access(const Use& use, llvm::Value* root, llvm::Value* offset) override;
   void fail_division(const Site& site) override;
   void fail_with(Kind kind, const Site& site) override;
   llvm::Value* call_function(const ir::Call& call, const Values& arguments) override;

@@ -257,9 +257,9 @@ class HostEmitter final : public Emitter {
     function->addFnAttr(llvm::Attribute::Cold);
   }
 
-  void fail_access(const Use& use, llvm::Value* value) override {
-    Values arguments = flatten({thread_, host_.literal(use.access.site)}, {value});
-    arguments.append({use.bytes, code_.getInt64(use.is_write ? 1 : 0)});
+  void fail_access(const Use& use, llvm::Value* root, llvm::Value* offset) override {
+    const Values arguments{thread_,   host_.literal(use.access.site),      offset, code_.part(root, 1),
+                           use.bytes, code_.getInt64(use.is_write ? 1 : 0)};
     fail(use.is_block ? "accsh.fail_range" : "accsh.fail_access", arguments);
   }
 

@@ -330,6 +330,7 @@ void emit_turn(const Block& body, const std::vector<Axis>& axes, Interleaving ho
   std::vector<Iteration> iterations = nest.iterations(in_whole);
   const auto copies = static_cast<std::int64_t>(iterations.size());
   emit_side_by_side(nest.body(), std::move(iterations), how, in_whole);
+  if (how.is_always_whole) return out.append(std::move(turn.then));
   if (how.inner_unroll != 0) {
     unroll_loops(turn.then, most_copies / copies, how.inner_unroll);
     unroll_loops(turn.otherwise, 1, how.inner_unroll);

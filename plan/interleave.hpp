@@ -24,9 +24,10 @@ struct Axis {
 };
 
 struct Interleaving {
-  bool is_often_short = false;  ///< A short strip is run side by side too, if it stores nothing.
-  bool tests_turn = false;      ///< One range test for the turn takes the place of the checks that are left.
-  bool shares_checks = false;   ///< The iterations share one branch for each check that is left after that.
+  bool is_always_whole = false;  ///< The count is a multiple of the strip.
+  bool is_often_short = false;   ///< A short strip is run side by side too, if it stores nothing.
+  bool tests_turn = false;       ///< One range test for the turn takes the place of the checks that are left.
+  bool shares_checks = false;    ///< The iterations share one branch for each check that is left after that.
   std::uint32_t inner_unroll = 0;  ///< If not 0, loops in the body are unrolled: whole, or so many times.
 };
 

@@ -188,11 +188,7 @@ class Shaper {
                      clone(loop.body, arena_, names),
                      false,
                      loop.schedule};
-      interleave(strips, {strip, 1}, {}, out);
-      // Every strip is whole, which LLVM does not see.
-      ir::If& turn = *strips.body.back().as<ir::If>();
-      turn.condition = i32(1);
-      turn.otherwise.clear();
+      interleave(strips, {strip, 1}, {.is_always_whole = true}, out);
       loop.begin = strips.end;
       loop.unroll = 1;
       out.emit(std::move(strips));
