@@ -9,6 +9,8 @@ add_library(accsh_settings INTERFACE)
 target_include_directories(accsh_settings INTERFACE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 # Designated initialisers leave out the members that keep their defaults.
 target_compile_options(accsh_settings INTERFACE -Wall -Wextra $<$<BOOL:${ACCSH_WERROR}>:-Werror> -Wno-missing-field-initializers)
+# Nothing replaces the library's functions at load time, so they can be inlined though the code is position-independent.
+target_compile_options(accsh_settings INTERFACE -fno-semantic-interposition)
 
 # Makes the library accsh_<name> from every source file of the calling folder.
 # The other arguments are the libraries that it uses.
