@@ -3,6 +3,7 @@
 #include "plan/interior.hpp"
 
 #include <algorithm>
+#include <span>
 
 #include "plan/nest.hpp"
 #include "plan/range_test.hpp"
