@@ -79,11 +79,12 @@ void Console::show(const Error& error) const {
 }
 
 void Console::refuse(std::string_view summary, std::string_view hint) const {
-  Message message{.kind = "usage",
-                  .summary = std::string(summary),
-                  .text = fmt::format("accsh: error: {} [usage]\n", summary)};
+  Message message;
+  message.kind = "usage";
+  message.summary = summary;
+  message.text = fmt::format("accsh: error: {} [usage]\n", summary);
   if (!hint.empty()) {
-    message.notes.push_back({.summary = std::string(hint)});
+    message.notes.emplace_back().summary = hint;
     message.text += fmt::format("note: {}\n", hint);
   }
   show(message);
@@ -92,9 +93,11 @@ void Console::refuse(std::string_view summary, std::string_view hint) const {
 void Console::report(std::string_view text) const {
   if (text.empty()) return;
   if (format_ == Format::text) return print_report(text);
-  show(Message{.level = Message::Level::info,
-               .summary = std::string(text.substr(0, text.find('\n'))),
-               .text = std::string(text)});
+  Message message;
+  message.level = Message::Level::info;
+  message.summary = text.substr(0, text.find('\n'));
+  message.text = text;
+  show(message);
 }
 
 }  // namespace accsh::shell
