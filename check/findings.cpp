@@ -175,7 +175,7 @@ bool Findings::is_new(Probe& probe, Kind kind, Severity severity) {
 void Findings::add(Diagnostic finding) {
   const Key key{finding.where.file, finding.where.line, finding.where.column, finding.kind};
   if (finding.severity == Severity::warning) {
-    warnings_.try_emplace(key, std::move(finding));
+    if (!warnings_.contains(key)) warnings_[key] = std::move(finding);
   } else if (errors_.insert(key).second) {
     report_(finding);
   }

@@ -25,7 +25,7 @@ void add_declared(const ir::Block& block, plan::VariableSet& doubtful) {
   }
 }
 
-const Expr& unconverted(const Expr& value) {
+Expr unconverted(const Expr& value) {
   return value->op == Op::convert ? unconverted(value->operands[0]) : value;
 }
 

@@ -284,7 +284,8 @@ class Instrumenter {
   void note_library_call(const ir::Call& call, Emitter& out) {
     if (function_.is_library || call.site->name.empty()) return;
     const Site* site = &state_.calls.emplace_back(*call.site);
-    out.emit(ir::Store{place_of(&state_.inspector.library_call), ir::handle(site), ir::trusted(Scalar::u64)});
+    out.emit(ir::Store{place_of(static_cast<const void*>(&state_.inspector.library_call)), ir::handle(site),
+                       ir::trusted(Scalar::u64)});
   }
 
   void call_function(ir::Call call, Emitter& out) {

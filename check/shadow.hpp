@@ -89,7 +89,9 @@ class Shadow {
   template <typename Visit>
   void for_each_twin(std::uint64_t offset, std::uint64_t bytes, const Visit& visit) const {
     auto twin = std::ranges::upper_bound(twins_, offset, {}, &Twin::offset);
-    while (twin != twins_.begin() && (--twin)->offset + longest_twin_ > offset) {
+    while (twin != twins_.begin()) {
+      --twin;
+      if (twin->offset + longest_twin_ <= offset) break;
       if (offset + bytes <= twin->offset + twin->bytes)
         visit(*twin->other, twin->other_offset + (offset - twin->offset));
     }

@@ -301,15 +301,16 @@ accsh_function* accsh_find_function(accsh_engine* engine, const char* name, accs
 }
 
 bool accsh_call(accsh_function* function, const accsh_value* arguments, accsh_value* result) {
-  return function != nullptr && use(function->engine, [&](Embedding& embedding) {
-           const std::vector<Passage>& signature = function->handle->signature;
-           const std::span values = list_of(arguments, signature.size() - 1, "arguments");
-           std::array<View, most_parameters> views;
-           for (std::size_t index = 0; index < values.size(); ++index)
-             views[index] = view_of(signature[index + 1], values[index]);
-           Destination destination{*function->engine, signature[0], result};
-           embedding.call(*function->handle, views.data(), Receiver::of(destination));
-         });
+  if (function == nullptr) return false;
+  return use(function->engine, [&](Embedding& embedding) {
+    const std::vector<Passage>& signature = function->handle->signature;
+    const std::span values = list_of(arguments, signature.size() - 1, "arguments");
+    std::array<View, most_parameters> views;
+    for (std::size_t index = 0; index < values.size(); ++index)
+      views[index] = view_of(signature[index + 1], values[index]);
+    Destination destination{*function->engine, signature[0], result};
+    embedding.call(*function->handle, views.data(), Receiver::of(destination));
+  });
 }
 
 bool accsh_wait(accsh_engine* engine) {

@@ -70,7 +70,7 @@ View text_at(const runtime::Thread& thread, const Site& site, Pointer pointer) {
   const std::string_view bytes = stdlib::rest_of(pointer);
   const std::size_t length = bytes.find('\0');
   if (length == std::string_view::npos) runtime::fail_range(thread, site, pointer, bytes.size() + 1, false);
-  return {bytes.data(), length};
+  return {reinterpret_cast<const void*>(pointer.address), length};
 }
 
 /// The elements from `pointer` to the end of its allocation. There may be none, at null or at the very end.

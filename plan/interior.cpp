@@ -216,7 +216,7 @@ std::optional<Interior> find_interior(const ir::For& loop, const Effects& around
     drop_dead_branches(simple.body, out.arena());
   if (assumptions.empty()) return std::nullopt;
 
-  const Interior interior{out.variable(i64(0)), out.variable(loop.end), std::move(simple.body)};
+  Interior interior{out.variable(i64(0)), out.variable(loop.end), std::move(simple.body)};
   Conjunction sanity(out);
   sanity.require(less(loop.end, i64(largest_value)));
   for (const Assumption& assumption : assumptions) narrow(interior, assumption, sanity, out);

@@ -143,8 +143,10 @@ std::vector<Variable*> add_tally_switches(const Kernel& kernel, Emitter& host) {
     return ir::accessible(ir::read(kernel.tally->array), i64(bytes), true);
   };
   const std::int64_t few_bytes = Tally::few_elements * size_of(kernel.tally->type);
+  // Without checks every range seems accessible. The size is then unknown, and a table is the better bet.
+  const Expr is_unknown = has(INT64_MAX);
   return {host.variable(ir::logical_not(has(few_bytes + 1))), host.variable(has(few_bytes)),
-          host.variable(ir::logical_not(has(Tally::table_bytes + 1)))};
+          host.variable(either(ir::logical_not(has(Tally::table_bytes + 1)), is_unknown))};
 }
 
 void keep_tally(Lowering& lowering) {
