@@ -24,15 +24,17 @@ ir::Access as_made(ir::Access access, const Options& options) {
   return access;
 }
 
-bool is_from_argument(const ir::Node* address) {
+/// The kernel's argument that an address is an offset from, if there is one.
+const ir::Variable* argument_under(const ir::Node* address) {
   while (address->op == ir::Op::offset) address = address->operands[0].get();
-  return address->op == ir::Op::read && address->variable()->storage == ir::Storage::argument;
+  const bool is_argument =
+      address->op == ir::Op::read && address->variable()->storage == ir::Storage::argument;
+  return is_argument ? address->variable() : nullptr;
 }
 
-/// The unaliased argument that an address is an offset from, if there is one.
 const ir::Variable* unaliased_root(const ir::Node* address) {
-  while (address->op == ir::Op::offset) address = address->operands[0].get();
-  return address->op == ir::Op::read && address->variable()->is_unaliased ? address->variable() : nullptr;
+  const ir::Variable* argument = argument_under(address);
+  return argument != nullptr && argument->is_unaliased ? argument : nullptr;
 }
 
 }  // namespace
@@ -61,10 +63,9 @@ std::optional<std::uint64_t> Emitter::fixed_size(const ir::Variable& variable, b
 Emitter::Place Emitter::place_of(const ir::Expr& pointer) {
   if (pointer->op != ir::Op::offset) {
     llvm::Value* root = value_of(pointer);
-    const bool is_argument =
-        pointer->op == ir::Op::read && pointer->variable()->storage == ir::Storage::argument;
+
     return {root, root, code_.getInt64(0), pointer->op == ir::Op::address ? pointer->variable() : nullptr,
-            is_argument ? pointer->variable() : nullptr};
+            argument_under(pointer.get())};
   }
   Place place = place_of(pointer->operands[0]);
   llvm::Value* bytes = value_of(pointer->operands[1]);
@@ -127,7 +128,7 @@ llvm::Value* Emitter::element_fits(const Place& place, llvm::Value* size_of_acce
 
 llvm::Value* Emitter::accessible(const ir::Node& node) {
   // A GPU thread may load what it does not need, so it tests an argument's range even without checks.
-  if (unit_.options.unchecked && !(unit_.is_gpu && is_from_argument(node.operands[0].get())))
+  if (unit_.options.unchecked && !(unit_.is_gpu && argument_under(node.operands[0].get()) != nullptr))
     return code_.getTrue();
   const Place place = place_of(node.operands[0]);
   llvm::Value* bytes = value_of(node.operands[1]);

@@ -65,29 +65,34 @@ void specialise(Lowering& lowering, Block& body) {
   });
 }
 
+/// Of the vector loops that can be interleaved, and of the loops inside them.
+VariableSet counters_in_strips(const Block& body) {
+  VariableSet counters;
+  ir::walk(body, [&](const Stmt& stmt) {
+    const Schedule* schedule = schedule_of(stmt);
+    if (schedule == nullptr || !schedule->levels.vector || !can_interleave(*stmt.as<ir::For>())) return;
+    ir::walk(stmt, [&](const Stmt& inner) {
+      if (const auto* loop = inner.as<ir::For>()) counters.insert(loop->counter);
+    });
+  });
+  return counters;
+}
+
 /// The plan tested the outermost loops. What it could not cover, such as rows behind pointers, is tested
 /// further in, unless a GPU's threads would each spend more on the test than on their few iterations.
 void hoist_inner_checks(Lowering& lowering, ir::Function& function) {
   const bool is_entry = &function == lowering.lowered.entry;
   const KernelVariant& variant = lowering.variant();
   const Block before = function.body;
-  VariableSet in_strips;
-  ir::walk(before, [&](const Stmt& stmt) {
-    const Schedule* schedule = schedule_of(stmt);
-    const bool has_strips = variant.unroll * variant.row_unroll > 1 && schedule != nullptr &&
-                            schedule->levels.vector && can_interleave(*stmt.as<ir::For>());
-    if (!has_strips || loads_pointers(before)) return;
-    ir::walk(stmt, [&](const Stmt& inner) {
-      if (const auto* loop = inner.as<ir::For>()) in_strips.insert(loop->counter);
-    });
-  });
+  const bool tests_turns = is_entry && variant.unroll * variant.row_unroll > 1 && !loads_pointers(before);
+  const VariableSet in_strips = tests_turns ? counters_in_strips(before) : VariableSet{};
   const auto repays_test = [&](const ir::For& loop, int depth) {
     const Schedule* schedule = loop.schedule.get();
     if (schedule == nullptr || schedule->joins_outer || schedule->is_fallback || (is_entry && depth == 0))
       return false;
     if (variant.processor != Processor::gpu) return true;
     // A loop that is interleaved gets a test for each turn instead.
-    if (is_entry && in_strips.contains(loop.counter)) return false;
+    if (in_strips.contains(loop.counter)) return false;
     return !schedule->levels.any() || (variant.unroll > 1 && !has_uneven_count(loop, before));
   };
   hoist_checks(function.body, {lowering.arena(), function.label_count, repays_test});

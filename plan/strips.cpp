@@ -73,9 +73,10 @@ void cut_into_tiles(const std::vector<ir::For*>& nest, std::size_t depth, std::i
   cut.end = out.keep(divide(add(end, i64(height - 1)), i64(height)));
 
   // What stood between the loops may use the row, so it sinks into the tile.
+  VariableSet counters;
+  for (const ir::For* loop : nest) counters.insert(loop->counter);
   const auto is_counter = [&](const Stmt& stmt) {
-    return stmt.is<ir::Declare>() &&
-           std::ranges::count(nest, stmt.as<ir::Declare>()->variable, &ir::For::counter) != 0;
+    return stmt.is<ir::Declare>() && counters.contains(stmt.as<ir::Declare>()->variable);
   };
   for (std::size_t d = depth; d + 1 < nest.size(); ++d)
     std::remove_copy_if(nest[d]->body.begin(), nest[d]->body.end() - 1, std::back_inserter(rows.body),
@@ -83,15 +84,9 @@ void cut_into_tiles(const std::vector<ir::For*>& nest, std::size_t depth, std::i
   out.into(rows.body).append(std::exchange(last.body, {}));
   out.into(last.body).emit(std::move(rows));
 
-  std::vector<Variable*> counters(nest.size());
-  std::ranges::transform(nest, counters.begin(), &ir::For::counter);
-  for (std::size_t d = nest.size() - 1; d-- > depth;) {
-    std::erase_if(nest[d]->body, [&](const Stmt& stmt) {
-      const auto* declare = stmt.as<ir::Declare>();
-      return !is_parallel_loop(stmt) &&
-             (declare == nullptr || std::ranges::count(counters, declare->variable) == 0);
-    });
-  }
+  for (std::size_t d = nest.size() - 1; d-- > depth;)
+    std::erase_if(nest[d]->body,
+                  [&](const Stmt& stmt) { return !is_parallel_loop(stmt) && !is_counter(stmt); });
 }
 
 Strip choose_strip(const Lowering& lowering, ir::For& loop, bool is_often_short) {

@@ -55,10 +55,11 @@ std::uint32_t strip_length(ir::For& loop) {
   constexpr std::int64_t bytes_in_flight = 16;
   std::int64_t bytes = 0;
   Nest nest(loop);
-  for (const NestAccess& access : nest.accesses()) {
+  const std::vector<NestAccess> accesses = nest.accesses();
+  if (accesses.empty()) return 8;
+  for (const NestAccess& access : accesses) {
     if (!access.is_write && walk_of(access, loop.counter) == Walk::steps) bytes += *access.size;
   }
-  if (nest.accesses().empty()) return 8;
   if (bytes > 2 * bytes_in_flight) return 2;
   return bytes == 1 ? bytes_in_flight : bytes == 2 || bytes == 3 ? bytes_in_flight / 2 : 4;
 }
