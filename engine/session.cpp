@@ -23,7 +23,8 @@ stdlib::Options library_options(const Options& options) {
           .allow_environment = allowed.environment,
           .allow_processes = allowed.processes,
           .arguments = options.arguments.empty() ? std::vector<std::string>{"accsh"} : options.arguments,
-          .error_output = options.on_error_output};
+          .error_output = options.on_error_output,
+          .allow_native_libraries = allowed.native_libraries};
 }
 
 runtime::Limits limits_of(const Options& options) {

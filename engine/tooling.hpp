@@ -23,7 +23,7 @@ struct Source {
 };
 
 inline Permissions permissions_of(const Options& options) {
-  return options.sandboxed ? options.allow : Permissions{true, true, true};
+  return options.sandboxed ? options.allow : Permissions{true, true, true, true};
 }
 
 /// Options that are no part of the public API.

@@ -27,6 +27,8 @@ struct Options {
   std::vector<std::string> arguments;  ///< `argv`, the script's name first.
   std::function<void(std::string_view)>
       error_output;  ///< Takes the script's standard error. Empty: `stderr`.
+
+  bool allow_native_libraries = false;  ///< Else no shared library is opened, MPI's included.
 };
 
 struct MainArguments {

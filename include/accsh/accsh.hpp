@@ -121,6 +121,9 @@ struct Permissions {
   bool files = false;        ///< Any file that the process may use, includes and standard input too.
   bool environment = false;  ///< `getenv` sees the process's variables.
   bool processes = false;    ///< `system` runs commands, and those can do all the rest.
+
+  /// `Options::libraries` and MPI. Native code is not checked, so it too can do all the rest.
+  bool native_libraries = false;
 };
 
 /// Name the members that you set, in this order: `Engine engine({.device = Device::cpu, .threads = 4})`.

@@ -26,7 +26,12 @@ typedef struct accsh_engine accsh_engine;
 typedef struct accsh_function accsh_function;
 
 enum { ACCSH_DEVICE_AUTO, ACCSH_DEVICE_GPU, ACCSH_DEVICE_CPU, ACCSH_DEVICE_INTERP };
-enum { ACCSH_ALLOW_FILES = 1, ACCSH_ALLOW_ENVIRONMENT = 2, ACCSH_ALLOW_PROCESSES = 4 };
+enum {
+  ACCSH_ALLOW_FILES = 1,
+  ACCSH_ALLOW_ENVIRONMENT = 2,
+  ACCSH_ALLOW_PROCESSES = 4,
+  ACCSH_ALLOW_NATIVE_LIBRARIES = 8
+};
 
 /* The text has no terminator, and lasts only for the call. */
 typedef void (*accsh_text_callback)(void* context, const char* text, size_t length);
