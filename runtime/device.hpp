@@ -144,6 +144,13 @@ class Device {
   /// A block, until `release`, for memory that the host program has on this device. Null if it is no such
   /// memory.
   [[nodiscard]] virtual Allocation* adopt(Address /*start*/, std::uint64_t /*bytes*/) { return nullptr; }
+
+  /// The CUDA stream on which native code can add to the queue's work. Null is CUDA's default stream.
+  [[nodiscard]] virtual void* lend_stream(Queue /*queue*/) { return nullptr; }
+
+  /// Around native code on the calling thread, which may use the device: see `NativeWork`.
+  virtual void begin_native() {}
+  virtual void end_native() noexcept {}
 };
 
 }  // namespace accsh::runtime

@@ -73,6 +73,11 @@ class Offload {
   /// Starts CUDA on another thread, if regions may run on a GPU. That takes longer than most compilations.
   void start_early();
 
+  /// Waits for that thread, which reads the environment, before a library changes it.
+  void finish_starting() const {
+    if (starting_.valid()) starting_.wait();
+  }
+
   /// Waits for all queued work, and throws the fault of a kernel among it. The engine calls this when a run
   /// ends, and before the host program takes back memory that it has bound.
   void finish();

@@ -23,6 +23,7 @@ class Card {
 
   [[nodiscard]] int attribute(int which) const;
   [[nodiscard]] int device() const { return device_; }
+  [[nodiscard]] cuda::Context context() const { return context_; }
 
   const CudaDriver& driver;
   Location where;  ///< Of the latest directive.

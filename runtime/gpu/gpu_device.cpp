@@ -167,6 +167,7 @@ class GpuDevice final : public Device {
   }
 
   void wait_all() override {
+    streams_.follow_native_work();
     if (!streams_.is_idle()) {
       const Current current(card_);
       streams_.settle_all();
@@ -237,6 +238,26 @@ class GpuDevice final : public Device {
     for (Stream& stream : streams_.all()) std::ignore = streams_.try_settle(stream);
     report();
     return milliseconds;
+  }
+
+  [[nodiscard]] void* lend_stream(Queue queue) override {
+    if (queue == queue_sync) return nullptr;
+    const Current current(card_);
+    Stream& stream = streams_.enter(queue);
+    stream.is_lent = true;
+    return stream.handle;
+  }
+
+  // CUDA's runtime, and so cuBLAS and its like, work in whichever context is current.
+  void begin_native() override {
+    wait(queue_sync);
+    card_.check(card_.driver.push_context(card_.context()), "be handed to a native library");
+  }
+
+  void end_native() noexcept override {
+    cuda::Context popped = nullptr;
+    card_.driver.pop_context(&popped);
+    streams_.note_native_work();
   }
 
  private:

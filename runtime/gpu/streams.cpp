@@ -40,6 +40,7 @@ Stream& Streams::open(Queue queue) {
 }
 
 Stream& Streams::enter(Queue queue) {
+  follow_native_work();
   if (queue == queue_sync) {
     for (std::size_t number = 1; number < open_end_; ++number) settle(streams_[number]);
   } else {
@@ -48,6 +49,17 @@ Stream& Streams::enter(Queue queue) {
   Stream& stream = open(queue);
   if (stream.completions.size() >= most_completions) settle(stream);
   return stream;
+}
+
+void Streams::note_native_work() {
+  has_native_work_ = true;
+  for (Stream& stream : all()) stream.is_busy |= stream.is_lent;
+}
+
+void Streams::follow_native_work() {
+  if (!std::exchange(has_native_work_, false)) return;
+  const Current current(card_);
+  make_wait(open(queue_sync), nullptr);
 }
 
 bool Streams::is_idle() const {
@@ -98,15 +110,19 @@ void Streams::settle_writers(Address low, Address high, bool only_scatters) {
   }
 }
 
-void Streams::order(Stream& later, Stream& earlier) {
-  if (&later == &earlier || !earlier.is_busy) return;
+void Streams::make_wait(Stream& later, cuda::Stream earlier) {
   const CudaDriver& driver = card_.driver;
   if (ordering_event_ == nullptr) {
     card_.check(driver.create_event(&ordering_event_, cuda::event_untimed), "make an event");
   }
   // A wait takes the event as it is at the call, so one event serves all.
-  card_.check(driver.record_event(ordering_event_, earlier.use()), "record an event");
+  card_.check(driver.record_event(ordering_event_, earlier), "record an event");
   card_.check(driver.stream_after(later.use(), ordering_event_, 0), "make one queue wait for another");
+}
+
+void Streams::order(Stream& later, Stream& earlier) {
+  if (&later == &earlier || !earlier.is_busy) return;
+  make_wait(later, earlier.use());
   for (const auto& completion : earlier.completions) {
     if (!completion->is_done && std::ranges::find(later.completions, completion) == later.completions.end()) {
       later.completions.push_back(completion);

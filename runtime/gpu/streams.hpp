@@ -37,6 +37,7 @@ struct Stream {
   cuda::Stream handle = nullptr;
   std::size_t number = 0;
   bool is_busy = false;  ///< It was given work since it was last waited for.
+  bool is_lent = false;  ///< Native code has its handle.
 
   /// Only the synchronous stream holds launches back: a program counts on the others to start at once.
   Batch* batch = nullptr;
@@ -72,8 +73,17 @@ class Streams {
   /// The queue's stream, ready for work: the synchronous stream and the others never run side by side.
   Stream& enter(Queue queue);
 
-  /// For work that must precede all that is issued later, but need not follow anything.
-  Stream& setup() { return open(queue_sync); }
+  /// For work that must precede all that is issued later, but need not follow any queue.
+  Stream& setup() {
+    follow_native_work();
+    return open(queue_sync);
+  }
+
+  /// Native code has run, and may have given work to CUDA's default stream and to those that are lent.
+  void note_native_work();
+
+  /// Makes what native code may have left on the default stream a part of the synchronous stream's work.
+  void follow_native_work();
 
   [[nodiscard]] Stream& of(Queue queue) {
     return streams_[queue == queue_sync ? 0 : 1 + queue % (count - 1)];
@@ -113,6 +123,7 @@ class Streams {
 
  private:
   Stream& open(Queue queue);
+  void make_wait(Stream& later, cuda::Stream earlier);
   void complete(Completion& completion);
   cuda::Event record(Stream& stream);
   void set_epoch(Stream& stream);
@@ -126,6 +137,7 @@ class Streams {
   std::array<Stream, count> streams_;
   std::size_t open_end_ = 0;  ///< No stream from here on has been made.
   std::exception_ptr failure_;
+  bool has_native_work_ = false;
 
   std::vector<std::byte*> chunks_;
   std::size_t chunk_ = 0;
