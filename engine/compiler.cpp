@@ -94,8 +94,10 @@ CompiledEntry Compiler::compile_entry(std::string text, Patience patience) {
       return CompiledEntry{.reply = {more}};
     };
     if (patience != Patience::none && grammar::awaits_declarations(reading.unit)) return ask_for(Wants::rest);
-    if (patience == Patience::for_else && grammar::may_take_else(reading.unit))
-      return ask_for(Wants::else_branch);
+    if (patience == Patience::for_sequel) {
+      if (grammar::may_take_else(reading.unit)) return ask_for(Wants::else_branch);
+      if (grammar::ends_in_value(reading.unit)) return ask_for(Wants::operation);
+    }
 
     const sema::Input input{&reading.unit};
     std::optional<Compiled> compiled = translate(job, {&input, 1});
@@ -196,7 +198,8 @@ void Compiler::report(const Job& job) const {
   }
   if (!instruments_.on_info) return;
   for (const auto& [where, text] : job.remarks) {
-    if (where && is_news(where)) instruments_.on_info(make_remark(where, text, sources_));
+    if (where && is_news(where) && !sources_.file(where.file).is_library)
+      instruments_.on_info(make_remark(where, text, sources_));
   }
 }
 

@@ -57,6 +57,14 @@ struct Embedding::Invocation {
   Receiver result;
 };
 
+/// Gives the status if the code calls `exit`.
+template <typename Code>
+std::optional<int> Embedding::run(const Code& code) {
+  runtime::Thread* caller = turn_.caller;
+  const TurnScope busy(*this, nullptr);
+  return caller == nullptr ? session_->run_script_code(code) : session_->run_nested_code(*caller, code);
+}
+
 Embedding::Embedding(std::unique_ptr<Session> session)
     : session_(std::move(session)),
       loans_(session_->thread()),
@@ -166,10 +174,7 @@ void Embedding::define_struct(std::string_view name, const detail::Type& type,
 
 void Embedding::wait() {
   if (turn_.is_busy && turn_.caller == nullptr) throw too_early("wait");
-  run([this] {
-    session_->runtime().offload().finish();
-    return std::nullopt;
-  });
+  run([this] { session_->runtime().offload().finish(); });
 }
 
 std::shared_ptr<Handle> Embedding::function(std::string_view name, detail::Signature signature) {
@@ -211,10 +216,7 @@ void Embedding::call(Handle& handle, const View* arguments, Receiver result) {
   const std::size_t loans = loans_.count();
   std::optional<int> status;
   try {
-    status = run([this, &invocation] {
-      invoke(invocation);
-      return std::nullopt;
-    });
+    status = run([&] { invoke(invocation); });
   } catch (...) {
     end_loans(loans);
     throw;
@@ -251,12 +253,6 @@ void Embedding::invoke(const Invocation& invocation) {
 
 void Embedding::end_loans(std::size_t kept) {
   while (loans_.count() > kept) loans_.take_back(loans_.count() - 1);
-}
-
-std::optional<int> Embedding::run(const std::function<std::optional<int>()>& code) {
-  runtime::Thread* caller = turn_.caller;
-  const TurnScope busy(*this, nullptr);
-  return caller == nullptr ? session_->run_script_code(code) : session_->run_nested_code(*caller, code);
 }
 
 void Embedding::call_host(runtime::Call& call) {

@@ -60,7 +60,8 @@ class Embedding {
   void inspect(std::string_view what, const std::function<void()>& action);
   void settle();
   void resolve(Handle& handle);
-  std::optional<int> run(const std::function<std::optional<int>()>& code);
+  template <typename Code>
+  std::optional<int> run(const Code& code);
   void invoke(const Invocation& invocation);
   void end_loans(std::size_t kept);
   void call_host(runtime::Call& call);

@@ -14,24 +14,30 @@ namespace {
 using runtime::Pointer;
 using runtime::Value;
 
-template <typename Bits>
-std::uint64_t bits_at(const void* from) {
-  Bits bits = 0;
+template <typename Unsigned>
+std::int64_t extended(const void* from, bool has_sign) {
+  Unsigned bits = 0;
   std::memcpy(&bits, from, sizeof bits);
-  return bits;
+  return has_sign ? static_cast<std::make_signed_t<Unsigned>>(bits) : static_cast<std::int64_t>(bits);
 }
 
 /// Whole words are stored: to read one that was written in parts would stall a call into a script.
-void load(Scalar type, const void* from, Value& value) {
-  std::uint64_t bits = 0;
-  switch (size_of(type)) {
-    case 1: bits = bits_at<std::uint8_t>(from); break;
-    case 2: bits = bits_at<std::uint16_t>(from); break;
-    case 4: bits = bits_at<std::uint32_t>(from); break;
-    case 8: bits = bits_at<std::uint64_t>(from); break;
-    default: std::memcpy(&value, from, size_of(type)); return;
+inline void load(const void* from, std::size_t size, bool has_sign, Value& value) {
+  if (size == 8) {
+    value.integer = extended<std::uint64_t>(from, has_sign);
+  } else if (size == 4) {
+    value.integer = extended<std::uint32_t>(from, has_sign);
+  } else if (size == 2) {
+    value.integer = extended<std::uint16_t>(from, has_sign);
+  } else if (size == 1) {
+    value.integer = extended<std::uint8_t>(from, has_sign);
+  } else {
+    std::memcpy(&value, from, size);
   }
-  value.integer = is_integer(type) ? wrap(type, bits) : static_cast<std::int64_t>(bits);
+}
+
+bool has_sign(const detail::Type& type) {
+  return type.kind == detail::Type::Kind::signed_integer || type.kind == detail::Type::Kind::character;
 }
 
 Pointer local_copy(runtime::Thread& thread, const void* data, std::size_t bytes, std::size_t room,
@@ -103,49 +109,54 @@ Pointer on_device(const runtime::Thread& thread, const Site& site, runtime::Addr
 /// It holds every integer of 64 bits, and every other real number.
 long double widened(Scalar type, const void* from) {
   Value value{};
-  load(type, from, value);
+  load(from, size_of(type), is_integer(type) && is_signed(type), value);
   if (type == Scalar::u64) return static_cast<std::uint64_t>(value.integer);
   if (is_integer(type)) return value.integer;
   return type == Scalar::f32 ? value.f32 : type == Scalar::f64 ? value.f64 : value.f80;
+}
+
+/// Out of line, so that a call with only numbers pays nothing for it.
+[[gnu::noinline]] void pass_pointers(runtime::Thread& thread, Loans& loans,
+                                     std::span<const Passage> parameters, const View* arguments,
+                                     Value* values) {
+  for (std::size_t index = 0; index < parameters.size(); ++index) {
+    const Passage passage = parameters[index];
+    const auto [data, count] = arguments[index];
+    Pointer& pointer = values[index].pointer;
+    if (passage.way == Way::text) {
+      pointer = data != nullptr ? local_copy(thread, data, count, count + 1, 1) : runtime::null_pointer;
+    } else if (passage.way == Way::pointer) {
+      pointer = known_pointer(thread, data, index + 1);
+    } else if (passage.way == Way::value && !is_number(passage)) {
+      pointer = local_copy(thread, data, passage.type->size, passage.type->size, passage.type->align);
+    }
+  }
+  if (std::ranges::any_of(parameters, is_lent)) lend_all(loans, parameters, arguments, values);
 }
 
 }  // namespace
 
 void pass_arguments(runtime::Thread& thread, Loans& loans, std::span<const Passage> parameters,
                     const View* arguments, Value* values) {
-  bool lends = false;
+  bool has_pointers = false;
   for (std::size_t index = 0; index < parameters.size(); ++index) {
     const detail::Type& type = *parameters[index].type;
-    const auto [data, count] = arguments[index];
-    Value& value = values[index];
-    switch (parameters[index].way) {
-      case Way::value:
-        if (type.kind == detail::Type::Kind::record) {
-          value.pointer = local_copy(thread, data, type.size, type.size, type.align);
-        } else {
-          load(scalar_of(type), data, value);
-        }
-        break;
-      case Way::text:
-        value.pointer =
-            data != nullptr ? local_copy(thread, data, count, count + 1, 1) : runtime::null_pointer;
-        break;
-      case Way::pointer: value.pointer = known_pointer(thread, data, index + 1); break;
-      default: lends = true;
+    if (is_number(parameters[index])) {
+      load(arguments[index].data, type.size, has_sign(type), values[index]);
+    } else {
+      has_pointers = true;
     }
   }
-  if (lends) lend_all(loans, parameters, arguments, values);
+  if (has_pointers) pass_pointers(thread, loans, parameters, arguments, values);
 }
 
-View view_of(runtime::Thread& thread, const Site& site, Passage passage, const Value& value) {
+View view_behind(runtime::Thread& thread, const Site& site, Passage passage, Pointer pointer) {
   switch (passage.way) {
-    case Way::value:
-      if (passage.type->kind != detail::Type::Kind::record) return {&value};
-      return {runtime::checked_range(thread, site, value.pointer, passage.type->size, false)};
-    case Way::text: return text_at(thread, site, value.pointer);
+    case Way::value: return {runtime::checked_range(thread, site, pointer, passage.type->size, false)};
+    case Way::text: return text_at(thread, site, pointer);
     case Way::device_span:
-      return elements_at(thread, site, passage, on_device(thread, site, value.pointer.address));
-    default: return elements_at(thread, site, passage, value.pointer);
+      return elements_at(thread, site, passage, on_device(thread, site, pointer.address));
+    default: return elements_at(thread, site, passage, pointer);
   }
 }
 

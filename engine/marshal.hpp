@@ -12,9 +12,17 @@ namespace accsh::engine {
 void pass_arguments(runtime::Thread& thread, Loans& loans, std::span<const Passage> parameters,
                     const View* arguments, runtime::Value* values);
 
-/// A view of `value` itself if that is a number, else of what it points to, which is checked. A struct is
-/// always behind a pointer. A fault calls the value `site`.
-View view_of(runtime::Thread& thread, const Site& site, Passage passage, const runtime::Value& value);
+inline bool is_number(Passage passage) {
+  return passage.way == Way::value && passage.type->kind != detail::Type::Kind::record;
+}
+
+/// A view of what `pointer` leads to, which is checked. A fault calls the pointer `site`.
+View view_behind(runtime::Thread& thread, const Site& site, Passage passage, runtime::Pointer pointer);
+
+/// A view of `value` itself if that is a number. Anything else, a struct too, is behind a pointer.
+inline View view_of(runtime::Thread& thread, const Site& site, Passage passage, const runtime::Value& value) {
+  return is_number(passage) ? View{&value} : view_behind(thread, site, passage, value.pointer);
+}
 
 /// Stores a number as another type. Gives false, and stores nothing, if an integer cannot hold it.
 [[nodiscard]] bool convert_number(Scalar from_type, const void* from, Scalar to_type, bool is_boolean,

@@ -55,25 +55,20 @@ Observer::Observer(const Sources& sources, const Options& options, const Instrum
 
 Observer::~Observer() = default;
 
-bool Observer::is_needed() const {
-  return !allows_batches() || instruments_.on_activity || instruments_.on_info;
-}
 bool Observer::wants_times() const { return instruments_.profiles || options_.on_event; }
 bool Observer::allows_batches() const { return !wants_times() && !names_ranges_; }
 
-Observer::Run::Run(Observer& observer) : observer_(observer) {
-  if (!observer.is_needed()) return;
-  const std::scoped_lock lock(observer.mutex_);
-  depth_ = observer.this_thread().visits.size();
-  if (observer.advisor_ != nullptr) observer.advisor_->forget_kernels();
+std::size_t Observer::begin_run() {
+  const std::scoped_lock lock(mutex_);
+  if (advisor_ != nullptr) advisor_->forget_kernels();
+  return this_thread().visits.size();
 }
 
-Observer::Run::~Run() {
-  if (!observer_.is_needed()) return;
-  const std::scoped_lock lock(observer_.mutex_);
-  for (ScriptThread& thread = observer_.this_thread(); thread.visits.size() > depth_;) {
+void Observer::end_run(std::size_t depth) noexcept {
+  const std::scoped_lock lock(mutex_);
+  for (ScriptThread& thread = this_thread(); thread.visits.size() > depth;) {
     try {
-      observer_.leave(thread);
+      leave(thread);
     } catch (...) {
       continue;  // A callback has failed; what ended the run is the error to report.
     }
@@ -121,7 +116,9 @@ std::uint64_t Observer::issued(const Activity& activity) {
   const ScriptThread& thread = this_thread();
   Event event = event_of(activity, thread);
   if (instruments_.on_activity) instruments_.on_activity(notice_of(event));
-  if (instruments_.on_info && activity.launch != nullptr) remark_on_shape(activity.site->where, event);
+  if (instruments_.on_info && activity.launch != nullptr &&
+      !sources_.file(activity.site->where.file).is_library)
+    remark_on_shape(activity.site->where, event);
   if (!wants_times()) return 0;
 
   const Construct* construct = thread.visits.empty() ? nullptr : thread.visits.back().construct;

@@ -23,13 +23,17 @@ class Observer final : public runtime::Listener {
   Observer(const Sources& sources, const Options& options, const Instruments& instruments);
   ~Observer() override;
 
-  [[nodiscard]] bool is_needed() const;
+  [[nodiscard]] bool is_needed() const { return is_needed_; }
 
   /// Stands around a run of script code, and leaves the constructs that a fault or `exit` cut short.
   class Run {
    public:
-    explicit Run(Observer& observer);
-    ~Run();
+    explicit Run(Observer& observer) : observer_(observer) {
+      if (observer.is_needed()) depth_ = observer.begin_run();
+    }
+    ~Run() {
+      if (observer_.is_needed()) observer_.end_run(depth_);
+    }
     Run(const Run&) = delete;
     Run& operator=(const Run&) = delete;
 
@@ -62,6 +66,10 @@ class Observer final : public runtime::Listener {
     const Construct* construct;
   };
 
+  /// Gives the number of constructs that the thread is in, to which `end_run` goes back.
+  std::size_t begin_run();
+  void end_run(std::size_t depth) noexcept;
+
   ScriptThread& this_thread();
   void leave(ScriptThread& thread);
   [[nodiscard]] Event event_of(const runtime::Activity& activity, const ScriptThread& thread) const;
@@ -71,6 +79,7 @@ class Observer final : public runtime::Listener {
   const Options& options_;
   const Instruments& instruments_;
   const bool names_ranges_;
+  const bool is_needed_ = !allows_batches() || instruments_.on_activity || instruments_.on_info;
   const Clock::time_point origin_ = Clock::now();
   std::unique_ptr<Profile> profile_;
   std::unique_ptr<Advisor> advisor_;

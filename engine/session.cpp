@@ -1,7 +1,7 @@
 #include "engine/session.hpp"
 
 #include "engine/report.hpp"
-#include "runtime/alarm.hpp"
+
 #include "runtime/offload.hpp"
 
 namespace accsh::engine {
@@ -36,17 +36,14 @@ runtime::Limits limits_of(const Options& options) {
           .device_memory = options.device_memory_limit};
 }
 
-/// The host program can tell whether kernels have ended. The fault of one came before any of later host code.
-std::optional<int> run_caught_up(runtime::Thread& thread, const std::function<std::optional<int>()>& code) {
-  std::optional<int> status;
+/// Throws the exception that is being handled, unless it is a fault and a kernel has had an earlier one.
+[[noreturn]] void rethrow_first(runtime::Thread& thread) {
   try {
-    status = code();
+    throw;
   } catch (const Fault&) {
     thread.catch_up();
     throw;
   }
-  thread.catch_up();
-  return status;
 }
 
 }  // namespace
@@ -103,32 +100,29 @@ FindingCount Session::conclude_check() {
 }
 
 std::optional<int> Session::run(const Compiled& compiled) {
-  return run_script_code([&]() -> std::optional<int> {
+  std::optional<int> returned;
+  const std::optional<int> exited = run_script_code([&] {
     make_globals(compiled);
     if (!compiler_.kernels().empty()) runtime_->offload().start_early();
     back_ends_.catch_up(compiler_.revision());
     runtime::Value unused{};
     for (const ir::Function* function : compiled.start_up)
       back_ends_.call(*thread_, function->index, nullptr, unused);
-    if (compiled.main == nullptr) return std::nullopt;
-    return call_main(*compiled.main);
+    if (compiled.main != nullptr) returned = call_main(*compiled.main);
   });
+  return exited ? exited : returned;
 }
 
 int Session::finish(int status) {
-  const auto end_program = [&] {
-    const int last_status = library_->finish(*thread_, status);
+  const std::optional<int> exited = run_script_code([&] {
+    status = library_->finish(*thread_, status);
     runtime_->offload().finish();
-    return last_status;
-  };
-  return run_script_code(end_program).value_or(status);
+  });
+  return exited.value_or(status);
 }
 
 void Session::wait() {
-  run_script_code([&] {
-    runtime_->offload().finish();
-    return std::nullopt;
-  });
+  run_script_code([&] { runtime_->offload().finish(); });
 }
 
 void Session::change_device(Device device) {
@@ -201,24 +195,13 @@ int Session::call_main(const ir::Function& main) {
   return is_integer(main.signature.result) ? static_cast<int>(result.integer) : 0;
 }
 
-std::optional<int> Session::run_script_code(const std::function<std::optional<int>()>& code) {
-  const runtime::Alarm::Watch watch(runtime_->alarm());
-  const stdlib::Library::FloatScope float_scope(*library_);
-  thread_->use_this_stack();
-  return run_nested_code(*thread_, code);
-}
-
-std::optional<int> Session::run_nested_code(runtime::Thread& thread,
-                                            const std::function<std::optional<int>()>& code) {
+int Session::recover(runtime::Thread& thread, std::size_t locals, std::size_t regions) {
   const auto add_calls = [&](Diagnostic& fault) {
     return thread.has_late_fault ? std::vector<Error::Call>()
                                  : add_call_stack(fault, thread.unwound_calls, sources_);
   };
-  const Observer::Run observed(observer_);
-  const std::size_t locals = thread.locals.mark();
-  const std::size_t regions = thread.regions.size();
   try {
-    return with_errors(Error::Phase::run, sources_, [&] { return run_caught_up(thread, code); }, add_calls);
+    return with_errors(Error::Phase::run, sources_, [&]() -> int { rethrow_first(thread); }, add_calls);
   } catch (const runtime::ScriptExit& exit) {
     thread.reset(locals, regions);
     return exit.status;

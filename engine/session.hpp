@@ -9,6 +9,7 @@
 #include "engine/compiler.hpp"
 #include "engine/observer.hpp"
 #include "engine/tooling.hpp"
+#include "runtime/alarm.hpp"
 #include "runtime/runtime.hpp"
 #include "stdlib/library.hpp"
 
@@ -46,14 +47,31 @@ class Session {
   /// Every name that the library declares.
   [[nodiscard]] std::vector<std::string> library_names() const { return library_->names(); }
 
-  /// The one way into script code, which runs on `thread()`. Gives what `code` gives, or the status of
-  /// `exit`.
-  std::optional<int> run_script_code(const std::function<std::optional<int>()>& code);
+  /// The one way into script code, which runs on `thread()`. Gives the status if it calls `exit`.
+  /// These two are templates, as a call from the host program has only nanoseconds to spend here.
+  template <typename Code>
+  std::optional<int> run_script_code(const Code& code) {
+    const runtime::Alarm::Watch watch(runtime_->alarm());
+    const stdlib::Library::FloatScope float_scope(*library_);
+    thread_->use_this_stack();
+    return run_nested_code(*thread_, code);
+  }
 
   /// The same for code that the host program starts while `thread` is in a call to it. What the thread had
   /// under way is left as it was.
-  std::optional<int> run_nested_code(runtime::Thread& thread,
-                                     const std::function<std::optional<int>()>& code);
+  template <typename Code>
+  std::optional<int> run_nested_code(runtime::Thread& thread, const Code& code) {
+    const Observer::Run observed(observer_);
+    const std::size_t locals = thread.locals.mark();
+    const std::size_t regions = thread.regions.size();
+    try {
+      code();
+      thread.catch_up();  // The host program can tell whether kernels have ended.
+      return std::nullopt;
+    } catch (...) {
+      return recover(thread, locals, regions);
+    }
+  }
 
   /// Leaves no queued work behind, whose faults a later run would be blamed for.
   void abandon_queues() noexcept;
@@ -70,6 +88,10 @@ class Session {
   [[nodiscard]] runtime::RuntimeOptions runtime_options();
   void make_globals(const Compiled& compiled);
   int call_main(const ir::Function& main);
+
+  /// Takes `thread` back to where a run began, while the exception that ended the run is being handled.
+  /// Gives the status of `exit`, and throws anything else.
+  int recover(runtime::Thread& thread, std::size_t locals, std::size_t regions);
 
   Options options_;
   Instruments instruments_;

@@ -54,13 +54,13 @@ struct Emission {
 /// What an entry of the REPL may wait for. Each level includes those before it.
 enum class Patience {
   none,
-  for_rest,  ///< The end of text that stops short, and the definition of a function that it has declared.
-  for_else,  ///< An `else` for its last `if`.
+  for_rest,    ///< The end of text that stops short, and the definition of a function that it has declared.
+  for_sequel,  ///< An `else` for its last `if`, or an operator after its last expression.
 };
 
 /// What came of an entry of the REPL.
 struct Reply {
-  enum class Wants { nothing, rest, definition, else_branch };
+  enum class Wants { nothing, rest, definition, else_branch, operation };
 
   Wants wants =
       Wants::nothing;        ///< If it wants something, nothing was done: enter the text again, with more.

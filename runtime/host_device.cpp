@@ -34,7 +34,9 @@ unsigned HostDevice::threads() const {
 }
 
 DeviceProperties HostDevice::properties() const {
-  const auto memory = static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+  const auto installed = static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+  const std::uint64_t limit = side_ == Side::device ? runtime_.options().limits.device_memory : 0;
+  const std::uint64_t memory = limit != 0 ? std::min(installed, limit) : installed;
   return {
       .name = processor_ == Processor::cpu ? fmt::format("CPU ({} threads)", threads()) : "accsh interpreter",
       .vendor = "accsh",

@@ -12,7 +12,7 @@ namespace accsh::runtime {
 namespace gpu {
 namespace {
 
-DeviceProperties describe(const Card& card) {
+DeviceProperties describe(const Card& card, std::uint64_t limit) {
   const Current current(card);
   std::array<char, 256> name{};
   int version = 0;
@@ -24,8 +24,8 @@ DeviceProperties describe(const Card& card) {
       .name = name.data(),
       .vendor = "NVIDIA",
       .driver = fmt::format("CUDA {}.{}", version / 1000, version % 1000 / 10),
-      .memory = total,
-      .free_memory = free,
+      .memory = limit != 0 ? std::min(total, limit) : total,
+      .free_memory = limit != 0 ? std::min(free, limit) : free,
       .architecture = 10 * card.attribute(cuda::capability_major) + card.attribute(cuda::capability_minor)};
 }
 
@@ -34,7 +34,7 @@ class GpuDevice final : public Device {
  public:
   GpuDevice(Runtime& runtime, const CudaDriver& driver, Pins& pins, int ordinal)
       : card_(driver, ordinal),
-        properties_(describe(card_)),
+        properties_(describe(card_, runtime.options().limits.device_memory)),
         multiprocessors_(card_.attribute(cuda::multiprocessor_count)),
         copier_(runtime),
         streams_(card_, copier_, runtime.memory(), runtime.options().listener),

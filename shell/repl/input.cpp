@@ -50,6 +50,12 @@ void Input::put_back(std::string_view lines) {
   put_back_.insert(put_back_.begin(), split.begin(), split.end());
 }
 
+void Input::unread(std::string_view lines) {
+  if (editor_ || !put_back_.empty()) return put_back(lines);
+  for (; !lines.empty(); lines.remove_suffix(1))
+    std::ungetc(static_cast<unsigned char>(lines.back()), stdin);  // glibc takes back any number.
+}
+
 void Input::discard() { put_back_.clear(); }
 
 }  // namespace accsh::shell

@@ -27,6 +27,9 @@ class Input {
   /// These lines are the next to be read.
   void put_back(std::string_view lines);
 
+  /// The same for lines that were only looked at: from a pipe, they may be the script's to read.
+  void unread(std::string_view lines);
+
   /// After Ctrl-C: forgets all that was typed or pasted ahead.
   void discard();
 

@@ -37,18 +37,35 @@ std::string_view skip_comments(std::string_view text) {
   return text;
 }
 
-/// Looks through the lines that have come already, and leaves them to be read.
-bool is_else_next(Input& input) {
-  constexpr std::string_view keyword = "else";
+/// The lines that have come already, up to the first with code in it. They are left to be read.
+std::string look_ahead(Input& input) {
   std::string ahead;
   while (skip_comments(ahead).empty() && input.has_more()) {
     const std::optional<std::string> line = input.read(next_prompt);
     if (!line) break;
     ahead += *line;
   }
-  input.put_back(ahead);
-  const std::string_view code = skip_comments(ahead);
-  return code.starts_with(keyword) && !is_name_character(code[keyword.size()]);  // Each line has its ending.
+  input.unread(ahead);
+  return ahead;
+}
+
+// In both of these, each line has its ending.
+
+bool begins_with_else(std::string_view lines) {
+  constexpr std::string_view keyword = "else";
+  const std::string_view code = skip_comments(lines);
+  return code.starts_with(keyword) && !is_name_character(code[keyword.size()]);
+}
+
+/// `-x`, `*p` and `(a)` could stand alone. They go on from the line before if they are indented, as is `- x`.
+bool begins_with_operator(std::string_view lines) {
+  const std::string_view code = skip_comments(lines);
+  const auto begins_with_one_of = [&](std::string_view marks) { return code.find_first_of(marks) == 0; };
+  if (code.starts_with("->") || code.starts_with("!=") || code.starts_with("&&")) return true;
+  if (begins_with_one_of("/%<>=^|?,[;")) return true;
+  const auto is_blank = [](char character) { return character == ' ' || character == '\t'; };
+  const bool is_indented = code.size() < lines.size() && is_blank(lines[lines.size() - code.size() - 1]);
+  return begins_with_one_of("+-*&(.") && (is_indented || (is_blank(code[1]) && code[0] != '('));
 }
 
 /// Gathers the lines of one entry, and runs it.
@@ -82,9 +99,11 @@ class Entry {
 
   /// Nobody types an `else` before the `if` has run, but a paste or a file may have one on its next line.
   Wants offer() {
-    const Wants wants = repl_.enter(text_, repl_.input.has_more() ? Patience::for_else : Patience::for_rest);
-    if (wants != Wants::else_branch) return wants;
-    return is_else_next(repl_.input) ? Wants::rest : repl_.enter(text_, Patience::for_rest);
+    const Wants wants =
+        repl_.enter(text_, repl_.input.has_more() ? Patience::for_sequel : Patience::for_rest);
+    if (wants != Wants::else_branch && wants != Wants::operation) return wants;
+    const auto goes_on = wants == Wants::else_branch ? begins_with_else : begins_with_operator;
+    return goes_on(look_ahead(repl_.input)) ? Wants::rest : repl_.enter(text_, Patience::for_rest);
   }
 
   bool read_line(Wants wants) {

@@ -160,6 +160,8 @@ TEST_CASE("the limit on device memory holds for clauses and acc_malloc") {
   Rig rig(setup, {.device_memory_limit = 4 << 20});
   rig.eval("char a[3 << 20], b[3 << 20];\n#pragma acc enter data create(a)");
   CHECK(rig.error_of("#pragma acc enter data create(b)").kind() == "out-of-memory");
+  CHECK(rig.eval(R"(printf("%zu", acc_get_property(0, acc_device_current, acc_property_free_memory));)") ==
+        "1048576");
   CHECK(rig.eval(R"(printf("%d%d", acc_malloc(2 << 20) != 0, acc_is_present(a, 1));)") == "01");
   CHECK(rig.eval("#pragma acc exit data delete(a)\n#pragma acc enter data create(b)\nputchar('1');") == "1");
 }

@@ -49,6 +49,11 @@ class Repl(CommandTest):
                             'if (1) puts("last");', "int elsewhere = 3;", "elsewhere")
         self.assertEqual((result.stdout, result.stderr), ("zero\none\nlast\n3\n", ""))
 
+    def test_an_operator_may_begin_a_line(self) -> None:
+        result = self.enter("int a = 8, b = 2, x;", "x = a", "+ b;", "x", "x = a", "  -b", "// halved", "/ 2;", "x",
+                            "-b", "*&a", "(a)")
+        self.assertEqual((result.stdout, result.stderr), ("10\n7\n-2\n8\n8\n", ""))
+
     def test_blank_lines_and_comments_may_come_before_an_else(self) -> None:
         result = self.enter('if (0) puts("a");', "", "// else", "/* two", "lines */ else", 'puts("b");',
                             'if (1) puts("c");', "/* else */", "4", 'if (1) puts("d");', "// the end")
@@ -73,6 +78,7 @@ class Repl(CommandTest):
 
     def test_the_script_reads_the_same_input(self) -> None:
         self.assertEqual(self.enter("int n;", 'scanf("%d", &n);', "41", "n + 1").stdout, "42\n")
+        self.assertEqual(self.enter("int n;", 'scanf("%d", &n)', "41", "n + 1").stdout, "1\n42\n")
 
     def test_input_as_users_save_it(self) -> None:
         result = self.accsh(stdin="\ufeff:vars\r\n#define N \\\r\n\t3\r\n:v\r\nN")
