@@ -10,8 +10,8 @@
 namespace accsh::grammar {
 namespace {
 
-std::uint32_t add_source(Environment& environment, std::string_view text) {
-  return environment.sources.add("<library>", std::string(text), true);
+std::uint32_t add_source(Environment& environment, const Symbol& name, std::string_view text) {
+  return environment.sources.add(fmt::format("<library: {}>", name.text), std::string(text), true);
 }
 
 void declare(Context& context, Symbol& name) {
@@ -21,7 +21,7 @@ void declare(Context& context, Symbol& name) {
   const std::optional<std::string_view> text = environment.library.declaration(name.text);
   if (!text || !environment.settings.library_texts.emplace(*text).second) return;
 
-  Token* tokens = preprocess(context, add_source(environment, *text), Layer::library);
+  Token* tokens = preprocess(context, add_source(environment, name, *text), Layer::library);
   declare_library_names(context, tokens);
   Parser parser(context, Layer::library, tokens);
   const std::vector<const Stmt*> items = translation_unit(parser);
@@ -32,7 +32,7 @@ Macro* implicit_macro(Environment& environment, Symbol& name) {
   if (std::exchange(name.was_sought_as_macro, true)) return name.implicit_macro;
   const std::optional<std::string_view> text = environment.library.implicit_macro(name.text);
   if (!text) return nullptr;
-  const Location where{add_source(environment, *text), 1, 1};
+  const Location where{add_source(environment, name, *text), 1, 1};
   const std::vector<Token> line = tokenize(*text, where, environment.symbols);
   constexpr std::size_t hash_and_define = 2;
   name.implicit_macro =

@@ -26,11 +26,18 @@ struct Callee {
   }
 };
 
+/// A call is known by its spelling, but one through `_Generic` by the function that was chosen.
+std::string name_of_callee(const grammar::Expr& expr, const Operand& callee) {
+  if (!std::holds_alternative<grammar::Generic>(expr.node) || callee.form != Operand::Form::function)
+    return grammar::spelling(expr);
+  return callee.builtin ? std::string(callee.builtin->name) : callee.function->name;
+}
+
 Callee lower_callee(Context& cx, const grammar::Expr& expr) {
   const auto* identifier = std::get_if<grammar::Identifier>(&expr.node);
   if (identifier && !cx.scopes.find(identifier->name)) declare_implicitly(cx, {identifier->name, expr.where});
   const Operand operand = lower(cx, expr);
-  const Site* site = cx.site(grammar::start(expr), grammar::spelling(expr));
+  const Site* site = cx.site(grammar::start(expr), name_of_callee(expr, operand));
   if (operand.form == Operand::Form::function)
     return {operand.type, operand.function, operand.builtin, {}, site};
 

@@ -21,26 +21,13 @@ struct Precision {
 };
 constexpr std::array<Precision, 3> precisions{{{"double", ""}, {"float", "f"}, {"long double", "l"}}};
 
-std::string instantiate(std::string_view text, const Precision& precision) {
-  std::string result;
-  for (const char letter : text) {
-    if (letter == '$') {
-      result += precision.type;
-    } else if (letter == '@') {
-      result += precision.suffix;
-    } else {
-      result += letter;
-    }
-  }
-  return result;
-}
-
 /// The text of `name`, if it is one precision of a generic function.
 std::optional<std::string> generic_text(std::string_view name) {
   for (const Precision& precision : precisions) {
     if (!name.ends_with(precision.suffix)) continue;
     const Entry* entry = Table::standard().find(name.substr(0, name.size() - precision.suffix.size()));
-    if (entry != nullptr && entry->is_generic) return instantiate(entry->text, precision);
+    if (entry != nullptr && entry->is_generic)
+      return instantiate(entry->text, precision.type, precision.suffix);
   }
   return std::nullopt;
 }

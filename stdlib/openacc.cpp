@@ -393,7 +393,7 @@ void add_device_memory(Table& table) {
 }
 
 void add_extensions(Table& table) {
-  table.strict_header("accsh.h", "#include <openacc.h>\n");
+  table.strict_header("accsh.h", "#include <openacc.h>\n#include <accsh/algorithms.h>\n");
   table.define("typedef long accsh_event;");
   table.host("void* accsh_pinned_alloc(size_t);", [](Call& call, std::size_t bytes) {
     runtime::Allocation* block = call.thread->memory().allocate_pages(bytes, call.site);

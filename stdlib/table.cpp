@@ -46,6 +46,13 @@ std::optional<std::string_view> look_up(const std::unordered_map<std::string_vie
 
 }  // namespace
 
+std::string instantiate(std::string_view text, std::string_view type, std::string_view suffix) {
+  std::string result;
+  for (std::size_t mark = 0; (mark = text.find_first_of("$@")) != npos; text.remove_prefix(mark + 1))
+    result.append(text.substr(0, mark)).append(text[mark] == '$' ? type : suffix);
+  return result.append(text);
+}
+
 void catch_up(const Call& call) {
   call.thread->catch_up();
   call.thread->runtime().alarm().check(call.site->where);
@@ -57,9 +64,10 @@ const Table& Table::standard() {
     table.entries_.reserve(1024);
     table.macros_.reserve(1024);
     for (const auto add_part :
-         {add_language, add_math,    add_complex, add_gnu_builtins,   add_characters, add_strings,   add_wide,
-          add_general,  add_numbers, add_random,  add_files,          add_print,      add_scan,      add_time,
-          add_posix,    add_getopt,  add_openmp,  add_openmp_devices, add_openacc,    add_directives}) {
+         {add_language, add_math,       add_complex, add_gnu_builtins, add_characters, add_strings,
+          add_wide,     add_general,    add_numbers, add_random,       add_files,      add_print,
+          add_scan,     add_time,       add_posix,   add_getopt,       add_openmp,     add_openmp_devices,
+          add_openacc,  add_directives, add_philox,  add_algorithms}) {
       add_part(table);
     }
     return table;
@@ -89,6 +97,10 @@ void Table::text(std::string_view names, std::string_view text) {
 void Table::define(std::string_view text) { add(declared_name(text), {.text = text}); }
 
 void Table::generic(std::string_view text) { add(declared_name(text), {.text = text, .is_generic = true}); }
+
+void Table::instance(std::string_view text, std::string_view type, std::string_view suffix) {
+  define(instances_.emplace_back(instantiate(text, type, suffix)));
+}
 
 void Table::refuse(std::string_view names, std::string_view advice) {
   for_each_name(names, [&](std::string_view name) { refusals_.try_emplace(name, advice); });

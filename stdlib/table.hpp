@@ -12,8 +12,10 @@
 
 #include <concepts>
 #include <cstddef>
+#include <deque>
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 #include <type_traits>
 #include <unordered_map>
@@ -96,6 +98,9 @@ struct Adapter<Lambda, Result (Lambda::*)(Call&, Parameters...) const> {
   }
 };
 
+/// `text`, with `type` for each `$` and `suffix` for each `@`.
+std::string instantiate(std::string_view text, std::string_view type, std::string_view suffix);
+
 /// What a name stands for.
 struct Entry {
   std::string_view text;  ///< C. Empty for a hidden builtin, and for a math function whose types say it all.
@@ -125,6 +130,8 @@ class Table {
   /// A function in three precisions: `$` in the text is the real type, and `@`, which ends its name, is the
   /// suffix "f", "" or "l".
   void generic(std::string_view text);
+  /// A function from such a text, for one type.
+  void instance(std::string_view text, std::string_view type, std::string_view suffix);
 
   /// Standard names that accsh lacks, with the reason or the way round. "pthread_" stands for a family.
   void refuse(std::string_view names, std::string_view advice);
@@ -170,9 +177,11 @@ class Table {
   std::unordered_map<std::string_view, std::string_view> macros_;
   std::unordered_map<std::string_view, std::string_view> refusals_;
   std::unordered_map<std::string_view, Entry> entries_;
+  std::deque<std::string> instances_;
 };
 
 // The parts of the library, each in the file of its name.
+void add_algorithms(Table& table);
 void add_characters(Table& table);
 void add_complex(Table& table);
 void add_directives(Table& table);  ///< The builtins of `ir::directive_call`.
@@ -186,6 +195,7 @@ void add_numbers(Table& table);
 void add_openacc(Table& table);  ///< openacc.h, accel.h and accsh.h.
 void add_openmp(Table& table);   ///< omp.h itself, and its calls about threads, locks and time.
 void add_openmp_devices(Table& table);
+void add_philox(Table& table);
 void add_posix(Table& table);
 void add_print(Table& table);
 void add_random(Table& table);

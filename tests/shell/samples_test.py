@@ -58,6 +58,20 @@ class Samples(CommandTest):
             self.assertRegex(self.sample("rows_and_globals", *size, "-DFORGET_TO_MAP", status=FAULT).stderr,
                              r"error: .*'report'.*\[not-present\]")
 
+    def test_monte_carlo(self) -> None:
+        result = self.accsh("--device", DEVICE, ROOT / "samples" / "monte_carlo.acc", "4000")
+        formula, european, error, asian, _ = map(float, re.findall(r"\d+\.\d+", result.stdout))
+        self.assertLess(abs(european - formula), 2 * error)
+        # The paths are the same on every device.
+        self.assertEqual((formula, european, asian, result.stderr), (8.0214, 8.1182, 3.9370, ""))
+
+    def test_conjugate_gradient(self) -> None:
+        result = self.accsh("--device", DEVICE, ROOT / "samples" / "conjugate_gradient.acc", "12")
+        unknowns, steps, error = re.findall(r"\d[\d.e-]*", result.stdout)
+        self.assertEqual((unknowns, result.stderr), ("144", ""))
+        self.assertLess(int(steps), 70)
+        self.assertLess(float(error), 1e-10)
+
     def test_openmp_pi(self) -> None:
         output = self.sample("openmp_pi", "-DSTEPS=20000").stdout
         self.assertEqual(re.findall(r"pi = (\S+)", output), ["3.141593"] * 4)
