@@ -26,6 +26,7 @@ std::string load_cuda_driver(CudaDriver& driver) {
   bind(driver.release_context, "cuDevicePrimaryCtxRelease_v2");
   bind(driver.push_context, "cuCtxPushCurrent_v2");
   bind(driver.pop_context, "cuCtxPopCurrent_v2");
+  bind(driver.get_limit, "cuCtxGetLimit");
   bind(driver.set_limit, "cuCtxSetLimit");
   bind(driver.memory_info, "cuMemGetInfo_v2");
   bind(driver.allocate, "cuMemAlloc_v2");

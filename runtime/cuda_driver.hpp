@@ -33,6 +33,8 @@ struct KernelNode {
 
 constexpr Result success = 0;
 constexpr Result out_of_memory = 2;
+constexpr Result no_ptx_compiler = 221;
+constexpr Result ptx_too_new = 222;
 constexpr Result not_ready = 600;
 
 // CUdevice_attribute
@@ -41,6 +43,7 @@ constexpr int threads_per_multiprocessor = 39;
 constexpr int capability_major = 75;
 constexpr int capability_minor = 76;
 constexpr int reaches_pinned_at_host_address = 91;
+constexpr int blocks_per_multiprocessor = 106;
 
 // CUfunction_attribute
 constexpr int function_most_threads = 0;
@@ -78,6 +81,7 @@ struct CudaDriver {
   Result (*release_context)(int device);                         // cuDevicePrimaryCtxRelease_v2
   Result (*push_context)(cuda::Context context);                 // cuCtxPushCurrent_v2
   Result (*pop_context)(cuda::Context* context);                 // cuCtxPopCurrent_v2
+  Result (*get_limit)(std::size_t* value, int limit);            // cuCtxGetLimit
   Result (*set_limit)(int limit, std::size_t value);             // cuCtxSetLimit
 
   Result (*memory_info)(std::size_t* free, std::size_t* total);                // cuMemGetInfo_v2

@@ -409,6 +409,7 @@ void DataManager::give_blocks(std::span<Mapping* const> mappings, bool is_zeroed
   }
   if (!device_.allocate(requests, is_zeroed, site)) {
     for (Mapping* mapping : mappings) remove(*mapping);
+    device_.wait(queue_sync);  // The device may have another reason to give.
     throw Fault(Kind::out_of_memory, site.where,
                 "the device has no room for the {} bytes of '{}', with {} free; map less at a time", bytes,
                 site.name, device_.properties().free_memory);

@@ -26,6 +26,7 @@ Pointer DataManager::snapshot(const Thread& thread, Region& region, Pointer from
   checked_range(thread, site, from, bytes, false);
   BlockRequest request{bytes, from.address};
   if (!device_.allocate({&request, 1}, false, site)) {
+    device_.wait(queue_sync);  // The device may have another reason to give.
     throw Fault(Kind::out_of_memory, site.where, "the device has no room for a private copy of {} bytes",
                 bytes);
   }

@@ -98,7 +98,11 @@ Allocation* Memory::allocate_in(std::uint8_t index, std::uint64_t size, std::uin
   Space& own = space(side);
   if (own.limit != 0 && own.used + charge > own.limit) return nullptr;
   Allocation* allocation = take_freed(side, index);
-  if (allocation == nullptr) allocation = is_small ? take_slot(side, index) : take_block(side, index);
+  try {
+    if (allocation == nullptr) allocation = is_small ? take_slot(side, index) : take_block(side, index);
+  } catch (const std::bad_alloc&) {
+    return nullptr;  // There is no room for its entries in the page table.
+  }
   if (allocation == nullptr) return nullptr;
 
   own.used += charge;

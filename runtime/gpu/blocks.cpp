@@ -65,7 +65,12 @@ bool Blocks::allocate(std::span<BlockRequest> requests, bool is_zeroed, const Si
   slab->extent = pool_.take(bytes);
   const Address start = slab->extent.address;
   if (start == 0) return false;
-  if (is_zeroed) card_.check(card_.driver.fill(start, 0, bytes, streams_.setup().use()), "clear memory");
+  try {
+    if (is_zeroed) card_.check(card_.driver.fill(start, 0, bytes, streams_.setup().use()), "clear memory");
+  } catch (...) {
+    pool_.retire(slab->extent);
+    throw;
+  }
 
   for (std::size_t index = 0; index < requests.size(); ++index) {
     Block& block = slab->blocks[index];

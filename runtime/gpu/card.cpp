@@ -22,6 +22,7 @@ int Card::attribute(int which) const {
 }
 
 void Card::fail(cuda::Result result, std::string_view action) const {
+  ++failures_;
   throw Fault(result == cuda::out_of_memory ? Kind::out_of_memory : Kind::device, where,
               "the GPU could not {}: {}", action, cuda_error_text(driver, result));
 }

@@ -21,6 +21,9 @@ class Card {
     if (result != cuda::success) fail(result, action);
   }
 
+  /// How many faults `check` has thrown. After one, no work that was under way can be counted on.
+  [[nodiscard]] std::uint64_t failures() const { return failures_; }
+
   [[nodiscard]] int attribute(int which) const;
   [[nodiscard]] int device() const { return device_; }
   [[nodiscard]] cuda::Context context() const { return context_; }
@@ -35,6 +38,7 @@ class Card {
 
   int device_ = 0;
   cuda::Context context_ = nullptr;
+  mutable std::uint64_t failures_ = 0;
 };
 
 /// Makes a card's context the calling thread's, and then gives the thread back the one that it had.

@@ -152,7 +152,8 @@ bool Ferry::pin(const Convoy& convoy) {
 void Ferry::load_kernel() {
   if (kernel_ != nullptr) return;
   const CudaDriver& driver = card_.driver;
-  card_.check(driver.load_module(&module_, ferry_kernel.data(), 0, nullptr, nullptr), "load a kernel");
+  if (module_ == nullptr)
+    card_.check(driver.load_module(&module_, ferry_kernel.data(), 0, nullptr, nullptr), "load a kernel");
   card_.check(driver.find_function(&kernel_, module_, "accsh_ferry"), "find a kernel");
 }
 

@@ -74,8 +74,9 @@ class GpuDevice final : public Device {
   }
 
   [[nodiscard]] bool allocate(std::span<BlockRequest> requests, bool is_zeroed, const Site& site) override {
-    const Current current(at(site));
-    return blocks_.allocate(requests, is_zeroed, &site);
+    bool has_room = false;
+    attempt(at(site), [&] { has_room = blocks_.allocate(requests, is_zeroed, &site); });
+    return has_room;
   }
 
   [[nodiscard]] Allocation* adopt(Address start, std::uint64_t bytes) override {
@@ -95,9 +96,10 @@ class GpuDevice final : public Device {
   [[nodiscard]] bool take_back(std::uint64_t ticket, bool is_zeroed, Queue queue, const Site& site) override {
     const Extent extent = blocks_.take_back(ticket, site);
     if (extent.address != 0 && is_zeroed) {
-      const Current current(at(site));
-      card_.check(card_.driver.fill(extent.address, 0, extent.bytes, streams_.enter(queue).use()),
-                  "clear memory");
+      attempt(at(site), [&] {
+        card_.check(card_.driver.fill(extent.address, 0, extent.bytes, streams_.enter(queue).use()),
+                    "clear memory");
+      });
     }
     return extent.address != 0;
   }
@@ -107,22 +109,16 @@ class GpuDevice final : public Device {
   void note_pointer(Pointer pointer) override { blocks_.note_pointer(pointer); }
 
   void transfer(Direction direction, std::span<const Piece> pieces, Queue queue, const Site& site) override {
-    const Current current(at(site));
-    Stream& stream = streams_.enter(queue);
-    const Activity activity = transfer_activity(direction, pieces, queue, site, "gpu");
-    const std::optional<Timing> timing = streams_.begin_activity(stream, activity);
-    mover_.transfer(direction, pieces, stream, queue != queue_sync);
-    streams_.end_activity(stream, timing);
+    carry(direction, pieces, queue, site,
+          [&](Stream& stream) { mover_.transfer(direction, pieces, stream, queue != queue_sync); });
   }
 
   void transfer_all(Direction direction, const Convoy& convoy, Queue queue, const Site& site) override {
-    const Current current(at(site));
-    if (!ferry_.accepts(convoy)) return transfer(direction, convoy.pieces, queue, site);
-    Stream& stream = streams_.enter(queue);
-    const Activity activity = transfer_activity(direction, convoy.pieces, queue, site, "gpu");
-    const std::optional<Timing> timing = streams_.begin_activity(stream, activity);
-    ferry_.carry(direction, convoy, stream, queue != queue_sync);
-    streams_.end_activity(stream, timing);
+    bool is_ferried = false;
+    attempt(at(site), [&] { is_ferried = ferry_.accepts(convoy); });
+    if (!is_ferried) return transfer(direction, convoy.pieces, queue, site);
+    carry(direction, convoy.pieces, queue, site,
+          [&](Stream& stream) { ferry_.carry(direction, convoy, stream, queue != queue_sync); });
   }
 
   void copy(Address to, Address from, std::uint64_t bytes, Queue queue) override {
@@ -147,6 +143,7 @@ class GpuDevice final : public Device {
   }
 
   void launch(Thread& /*caller*/, const Launch& launch) override {
+    if (is_halted_) report();
     const Current current(at(launch.kernel.site));
     launcher_.launch(launch);
   }
@@ -266,6 +263,34 @@ class GpuDevice final : public Device {
     return card_;
   }
 
+  /// The data manager calls in the midst of its own bookkeeping, so a failure of the driver waits for the
+  /// next report, as a kernel's fault does. Until then nothing moves or runs, and the host's data is safe.
+  template <typename Work>
+  void attempt(const Card& card, const Work& work) {
+    if (is_halted_) return;
+    const Current current(card);
+    const std::uint64_t failures = card.failures();
+    try {
+      work();
+    } catch (const Fault&) {
+      if (card.failures() == failures) throw;
+      streams_.keep_failure(std::current_exception());
+      is_halted_ = true;
+    }
+  }
+
+  template <typename Move>
+  void carry(Direction direction, std::span<const Piece> pieces, Queue queue, const Site& site,
+             const Move& move) {
+    attempt(at(site), [&] {
+      Stream& stream = streams_.enter(queue);
+      const Activity activity = transfer_activity(direction, pieces, queue, site, "gpu");
+      const std::optional<Timing> timing = streams_.begin_activity(stream, activity);
+      move(stream);
+      streams_.end_activity(stream, timing);
+    });
+  }
+
   void order(Stream& later, Stream& earlier) {
     // Output is collected stream by stream, so it stays in order only if the host waits here.
     if (&later != &earlier && launcher_.may_have_calls(earlier)) streams_.settle(earlier);
@@ -279,6 +304,7 @@ class GpuDevice final : public Device {
       const Current current(card_);
       streams_.settle(stream);
     }
+    is_halted_ = false;
     streams_.raise_failure();
   }
 
@@ -295,6 +321,7 @@ class GpuDevice final : public Device {
   Launcher launcher_;
   ResultSlots slots_{card_};
   std::vector<cuda::Event> timers_;
+  bool is_halted_ = false;
 };
 
 }  // namespace

@@ -56,7 +56,8 @@ void Launcher::launch(const Launch& launch) {
 
   Context wanted = desk.copy;
   if (code.records_calls && wanted.calls == 0) {
-    wanted.calls = pool_.require(calls_capacity).address;
+    if (desk.calls == 0) desk.calls = pool_.require(calls_capacity).address;
+    wanted.calls = desk.calls;
     wanted.calls_capacity = calls_capacity;
     card_.check(card_.driver.fill(wanted.calls, 0, calls_capacity, streams_.setup().use()), "clear memory");
   }
@@ -87,7 +88,8 @@ void Launcher::launch(const Launch& launch) {
 
 Launcher::Desk& Launcher::open_desk(std::size_t number) {
   Desk& desk = desks_[number];
-  if (desk.context != 0) return desk;
+  if (is_in_order(desk)) return desk;
+  if (desk.context != 0) streams_.settle_all();
   if (faults_ == nullptr) {
     void* records = nullptr;
     card_.check(card_.driver.allocate_host(&records, Streams::count * sizeof(FaultRecord), cuda::host_mapped),
@@ -95,7 +97,10 @@ Launcher::Desk& Launcher::open_desk(std::size_t number) {
     faults_ = static_cast<FaultRecord*>(records);
     std::fill_n(faults_, Streams::count, FaultRecord{});
   }
-  const Address context = pool_.require(desk_bytes).address;
+  if (desk.context == 0) desk.context = pool_.require(desk_bytes).address;
+  desk.may_have_calls = false;
+  desk.copy.calls = 0;
+  faults_[number] = {};
   desk.copy.fault_record = reinterpret_cast<Address>(&faults_[number]);
   if (runtime_.options().limits.is_interruptible) {
     if (!alarm_) alarm_.emplace(card_, runtime_.alarm());
@@ -103,8 +108,8 @@ Launcher::Desk& Launcher::open_desk(std::size_t number) {
   }
   std::array<std::byte, desk_bytes> image{};
   std::memcpy(image.data(), &desk.copy, sizeof desk.copy);
-  mover_.upload(context, image.data(), image.size(), streams_.setup());
-  desk.context = context;
+  mover_.upload(desk.context, image.data(), image.size(), streams_.setup());
+  desk.failures = card_.failures();
   return desk;
 }
 
@@ -139,10 +144,8 @@ void Launcher::add_scratch(const Launch& launch, Desk& desk) {
 }
 
 void Launcher::open_heap(const Site& site) {
-  if (ledger_ == 0) {
-    ledger_ = pool_.require(heap::ledger_bytes).address;
-    card_.check(card_.driver.fill(ledger_, 0, heap::ledger_bytes, streams_.setup().use()), "clear memory");
-  }
+  if (ledger_ == 0) ledger_ = pool_.require(heap::ledger_bytes).address;
+  card_.check(card_.driver.fill(ledger_, 0, heap::ledger_bytes, streams_.setup().use()), "clear memory");
   BlockRequest request{heap::bytes};
   if (!blocks_.allocate({&request, 1}, false, nullptr)) {
     throw Fault(Kind::out_of_memory, site.where,
@@ -198,6 +201,7 @@ bool Launcher::has_faulted(const Stream& stream) const {
 
 void Launcher::collect(Stream& stream) {
   Desk& desk = desks_[stream.number];
+  if (!is_in_order(desk)) return;
   bool has_stopped = false;
   try {
     if (std::exchange(desk.may_have_calls, false)) collect_calls(desk, stream);

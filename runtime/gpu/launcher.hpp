@@ -38,10 +38,12 @@ class Launcher {
   /// What the kernels of one stream share. Streams share nothing, so changes to it are ordered by the stream.
   struct Desk {
     Address context = 0;  ///< The tickets follow it.
-    Context copy{};       ///< Of the members that only the host writes.
+    Address calls = 0;
+    Context copy{};  ///< Of the members that only the host writes.
     Allocation* scratch = nullptr;
     Location recorder;  ///< The latest kernel that records calls.
     bool may_have_calls = false;
+    std::optional<std::uint64_t> failures;  ///< The card's, when the desk was last put in order.
   };
   struct Table {
     std::uint64_t digest;
@@ -50,6 +52,7 @@ class Launcher {
   };
 
   Desk& open_desk(std::size_t number);
+  [[nodiscard]] bool is_in_order(const Desk& desk) const { return desk.failures == card_.failures(); }
   void add_scratch(const Launch& launch, Desk& desk);
   void open_heap(const Site& site);
   const Table& current_table();

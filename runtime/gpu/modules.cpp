@@ -2,15 +2,25 @@
 
 #include <algorithm>
 #include <array>
+#include <mutex>
 
 #include "runtime/memory.hpp"
 
 namespace accsh::runtime::gpu {
 namespace {
 
-// What every multiprocessor since Maxwell has, or nearly.
+// What every multiprocessor since Maxwell has.
 constexpr std::uint64_t registers_per_multiprocessor = 65536;
-constexpr std::uint64_t blocks_per_multiprocessor = 32;
+
+/// The limit is the context's, and other engines and the host program count on it too, so it only rises.
+void reserve_stack(const Card& card, std::uint64_t bytes) {
+  static std::mutex one_engine_at_a_time;
+  const std::scoped_lock lock(one_engine_at_a_time);
+  std::size_t present = 0;
+  card.check(card.driver.get_limit(&present, cuda::limit_stack_size), "give each thread its stack");
+  if (present < bytes)
+    card.check(card.driver.set_limit(cuda::limit_stack_size, bytes), "give each thread its stack");
+}
 
 }  // namespace
 
@@ -36,13 +46,16 @@ cuda::Module Modules::compile(const KernelCode& code) const {
   const cuda::Result result =
       card_.driver.load_module(&module, code.image.c_str(), options.size(), options.data(), values.data());
   if (result == cuda::success) return module;
-  Fault fault(Kind::device, card_.where, "the driver could not load this region's kernel: {}",
-              cuda_error_text(card_.driver, result));
+  Fault fault(result == cuda::out_of_memory ? Kind::out_of_memory : Kind::device, card_.where,
+              "the driver could not load this region's kernel: {}", cuda_error_text(card_.driver, result));
   if (log[0] != '\0') fault.diagnostic.note({}, "{}", log.data());
+  if (result == cuda::ptx_too_new) fault.diagnostic.note({}, "update the NVIDIA driver");
+  if (result == cuda::no_ptx_compiler)
+    fault.diagnostic.note({}, "install the driver's libnvidia-ptxjitcompiler.so.1");
   throw std::move(fault);
 }
 
-void Modules::prepare(Module& module, const KernelCode& code, std::uint64_t threads) {
+void Modules::prepare(Module& module, const KernelCode& code, std::uint64_t threads) const {
   const CudaDriver& driver = card_.driver;
   card_.check(driver.find_function(&module.entry, module.handle, code.entry.c_str()), "find a kernel");
   int most_threads = 0;
@@ -54,15 +67,13 @@ void Modules::prepare(Module& module, const KernelCode& code, std::uint64_t thre
                 "num_workers or vector_length",
                 threads, most_threads);
   }
-  if (code.stack_bytes > stack_bytes_) {
-    card_.check(driver.set_limit(cuda::limit_stack_size, code.stack_bytes), "give each thread its stack");
-    stack_bytes_ = code.stack_bytes;
-  }
+  if (code.stack_bytes != 0) reserve_stack(card_, code.stack_bytes);
 
   // Threads come in warps of 32, and registers in eights.
   const std::uint64_t warp_threads = align_up(threads, 32);
-  std::uint64_t blocks = std::min<std::uint64_t>(
-      blocks_per_multiprocessor, card_.attribute(cuda::threads_per_multiprocessor) / warp_threads);
+  std::uint64_t blocks =
+      std::min<std::uint64_t>(card_.attribute(cuda::blocks_per_multiprocessor),
+                              card_.attribute(cuda::threads_per_multiprocessor) / warp_threads);
   int registers = 0;
   if (driver.function_attribute(&registers, cuda::function_registers, module.entry) == cuda::success &&
       registers > 0) {

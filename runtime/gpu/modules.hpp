@@ -35,12 +35,11 @@ class Modules {
 
  private:
   [[nodiscard]] cuda::Module compile(const KernelCode& code) const;
-  void prepare(Module& module, const KernelCode& code, std::uint64_t threads);
+  void prepare(Module& module, const KernelCode& code, std::uint64_t threads) const;
 
   Card& card_;
   std::unordered_map<const KernelCode*, Module> loaded_;
   std::vector<const KernelCode*> numbered_;
-  std::uint64_t stack_bytes_ = 1024;  ///< The driver's default.
 };
 
 }  // namespace accsh::runtime::gpu

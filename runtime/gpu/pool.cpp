@@ -87,9 +87,14 @@ Address Pool::allocate(std::uint64_t bytes) {
   const cuda::Result result = card_.driver.allocate(&address, bytes);
   if (result == cuda::out_of_memory) return 0;
   card_.check(result, "allocate memory");
-  allocations_.insert(address);
-  // It may hold the data of the host program, or of another engine.
-  card_.check(card_.driver.fill(address, 0, bytes, streams_.setup().use()), "clear memory");
+  try {
+    // It may hold the data of the host program, or of another engine.
+    card_.check(card_.driver.fill(address, 0, bytes, streams_.setup().use()), "clear memory");
+    allocations_.insert(address);
+  } catch (...) {
+    card_.driver.free(address);
+    throw;
+  }
   return address;
 }
 

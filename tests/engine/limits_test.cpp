@@ -166,5 +166,42 @@ TEST_CASE("the limit on device memory holds for clauses and acc_malloc") {
   CHECK(rig.eval("#pragma acc exit data delete(a)\n#pragma acc enter data create(b)\nputchar('1');") == "1");
 }
 
+// The emulator's memory is the host's, so it is not filled; tests/failure refuses its allocations instead.
+TEST_CASE("a real GPU works on after it has been full, has faulted and has been interrupted") {
+  const Setup setup = all_setups().back();
+  if (setup.name != "gpu") return;
+  Rig rig(setup, {.time_limit = 20s});
+  rig.eval(R"(
+    int sum(int last, int is_endless) {
+      int a[100], total = 0;
+      #pragma acc parallel loop reduction(+:total) create(a)
+      for (int i = 0; i <= last; i++) {
+        total += a[i] = i;
+        while (is_endless && a[i] >= 0);
+      }
+      return total;
+    }
+    void* blocks[4096];
+    int count = 0;
+    char large[1 << 30];)");
+  const auto works = [&] { return rig.eval(R"(printf("%d", sum(99, 0));)") == "4950"; };
+  CHECK(works());
+
+  rig.eval("while ((blocks[count] = acc_malloc(1 << 29)) != 0) count++;");
+  CHECK(rig.error_of("#pragma acc data create(large)\n;").kind() == "out-of-memory");
+  rig.eval("while (count > 0) acc_free(blocks[--count]);\n#pragma acc data create(large)\n;");
+  CHECK(works());
+
+  CHECK(rig.error_of("sum(100, 0);").kind() == "bounds");
+  CHECK(works());
+
+  std::jthread later([&] {
+    std::this_thread::sleep_for(1s);
+    rig.engine().interrupt();
+  });
+  CHECK(rig.error_of("sum(99, 1);").kind() == "interrupted");
+  CHECK(works());
+}
+
 }  // namespace
 }  // namespace accsh::testing

@@ -57,6 +57,7 @@ class Rig {
   }
 
   [[nodiscard]] engine::Tooling& engine() { return engine_; }
+  [[nodiscard]] const std::string& output() const { return output_; }
   [[nodiscard]] std::string take_warnings() { return std::exchange(warnings_, {}); }
 
   std::atomic<bool> has_printed = false;

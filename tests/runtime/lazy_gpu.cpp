@@ -107,6 +107,7 @@ constexpr CudaDriver table{
     .release_context = succeed,
     .push_context = succeed,
     .pop_context = succeed,
+    .get_limit = succeed,
     .set_limit = succeed,
     .memory_info = [](std::size_t* free,
                       std::size_t* total) { return answer(free, *total = lazy_gpu().capacity); },

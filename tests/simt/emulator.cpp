@@ -49,6 +49,7 @@ struct Device {
   Translator translator{thread_hooks()};
   std::mt19937_64 random{seed()};
   std::string last_error;
+  std::size_t stack_bytes = 1024;
 
   DeviceMemory& memory() { return contexts().empty() ? memories[0] : *contexts().back(); }
 
@@ -150,6 +151,7 @@ Result attribute_of_device(int* value, int attribute, int /*device*/) {
   switch (attribute) {
     case cuda::multiprocessor_count: return answer(value, 3);
     case cuda::threads_per_multiprocessor: return answer(value, 2 * most_threads);
+    case cuda::blocks_per_multiprocessor: return answer(value, 32);
     case cuda::capability_major: return answer(value, 9);
     case cuda::capability_minor: return answer(value, 0);
     case cuda::reaches_pinned_at_host_address: return answer(value, 1);
@@ -227,7 +229,14 @@ constexpr runtime::CudaDriver table{
           contexts().pop_back();
           return cuda::success;
         },
-    .set_limit = succeed,
+    .get_limit =
+        [](std::size_t* value, int) {
+          return with_device([&](Device& device) { return answer(value, device.stack_bytes); });
+        },
+    .set_limit =
+        [](int, std::size_t value) {
+          return with_device([&](Device& device) { return answer(&device.stack_bytes, value); });
+        },
 
     .memory_info =
         [](std::size_t* free, std::size_t* total) {
