@@ -15,6 +15,7 @@ option(ACCSH_COMMAND "Build the accsh command, and the rules to install and pack
 option(ACCSH_TESTS "Build the tests, the samples and the benchmarks of the library" ${PROJECT_IS_TOP_LEVEL})
 option(ACCSH_WERROR "Make errors of the compiler's warnings" ${PROJECT_IS_TOP_LEVEL})
 
+include(cmake/sanitizers.cmake)
 include(cmake/stage.cmake)
 
 foreach(folder support grammar ir sema plan runtime stdlib interp check jit engine)

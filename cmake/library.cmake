@@ -9,7 +9,8 @@ file(GLOB public_headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/include/accsh/*
 target_sources(accsh_library INTERFACE FILE_SET HEADERS BASE_DIRS ${PROJECT_SOURCE_DIR}/include FILES ${public_headers})
 
 set(exports ${CMAKE_CURRENT_LIST_DIR}/exports.map)
-target_link_options(accsh_library PRIVATE LINKER:--version-script=${exports} LINKER:--no-undefined)
+target_link_options(accsh_library PRIVATE LINKER:--version-script=${exports}
+                    $<$<NOT:$<BOOL:${ACCSH_SANITIZE}>>:LINKER:--no-undefined>)
 
 # Until 1.0, each minor release may change the binary interface.
 set_target_properties(accsh_library PROPERTIES

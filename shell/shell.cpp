@@ -70,6 +70,14 @@ std::string summary_of(const engine::FindingCount& found) {
       .append("\n");
 }
 
+/// Few scripts test what `printf` gives, and a job whose results are cut short must not seem to have worked.
+int unless_output_is_lost(int status, const Console& console) {
+  std::fflush(stdout);
+  if (std::ferror(stdout) == 0) return status;
+  console.refuse("some of standard output could not be written; is the disk full?");
+  return status == EX_OK ? EX_SOFTWARE : status;
+}
+
 /// Taking the engine, the driver and LLVM apart would take longer than many scripts run.
 [[noreturn]] void end_process(int status) {
   std::fflush(nullptr);
@@ -96,7 +104,7 @@ int serve(Request request, const Console& console) {
   const engine::FindingCount found = engine ? engine->conclude_check() : engine::FindingCount{};
   if (found.errors + found.warnings != 0) console.report(summary_of(found));
   if (trace) trace->close();
-  end_process(found.errors != 0 ? EX_SOFTWARE : status);
+  end_process(unless_output_is_lost(found.errors != 0 ? EX_SOFTWARE : status, console));
 }
 
 /// Where the system grants no such stack, the task runs on this one; an engine minds the stack that it has.

@@ -37,6 +37,8 @@ if(ACCSH_NVTX)
 endif()
 accsh_python_test(shell/reports COMMAND shell/reports_test.py ENVIRONMENT ${reports_environment})
 accsh_python_test(shell/resources COMMAND shell/resources_test.py ENVIRONMENT ACCSH=$<TARGET_FILE:accsh-simt>)
+accsh_python_test(shell/surroundings COMMAND shell/surroundings_test.py ENVIRONMENT ACCSH=$<TARGET_FILE:accsh-simt>)
+accsh_python_test(shell/architectures COMMAND shell/architectures_test.py ENVIRONMENT ACCSH=$<TARGET_FILE:accsh>)
 accsh_python_test(shell/cache COMMAND shell/cache_test.py ENVIRONMENT ACCSH=$<TARGET_FILE:accsh-simt>)
 accsh_python_test(shell/diagnostics COMMAND shell/diagnostics_test.py ENVIRONMENT ACCSH=$<TARGET_FILE:accsh-simt>)
 
@@ -45,6 +47,9 @@ accsh_python_test(check/scripts COMMAND ../tools/run_scripts.py $<TARGET_FILE:ac
 accsh_python_test(check/mutants COMMAND ../tools/mutation_check.py $<TARGET_FILE:accsh> check/valid --jobs 1)
 
 add_subdirectory(package)
+add_subdirectory(failure)
+add_subdirectory(properties)
+add_subdirectory(fuzz)
 
 file(GLOB topics CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} scripts/*)
 

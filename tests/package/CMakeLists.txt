@@ -8,6 +8,10 @@ endforeach()
 target_compile_options(c_api_test PRIVATE -std=c99 -pedantic)
 add_test(NAME package/c_api COMMAND c_api_test)
 
+# An ordinary application cannot load a library that was built under a sanitizer.
+if(ACCSH_SANITIZE)
+  return()
+endif()
 foreach(part package fetch_content examples)
   accsh_python_test(package/${part} COMMAND ${part}_test.py ENVIRONMENT ACCSH_BUILD=${PROJECT_BINARY_DIR})
 endforeach()

@@ -1,6 +1,7 @@
 """The disk cache of GPU kernels. ACCSH must name a shell that has a GPU, such as accsh-simt."""
 
 import unittest
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from command import CommandTest
@@ -42,6 +43,17 @@ class Cache(CommandTest):
             entry.write_bytes(damaged)
             self.run_sum(2)
             self.assertEqual(entry.read_bytes(), whole)
+
+    def test_sixteen_processes_share_it(self) -> None:
+        with ThreadPoolExecutor(16) as pool:
+            list(pool.map(self.run_sum, [2, 3] * 8))
+        self.assertEqual(len(self.entries()), 2)
+        self.assertEqual([path for path in self.folder.glob("cache/accsh/*")
+                          if path not in self.entries() and path.suffix != ".timestamp"], [])
+        before = [entry.stat().st_ino for entry in self.entries()]
+        self.run_sum(2)
+        self.run_sum(3)
+        self.assertEqual([entry.stat().st_ino for entry in self.entries()], before)
 
     def test_a_folder_that_cannot_be_made_is_no_error(self) -> None:
         self.write("cache", "")

@@ -1,0 +1,9 @@
+# Every build compiles the fuzz targets, so that they keep up; only one under ASan can link them.
+add_library(accsh_fuzz_targets OBJECT mutator.cpp targets.cpp)
+target_link_libraries(accsh_fuzz_targets PUBLIC accsh_engine)
+
+if(ACCSH_SANITIZE STREQUAL address)
+  add_executable(accsh-fuzz $<TARGET_OBJECTS:accsh_fuzz_targets>)
+  target_link_libraries(accsh-fuzz PRIVATE accsh_engine)
+  target_link_options(accsh-fuzz PRIVATE -fsanitize=fuzzer)
+endif()
