@@ -393,7 +393,8 @@ void add_device_memory(Table& table) {
 }
 
 void add_extensions(Table& table) {
-  table.strict_header("accsh.h", "#include <openacc.h>\n#include <accsh/algorithms.h>\n");
+  table.strict_header("accsh.h",
+                      "#include <openacc.h>\n#include <accsh/prefix_sums.h>\n#include <accsh/sort.h>\n");
   table.define("typedef long accsh_event;");
   table.host("void* accsh_pinned_alloc(size_t);", [](Call& call, std::size_t bytes) {
     runtime::Allocation* block = call.thread->memory().allocate_pages(bytes, call.site);

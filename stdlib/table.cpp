@@ -67,7 +67,7 @@ const Table& Table::standard() {
          {add_language, add_math,       add_complex, add_gnu_builtins, add_characters, add_strings,
           add_wide,     add_general,    add_numbers, add_random,       add_files,      add_print,
           add_scan,     add_time,       add_posix,   add_getopt,       add_openmp,     add_openmp_devices,
-          add_openacc,  add_directives, add_philox,  add_algorithms}) {
+          add_openacc,  add_directives, add_philox,  add_prefix_sums,  add_sort}) {
       add_part(table);
     }
     return table;

@@ -181,7 +181,7 @@ class Table {
 };
 
 // The parts of the library, each in the file of its name.
-void add_algorithms(Table& table);
+
 void add_characters(Table& table);
 void add_complex(Table& table);
 void add_directives(Table& table);  ///< The builtins of `ir::directive_call`.
@@ -197,9 +197,11 @@ void add_openmp(Table& table);   ///< omp.h itself, and its calls about threads,
 void add_openmp_devices(Table& table);
 void add_philox(Table& table);
 void add_posix(Table& table);
+void add_prefix_sums(Table& table);
 void add_print(Table& table);
 void add_random(Table& table);
 void add_scan(Table& table);
+void add_sort(Table& table);
 void add_strings(Table& table);
 void add_time(Table& table);
 void add_wide(Table& table);

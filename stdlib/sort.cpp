@@ -1,0 +1,230 @@
+// The sort of <accsh.h>, in C with OpenACC. In its texts, `$` is an unsigned type as wide as the keys.
+
+#include "stdlib/table.hpp"
+
+namespace accsh::stdlib {
+namespace {
+
+constexpr std::string_view macros = R"(
+#define __ACCSH_SORT(keys, n, values, size) _Generic((keys), \
+  int*: __accsh_sort_32, unsigned*: __accsh_sort_32, float*: __accsh_sort_32, double*: __accsh_sort_64, \
+  long*: __accsh_sort_64, unsigned long*: __accsh_sort_64, long long*: __accsh_sort_64, \
+  unsigned long long*: __accsh_sort_64)((void*)(keys), n, \
+  _Generic((keys), float*: 0x7F800000, double*: 0x7FF0000000000000, default: 0), \
+  (__typeof__(*(keys)))-1 < 0, values, size)
+#define accsh_sort(keys, n) __ACCSH_SORT(keys, n, 0, 0)
+#define accsh_sort_by_key(keys, values, n) __ACCSH_SORT(keys, n, (values), sizeof *(values))
+)";
+
+// A number whose unsigned order is the key's. `infinity` has the bits of that, or is 0 for integers.
+constexpr std::string_view rank_text = R"($ __accsh_rank_@($ key, $ infinity, int is_signed) {
+  $ sign = ($)1 << (8 * sizeof key - 1), size = key & ~sign;
+  if (infinity == 0) return is_signed ? key ^ sign : key;
+  return size > infinity ? ~($)0 : key & sign ? sign - size : sign + size;
+})";
+
+// One pass of a radix sort by bytes, which keeps the order of equal digits. A gang counts the digits of its
+// run; the prefix sum of all counts, digit by digit, says where it puts each.
+constexpr std::string_view pass_text =
+    R"(void __accsh_pass_@($* to, const $* from, long* to_order, const long* from_order, long n, long carried,
+                    $ infinity, int is_signed, int shift) {
+  long length = 2048 * (n < 1 << 25 ? (n >> 21) + 1 : 16), runs = (n + length - 1) / length, places[256 * runs];
+#pragma acc data create(places[0:256 * runs]) present(from[0:n], to[0:n], from_order[0:carried], to_order[0:carried])
+  {
+#pragma acc parallel loop gang
+    for (long run = 0; run < runs; run++) {
+      long end = n - run * length < length ? n : (run + 1) * length, count[256] = {0};
+#pragma acc loop seq
+      for (long i = run * length; i < end; i++) count[__accsh_rank_@(from[i], infinity, is_signed) >> shift & 255]++;
+      for (int digit = 0; digit < 256; digit++) places[digit * runs + run] = count[digit];
+    }
+    __accsh_sum_long(places, places, 256 * runs, 1);
+#pragma acc parallel loop gang
+    for (long run = 0; run < runs; run++) {
+      long end = n - run * length < length ? n : (run + 1) * length, next[256];
+      for (int digit = 0; digit < 256; digit++) next[digit] = places[digit * runs + run];
+#pragma acc loop seq
+      for (long i = run * length; i < end; i++) {
+        long place = next[__accsh_rank_@(from[i], infinity, is_signed) >> shift & 255]++;
+        to[place] = from[i];
+        if (carried == n) to_order[place] = from_order[i];
+      }
+    }
+  }
+})";
+
+// The same pass for a GPU, where neighbouring lanes must write to neighbouring places. So a gang first sorts
+// each tile of 2,048 items (a digit and a place) in shared memory, by two such passes in small, of four bits,
+// in which a lane has a run of 16. A `slot` skips a word after each run, so that lanes do not meet in one
+// bank.
+constexpr std::string_view tiled_pass_text =
+    R"(void __accsh_tiled_pass_@($* to, const $* from, long* to_order, const long* from_order, long n, long carried,
+                    $ infinity, int is_signed, int shift) {
+  long length = 2048 * (n < 1 << 25 ? (n >> 21) + 1 : 16), runs = (n + length - 1) / length, places[256 * runs];
+#pragma acc data create(places[0:256 * runs]) present(from[0:n], to[0:n], from_order[0:carried], to_order[0:carried])
+  {
+#pragma acc parallel loop gang num_workers(1) vector_length(256)
+    for (long run = 0; run < runs; run++) {
+      long end = n - run * length < length ? n : (run + 1) * length;
+      int count[256];
+#pragma acc loop vector
+      for (int digit = 0; digit < 256; digit++) count[digit] = 0;
+#pragma acc loop vector
+      for (long i = run * length; i < end; i++) {
+#pragma acc atomic
+        count[__accsh_rank_@(from[i], infinity, is_signed) >> shift & 255]++;
+      }
+#pragma acc loop vector
+      for (int digit = 0; digit < 256; digit++) places[digit * runs + run] = count[digit];
+    }
+    __accsh_sum_long(places, places, 256 * runs, 1);
+#pragma acc parallel loop gang num_workers(1) vector_length(128)
+    for (long run = 0; run < runs; run++) {
+      long end = n - run * length < length ? n : (run + 1) * length, next[256];
+      unsigned items[2][2176], counts[2176], totals[136];
+#pragma acc loop vector
+      for (int digit = 0; digit < 256; digit++) next[digit] = places[digit * runs + run];
+#pragma acc loop seq
+      for (long tile = run * length; tile < end; tile += 2048) {
+        int size = end - tile < 2048 ? end - tile : 2048;
+#pragma acc loop vector
+        for (int k = 0; k < 2048; k++) {
+          unsigned digit = k < size ? __accsh_rank_@(from[tile + k], infinity, is_signed) >> shift & 255 : 255;
+          items[0][__accsh_slot(k)] = digit << 11 | k;
+        }
+#pragma acc loop seq
+        for (int half = 0; half < 2; half++) {
+#pragma acc loop vector
+          for (int lane = 0; lane < 128; lane++) {
+#pragma acc loop seq
+            for (int digit = 0; digit < 16; digit++) counts[__accsh_slot(128 * digit + lane)] = 0;
+#pragma acc loop seq
+            for (int k = 0; k < 16; k++) counts[__accsh_slot(128 * (items[half][17 * lane + k] >> (11 + 4 * half) & 15) + lane)]++;
+          }
+#pragma acc loop vector
+          for (int lane = 0; lane < 128; lane++) {
+            unsigned sum = 0;
+#pragma acc loop seq
+            for (int k = 0; k < 16; k++) sum += counts[17 * lane + k];
+            totals[lane] = sum;
+          }
+#pragma acc loop vector
+          for (int group = 0; group < 8; group++) {
+            unsigned sum = 0;
+#pragma acc loop seq
+            for (int k = 0; k < 16; k++) {
+              unsigned total = totals[16 * group + k];
+              totals[16 * group + k] = sum;
+              sum += total;
+            }
+            totals[128 + group] = sum;
+          }
+#pragma acc loop vector
+          for (int lane = 0; lane < 128; lane++) {
+            unsigned sum = totals[lane];
+#pragma acc loop seq
+            for (int group = 0; group < 8; group++) sum += group < lane / 16 ? totals[128 + group] : 0;
+#pragma acc loop seq
+            for (int k = 0; k < 16; k++) {
+              unsigned count = counts[17 * lane + k];
+              counts[17 * lane + k] = sum;
+              sum += count;
+            }
+          }
+#pragma acc loop vector
+          for (int lane = 0; lane < 128; lane++) {
+#pragma acc loop seq
+            for (int k = 0; k < 16; k++) {
+              unsigned item = items[half][17 * lane + k];
+              items[1 - half][__accsh_slot(counts[__accsh_slot(128 * (item >> (11 + 4 * half) & 15) + lane)]++)] = item;
+            }
+          }
+        }
+#pragma acc loop vector
+        for (int k = 0; k < size; k++) {
+          unsigned digit = items[0][__accsh_slot(k)] >> 11 & 255;
+          if (k == 0 || items[0][__accsh_slot(k - 1)] >> 11 != digit) counts[digit] = k;
+        }
+#pragma acc loop vector
+        for (int k = 0; k < size; k++) {
+          unsigned item = items[0][__accsh_slot(k)], digit = item >> 11 & 255;
+          long place = next[digit] + k - counts[digit];
+          to[place] = from[tile + (item & 2047)];
+          if (carried == n) to_order[place] = from_order[tile + (item & 2047)];
+        }
+#pragma acc loop vector
+        for (int k = 0; k < size; k++) {
+          unsigned digit = items[0][__accsh_slot(k)] >> 11 & 255;
+          if (k == size - 1 || items[0][__accsh_slot(k + 1)] >> 11 != digit) next[digit] += k + 1 - counts[digit];
+        }
+      }
+    }
+  }
+})";
+
+// Digits that are the same in all keys take no pass. Values are not carried along, only their places.
+constexpr std::string_view sort_text =
+    R"(void __accsh_sort_@($* keys, long n, $ infinity, int is_signed, void* values, long size) {
+  __accsh_require_apart(keys, keys, n, sizeof *keys);
+  if (size != 0) __accsh_require_apart(values, values, n, size);
+  if (n < 2) return;
+  long carried = size != 0 ? n : 1;
+  $ spare[n], some = 0, all = ~($)0, *from = keys, *to = spare;
+  long orders[2][carried], *from_order = orders[0], *to_order = orders[1];
+#pragma acc data copy(keys[0:n]) create(spare[0:n], orders[0:2][0:carried])
+  {
+#pragma acc parallel loop reduction(|:some) reduction(&:all) present(from_order[0:carried])
+    for (long i = 0; i < n; i++) {
+      $ rank = __accsh_rank_@(keys[i], infinity, is_signed);
+      some |= rank;
+      all &= rank;
+      if (carried == n) from_order[i] = i;
+    }
+    for (int shift = 0; shift < 8 * sizeof *keys; shift += 8) {
+      if (((some ^ all) >> shift & 255) == 0) continue;
+      (acc_get_device_type() == acc_device_nvidia ? __accsh_tiled_pass_@ : __accsh_pass_@)(
+          to, from, to_order, from_order, n, carried, infinity, is_signed, shift);
+      $* sorted = to;
+      to = from, from = sorted;
+      long* order = to_order;
+      to_order = from_order, from_order = order;
+    }
+    if (from != keys) {
+#pragma acc parallel loop
+      for (long i = 0; i < n; i++) keys[i] = spare[i];
+    }
+    if (size != 0 && (size | (long)values) % 4 == 0) __accsh_reorder_32(values, from_order, n, size / 4);
+    else if (size != 0) __accsh_reorder_8(values, from_order, n, size);
+  }
+})";
+
+// Each value is `width` elements.
+constexpr std::string_view reorder_text =
+    R"(void __accsh_reorder_@($* values, const long* order, long n, long width) {
+  $ old[n * width];
+#pragma acc data present(order[0:n]) copy(values[0:n * width]) create(old[0:n * width])
+  {
+#pragma acc parallel loop
+    for (long i = 0; i < n * width; i++) old[i] = values[i];
+#pragma acc parallel loop gang vector
+    for (long i = 0; i < n; i++) {
+#pragma acc loop seq
+      for (long k = 0; k < width; k++) values[i * width + k] = old[order[i] * width + k];
+    }
+  }
+})";
+
+}  // namespace
+
+void add_sort(Table& table) {
+  table.strict_header("accsh/sort.h", macros);
+  table.define("unsigned __accsh_slot(unsigned k) { return k % 2048 + k % 2048 / 16; }");
+  for (const std::string_view text : {rank_text, pass_text, tiled_pass_text, sort_text}) {
+    table.instance(text, "unsigned", "32");
+    table.instance(text, "unsigned long", "64");
+  }
+  table.instance(reorder_text, "unsigned char", "8");
+  table.instance(reorder_text, "unsigned", "32");
+}
+
+}  // namespace accsh::stdlib
