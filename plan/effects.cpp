@@ -46,6 +46,14 @@ bool is_pure(const ir::Function& function, FunctionSet& seen) {
 
 bool is_opaque(const ir::Call& call) { return call.function == nullptr || !plan::is_pure(*call.function); }
 
+/// Inside the loop such a pointer will lead to a partial result, and before it to the original.
+bool leads_to_reduced(const ir::Node& node, const ir::For& loop) {
+  return node.type == Scalar::ptr && names_variable(node) && loop.schedule &&
+         std::ranges::any_of(loop.schedule->directive.reductions, [&](const ir::Reduction& each) {
+           return each.section.variable == node.variable();
+         });
+}
+
 /// Takes from a loop's body the assignments that can stand before it, with their declarations.
 Block take_invariants(ir::For& loop) {
   const Effects effects(loop);
@@ -58,6 +66,7 @@ Block take_invariants(ir::For& loop) {
   const auto varies = [&](const ir::Node& node) {
     // Whether a scalar can be private depends on where its address is taken.
     if (node.op == Op::address && node.variable()->scalar != Scalar::none) return true;
+    if (leads_to_reduced(node, loop)) return true;
     return !(node.op == Op::read && moved.contains(node.variable())) && !effects.is_stable(node);
   };
   for (const Stmt& stmt : loop.body) {
