@@ -32,15 +32,6 @@ std::vector<Piece> script_data(std::span<const Piece> pieces) {
   return own;
 }
 
-std::size_t hash_of(std::span<const Piece> pieces) {
-  std::size_t hash = 0;
-  for (const Piece& piece : pieces) {
-    const std::string_view bytes(reinterpret_cast<const char*>(piece.host), piece.size);
-    hash = hash * 31 + std::hash<std::string_view>()(bytes);
-  }
-  return hash;
-}
-
 /// Whether each pass of what repeats the construct makes the data anew, so no region could stand around that.
 bool is_made_each_time(const runtime::Allocation& data, const Construct& construct) {
   const std::uint32_t first = construct.inner_loop != 0 ? construct.inner_loop : construct.function;
@@ -65,14 +56,15 @@ std::string repeater_of(const Construct& construct, bool is_constant) {
 }  // namespace
 
 void Advisor::issued(std::uint64_t number, const Activity& activity, const Construct* construct) {
+  Tally& tally = tally_of(activity, construct);
   Pending pending;
   if (activity.launch != nullptr) {
     note_writes(*activity.launch, activity.device_number);
     pending.is_needless = has_lost_parallelism(*activity.launch, construct);
   } else {
-    pending = note_transfer(activity, construct);
+    pending = note_transfer(activity, construct, tally);
   }
-  pending.tally = &tally_of(activity, construct);
+  pending.tally = &tally;
   pending_.emplace(number, std::move(pending));
 }
 
@@ -98,11 +90,26 @@ void Advisor::note_writes(const runtime::Launch& launch, int device_number) {
 void Advisor::note_change(Address low, Address high, int device_number) {
   for (const Data& data : present_) {
     Copy& copy = copies_.at(data);
-    if (std::get<int>(data) == device_number && copy.low < high && low < copy.high) copy.hash.reset();
+    if (std::get<int>(data) != device_number || high <= copy.low || copy.high <= low) continue;
+    copy.print.reset();
+    copy.awaits_print = false;
   }
 }
 
-Advisor::Pending Advisor::note_transfer(const Activity& activity, const Construct* construct) {
+/// When samples first make a variable's transfer seem needless, a later pair is compared in full.
+bool Advisor::is_unchanged(Copy& copy, std::span<const Piece> pieces, const Fingerprint& now, Tally& tally) {
+  if (!copy.print || copy.print->sample != now.sample) return false;
+  if (copy.print->whole) {
+    if (copy.print->whole == (now.whole ? now : fingerprint_of(pieces, true)).whole) return true;
+    copy.eludes_samples = true;
+  } else if (!std::exchange(tally.is_sampled, true)) {
+    copy.wants_whole = true;
+  }
+  tally.is_misled = tally.is_misled || (tally.is_sampled && copy.eludes_samples);
+  return !copy.eludes_samples;
+}
+
+Advisor::Pending Advisor::note_transfer(const Activity& activity, const Construct* construct, Tally& tally) {
   std::vector<Piece> pieces = script_data(activity.pieces);
   if (pieces.empty()) return {};
   std::uint64_t bytes = 0;
@@ -121,9 +128,10 @@ Advisor::Pending Advisor::note_transfer(const Activity& activity, const Construc
   Copy& copy = copies_[pending.data];
   const bool is_upload = activity.what == What::upload;
   const bool is_same_copy = present_.contains(pending.data) && copy.low == low;
-  const std::optional<std::size_t> before = copy.hash;
-  const std::optional<std::size_t> now = is_upload || before ? std::optional(hash_of(pieces)) : std::nullopt;
-  pending.is_needless = before && before == now && construct != nullptr;
+  std::optional<Fingerprint> now;
+  if (is_upload || copy.print)
+    now = fingerprint_of(pieces, is_upload && std::exchange(copy.wants_whole, false));
+  pending.is_needless = now && is_unchanged(copy, pieces, *now, tally) && construct != nullptr;
   if (is_upload && construct != nullptr && construct->kind != Construct::Kind::update) {
     pending.is_needless = pending.is_needless && !is_made_each_time(*pieces.front().owner, *construct);
     copy.maker = construct->is_region() ? construct : nullptr;
@@ -135,12 +143,9 @@ Advisor::Pending Advisor::note_transfer(const Activity& activity, const Construc
   copy.low = low;
   copy.high = high;
   present_.insert(pending.data);
-  if (is_upload) {
-    copy.hash = now;
-  } else {
-    copy.hash = 0;  // It stands for the hash that `finished` finds, unless a kernel comes first.
-    pending.pieces = std::move(pieces);
-  }
+  copy.print = is_upload ? now : std::nullopt;
+  copy.awaits_print = !is_upload;
+  if (!is_upload) pending.pieces = std::move(pieces);
   if (!is_upload && construct != nullptr && construct->kind != Construct::Kind::update)
     present_.erase(pending.data);
   return pending;
@@ -150,7 +155,8 @@ void Advisor::finished(std::uint64_t number, double seconds) {
   const Pending pending = std::move(pending_.extract(number).mapped());
   if (!pending.pieces.empty()) {
     const auto copy = copies_.find(pending.data);
-    if (copy != copies_.end() && copy->second.hash == 0) copy->second.hash = hash_of(pending.pieces);
+    if (copy != copies_.end() && std::exchange(copy->second.awaits_print, false))
+      copy->second.print = fingerprint_of(pending.pieces, std::exchange(copy->second.wants_whole, false));
   }
   device_seconds_ += seconds;
   Tally& tally = *pending.tally;
@@ -171,7 +177,7 @@ std::string Advisor::advice_on(const Tally& tally) const {
     return "this kernel runs on one thread: --info says what kept its loops in order";
   }
   const bool pays = tally.needless >= least_transfers || tally.needless_bytes >= least_bytes;
-  if (!pays || 2 * tally.needless < tally.count) return {};
+  if (!pays || tally.is_misled || 2 * tally.needless < tally.count) return {};
 
   const Construct& construct = *tally.construct;
   const std::string moves =
@@ -206,9 +212,13 @@ std::string Advisor::report() const {
     const auto& [construct, name, what] = key;
     const bool comes_back = what == What::upload && construct->kind != Construct::Kind::update &&
                             tallies_.contains({construct, name, What::download});
-    lines.emplace(tally.stake, fmt::format("{}: advice: {}{} ({} at stake)\n", line_of(tally.place), advice,
-                                           comes_back ? ", and 'update self' where the host reads it" : "",
-                                           milliseconds(tally.stake)));
+    lines.emplace(tally.stake,
+                  fmt::format("{}: advice: {}{}{} ({} at stake)\n", line_of(tally.place), advice,
+                              comes_back ? ", and 'update self' where the host reads it" : "",
+                              tally.is_sampled
+                                  ? "; this rests on samples of its bytes, so confirm the change with --check"
+                                  : "",
+                              milliseconds(tally.stake)));
   }
   std::string text;
   for (const auto& line : lines) text += line.second;

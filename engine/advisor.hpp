@@ -1,18 +1,20 @@
 // The advice that ends `--profile`: work that the run could have done without, and the time at stake.
 //
-// A transfer is needless only if both sides are known to hold the same bytes: the host's have the hash that
-// they had when they last moved, and no kernel that may write the device's has run since.
+// A transfer is needless only if both sides hold the same bytes: the host's have the fingerprint that they
+// had when they last moved, and no kernel that may write the device's has run since.
 #pragma once
 
 #include <accsh/reports.hpp>
 #include <map>
 #include <optional>
 #include <set>
+#include <span>
 #include <string>
 #include <tuple>
 #include <unordered_map>
 #include <vector>
 
+#include "engine/fingerprint.hpp"
 #include "plan/observed.hpp"
 #include "runtime/device.hpp"
 
@@ -42,7 +44,10 @@ class Advisor {
 
   /// What is known of the device's copy of some data.
   struct Copy {
-    std::optional<std::size_t> hash;   ///< None once a kernel may have changed it.
+    std::optional<Fingerprint> print;  ///< None once a kernel may have changed it.
+    bool awaits_print = false;         ///< That of a download, once it has finished.
+    bool wants_whole = false;          ///< Its next print is to cover all bytes, as a test of the samples.
+    bool eludes_samples = false;       ///< That test found a change that the samples had missed.
     Address low = 0, high = 0;         ///< All of it lies between, on the device.
     const Construct* maker = nullptr;  ///< The region whose end removes it, if one does.
   };
@@ -54,7 +59,9 @@ class Advisor {
     std::string name;  ///< The variable's.
     What what = What::launch;
     std::uint64_t count = 0, needless = 0, needless_bytes = 0;
-    double stake = 0;  ///< Seconds.
+    bool is_sampled = false;  ///< Some transfer was found needless by samples alone.
+    bool is_misled = false;   ///< Samples have missed a change, so `needless` is too high.
+    double stake = 0;         ///< Seconds.
   };
 
   struct Pending {
@@ -66,7 +73,9 @@ class Advisor {
 
   void note_writes(const runtime::Launch& launch, int device_number);
   void note_change(Address low, Address high, int device_number);
-  Pending note_transfer(const runtime::Activity& activity, const Construct* construct);
+  Pending note_transfer(const runtime::Activity& activity, const Construct* construct, Tally& tally);
+  static bool is_unchanged(Copy& copy, std::span<const runtime::Piece> pieces, const Fingerprint& now,
+                           Tally& tally);
   [[nodiscard]] std::string advice_on(const Tally& tally) const;
   [[nodiscard]] Tally& tally_of(const runtime::Activity& activity, const Construct* construct);
 

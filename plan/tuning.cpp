@@ -201,13 +201,18 @@ void report_tuning(const Context& context, const Kernel& kernel) {
     context.remark(kernel.site.where, "where it is large, {}", text);
   };
   if (kernel.row_unroll > 1) {
-    say(fmt::format("a thread computes a tile of up to {} by {} in registers", kernel.row_unroll,
+    say(fmt::format("a GPU thread computes a tile of up to {} by {} in registers", kernel.row_unroll,
                     kernel.unroll));
   } else if (kernel.unroll > 1) {
     say(fmt::format("a GPU thread runs {} iterations side by side", kernel.unroll));
   }
+  if (const CpuTile& tile = kernel.cpu_tile; tile.rows > 1) {
+    say(fmt::format("a CPU thread computes a tile of {} by {} at a time", tile.rows, tile.columns));
+  } else if (tile.columns > 1) {
+    say(fmt::format("a CPU thread runs {} iterations of the outer loop side by side", tile.columns));
+  }
   if (!kernel.sizes.empty())
-    say("the code is made for its very sizes, with wide loads where they are aligned");
+    say("the GPU's code is made for its very sizes, with wide loads where they are aligned");
   if (kernel.has_spare_workers && kernel.has_column_rows)
     say("a warp takes neighbouring iterations of the outer loop, which walks memory better");
   if (kernel.only_reduces_rows && kernel.has_shared_rows)

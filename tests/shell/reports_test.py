@@ -131,6 +131,14 @@ for (int k = 0; k < 20; k++) step();
             with self.subTest(why):
                 self.assertEqual(self.advice(text), [])
 
+    def test_large_data_is_sampled_and_the_samples_are_tested(self) -> None:
+        large = STEPS.replace("a[256]", "a[100000]")
+        (advice,) = self.advice(large)
+        self.assertRegex(advice, "never changed on the host: .*; this rests on samples")
+        for change in "a[100] = step;", "for (int k = 0; k < 100000; k += 50) a[k] = step;":
+            with self.subTest(change):
+                self.assertEqual(self.advice(large.replace("step++) {", "step++) { " + change)), [])
+
     def test_what_no_kernel_changes_need_not_come_back(self) -> None:
         text = STEPS.replace("copyin", "copy").replace("step++) {", "step++) { a[0] = step;")
         self.assertEqual(self.advice(text), ["'a' is copied out 20 times and never changed on the device: "
