@@ -8,34 +8,37 @@ namespace {
 
 using Cause = History::Cause;
 
-/// What the program calls the object that an access has reached; nothing if it has no name.
-std::string name_of(const runtime::Allocation& object) {
-  const bool is_named = object.origin == runtime::Origin::local || object.origin == runtime::Origin::global ||
-                        object.origin == runtime::Origin::device;
-  // The runtime's routines name a block after themselves.
-  return is_named && object.site != nullptr && !object.site->name.starts_with("acc_") ? object.site->name
-                                                                                      : "";
-}
+/// The words of OpenACC or OpenMP for what moves data.
+struct Dialect {
+  std::string_view copy, copyin, copyout, create, release, update_device, update_self;
 
-std::string clause_name(const History& mapping) {
-  switch (mapping.action.value_or(DataAction::present)) {
-    case DataAction::copyin: return "copyin";
-    case DataAction::copyout: return "copyout";
-    case DataAction::create: return "create";
-    case DataAction::device_resident: return "device_resident";
-    default: return "";
+  /// Of a clause that does not copy both ways; nothing for any other.
+  [[nodiscard]] std::string_view clause(std::optional<DataAction> action) const {
+    if (action == DataAction::copyin) return copyin;
+    if (action == DataAction::copyout) return copyout;
+    return action == DataAction::create || action == DataAction::device_resident ? create : "";
   }
+};
+
+constexpr Dialect openacc{"copy({})",   "copyin({})",        "copyout({})",    "create({})",
+                          "delete({})", "update device({})", "update self({})"};
+constexpr Dialect openmp{"map(tofrom: {})", "map(to: {})",          "map(from: {})",         "map(alloc: {})",
+                         "map(delete: {})", "target update to({})", "target update from({})"};
+
+std::string spelled(std::string_view form, const std::string& name) {
+  return fmt::format("'{}'", fmt::format(fmt::runtime(form), name));
 }
 
-std::string unset_mend(const History& history) {
+std::string unset_mend(const History& history, const Dialect& words) {
   const std::string& name = history.origin.name;
   switch (history.cause) {
     case Cause::made_private: return fmt::format("set it first, or use 'firstprivate({})'", name);
     case Cause::mapped:
       if (history.moved_by && history.moved_by->name == name)
-        return fmt::format("set all of '{}' on the device, or map it with 'copy'", name);
-      return fmt::format("copy '{}' to the device with '{}' or 'update device', or set it there first", name,
-                         history.action == DataAction::copyout ? "copy" : "copyin");
+        return fmt::format("set all of '{}' on the device, or use {}", name, spelled(words.copy, name));
+      return fmt::format("copy it to the device with {} or {}, or set it there first",
+                         spelled(history.action == DataAction::copyout ? words.copy : words.copyin, name),
+                         spelled(words.update_device, name));
     case Cause::allocated:
       return name.starts_with("acc_") ? "set it on the device first" : "set it first, or use calloc";
     default: return "give it a value first";
@@ -52,38 +55,55 @@ void note_origin(Diagnostic& finding, const History& history) {
   if (history.cause == Cause::mapped) finding.note(where, "'{}' was mapped here, and not copied in", name);
 }
 
-/// Why a read is stale, and the mend. `mapping` is the history of the read object's latest mapping.
+/// What a directive must name to move what an access has reached through the data of `clause`.
+std::string section_for(const std::string& clause, const std::string& access) {
+  const bool is_row = access.starts_with(clause + '[') && access.ends_with(']');
+  return is_row ? fmt::format("{}[0:rows][0:columns]", clause) : clause;
+}
+
+/// Why a read is stale, and the mend. `action` is that of the data's latest mapping.
 std::string stale_reason(const History& history, const std::string& name, bool is_present,
-                         const std::string& clause) {
+                         std::optional<DataAction> action, const Dialect& words) {
+  const auto say = [&](std::string_view form) { return spelled(form, name); };
   if (history.cause == Cause::host_wrote) {
     if (history.moved_by) {
       return fmt::format(
-          "but the device's older value has overwritten what the host wrote; put 'update device({})' after "
-          "that write",
-          name);
+          "but the device's older value has overwritten what the host wrote; put {} after that write",
+          say(words.update_device));
     }
     return fmt::format(
-        "which the host has since changed; put 'update device({})' after that write, as a data clause "
-        "copies nothing while the data is present",
-        name);
+        "which the host has since changed; put {} after that write, as a data clause copies nothing while "
+        "the "
+        "data is present",
+        say(words.update_device));
   }
   if (history.moved_by) {
     return fmt::format(
-        "but the host's older value has replaced what a kernel wrote; bring that back first, with "
-        "'copy({0})' "
-        "or 'update self({0})'",
-        name);
+        "but the host's older value has replaced what a kernel wrote; bring that back first, with {} or {}",
+        say(words.copy), say(words.update_self));
   }
-  if (is_present)
-    return fmt::format("which a kernel has since changed; put 'update self({})' before this", name);
+  if (is_present) {
+    return fmt::format("which a kernel has since changed; put {} before {}", say(words.update_self),
+                       history.copied_at ? "that copy" : "this");
+  }
+  const std::string_view clause = words.clause(action);
   return fmt::format(
-      "but what a kernel wrote there left the device without being copied back; use '{}({})'{}, or "
-      "'copyout' in place of 'delete'",
-      clause == "create" ? "copyout" : "copy", name,
-      clause.empty() ? "" : fmt::format(" in place of '{}'", clause));
+      "but what a kernel wrote there left the device without being copied back; use {}{}, or {} in place of "
+      "{}",
+      say(clause == words.create ? words.copyout : words.copy),
+      clause.empty() ? "" : fmt::format(" in place of {}", say(clause)), say(words.copyout),
+      say(words.release));
 }
 
 }  // namespace
+
+std::string name_of(const runtime::Allocation& object) {
+  const bool is_named = object.origin == runtime::Origin::local || object.origin == runtime::Origin::global ||
+                        object.origin == runtime::Origin::device;
+  // The runtime's routines name a block after themselves.
+  return is_named && object.site != nullptr && !object.site->name.starts_with("acc_") ? object.site->name
+                                                                                      : "";
+}
 
 std::string element_of(const Touch& touch) {
   const runtime::Allocation& object = touch.shadow.object;
@@ -109,24 +129,29 @@ void Findings::stale(const Touch& touch, Mark mark) {
   const Kind kind = is_on_host ? Kind::stale_host : Kind::stale_device;
   if (!is_new(touch.probe, kind, Severity::error)) return;
   const History& history = marks_[mark];
-  const History* mapping = touch.shadow.last_mapping != clean ? &marks_[touch.shadow.last_mapping] : nullptr;
-  bool is_present = false;
-  touch.shadow.for_each_twin(touch.offset, 1, [&](const Shadow&, std::uint64_t) { is_present = true; });
-
-  const bool is_mapped_by_name = mapping != nullptr && mapping->action.has_value();
-  const std::string& name = is_mapped_by_name ? mapping->origin.name : history.origin.name;
+  const Standing standing = history.copied_at ? history.original : touch.shadow.standing(touch.offset);
+  const History* mapping = standing.mapping != clean ? &marks_[standing.mapping] : nullptr;
+  const std::optional<DataAction> action = mapping != nullptr ? mapping->action : std::nullopt;
+  const std::string name =
+      action ? section_for(mapping->origin.name, history.origin.name) : history.origin.name;
   Diagnostic finding{
       Severity::error, kind, touch.probe.site.where,
-      fmt::format("{} reads {}, {}", is_on_host ? "the host" : "a kernel", element_of(touch),
-                  stale_reason(history, name, is_present, mapping ? clause_name(*mapping) : ""))};
+      fmt::format("{} reads {}{}, {}", is_on_host ? "the host" : "a kernel", element_of(touch),
+                  history.copied_at ? fmt::format(", a copy of '{}'", history.copied_at->name) : "",
+                  stale_reason(history, name, standing.is_present, action, is_openmp ? openmp : openacc))};
+  if (history.copied_at) finding.note(history.copied_at->where(), "the copy was made here");
   finding.note(history.origin.where(), "{} wrote '{}' here",
                history.cause == Cause::host_wrote ? "the host" : "a kernel", history.origin.name);
   if (history.moved_by) {
     finding.note(history.moved_by->where(), "the older value was copied here");
   } else if (mapping != nullptr) {
     finding.note(mapping->origin.where(), "it was put on the device here{}",
-                 is_present ? ", and is still there" : "");
+                 standing.is_present ? ", and is still there" : "");
   }
+  finding.note(
+      touch.probe.site.where,
+      "with shared memory, as on 'cpu', this reads the newer value; if the older is meant, keep it in "
+      "a variable of its own");
   add(std::move(finding));
 }
 
@@ -157,7 +182,8 @@ void Findings::add_unset(const Site& use, const std::string& what, Mark mark) {
       fmt::format("{} is used, but {}{}; {}", what,
                   is_copy ? fmt::format("its value comes from '{}', which nothing has set", source)
                           : "nothing has set it",
-                  history.cause == Cause::mapped ? " on the device" : "", unset_mend(history))};
+                  history.cause == Cause::mapped ? " on the device" : "",
+                  unset_mend(history, is_openmp ? openmp : openacc))};
   note_origin(finding, history);
   if (history.moved_by && history.moved_by->where() && history.moved_by != history.origin)
     finding.note(history.moved_by->where(), "it was copied to the other side here");

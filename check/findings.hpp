@@ -20,9 +20,12 @@ struct Race {
   Probe& earlier;
   Time earlier_time;
   Rival rival;
-  bool keeps_value;  ///< The present one stores what is there already.
-  bool is_scratch;   ///< Both write, and the earlier one's iteration then read what it had written.
+  bool keeps_value;    ///< The present one stores what is there already.
+  bool is_value_used;  ///< Another iteration has read the element for more than to update it.
 };
+
+/// How memory ends.
+enum class Ending : std::uint8_t { freed, unmapped, out_of_scope };
 
 class Findings {
  public:
@@ -32,6 +35,7 @@ class Findings {
       : marks_(marks), timeline_(timeline), report_(std::move(report)) {}
 
   void race(const Race& race);
+  void early_end(const Site& site, Ending ending, const Probe& user, const Strand& queue);
   void stale(const Touch& touch, Mark mark);
   void unset(const Touch& touch, Mark mark);
   void unset(Probe& use, Mark mark);  ///< For a value in a register.
@@ -41,6 +45,8 @@ class Findings {
 
   [[nodiscard]] std::size_t errors() const { return errors_.size(); }
   [[nodiscard]] std::size_t warnings() const { return warnings_told_; }
+
+  bool is_openmp = false;  ///< The latest kernel's directive is, so mends of data clauses use its words.
 
  private:
   using Key = std::tuple<std::uint32_t, std::uint32_t, std::uint32_t, Kind>;
@@ -57,6 +63,9 @@ class Findings {
   std::map<Key, Diagnostic> warnings_;
   std::size_t warnings_told_ = 0;
 };
+
+/// What the program calls an object; nothing if it has no name.
+std::string name_of(const runtime::Allocation& object);
 
 /// "element 7 of 'a'", or "'x'".
 std::string element_of(const Touch& touch);

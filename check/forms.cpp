@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <span>
+#include <utility>
+#include <vector>
 
 namespace accsh::check {
 namespace {
@@ -48,13 +50,26 @@ std::string_view operator_of(const ir::Node& node) {
   }
 }
 
+bool is_constant_step(const ir::Node& sum) {
+  return is_integer(sum.type) && ir::constant_of(sum.operands[1]).has_value();
+}
+
+Expr replace_reads(const Expr& value, const ir::Assign& assign) {
+  if (plan::is_read_of(value, assign.variable)) return assign.value;
+  if (value->operands.empty()) return value;
+  std::vector<Expr> operands = value->operands;
+  for (Expr& operand : operands) operand = replace_reads(operand, assign);
+  return ir::with_operands(*value, std::move(operands));
+}
+
 /// `x op y`, `y op x` and longer chains of one operator.
 Update find_in_chain(const Expr& value, const Expr& target) {
   const ir::Node& node = *unconverted(value);
   const std::string_view op = operator_of(node);
   if (op.empty()) return {};
   for (const Expr& operand : std::span(node.operands).first(node.op == Op::subtract ? 1 : 2)) {
-    if (const ir::Node* read = as_target(operand, target)) return {read, op};
+    if (const ir::Node* read = as_target(operand, target))
+      return {read, op, op == "+" && is_constant_step(node)};
     if (const Update inner = find_in_chain(operand, target); inner.op == op) return inner;
   }
   return {};
@@ -138,6 +153,13 @@ std::uint32_t stride_of(const Expr& address, Scalar type) {
     stride = stride == 0 ? own : std::min(stride, own);
   }
   return static_cast<std::uint32_t>(stride);
+}
+
+Expr with_capture(const Expr& value, const ir::Stmt* previous) {
+  const auto* assign = previous != nullptr ? previous->as<ir::Assign>() : nullptr;
+  if (assign == nullptr || assign->variable->in_memory() || !plan::mentions(value, assign->variable))
+    return nullptr;
+  return replace_reads(value, *assign);
 }
 
 Update find_update(const Expr& target, const Expr& value, const Expr& guard) {

@@ -24,10 +24,15 @@ std::uint32_t stride_of(const ir::Expr& address, Scalar type);
 struct Update {
   const ir::Node* read = nullptr;  ///< The `x` on the right.
   std::string_view op;             ///< As `reduction` spells it. Empty if only some bits of `x` are replaced.
+  bool is_count = false;           ///< An integer takes a constant step.
 };
 
 /// `target` reads what the statement sets. `guard` is the condition of an `if` that holds only that
 /// statement, or null.
 Update find_update(const ir::Expr& target, const ir::Expr& value, const ir::Expr& guard);
+
+/// For a value that `previous` has put aside, wholly or in part, so that it can be used again: the same in
+/// terms of what `previous` has read. That is how `o[n++]` and `k = (s += x)` set `n` and `s`. Else null.
+ir::Expr with_capture(const ir::Expr& value, const ir::Stmt* previous);
 
 }  // namespace accsh::check

@@ -71,6 +71,18 @@ void on_declare(Call& call) {
   shadow.is_carried = declared == Declared::carried;
 }
 
+void on_end_scope(Call& call) {
+  Probe& probe = probe_of(call);
+  Inspector& inspector = probe.state->inspector;
+  const runtime::Allocation* local = runtime::allocation_of(pointer_at(call, 1));
+  if (local != nullptr && local->is_live && !inspector.timeline.in_work())
+    inspector.end_use(inspector.shadow_of(probe, pointer_at(call, 1)), probe.site, Ending::out_of_scope);
+}
+
+void on_begin_kernel(Call& call) {
+  state_of(call).inspector.findings.is_openmp = call.arguments[1].integer != 0;
+}
+
 void on_begin_loop(Call& call) {
   state_of(call).inspector.timeline.begin_loop(handled<LoopSite>(call, 1), call.thread->seat.size > 1);
 }
@@ -87,8 +99,12 @@ void call_original(Call& call) {
   call.result = original.result;
 }
 
-/// The turns of a reduction have no name.
-std::int64_t lock_of(const Call& call) { return call.count > 2 ? call.arguments[2].integer : 0; }
+std::int64_t lock_of(const Call& call) { return call.arguments[2].integer; }
+
+/// The turns of a reduction order nothing but its parts, whose probes know of that.
+void on_await_turn(Call& call) {
+  state_of(call).teams.without_turn([&] { call_original(call); });
+}
 
 void on_barrier(Call& call) {
   if (call.thread->seat.size > 1) state_of(call).teams.barrier([&] { call_original(call); });
@@ -122,6 +138,7 @@ void on_thread_number(Call& call) {
 }
 
 constexpr ir::Builtin barrier{.name = "check_barrier", .invoke = on_barrier};
+constexpr ir::Builtin await_turn{.name = "check_await_turn", .invoke = on_await_turn};
 constexpr ir::Builtin lock{.name = "check_lock", .invoke = on_lock};
 constexpr ir::Builtin test_lock{.name = "check_test_lock", .invoke = on_test_lock};
 constexpr ir::Builtin unlock{.name = "check_unlock", .invoke = on_unlock};
@@ -137,6 +154,8 @@ constexpr ir::Builtin copy{.name = "check_copy", .invoke = on_copy};
 constexpr ir::Builtin fill{.name = "check_fill", .invoke = on_fill};
 constexpr ir::Builtin use{.name = "check_use", .invoke = on_use};
 constexpr ir::Builtin declare{.name = "check_declare", .invoke = on_declare};
+constexpr ir::Builtin end_scope{.name = "check_end_scope", .invoke = on_end_scope};
+constexpr ir::Builtin begin_kernel{.name = "check_begin_kernel", .invoke = on_begin_kernel};
 constexpr ir::Builtin begin_loop{.name = "check_begin_loop", .invoke = on_begin_loop};
 constexpr ir::Builtin next_iteration{.name = "check_next_iteration", .invoke = on_next_iteration};
 constexpr ir::Builtin end_loop{.name = "check_end_loop", .invoke = on_end_loop};
@@ -145,9 +164,10 @@ const ir::Builtin* stand_in_for(const ir::Builtin& builtin) {
   namespace team = ir::team_call;
   const std::string_view name = builtin.name;
   if (name == team::barrier) return &barrier;
-  if (name == team::enter_critical || name == team::await_turn || name == "omp_set_lock") return &lock;
+  if (name == team::await_turn) return &await_turn;
+  if (name == team::enter_critical || name == "omp_set_lock") return &lock;
   if (name == "omp_test_lock") return &test_lock;
-  if (name == team::leave_critical || name == team::pass_turn || name == "omp_unset_lock") return &unlock;
+  if (name == team::leave_critical || name == "omp_unset_lock") return &unlock;
   if (name == team::next_chunk) return &next_chunk;
   return name == "omp_get_thread_num" ? &thread_number : nullptr;
 }

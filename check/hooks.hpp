@@ -17,6 +17,9 @@ extern const ir::Builtin use;     ///< (Probe, a mark that is not clean)
 extern const ir::Builtin declare;
 enum class Declared : std::uint8_t { plain, accumulator, carried };
 
+extern const ir::Builtin end_scope;  ///< (Probe, pointer): and it ends.
+
+extern const ir::Builtin begin_kernel;    ///< (State, i32 is_openmp)
 extern const ir::Builtin begin_loop;      ///< (State, LoopSite)
 extern const ir::Builtin next_iteration;  ///< (State, i64 index)
 extern const ir::Builtin end_loop;        ///< (State)

@@ -1,6 +1,9 @@
 #include "check/inspector.hpp"
 
+#include <algorithm>
+#include <array>
 #include <cstring>
+#include <utility>
 
 namespace accsh::check {
 namespace {
@@ -73,21 +76,15 @@ Shadow& Inspector::shadow_of(const runtime::Allocation& object) {
   return shadow;
 }
 
-Shadow& Inspector::shadow_of(Probe& probe, Pointer pointer) {
-  if (probe.bounds != pointer.bounds) {
-    probe.bounds = pointer.bounds;
-    probe.shadow = &shadow_of(*runtime::allocation_of(pointer));
-  }
-  probe.shadow->follow_size();
-  return *probe.shadow;
-}
-
 Mark Inspector::load(Probe& written_as, Pointer from) {
   if (!from.allows(written_as.bytes, false)) return clean;
   Probe& probe = located(written_as);
   Shadow& shadow = shadow_of(probe, from);
   const std::uint64_t offset = offset_of(from);
-  if (may_race(probe, shadow)) order_read(probe, shadow, offset, probe.bytes);
+  if (may_race(probe, shadow)) {
+    shadow.is_one_cell(offset, probe.bytes) ? order_cell_read(probe, shadow, offset)
+                                            : order_read(probe, shadow, offset, probe.bytes);
+  }
   const Mark mark = shadow.mark(offset, probe.bytes);
   return mark == clean ? clean : judge({probe, shadow, offset}, mark);
 }
@@ -117,7 +114,10 @@ void Inspector::store(Probe& written_as, Pointer to, const void* before, const v
   const Mark old_mark = shadow.mark(offset, probe.bytes);
   const bool keeps_value =
       old_mark == mark && (mark != clean || same_bytes(before, after, probe.bytes, probe.type));
-  if (may_race(probe, shadow)) order_write(probe, shadow, offset, probe.bytes, keeps_value);
+  if (may_race(probe, shadow)) {
+    shadow.is_one_cell(offset, probe.bytes) ? order_cell_write(probe, shadow, offset, keeps_value)
+                                            : order_write(probe, shadow, offset, probe.bytes, keeps_value);
+  }
   if (old_mark != clean && probe.is_use) judge({probe, shadow, offset}, old_mark);
   if (old_mark != clean || mark != clean) shadow.set_mark(offset, probe.bytes, mark);
   if (!keeps_value && shadow.has_twins()) outdate_twins(probe, shadow, offset, probe.bytes, after);
@@ -164,55 +164,85 @@ inline bool Inspector::may_race(const Probe& probe, const Shadow& shadow) const 
 
 /// Gives whether a plain access came earlier that is not ordered before this one, or an atomic one if this is
 /// atomic too. It is then the one to remember: whatever races with this one races with it.
-[[gnu::always_inline]] inline bool Inspector::compare(const Touch& touch, Stamp earlier, Time birth,
-                                                      bool keeps_value) {
-  const Rival rival = timeline.rival(earlier.time, birth);
-  return rival && judge_rival(touch, earlier, rival, keeps_value);
-}
-
-bool Inspector::judge_rival(const Touch& touch, Stamp earlier, Rival rival, bool keeps_value) {
+bool Inspector::judge_rival(Probe& probe, Shadow& shadow, std::uint64_t offset, Stamp earlier, Rival rival,
+                            bool keeps_value) {
   Probe& other = probes_[earlier.probe];
-  if (touch.probe.is_atomic && other.is_atomic) return true;
-  const std::vector<Stamp>& reads = touch.shadow.reads;
-  const Time read = reads.empty() ? 0 : reads[touch.shadow.cell_at(touch.offset)].time;
-  const bool is_scratch = touch.probe.is_write && other.is_write &&
-                          (read >= earlier.time || timeline.rival(read, touch.shadow.birth));
-  findings.race({touch, other, earlier.time, rival, keeps_value, is_scratch});
+  if ((probe.is_atomic && other.is_atomic) || (probe.is_fold && other.is_fold)) return true;
+  if (shadow.first_race < timeline.begin_of(rival)) {
+    shadow.first_race = timeline.now();
+    shadow.is_scratch =
+        probe.is_write && probe.update.empty() && other.is_write && shadow.read_back >= earlier.time;
+  }
+  const Stamp reader = shadow.reads[shadow.cell_at(offset)];
+  const bool is_value_used =
+      timeline.rival(reader.time, shadow.birth) && probes_[reader.probe].update.empty();
+  findings.race({{probe, shadow, offset}, other, earlier.time, rival, keeps_value, is_value_used});
   return !other.is_atomic;
 }
 
-[[gnu::always_inline]] inline void Inspector::order_read(Probe& probe, Shadow& shadow, std::uint64_t offset,
-                                                         std::uint64_t bytes) {
-  if (shadow.object.writable_size == 0) return;
-  shadow.fit(offset, bytes);
-  const bool is_remembered = timeline.is_open();
-  if (is_remembered) shadow.require(shadow.reads);
-  const Time birth = birth_for(probe, shadow);
-  for (const std::uint64_t end = offset + bytes; offset < end; offset += shadow.cell_bytes()) {
-    const std::uint64_t cell = shadow.cell_at(offset);
-    if (!shadow.writes.empty())
-      compare({probe, shadow, offset}, shadow.writes[cell], shadow.is_carried ? 0 : birth, false);
-    if (!is_remembered) continue;
-    // One reader is enough to remember, if it is the oldest that a write could still race with.
-    Stamp& reader = shadow.reads[cell];
-    if (!timeline.rival(reader.time, birth) || (!probe.is_atomic && probes_[reader.probe].is_atomic))
-      reader = {timeline.now(), probe.number};
-  }
+/// Whether a thread's own earlier write must be remembered in the place of its part of a reduction, as the
+/// parts of the other threads may race with that.
+inline bool Inspector::outranks(Stamp earlier, const Probe& writer) const {
+  return writer.is_fold && earlier.time > timeline.current().last_barrier && !probes_[earlier.probe].is_fold;
 }
 
-[[gnu::always_inline]] inline void Inspector::order_write(Probe& probe, Shadow& shadow, std::uint64_t offset,
-                                                          std::uint64_t bytes, bool keeps_value) {
+[[gnu::always_inline]] inline void Inspector::order_cell_read(Probe& probe, Shadow& shadow,
+                                                              std::uint64_t offset) {
+  if (shadow.object.writable_size == 0) return;
+  const std::uint64_t cell = shadow.cell_at(offset);
+  if (shadow.writes.newest() >= timeline.settled()) {
+    const Stamp writer = shadow.writes[cell];
+    if (const Rival rival = timeline.rival(writer.time, shadow.is_carried ? 0 : birth_for(probe, shadow))) {
+      judge_rival(probe, shadow, offset, writer, rival, false);
+    } else {
+      shadow.read_back = std::max<Time>(shadow.read_back, writer.time);
+    }
+  }
+  if (!timeline.is_open() || probe.is_fold) return;
+  // One reader is enough to remember, if it is the oldest that a write could still race with.
+  const Stamp reader = shadow.reads[cell];
+  if (!timeline.rival(reader.time, birth_for(probe, shadow)) ||
+      (!probe.is_atomic && probes_[reader.probe].is_atomic))
+    shadow.reads.set(cell, {timeline.now(), probe.number});
+}
+
+[[gnu::always_inline]] inline void Inspector::order_cell_write(Probe& probe, Shadow& shadow,
+                                                               std::uint64_t offset, bool keeps_value) {
+  const auto races_with = [&](Stamp earlier) {
+    const Rival rival = timeline.rival(earlier.time, birth_for(probe, shadow));
+    return rival && judge_rival(probe, shadow, offset, earlier, rival, keeps_value);
+  };
+  const std::uint64_t cell = shadow.cell_at(offset);
+  const Stamp writer = shadow.writes[cell];
+  const bool has_rival = writer.time >= timeline.settled() && races_with(writer);
+  if (shadow.reads.newest() >= timeline.settled()) races_with(shadow.reads[cell]);
+  if (timeline.is_open() && !(has_rival && probe.is_atomic) && !outranks(writer, probe))
+    shadow.writes.set(cell, {timeline.now(), probe.number});
+}
+
+void Inspector::order_read(Probe& probe, Shadow& shadow, std::uint64_t offset, std::uint64_t bytes) {
   shadow.fit(offset, bytes);
-  const bool is_remembered = timeline.is_open();
-  if (is_remembered) shadow.require(shadow.writes);
-  const Time birth = birth_for(probe, shadow);
-  for (const std::uint64_t end = offset + bytes; offset < end; offset += shadow.cell_bytes()) {
-    const std::uint64_t cell = shadow.cell_at(offset);
-    const Touch touch{probe, shadow, offset};
-    const bool has_rival = !shadow.writes.empty() && compare(touch, shadow.writes[cell], birth, keeps_value);
-    if (!shadow.reads.empty()) compare(touch, shadow.reads[cell], birth, keeps_value);
-    if (is_remembered && !(has_rival && probe.is_atomic))
-      shadow.writes[cell] = {timeline.now(), probe.number};
+  for (const std::uint64_t end = offset + bytes; offset < end; offset += shadow.cell_bytes())
+    order_cell_read(probe, shadow, offset);
+}
+
+void Inspector::order_write(Probe& probe, Shadow& shadow, std::uint64_t offset, std::uint64_t bytes,
+                            bool keeps_value) {
+  shadow.fit(offset, bytes);
+  for (const std::uint64_t end = offset + bytes; offset < end; offset += shadow.cell_bytes())
+    order_cell_write(probe, shadow, offset, keeps_value);
+}
+
+void Inspector::end_use(Shadow& shadow, const Site& site, Ending ending) {
+  if (!timeline.has_loose_ends()) return;
+  for (const Stamps* stamps : {&shadow.writes, &shadow.reads}) {
+    if (stamps->newest() < timeline.settled()) continue;
+    for (std::uint64_t cell = 0; cell < shadow.cell_at(shadow.object.size); ++cell) {
+      const Stamp stamp = (*stamps)[cell];
+      const Strand* owner = timeline.rival(stamp.time, Shadow::never_shared).strand;
+      if (owner != nullptr && owner->is_queue)
+        return findings.early_end(site, ending, probes_[stamp.probe], *owner);
+    }
   }
 }
 
@@ -252,7 +282,7 @@ void Inspector::write_cells(Probe& probe, Shadow& shadow, std::uint64_t offset, 
     const std::byte* after = source == nullptr ? nullptr : step == 0 ? pattern.data() : source + done;
     const bool keeps_value = after != nullptr && shadow.mark(at, width) == clean &&
                              same_bytes(after, shadow.object.data() + at, width);
-    if (is_ordered) order_write(probe, shadow, at, width, keeps_value);
+    if (is_ordered) order_cell_write(probe, shadow, at, keeps_value);
     if (outdates_twins && !keeps_value) outdate_twins(probe, shadow, at, width, after);
   }
 }
@@ -266,6 +296,18 @@ void Inspector::write_block(Probe& written_as, Pointer to, std::uint64_t bytes, 
   shadow.set_mark(offset_of(to), bytes, clean);
 }
 
+/// The mend for the stale marks in `runs_` is about their source, which a read of the copy does not know.
+void Inspector::note_stale_copies(Probe& reader, const Shadow& source, std::uint64_t offset) {
+  for (Shadow::Run& run : runs_) {
+    if (marks.is_stale(run.mark)) {
+      if (std::exchange(reader.read_mark, run.mark) != run.mark)
+        reader.copy_mark = marks.copied(run.mark, reader.site, source.standing(offset));
+      run.mark = reader.copy_mark;
+    }
+    offset += run.bytes;
+  }
+}
+
 void Inspector::copy(Probe& reader_as, Probe& writer_as, Pointer to, Pointer from, std::uint64_t bytes) {
   if (!is_within(to, bytes) || !is_within(from, bytes)) return;
   Probe& reader = located(reader_as);
@@ -277,6 +319,7 @@ void Inspector::copy(Probe& reader_as, Probe& writer_as, Pointer to, Pointer fro
     judge_block(reader, source, offset_of(from), bytes, false);
   } else {
     source.find_runs(offset_of(from), bytes, runs_);
+    note_stale_copies(reader, source, offset_of(from));
   }
   write_cells(writer, target, offset_of(to), bytes, bytes_at(from), 1, true);
   for (std::uint64_t offset = offset_of(to); const Shadow::Run& run : runs_) {

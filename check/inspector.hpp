@@ -27,7 +27,14 @@ class Inspector {
   Probe& probe_for(const Site& site, Probe::Maker maker, bool is_write, bool is_use = false);
 
   Shadow& shadow_of(const runtime::Allocation& object);
-  Shadow& shadow_of(Probe& probe, Pointer pointer);
+  Shadow& shadow_of(Probe& probe, Pointer pointer) {
+    if (probe.bounds != pointer.bounds) {
+      probe.bounds = pointer.bounds;
+      probe.shadow = &shadow_of(*runtime::allocation_of(pointer));
+    }
+    probe.shadow->follow_size();
+    return *probe.shadow;
+  }
 
   /// Gives the mark that the value takes along.
   Mark load(Probe& probe, Pointer from);
@@ -47,13 +54,16 @@ class Inspector {
   /// A copy by the runtime, after which both sides are as good or as bad as the source.
   void transfer(Pointer to, Pointer from, std::uint64_t bytes, const Site* clause);
 
+  /// Memory ends at `site`, which no queue may still be using.
+  void end_use(Shadow& shadow, const Site& site, Ending ending);
+
   /// For a mark that a register holds.
   void use(Probe& probe, Mark mark) { findings.unset(located(probe), mark); }
 
   Marks marks;
   Timeline timeline;
   Findings findings;
-  const Site* library_call = nullptr;  ///< The program's latest call of a function of the library.
+  const Site* library_call = nullptr;  ///< The program's latest call of the library, or `exit data`.
 
  private:
   Probe& located(Probe& probe) { return probe.maker == Probe::Maker::library ? at_call(probe) : probe; }
@@ -62,10 +72,14 @@ class Inspector {
   [[nodiscard]] bool may_race(const Probe& probe, const Shadow& shadow) const;
   void order_read(Probe& probe, Shadow& shadow, std::uint64_t offset, std::uint64_t bytes);
   void order_write(Probe& probe, Shadow& shadow, std::uint64_t offset, std::uint64_t bytes, bool keeps_value);
-  bool compare(const Touch& touch, Stamp earlier, Time birth, bool keeps_value);
-  bool judge_rival(const Touch& touch, Stamp earlier, Rival rival, bool keeps_value);
+  void order_cell_read(Probe& probe, Shadow& shadow, std::uint64_t offset);
+  void order_cell_write(Probe& probe, Shadow& shadow, std::uint64_t offset, bool keeps_value);
+  bool judge_rival(Probe& probe, Shadow& shadow, std::uint64_t offset, Stamp earlier, Rival rival,
+                   bool keeps_value);
+  [[nodiscard]] bool outranks(Stamp earlier, const Probe& writer) const;
 
   Mark judge(const Touch& touch, Mark mark);
+  void note_stale_copies(Probe& reader, const Shadow& source, std::uint64_t offset);
   void judge_block(Probe& probe, Shadow& shadow, std::uint64_t offset, std::uint64_t bytes,
                    bool needs_values);
   void outdate_twins(Probe& probe, const Shadow& shadow, std::uint64_t offset, std::uint64_t bytes,

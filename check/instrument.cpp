@@ -1,10 +1,13 @@
 #include "check/instrument.hpp"
 
 #include <algorithm>
+#include <span>
+#include <utility>
 
 #include "check/hooks.hpp"
 #include "check/values.hpp"
 #include "plan/check_marks.hpp"
+#include "plan/heading.hpp"
 
 namespace accsh::check {
 namespace {
@@ -36,6 +39,10 @@ bool only_passes_on(std::string_view builtin) {
 
 bool takes_clause(std::string_view builtin) {
   return builtin == calls::map || builtin == calls::enter || builtin == calls::declare;
+}
+
+const DataClause& clause_of(const ir::Call& call) {
+  return *static_cast<const DataClause*>(call.arguments[0]->handle());
 }
 
 /// The scalars that the plan marks as carried go to memory, where their accesses can be seen.
@@ -70,7 +77,7 @@ class Instrumenter {
     Block body;
     Emitter out(arena_, body, function_.where);
     enter(out);
-    out.append(block(function_.code()));
+    out.append(scope(function_.code(), function_.parameters));
     if (function_.signature.result != Scalar::none) put(state_.channel.result, nullptr, out);
     return body;
   }
@@ -111,10 +118,34 @@ class Instrumenter {
     call_hook(hook::declare, {ir::handle(&probe), object, mark, ir::i32(static_cast<int>(kind))}, out);
   }
 
+  /// For the body of a function, a loop or a branch, at whose end what it declares ends.
+  Block scope(const Block& code, std::span<Variable* const> parameters = {}) {
+    const std::size_t outer = living_.size();
+    living_.insert(living_.end(), parameters.begin(), parameters.end());
+    Block result = block(code);
+    Emitter out(arena_, result, function_.where);
+    // When the program ends, so do its queues.
+    if (&code != &function_.code() || !ends_program()) end_locals(outer, out);
+    living_.resize(outer);
+    return result;
+  }
+
+  [[nodiscard]] bool ends_program() const { return function_.name == "main" || function_.type == nullptr; }
+
+  void end_locals(std::size_t first, Emitter& out) {
+    for (Variable* variable : std::span(living_).subspan(first)) {
+      if (!variable->in_memory() || variable->name.empty()) continue;
+      const Site site{variable->where, variable->name};
+      call_hook(hook::end_scope, {ir::handle(&values_.probe(&site, Scalar::none, out)), address_of(variable)},
+                out);
+    }
+  }
+
   Block block(const Block& code) {
     Block result;
     for (const ir::Stmt& stmt : code) {
       Emitter out(arena_, result, stmt.where);
+      previous_ = &stmt != code.data() ? &stmt - 1 : nullptr;
       std::visit([&](const auto& node) { this->statement(node, out); }, stmt.node);
     }
     return result;
@@ -127,11 +158,13 @@ class Instrumenter {
     Variable* variable = declaration.variable;
     out.emit(ir::Declare{variable, declaration.size ? values_.used(declaration.size, out) : nullptr});
     if (variable->storage != ir::Storage::local) return;
+    living_.push_back(variable);
     if (!variable->in_memory() && values_.mark_of(variable) == nullptr) return;
     if (variable->name.empty()) return set_initial_mark(variable, ir::i32(clean), out);
     // A private copy is declared at its clause, under the name of the original.
-    const bool is_copy =
-        variable->scalar != Scalar::none && out.where() && variable->where.line < out.where().line;
+    const bool is_copy = variable->scalar != Scalar::none
+                             ? out.where() && variable->where.line < out.where().line
+                             : variable->where == out.where();
     const History history{.cause = is_copy ? History::Cause::made_private : History::Cause::declared,
                           .origin = Spot::of({is_copy ? out.where() : variable->where, variable->name})};
     set_initial_mark(variable, ir::i32(state_.inspector.marks.mark_for(history)), out);
@@ -161,10 +194,23 @@ class Instrumenter {
     out.emit(ir::Store{address, value, written.access});
   }
 
+  /// A pointer that the kernel declares is not, as the parameter of a routine whose code it has taken in.
+  [[nodiscard]] bool is_known_at_loop(const std::string& name) const {
+    return loop_depth_ != 0 && std::ranges::none_of(living_, [&](const Variable* local) {
+             return local->scalar == Scalar::ptr && local->name == name;
+           });
+  }
+
   /// Gives the value to store. `target` is how the program would read what it sets.
   Expr store(Probe& writer, const Expr& address, const Expr& target, const Expr& source, Emitter& out) {
-    const Update update = find_update(target, source, std::exchange(guard_, nullptr));
+    Update update = find_update(target, source, std::exchange(guard_, nullptr));
     values_.note(update);
+    if (const Expr captured = update.read == nullptr ? with_capture(source, previous_) : nullptr) {
+      update = find_update(target, captured, nullptr);
+      writer.is_captured = update.read != nullptr && previous_->as<ir::Assign>()->variable->name.empty();
+    }
+    writer.is_nameable = is_known_at_loop(writer.site.name);
+    writer.is_count = update.is_count;
     writer.is_write = true;
     writer.update = update.op;
     const Marked value = values_.copied(source, out);
@@ -231,12 +277,12 @@ class Instrumenter {
           find_update(target, written != nullptr ? written->value : assign->value, branch.condition));
     const Expr condition = values_.used(branch.condition, out);
     guard_ = target ? branch.condition : nullptr;
-    out.emit(ir::If{condition, block(branch.then), block(branch.otherwise)});
+    out.emit(ir::If{condition, scope(branch.then), scope(branch.otherwise)});
   }
 
   void statement(const ir::Loop& loop, Emitter& out) {
     ir::Loop copy{block(loop.init), block(loop.test), nullptr,
-                  block(loop.body), block(loop.step), loop.tests_first};
+                  scope(loop.body), block(loop.step), loop.tests_first};
     Emitter test = out.into(copy.test);
     copy.condition = values_.used(loop.condition, test);
     out.emit(std::move(copy));
@@ -244,7 +290,7 @@ class Instrumenter {
 
   void statement(const ir::For& loop, Emitter& out) {
     ir::For copy{loop.counter, values_.used(loop.begin, out), values_.used(loop.end, out),
-                 values_.used(loop.step, out), block(loop.body)};
+                 values_.used(loop.step, out), scope(loop.body)};
     out.emit(std::move(copy));
   }
 
@@ -255,6 +301,7 @@ class Instrumenter {
   void statement(const ir::Return& exit, Emitter& out) {
     const Marked result = exit.value ? values_.copied(exit.value, out) : Marked{};
     if (function_.signature.result != Scalar::none) put(state_.channel.result, result.mark, out);
+    if (!ends_program()) end_locals(0, out);
     out.emit(ir::Return{result.value});
   }
 
@@ -281,9 +328,9 @@ class Instrumenter {
     }
   }
 
-  void note_library_call(const ir::Call& call, Emitter& out) {
-    if (function_.is_library || call.site->name.empty()) return;
-    const Site* site = &state_.calls.emplace_back(*call.site);
+  void note_library_call(const Site& call, Emitter& out) {
+    if (function_.is_library || call.name.empty()) return;
+    const Site* site = &state_.calls.emplace_back(call);
     out.emit(ir::Store{place_of(static_cast<const void*>(&state_.inspector.library_call)), ir::handle(site),
                        ir::trusted(Scalar::u64)});
   }
@@ -291,7 +338,7 @@ class Instrumenter {
   void call_function(ir::Call call, Emitter& out) {
     if (call.pointer) call.pointer = values_.used(call.pointer, out);
     put_all(state_.channel.arguments, pass(call.arguments, out), out);
-    if (call.pointer || call.function->is_library) note_library_call(call, out);
+    if (call.pointer || call.function->is_library) note_library_call(*call.site, out);
     Variable* result = call.result;
     out.emit(std::move(call));
     if (result != nullptr) set_mark(result, take(state_.channel.result), out);
@@ -307,12 +354,14 @@ class Instrumenter {
     }
     if (name == calls::launch)
       put_all(state_.channel.kernel_arguments, std::span(passed).subspan(launch_sizes), out);
-    if (takes_clause(name)) state_.describe(*static_cast<const DataClause*>(call.arguments[0]->handle()));
+    if (takes_clause(name)) state_.describe(clause_of(call), name == calls::map);
+    if (name == ir::team_call::await_turn || name == ir::team_call::pass_turn)
+      values_.is_folding = name == ir::team_call::await_turn;
     if (const ir::Builtin* stand_in = hook::stand_in_for(*call.builtin)) {
       call.arguments.insert(call.arguments.begin(), {ir::handle(&state_), ir::handle(call.builtin)});
       call.builtin = stand_in;
     }
-    note_library_call(call, out);
+    note_library_call(name == calls::exit ? clause_of(call).site : *call.site, out);
     out.emit(call);
     if (call.result == nullptr) return;
     set_mark(call.result, name == calls::translate ? passed[0] : nullptr, out);
@@ -325,13 +374,17 @@ class Instrumenter {
   /// Gives whether the call was one of the plan's marks.
   bool replace_mark(const ir::Call& call, Emitter& out) {
     const Expr state = ir::handle(&state_);
-    if (call.builtin == &marks::loop_begin) {
+    if (call.builtin == &marks::kernel) {
+      call_hook(hook::begin_kernel, {state, call.arguments[0]}, out);
+    } else if (call.builtin == &marks::loop_begin) {
+      ++loop_depth_;
       const LoopSite& site = state_.loops.emplace_back(LoopSite{
           *call.site, static_cast<Sharing>(call.arguments[0]->integer()), call.arguments[1]->integer() != 0});
       call_hook(hook::begin_loop, {state, ir::handle(&site)}, out);
     } else if (call.builtin == &marks::iteration) {
       call_hook(hook::next_iteration, {state, call.arguments[0]}, out);
     } else if (call.builtin == &marks::loop_end) {
+      --loop_depth_;
       call_hook(hook::end_loop, {state}, out);
     } else {
       return call.builtin == &marks::carried;
@@ -344,22 +397,19 @@ class Instrumenter {
   ir::Arena& arena_;
   plan::VariableSet carried_;
   Values values_;
-  Expr guard_;  ///< The condition of an `if` around nothing but the next store.
+  std::vector<Variable*> living_;       ///< The locals that have begun by the present statement.
+  int loop_depth_ = 0;                  ///< The parallel loops around it.
+  const ir::Stmt* previous_ = nullptr;  ///< The statement before it in its block.
+  Expr guard_;                          ///< The condition of an `if` around nothing but the next store.
 };
 
 }  // namespace
 
 const ir::Function& instrument(const ir::Function& function, State& state, ir::Arena& arena) {
-  return *arena.add(ir::Function{.name = function.name,
-                                 .where = function.where,
-                                 .type = function.type,
-                                 .signature = function.signature,
-                                 .index = function.index,
-                                 .is_defined = true,
-                                 .is_library = function.is_library,
-                                 .parameters = function.parameters,
-                                 .body = Instrumenter(function, state, arena).run(),
-                                 .label_count = function.label_count});
+  ir::Function* copy = plan::copy_heading(function, arena);
+  copy->parameters = function.parameters;
+  copy->body = Instrumenter(function, state, arena).run();
+  return *copy;
 }
 
 }  // namespace accsh::check

@@ -26,10 +26,11 @@ Mark Marks::moved(Mark mark, const Site& clause) {
   return mark_for(history);
 }
 
-Mark Marks::copied(Mark mark, const Site& read) {
+Mark Marks::copied(Mark mark, const Site& read, Standing original) {
   if (mark == clean || (*this)[mark].copied_at || read.name.empty()) return mark;
   History history = (*this)[mark];
   history.copied_at = Spot::of(read);
+  history.original = original;
   return mark_for(history);
 }
 

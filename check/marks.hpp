@@ -29,6 +29,14 @@ struct Spot {
   auto operator<=>(const Spot&) const = default;
 };
 
+/// How some bytes stand to the device.
+struct Standing {
+  Mark mapping = clean;  ///< Its origin is the clause that last put part of their object there.
+  bool is_present = false;
+
+  auto operator<=>(const Standing&) const = default;
+};
+
 struct History {
   enum class Cause : std::uint8_t {
     declared,  ///< Nothing has set it since `origin` made it.
@@ -44,6 +52,7 @@ struct History {
   std::optional<DataAction> action;  ///< Of the clause that mapped it.
   std::optional<Spot> moved_by;      ///< The first clause that took it to the other side.
   std::optional<Spot> copied_at;     ///< Where the program first copied it, under the name that it had then.
+  Standing original;                 ///< Of the stale bytes that were copied there.
 
   [[nodiscard]] bool is_stale() const { return cause >= Cause::host_wrote; }
   auto operator<=>(const History&) const = default;
@@ -59,7 +68,7 @@ class Marks {
 
   /// The same mark, with one more step in its history.
   Mark moved(Mark mark, const Site& clause);
-  Mark copied(Mark mark, const Site& read);
+  Mark copied(Mark mark, const Site& read, Standing original = {});
 
  private:
   std::map<History, Mark> marks_;

@@ -1,4 +1,6 @@
 // Words a race or a missing wait, and chooses the mend that fits.
+#include <utility>
+
 #include "check/findings.hpp"
 
 namespace accsh::check {
@@ -8,6 +10,16 @@ std::string_view verb(const Probe& probe) { return probe.is_write ? "writes" : "
 
 std::string iteration_at(const Loop& loop, Time time) {
   return fmt::format("iteration {}={}", loop.site->site.name, loop.index_at(time));
+}
+
+std::string work_on(const Strand& queue, const Probe& probe) {
+  return fmt::format("a {} on queue {}", probe.maker == Probe::Maker::transfer ? "copy" : "kernel",
+                     queue.number);
+}
+
+std::string wait_for(const Strand& queue, const Strand& waiting, std::string_view before) {
+  if (waiting.is_queue) return fmt::format("add 'wait({})' to its directive, or use one queue", queue.number);
+  return fmt::format("put '#pragma acc wait({})' before {}", queue.number, before);
 }
 
 /// One of the two accesses.
@@ -53,11 +65,9 @@ class Wording {
 
   [[nodiscard]] Party party(const Probe& probe, Time time, const Strand& strand) const {
     if (has_queue()) {
-      const bool is_transfer = probe.maker == Probe::Maker::transfer;
-      const std::string work = is_transfer ? "a copy" : "a kernel";
-      if (strand.is_queue) return {&probe, fmt::format("{} on queue {}", work, strand.number)};
-      return {&probe,
-              is_transfer || race_.touch.shadow.object.side == runtime::Side::device ? work : "the host"};
+      if (strand.is_queue) return {&probe, work_on(strand, probe)};
+      if (probe.maker == Probe::Maker::transfer) return {&probe, "a copy"};
+      return {&probe, race_.touch.shadow.object.side == runtime::Side::device ? "a kernel" : "the host"};
     }
     const Loop* rival = race_.rival.loop;
     if (rival != nullptr && rival->site != nullptr) return {&probe, iteration_at(*rival, time), rival};
@@ -79,8 +89,16 @@ class Wording {
     const bool is_one_loop = present_.loop != nullptr && earlier_.loop != nullptr &&
                              present_.loop->site->site.where == earlier_.loop->site->site.where;
     const bool is_openmp = is_of_threads || (present_.loop != nullptr && present_.loop->site->is_openmp);
-    if (present_.probe->is_atomic || earlier_.probe->is_atomic)
-      return fmt::format("put '#pragma {} atomic' before the other too", is_openmp ? "omp" : "acc");
+    if (present_.probe->is_atomic || earlier_.probe->is_atomic) {
+      const Probe& atomic = present_.probe->is_atomic ? *present_.probe : *earlier_.probe;
+      const Probe& plain = present_.probe->is_atomic ? *earlier_.probe : *present_.probe;
+      // To read a sum that others still add to, or to clear it, is no better for being atomic.
+      const bool needs_order = atomic.is_write && atomic.is_use && plain.update.empty();
+      if (!needs_order) return fmt::format("put {} before the other too", pragma(is_openmp, "atomic"));
+      if (is_one_loop && !plain.is_write)
+        return fmt::format("take the value with {}, or read it after the loop",
+                           pragma(is_openmp, "atomic capture"));
+    }
     if (is_one_loop) return mend_for_loop(is_openmp);
     if (is_of_threads) return mend_for_threads();
     if (present_.loop != nullptr && earlier_.loop != nullptr)
@@ -91,49 +109,83 @@ class Wording {
   [[nodiscard]] std::string mend_for_queue() const {
     const Strand& other = *race_.rival.strand;
     if (!other.is_queue) return "have the threads meet at a barrier first";
-    if (timeline_.current().is_queue)
-      return fmt::format("add 'wait({})' to its directive, or use one queue", other.number);
-    return fmt::format("put '#pragma acc wait({})' before this", other.number);
+    return wait_for(other, timeline_.current(), "this");
+  }
+
+  [[nodiscard]] static std::string pragma(bool is_openmp, std::string_view directive) {
+    return fmt::format("'#pragma {} {}'", is_openmp ? "omp" : "acc", directive);
   }
 
   [[nodiscard]] const Probe& writer() const {
     return present_.probe->is_write ? *present_.probe : *earlier_.probe;
   }
   [[nodiscard]] bool is_accumulation() const {
-    return !present_.probe->update.empty() && present_.probe->update == earlier_.probe->update;
+    return !present_.probe->update.empty() && present_.probe->update == earlier_.probe->update &&
+           !uses_running_value();
   }
+  [[nodiscard]] bool uses_running_value() const { return race_.is_value_used || writer().is_captured; }
   [[nodiscard]] bool is_scalar() const {
     return race_.touch.shadow.object.size == writer().bytes && writer().stride == 0;
   }
 
-  [[nodiscard]] std::string mend_for_accumulation(bool is_openmp) const {
+  /// Whether the access goes through a member or a row pointer, which `private` and `reduction` cannot name.
+  [[nodiscard]] bool is_part() const { return writer().site.name.find_first_of(".>[") != std::string::npos; }
+
+  /// What a clause must name for the written object. In a routine the access has the name of a parameter.
+  [[nodiscard]] std::string clause_item(bool is_nameable) const {
+    const runtime::Allocation& object = race_.touch.shadow.object;
+    const runtime::Allocation& original = race_.touch.shadow.original();
+    const std::string name = is_nameable || name_of(object).empty() ? writer().site.name : name_of(object);
+    const bool is_pointer =
+        name_of(original).empty() ? original.origin != runtime::Origin::local : name_of(original) != name;
+    if (!is_pointer) return name;
+    if (writer().stride == 0) return fmt::format("{}[0:{}]", name, is_scalar() ? "1" : "n");
+    const std::uint64_t element = writer().stride;
+    const std::uint64_t first = object.origin == runtime::Origin::device ? object.section_offset : 0;
+    return fmt::format("{}[{}:{}]", name, first / element, object.size / element);
+  }
+
+  [[nodiscard]] std::string mend_for_accumulation(bool is_openmp, bool is_nameable) const {
     const std::string_view op = writer().update;
-    const std::string& name = writer().site.name;
-    const Site* object = race_.touch.shadow.object.site;
-    const bool is_through_pointer = object != nullptr && !object->name.empty() && object->name != name;
-    if (is_scalar())
-      return fmt::format("add 'reduction({}:{}{})'", op, name, is_through_pointer ? "[0:1]" : "");
-    if (op == "max" || op == "min" || op == "&&" || op == "||")
-      return fmt::format("name '{}' in a 'reduction({}:...)' clause", name, op);
-    return fmt::format("put '#pragma {} atomic' before it, or name '{}' in a 'reduction' clause",
-                       is_openmp ? "omp" : "acc", name);
+    const std::string reduce = is_part()
+                                   ? fmt::format("use a variable of its own with 'reduction({}:...)'", op)
+                                   : fmt::format("add 'reduction({}:{})'", op, clause_item(is_nameable));
+    const bool has_atomic = op != "max" && op != "min" && op != "&&" && op != "||";
+    if (!has_atomic || (is_scalar() && is_nameable && !is_part())) return reduce;
+    return fmt::format("put {} before it, or {}", pragma(is_openmp, "atomic"), reduce);
+  }
+
+  [[nodiscard]] std::string mend_for_count(bool is_openmp) const {
+    return fmt::format("if any order will do, take each number by {} and a statement such as 'k = n++;'",
+                       pragma(is_openmp, "atomic capture"));
   }
 
   [[nodiscard]] std::string mend_for_loop(bool is_openmp) const {
-    if (is_accumulation()) return mend_for_accumulation(is_openmp);
-    if (race_.is_scratch) return fmt::format("add 'private({})' to the loop", writer().site.name);
+    if (race_.touch.shadow.is_scratch) {
+      const std::string item = clause_item(writer().is_nameable);
+      // OpenMP can make only whole variables private.
+      if (is_part() || (is_openmp && item.ends_with(']')))
+        return "give each iteration its own, by declaring it in the loop";
+      return fmt::format("add 'private({})' to the loop", item);
+    }
+    if (is_accumulation()) return mend_for_accumulation(is_openmp, writer().is_nameable);
     const std::string_view in_order = is_openmp ? "remove the loop's directive" : "make the loop 'seq'";
-    if (!present_.probe->is_write || !earlier_.probe->is_write)
+    if (writer().is_count) return fmt::format("{}; or else {}", mend_for_count(is_openmp), in_order);
+    if (!present_.probe->is_write || !earlier_.probe->is_write || !writer().update.empty())
       return fmt::format("the iterations depend on each other: {}{}", in_order,
                          is_scalar() ? "" : ", or write to another array");
-    return fmt::format("put '#pragma {} atomic write' before it if any value will do, or else {}",
-                       is_openmp ? "omp" : "acc", in_order);
+    return fmt::format("put {} before it if any value will do, or else {}", pragma(is_openmp, "atomic write"),
+                       in_order);
   }
 
   [[nodiscard]] std::string mend_for_threads() const {
-    if (is_accumulation()) return mend_for_accumulation(true);
+    if (present_.probe->is_fold || earlier_.probe->is_fold || present_.probe->is_atomic ||
+        earlier_.probe->is_atomic)
+      return "put '#pragma omp barrier' between the two";
+    if (is_accumulation()) return mend_for_accumulation(true, true);
+    if (writer().is_count && writer().is_captured) return mend_for_count(true);
     const bool is_one_place = present_.probe->site.where.line == earlier_.probe->site.where.line;
-    if (is_one_place || (present_.probe->is_write && earlier_.probe->is_write && race_.is_scratch))
+    if (is_one_place || race_.touch.shadow.is_scratch)
       return fmt::format("add 'private({})', or use 'single' or 'critical'", writer().site.name);
     return "put '#pragma omp barrier' between the two, or both in a 'critical' section";
   }
@@ -145,6 +197,20 @@ class Wording {
 
 }  // namespace
 
+void Findings::early_end(const Site& site, Ending ending, const Probe& user, const Strand& queue) {
+  const Strand& current = timeline_.current();
+  const std::string what = fmt::format("'{}'", site.name.empty() ? user.site.name : site.name);
+  const std::string_view event = ending == Ending::freed      ? "releases memory"
+                                 : ending == Ending::unmapped ? "leaves the device"
+                                                              : "goes out of scope";
+  Diagnostic finding{Severity::error, current.is_queue ? Kind::race : Kind::missing_wait, site.where,
+                     fmt::format("{} {} while {} may {} it; {}", what, event, work_on(queue, user),
+                                 user.is_write ? "write" : "read",
+                                 wait_for(queue, current, ending == Ending::freed ? "this" : "it does"))};
+  finding.note(user.site.where, "{} {} '{}' here", work_on(queue, user), verb(user), user.site.name);
+  add(std::move(finding));
+}
+
 void Findings::race(const Race& race) {
   Probe& present = race.touch.probe;
   const Strand* other = race.rival.strand;
@@ -152,7 +218,8 @@ void Findings::race(const Race& race) {
   const Kind kind = has_queue && !timeline_.current().is_queue ? Kind::missing_wait : Kind::race;
   const bool is_mild = race.keeps_value || (!has_queue && (present.is_atomic || race.earlier.is_atomic));
   const Severity severity = is_mild ? Severity::warning : Severity::error;
-  const bool is_at_present = has_queue || race.earlier.is_atomic || (present.is_write && !present.is_atomic);
+  const bool is_at_present = has_queue || race.earlier.is_atomic || race.earlier.is_fold ||
+                             (present.is_write && !present.is_atomic && !present.is_fold);
   if (is_new(is_at_present ? present : race.earlier, kind, severity))
     add(Wording(race, timeline_).diagnostic(kind, severity, is_at_present));
 }

@@ -8,66 +8,72 @@ namespace {
 
 constexpr std::uint64_t widest_cell = 8;
 
-template <typename T>
-void repeat_each(std::vector<T>& table, int log_times) {
-  if (table.empty()) return;
-  std::vector<T> wider(table.size() << log_times);
-  for (std::size_t cell = 0; cell < wider.size(); ++cell) wider[cell] = table[cell >> log_times];
-  table = std::move(wider);
-}
-
 }  // namespace
 
 void Shadow::reset(Mark mark, Time now) {
-  marks_.clear();
-  writes.clear();
-  reads.clear();
-  uniform_ = mark;
   size_ = object.size;
   shift_ = static_cast<std::uint8_t>(std::countr_zero(size_ | widest_cell));
+  marks_.reset(cell_at(size_), mark);
+  forget_accesses();
   birth = now;
   is_carried = false;
 }
 
+void Shadow::forget_accesses() {
+  for (Stamps* stamps : {&writes, &reads}) {
+    stamps->table_.reset(cell_at(size_), 0);
+    stamps->newest_ = 0;
+  }
+}
+
 void Shadow::end() {
   for (const Twin& twin : std::exchange(twins_, {})) twin.other->remove_twin(twin.other_offset, *this);
-  marks_ = std::vector<Mark>();
-  writes = std::vector<Stamp>();
-  reads = std::vector<Stamp>();
-  uniform_ = last_mapping = clean;
+  marks_ = {};
+  writes = reads = {};
+  size_ = 0;
+  last_mapping = clean;
   longest_twin_ = 0;
 }
 
 void Shadow::split_cells(std::uint64_t bits) {
   const int narrower = std::countr_zero(bits);
-  repeat_each(marks_, shift_ - narrower);
-  repeat_each(writes, shift_ - narrower);
-  repeat_each(reads, shift_ - narrower);
+  for (PackedTable* table : {&marks_, &writes.table_, &reads.table_})
+    table->repeat_each(cell_bytes() >> narrower);
   shift_ = static_cast<std::uint8_t>(narrower);
 }
 
-void Shadow::fill_marks(std::uint64_t offset, std::uint64_t bytes, Mark mark) {
-  if (bytes == size_) {
-    marks_.clear();
-    uniform_ = mark;
-    return;
+Mark Shadow::first_mark(std::uint64_t offset, std::uint64_t bytes) const {
+  for (std::uint64_t cell = cell_at(offset); cell <= cell_at(offset + bytes - 1); ++cell) {
+    if (const std::uint64_t mark = marks_.get(cell); mark != clean) return static_cast<Mark>(mark);
   }
+  return clean;
+}
+
+void Shadow::fill_marks(std::uint64_t offset, std::uint64_t bytes, Mark mark) {
+  // Cells need not be split for a mark that they have.
+  const std::uint64_t first = cell_at(offset), end = cell_at(offset + bytes - 1) + 1;
+  if (marks_.get(first) == mark && marks_.run_end(first, end) == end) return;
   fit(offset, bytes);
-  if (marks_.empty()) marks_.assign(cell_at(size_), uniform_);
-  std::fill_n(marks_.data() + cell_at(offset), cell_at(bytes), mark);
+  marks_.fill(cell_at(offset), cell_at(bytes), mark);
 }
 
 void Shadow::find_runs(std::uint64_t offset, std::uint64_t bytes, std::vector<Run>& runs) const {
   runs.clear();
-  if (marks_.empty()) return runs.push_back({bytes, uniform_});
-  const Mark* const last = marks_.data() + cell_at(offset + bytes - 1) + 1;
   for (const std::uint64_t end = offset + bytes; offset < end;) {
-    const Mark* first = marks_.data() + cell_at(offset);
-    const Mark* other = std::find_if(first, last, [&](Mark mark) { return mark != *first; });
-    const std::uint64_t next = std::min(end, static_cast<std::uint64_t>(other - marks_.data()) << shift_);
-    runs.push_back({next - offset, *first});
+    const std::uint64_t next = std::min(end, marks_.run_end(cell_at(offset), cell_at(end - 1) + 1) << shift_);
+    runs.push_back({next - offset, static_cast<Mark>(marks_.get(cell_at(offset)))});
     offset = next;
   }
+}
+
+Standing Shadow::standing(std::uint64_t offset) const {
+  Standing found{last_mapping};
+  for_each_twin(offset, 1, [&](const Shadow&, std::uint64_t) { found.is_present = true; });
+  return found;
+}
+
+const runtime::Allocation& Shadow::original() const {
+  return object.side == runtime::Side::device && has_twins() ? twins_.front().other->object : object;
 }
 
 void Shadow::add_twin(const Twin& twin) {

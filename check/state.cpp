@@ -15,7 +15,16 @@ void State::allocated(const runtime::Allocation& allocation) {
   inspector.shadow_of(allocation).reset(mark, inspector.timeline.now());
 }
 
-void State::released(const runtime::Allocation& allocation) { inspector.shadow_of(allocation).end(); }
+void State::released(const runtime::Allocation& allocation) {
+  Shadow& shadow = inspector.shadow_of(allocation);
+  // The device's other blocks are the runtime's, which ends them in the order of their queue.
+  const bool is_from_acc_malloc = allocation.origin == Origin::device && allocation.site != nullptr &&
+                                  allocation.site->name.starts_with("acc_");
+  const bool is_programs = allocation.origin == Origin::heap || is_from_acc_malloc;
+  if (is_programs && inspector.library_call != nullptr && !inspector.timeline.in_work())
+    inspector.end_use(shadow, *inspector.library_call, Ending::freed);
+  shadow.end();
+}
 
 void State::mapped(const runtime::Mapping& mapping) {
   Shadow& host = inspector.shadow_of(*mapping.allocation);
@@ -39,6 +48,17 @@ void State::unmapped(const runtime::Mapping& mapping) {
   Shadow& device = inspector.shadow_of(*mapping.block);
   host.remove_twin(mapping.host - mapping.allocation->base, device);
   device.remove_twin(mapping.device - mapping.block->base, host);
+  if (mapping.is_borrowed) return;
+  // Where a clause or a routine takes data away, the runtime says on which queue.
+  if (inspector.timeline.in_work()) {
+    const auto clause = clauses_.find(mapping.site);
+    const bool is_structured = clause != clauses_.end() && clause->second.is_structured;
+    const Site* remover =
+        is_structured || inspector.library_call == nullptr ? mapping.site : inspector.library_call;
+    const bool has_name = clause != clauses_.end();
+    inspector.end_use(device, {remover->where, has_name ? mapping.site->name : ""}, Ending::unmapped);
+  }
+  device.forget_accesses();
 }
 
 void State::begin_work(const runtime::Device& device, std::int64_t queue) {

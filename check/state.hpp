@@ -39,7 +39,9 @@ class State final : public runtime::Monitor {
   void run_member(runtime::Thread& thread, const std::function<void()>& share) override;
 
   /// The runtime knows a clause only by the address of its site.
-  void describe(const DataClause& clause) { clauses_[&clause.site] = clause; }
+  void describe(const DataClause& clause, bool is_structured) {
+    clauses_[&clause.site] = {clause, is_structured};
+  }
 
   Inspector inspector;
   Teams teams;
@@ -48,7 +50,11 @@ class State final : public runtime::Monitor {
   std::deque<Site> calls;
 
  private:
-  std::map<const Site*, DataClause> clauses_;
+  struct Clause : DataClause {
+    bool is_structured = false;
+  };
+
+  std::map<const Site*, Clause> clauses_;
 };
 
 }  // namespace accsh::check

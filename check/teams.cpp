@@ -73,6 +73,7 @@ void Teams::barrier(const std::function<void()>& waiting) {
   timeline_.release(clock);
   without_turn(waiting);
   timeline_.acquire(clock);
+  timeline_.current().last_barrier = timeline_.now();
 }
 
 void Teams::acquire(std::int64_t lock) {

@@ -76,6 +76,7 @@ void Timeline::begin_work(const runtime::Device& device, std::int64_t queue) {
   }
   work_begin_ = ++now_;
   loops_ = &work_loops_;
+  settle();
 }
 
 void Timeline::end_work() {
@@ -110,6 +111,7 @@ void Timeline::begin_team(int size) {
   for (Strand& thread : threads_) {
     merge(before, thread.known);
     thread.knows_its_number = false;
+    thread.last_barrier = now_;
     thread.locks_held = 0;
   }
   team_begin_ = ++now_;
@@ -148,10 +150,21 @@ Strand& Timeline::queue_strand(const runtime::Device& device, std::int64_t queue
 
 void Timeline::run_on(Strand& strand) {
   loops_ = &strand.loops;
-  if (&strand == current_) return;
-  current_ = &strand;
-  segment_begin_ = ++now_;
-  log_.push_back({now_, current_});
+  if (&strand != current_) {
+    current_ = &strand;
+    segment_begin_ = ++now_;
+    log_.push_back({now_, current_});
+  }
+  settle();
+}
+
+/// Must follow each change of the strand or of its stack of loops. All else only makes more accesses safe.
+void Timeline::settle() {
+  auto next = std::ranges::upper_bound(log_, std::max(current_->caught_up, horizon_), {}, &Segment::begin);
+  while (next != log_.end() && knows(*current_, next[-1].strand, next->begin - 1)) ++next;
+  current_->caught_up = next == log_.end() ? now_ : next[-1].begin;
+  settled_ =
+      loops_->empty() ? current_->caught_up : std::min(current_->caught_up, loops_->all().front().begin);
 }
 
 /// Drops what the horizon implies, so that a program with thousands of queues still has small clocks.

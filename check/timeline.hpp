@@ -31,9 +31,11 @@ struct Strand {
   bool is_queue = false;
   std::int64_t number = 0;
   Clock known;
+  Time caught_up = 0;  ///< It has waited for all that others did before this.
 
   // Of a host thread:
   LoopStack loops;
+  Time last_barrier = 0;  ///< Or the beginning of its team.
   int locks_held = 0;
   bool knows_its_number = false;  ///< Then it may keep data of its own anywhere.
 };
@@ -59,18 +61,17 @@ class Timeline {
   [[nodiscard]] bool is_open() const { return !loops_->empty() || current_->is_queue || in_team(); }
   [[nodiscard]] bool has_loose_ends() const { return horizon_ != segment_begin_; }
 
+  /// No access before this time has a rival.
+  [[nodiscard]] Time settled() const { return settled_; }
+
+  /// When the loop began whose iterations are rivals, or else the team.
+  [[nodiscard]] Time begin_of(Rival rival) const {
+    return rival.loop != nullptr ? rival.loop->begin : team_begin_;
+  }
+
   /// `birth` is when the memory was made.
   [[nodiscard]] Rival rival(Time access, Time birth) const {
-    if (access < segment_begin_) {
-      if (access < horizon_) return {};
-      if (const Strand* strand = strand_at(access); strand != current_)
-        return {.strand = knows(*current_, strand, access) ? nullptr : strand};
-    }
-    for (const Loop& loop : loops_->all()) {
-      if (access < loop.begin) break;
-      if (access < loop.iteration) return {.loop = is_shared_by(loop, birth) ? &loop : nullptr};
-    }
-    return {};
+    return access < settled_ ? Rival{} : find_rival(access, birth);
   }
 
   void begin_loop(const LoopSite& site, bool is_shared_out);
@@ -105,15 +106,29 @@ class Timeline {
     if (birth >= loop.private_since) return false;
     return in_work() || (!current_->knows_its_number && current_->locks_held == 0);
   }
+  [[nodiscard]] Rival find_rival(Time access, Time birth) const {
+    if (access < segment_begin_) {
+      if (access < horizon_) return {};
+      if (const Strand* strand = strand_at(access); strand != current_)
+        return {.strand = knows(*current_, strand, access) ? nullptr : strand};
+    }
+    for (const Loop& loop : loops_->all()) {
+      if (access < loop.begin) break;
+      if (access < loop.iteration) return {.loop = is_shared_by(loop, birth) ? &loop : nullptr};
+    }
+    return {};
+  }
   [[nodiscard]] const Strand* strand_at(Time time) const;
   [[nodiscard]] static bool knows(const Strand& strand, const Strand* other, Time time);
   Strand& queue_strand(const runtime::Device& device, std::int64_t queue);
   void run_on(Strand& strand);
+  void settle();
   void merge(const Clock& from, Clock& into) const;
   void add_work_of(const Strand& strand, Clock& clock);
   void forget_ended();
 
   Time now_ = 1;
+  Time settled_ = 1;
   Time segment_begin_ = 1;
   Time horizon_ = 1;  ///< Where the log begins: every thread has waited for all that came before.
   std::deque<Segment> log_;

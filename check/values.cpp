@@ -56,7 +56,8 @@ Probe& Values::probe(const Site* site, Scalar type, const Emitter& out) {
                                .site = site != nullptr ? *site : Site{out.where(), {}},
                                .maker = maker,
                                .bytes = size_of(type),
-                               .type = type});
+                               .type = type,
+                               .is_fold = is_folding});
 }
 
 Probe& Values::probe(const ir::Access& access, const Expr& address, Scalar type, const Emitter& out) {

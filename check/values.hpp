@@ -48,6 +48,8 @@ class Values {
   /// Says that a read that is yet to be instrumented is half of an update.
   void note(const Update& update) { updates_[update.read] = update.op; }
 
+  bool is_folding = false;  ///< What is instrumented next has a thread's turn at a reduction.
+
   /// Statements at this place are the plan's own.
   void note_directive(Location where) { directives_.push_back(where); }
 

@@ -182,6 +182,11 @@ class Capture {
         !is_first_private && (results_.contains(variable) || region_.shares_scalars() || is_routines);
     const bool may_be_present = variable->scalar != Scalar::ptr && context_.facts.may_be_present(variable);
 
+    if (is_shared && results_.contains(variable) && clauses_.is_users(variable) &&
+        !region_.is_mapped(variable) && returns_on_queue(context_, region_)) {
+      emit_implied_copy(context_, region_, variable, host_);
+      return prepare_in_place(variable, use);
+    }
     if ((region_.is_mapped(variable) && !is_first_private) ||
         (is_shared && (may_be_present || use.is_addressed)) || (is_shared && is_routines && changes)) {
       return prepare_in_place(variable, use);

@@ -8,6 +8,12 @@
 namespace accsh::plan {
 namespace {
 
+/// Whether it reads the variable for more than to update it.
+bool uses_value(const Stmt& stmt, const Variable* variable) {
+  const auto* assign = stmt.as<ir::Assign>();
+  return (assign == nullptr || assign->variable != variable) && mentions(stmt, variable);
+}
+
 class Search {
  public:
   Search(const Context& context, const Region& region)
@@ -51,10 +57,13 @@ class Search {
       Variable* variable = assign->variable;
       if (unshared_.contains(variable) || !region_.outlives(variable) || !mentions(assign->value, variable))
         continue;
+      const bool is_used =
+          std::ranges::any_of(loop.body, [&](const Stmt& other) { return uses_value(other, variable); });
       context_.diagnostics.warning(Kind::race, stmt.where,
-                                   "every iteration of the parallel loop over '{}' updates the one '{}'; "
-                                   "name it in a 'reduction' clause, or make this 'atomic'",
-                                   loop.schedule->index, variable->name);
+                                   "every iteration of the parallel loop over '{}' updates the one '{}'{}",
+                                   loop.schedule->index, variable->name,
+                                   is_used ? " and uses its value; run the loop in order"
+                                           : "; name it in a 'reduction' clause, or make this 'atomic'");
     }
   }
 

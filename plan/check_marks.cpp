@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "plan/data_calls.hpp"
 #include "plan/effects.hpp"
 #include "plan/team_loop.hpp"
 #include "plan/tight_nest.hpp"
@@ -90,6 +91,12 @@ void ParallelLoops::mark(const Context& context, Region& region, const KernelInf
   const bool is_one_loop = !region.has_lone_threads && sole_loop(region.body) != nullptr;
   if (kernel.levels.gang && !is_one_loop && !region.directive.gangs[0]) region.directive.gangs[0] = i64(2);
   mark_block(region.body, region, nullptr, context.arena());
+  if (!region.directive.on_host) {
+    Block begin;
+    Emitter out(context.arena(), begin, region.directive.where);
+    emit_mark(check_mark::kernel, {i32(region.directive.is_openmp)}, {out.where(), {}}, out);
+    region.body.insert(region.body.begin(), begin.front());
+  }
 
   // With a level a loop gets partial results of its own, and the scalars that it shares go to memory.
   for (const std::shared_ptr<Schedule>& schedule : loops_) {
@@ -130,6 +137,20 @@ void mark_team_loop_begin(Location directive, Block& body, Emitter& out) {
 }
 
 void mark_loop_end(Emitter& out) { emit_mark(check_mark::loop_end, {}, {out.where(), {}}, out); }
+
+bool returns_on_queue(const Context& context, const Region& region) {
+  return context.options.is_for_check && region.directive.queueing.queue && !region.directive.is_openmp;
+}
+
+void emit_implied_copy(const Context& context, const Region& region, Variable* scalar, Emitter& host) {
+  emit_clause(context,
+              {.action = DataAction::copy,
+               .section = {.site = {region.directive.where, scalar->name},
+                           .variable = scalar,
+                           .base = ir::address(scalar),
+                           .dimensions = {{i64(0), i64(1), bytes(size_of(scalar->scalar))}}}},
+              host);
+}
 
 void warn_of_inferred_privates(const Context& context, const ir::Compute& construct) {
   const ir::ComputeDirective& region = *construct.directive;

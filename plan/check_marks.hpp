@@ -20,6 +20,8 @@ enum class Sharing : std::uint8_t {
   team,         ///< The same for the threads of an OpenMP team on the host.
 };
 
+inline constexpr ir::Builtin kernel{.name = "kernel"};  ///< (i32 is_openmp) begins a device's kernel.
+
 /// (i32 Sharing, i32 is_openmp), before a loop. Its site is the directive, and names the index.
 inline constexpr ir::Builtin loop_begin{.name = "loop_begin"};
 inline constexpr ir::Builtin iteration{.name = "iteration"};  ///< (i64 value of the index)
@@ -47,6 +49,13 @@ class ParallelLoops {
 /// Mark the loop that a team shares out. `body` is that of one iteration, and begins by setting the index.
 void mark_team_loop_begin(Location directive, Block& body, Emitter& out);
 void mark_loop_end(Emitter& out);
+
+/// Whether a reduction's result comes back on a queue, as OpenACC has it. An ordinary run waits for it at
+/// once.
+bool returns_on_queue(const Context& context, const Region& region);
+
+/// Copies such a result as the clause would that OpenACC implies.
+void emit_implied_copy(const Context& context, const Region& region, Variable* scalar, Emitter& host);
 
 /// Warns of each scalar that an OpenMP `parallel for` shares, and that accsh takes for private.
 void warn_of_inferred_privates(const Context& context, const ir::Compute& construct);

@@ -4,6 +4,8 @@
 
 #include "plan/kernel.hpp"
 
+#include "plan/heading.hpp"
+
 namespace accsh::plan {
 namespace {
 
@@ -213,14 +215,7 @@ Block clone(const Block& block, ir::Arena& arena, VariableMap& names) {
 }
 
 ir::Function* clone(const ir::Function& function, ir::Arena& arena) {
-  ir::Function* copy = arena.add(ir::Function{.name = function.name,
-                                              .where = function.where,
-                                              .type = function.type,
-                                              .signature = function.signature,
-                                              .index = function.index,
-                                              .is_defined = true,
-                                              .is_library = function.is_library,
-                                              .label_count = function.label_count});
+  ir::Function* copy = copy_heading(function, arena);
   VariableMap names;
   for (Variable* parameter : function.parameters) names[parameter] = arena.add(*parameter);
   copy->body = clone(function.body, arena, names);

@@ -82,8 +82,12 @@ void emit_region_begin(const Context& context, const Expr& condition, const ir::
   emit_waits(context, queueing, out);
   out.call(context.builtin(calls::begin), {condition ? condition : i32(1), queue_of(queueing)});
   for (const ir::DataItem* item : in_order(items, false)) {
-    if (moves_data(*item)) out.call(context.builtin(calls::map), arguments_for(context, *item, nullptr));
+    if (moves_data(*item)) emit_clause(context, *item, out);
   }
+}
+
+void emit_clause(const Context& context, const ir::DataItem& item, Emitter& out) {
+  out.call(context.builtin(calls::map), arguments_for(context, item, nullptr));
 }
 
 void emit_region_end(const Context& context, Emitter& out) { out.call(context.builtin(calls::end), {}); }

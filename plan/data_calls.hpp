@@ -9,6 +9,10 @@ namespace accsh::plan {
 /// Where `condition` is zero the region is the host's.
 void emit_region_begin(const Context& context, const Expr& condition, const ir::Queueing& queueing,
                        const std::vector<ir::DataItem>& items, Emitter& out);
+
+/// One more clause for the region that is open.
+void emit_clause(const Context& context, const ir::DataItem& item, Emitter& out);
+
 void emit_region_end(const Context& context, Emitter& out);
 
 /// `enter data`, `exit data`, `update` and `wait`.

@@ -389,7 +389,10 @@ void DataManager::let_go(std::span<Claim> claims, Queue queue, bool copies_out) 
     shipment.send(device_, queue, *claim.section.site);
   }
   departed_.reserve(departed_.size() + leaving.size());
-  for (Mapping* mapping : leaving) remove(*mapping);
+  if (!leaving.empty()) {
+    const MonitoredWork work(memory_.monitor, device_, queue);
+    for (Mapping* mapping : leaving) remove(*mapping);
+  }
   if (failure) std::rethrow_exception(failure);
 }
 
