@@ -42,9 +42,11 @@ class Check(CommandTest):
             self.assertIn("--check", self.accsh("--check", *options, "-e", ";", status=USAGE_ERROR).stderr)
 
     def test_the_samples_have_no_finding(self) -> None:
+        arguments = {"conjugate_gradient": ["8"], "monte_carlo": ["200"]}
         for sample in sorted((ROOT / "samples").glob("*.acc")):
             with self.subTest(sample.name):
-                result = self.accsh("--check", "-DCHUNK=100", "-DROWS=20", "-DCOLUMNS=70", "-DSTEPS=2000", sample)
+                result = self.accsh("--check", "-DCHUNK=100", "-DROWS=20", "-DCOLUMNS=70", "-DSTEPS=2000", sample,
+                                    *arguments.get(sample.stem, []))
                 self.assertNotIn("--check found", result.stderr)
 
     def test_random_nests_have_no_finding(self) -> None:
