@@ -8,6 +8,7 @@
 #include "engine/report.hpp"
 #include "grammar/entry.hpp"
 #include "ir/verify.hpp"
+#include "runtime/rank.hpp"
 
 namespace accsh::engine {
 namespace {
@@ -20,6 +21,8 @@ bool lacks_only_definitions(const Diagnostics& diagnostics) {
 }
 
 }  // namespace
+
+bool is_follower() { return runtime::launched_rank().is_follower; }
 
 Compiler::Compiler(Sources& sources, const stdlib::Library& library, const Options& options,
                    const Instruments& instruments, std::function<bool()> is_for_gpu)
@@ -189,6 +192,7 @@ void Compiler::forget_plans() {
 }
 
 void Compiler::report(const Job& job) const {
+  if (instruments_.is_one_run && is_follower()) return;
   // Planning earlier sources again repeats what was said of them.
   const auto is_news = [&](Location where) { return !job.has_replanned || where.file >= job.first_file; };
 

@@ -3,6 +3,7 @@
 #include "engine/report.hpp"
 
 #include "runtime/offload.hpp"
+#include "runtime/rank.hpp"
 
 namespace accsh::engine {
 namespace {
@@ -34,6 +35,11 @@ runtime::Limits limits_of(const Options& options) {
           .time = options.time_limit,
           .memory = options.memory_limit,
           .device_memory = options.device_memory_limit};
+}
+
+void name_rank(Diagnostic& diagnostic) {
+  if (const runtime::Rank rank = runtime::launched_rank(); rank.count > 1)
+    diagnostic.message.insert(0, fmt::format("on rank {}: ", rank.number));
 }
 
 /// Throws the exception that is being handled, unless it is a fault and a kernel has had an earlier one.
@@ -90,6 +96,7 @@ std::unique_ptr<check::Checker> Session::make_checker() {
   if (!instruments_.finds_mistakes) return nullptr;
   return std::make_unique<check::Checker>(runtime_->memory(), [this](Diagnostic finding) {
     add_call_stack(finding, {}, sources_);  // Keeps its notes out of the library's text.
+    name_rank(finding);
     tell(options_, finding, sources_);
   });
 }
@@ -197,8 +204,10 @@ int Session::call_main(const ir::Function& main) {
 
 int Session::recover(runtime::Thread& thread, std::size_t locals, std::size_t regions) {
   const auto add_calls = [&](Diagnostic& fault) {
-    return thread.has_late_fault ? std::vector<Error::Call>()
-                                 : add_call_stack(fault, thread.unwound_calls, sources_);
+    auto calls = thread.has_late_fault ? std::vector<Error::Call>()
+                                       : add_call_stack(fault, thread.unwound_calls, sources_);
+    name_rank(fault);
+    return calls;
   };
   try {
     return with_errors(Error::Phase::run, sources_, [&]() -> int { rethrow_first(thread); }, add_calls);

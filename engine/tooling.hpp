@@ -39,6 +39,9 @@ struct Instruments {
   const runtime::CudaDriver* emulator = nullptr;
 };
 
+/// Whether `mpirun` has started this process beside a first one, which reports what compiling finds for both.
+bool is_follower();
+
 /// The private side of a public `Engine`.
 struct Backstage {
   static Engine make_engine(Options options, Instruments instruments);

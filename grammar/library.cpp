@@ -14,8 +14,14 @@ std::uint32_t add_source(Environment& environment, const Symbol& name, std::stri
   return environment.sources.add(fmt::format("<library: {}>", name.text), std::string(text), true);
 }
 
+/// Unlike the standard's names, MPI's are known only once its header has been included.
+bool lacks_header(Environment& environment, const Symbol& name) {
+  return name.text.starts_with("MPI_") &&
+         environment.symbols.intern("MPI_VERSION").macro[Layer::program] == nullptr;
+}
+
 void declare(Context& context, Symbol& name) {
-  if (name.was_sought) return;
+  if (name.was_sought || lacks_header(context.environment, name)) return;
   Environment& environment = context.environment;
   environment.symbols.mark_sought(name);
   const std::optional<std::string_view> text = environment.library.declaration(name.text);

@@ -1,12 +1,14 @@
 #include "runtime/gang_pool.hpp"
 
 #include <sched.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <utility>
 
 #include "runtime/alarm.hpp"
 #include "runtime/cgroup.hpp"
+#include "runtime/rank.hpp"
 #include "runtime/runtime.hpp"
 #include "runtime/waiting.hpp"
 
@@ -32,13 +34,22 @@ class GangScope {
   std::size_t mark_;
 };
 
+std::int64_t allowed_cores(pid_t process) {
+  cpu_set_t allowed;
+  return sched_getaffinity(process, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+}
+
 }  // namespace
 
 unsigned usable_cores() {
-  cpu_set_t allowed;
-  const std::int64_t cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+  const std::int64_t ranks = launched_rank().count_on_node;
+  const std::int64_t own = allowed_cores(0);
+  // The launcher has the cores of all its ranks. It may have bound each to a part of them, such as a socket.
+  const std::int64_t all = std::max(own, allowed_cores(getppid()));
+  const std::int64_t cores = own / ((ranks * own + all - 1) / all);
   const std::int64_t quota = cgroup_cores();
-  return static_cast<unsigned>(quota == 0 ? cores : std::min(cores, quota));
+  return static_cast<unsigned>(
+      std::max<std::int64_t>(quota == 0 ? cores : std::min(cores, quota / ranks), 1));
 }
 
 void GangJob::run(Thread& thread, std::uint64_t number) const {

@@ -15,7 +15,7 @@
 
 namespace accsh::runtime {
 
-/// The cores that the process may use, by its affinity and its cgroup's quota.
+/// The cores that the process may use, by its affinity and its cgroup's quota, shared among the node's ranks.
 unsigned usable_cores();
 
 struct GangJob {

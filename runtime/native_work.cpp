@@ -3,13 +3,15 @@
 #include <cstdlib>
 
 #include "runtime/offload.hpp"
+#include "runtime/rank.hpp"
 
 namespace accsh::runtime {
 namespace {
 
 /// Native code that finds no context current takes the first GPU's, so that one need not be opened for it.
 bool may_want_another_gpu(const Thread& thread) {
-  static const bool is_chosen_outside = std::getenv("ACC_DEVICE_NUM") != nullptr;
+  static const bool is_chosen_outside =
+      std::getenv("ACC_DEVICE_NUM") != nullptr || launched_rank().on_node != 0;
   return thread.selection.device < 0 ? is_chosen_outside : thread.selection.device != 0;
 }
 

@@ -9,6 +9,7 @@
 #include "runtime/alarm.hpp"
 #include "runtime/gpu/gpu_device.hpp"
 #include "runtime/host_device.hpp"
+#include "runtime/rank.hpp"
 
 namespace accsh::runtime {
 namespace {
@@ -37,12 +38,14 @@ DeviceChoice choice_from_environment() {
               type);
 }
 
-int number_from_environment() {
+/// The ranks of a node take its devices in turn.
+int number_from_environment(std::size_t devices) {
   const std::string text = environment("ACC_DEVICE_NUM");
+  if (text.empty()) return launched_rank().on_node % static_cast<int>(devices);
   int number = 0;
   const char* end = text.data() + text.size();
   const auto [stop, error] = std::from_chars(text.data(), end, number);
-  if (!text.empty() && (error != std::errc() || stop != end || number < 0)) {
+  if (error != std::errc() || stop != end || number < 0) {
     throw Fault(Kind::no_device, {}, "ACC_DEVICE_NUM is '{}'; set it to a device's number, from 0", text);
   }
   return number;
@@ -137,7 +140,7 @@ DeviceChoice Offload::resolve() {
     units_.resize(device == DeviceChoice::interp ? simulated_devices : 1);
   }
   // A number that is meant for a GPU must not keep a program from running without one.
-  const int first = number_from_environment();
+  const int first = number_from_environment(units_.size());
   if (device == DeviceChoice::gpu) check_number(first, {});
   first_number_ = std::cmp_less(first, units_.size()) ? first : 0;
   resolved_ = device;

@@ -3,8 +3,10 @@
 #include <pthread.h>
 #include <sysexits.h>
 
+#include <chrono>
 #include <cstdlib>
 #include <future>
+#include <thread>
 
 #include "shell/command_line.hpp"
 #include "shell/repl/repl.hpp"
@@ -26,11 +28,17 @@ int exit_status(const Error& error) {
   return EX_SOFTWARE;
 }
 
+/// For an error that all ranks are likely to meet. If the first does, `mpirun` ends the others meanwhile.
+void let_first_rank_report() {
+  if (engine::is_follower()) std::this_thread::sleep_for(std::chrono::seconds(10));
+}
+
 /// Gives the status of `action`, or reports its error and gives that one's.
 int reporting_errors(const Console& console, const std::function<int()>& action) {
   try {
     return action();
   } catch (const Error& error) {
+    if (error.phase() != Error::Phase::run) let_first_rank_report();
     console.show(error);
     return exit_status(error);
   }
@@ -139,6 +147,7 @@ int run_command(int argc, const char* const* argv, const runtime::CudaDriver* em
     request.instruments.emulator = emulator;
     return run_on_large_stack(std::packaged_task<int()>([&] { return serve(std::move(request), console); }));
   } catch (const UsageError& error) {
+    let_first_rank_report();
     console.refuse(error.what(), "accsh --help lists the options");
     return EX_USAGE;
   }

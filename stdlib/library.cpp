@@ -186,6 +186,7 @@ int Library::finish(runtime::Thread& thread, int status) {
     }
   }
   flush();
+  if (status == 0) mpi::require_finalized(*state_.mpi_job);
   return status;
 }
 

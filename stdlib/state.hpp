@@ -6,6 +6,7 @@
 #include <ctime>
 #include <functional>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -14,6 +15,7 @@
 #include "runtime/runtime.hpp"
 #include "runtime/team_pool.hpp"
 #include "stdlib/library.hpp"
+#include "stdlib/mpi/mpi.hpp"
 #include "stdlib/streams.hpp"
 
 namespace accsh::stdlib {
@@ -49,6 +51,7 @@ struct State final : runtime::Attachment {
   FloatEnvironment float_environment;             ///< While the host runs.
   std::function<void(runtime::Call&)> call_host;  ///< What `__host_function` does.
   std::optional<MainArguments> main_arguments;
+  std::unique_ptr<runtime::Attachment> mpi_job = mpi::make_job();
   runtime::TeamPool teams{runtime};
 
   std::mutex mutex;  ///< Guards the public members below, while script threads may run.

@@ -4,6 +4,7 @@
 
 #include "runtime/alarm.hpp"
 #include "runtime/runtime.hpp"
+#include "stdlib/mpi/mpi.hpp"
 #include "support/diagnostic.hpp"
 
 namespace accsh::stdlib {
@@ -70,6 +71,7 @@ const Table& Table::standard() {
           add_openacc,  add_directives, add_philox,  add_prefix_sums,  add_sort}) {
       add_part(table);
     }
+    mpi::add_mpi(table);
     return table;
   }();
   return whole;

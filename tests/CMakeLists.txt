@@ -46,6 +46,11 @@ accsh_python_test(check/command COMMAND shell/check_test.py ENVIRONMENT ACCSH=$<
 accsh_python_test(check/scripts COMMAND ../tools/run_scripts.py $<TARGET_FILE:accsh> check --host interp --jobs 1)
 accsh_python_test(check/mutants COMMAND ../tools/mutation_check.py $<TARGET_FILE:accsh> check/valid --jobs 1)
 
+foreach(part Calls Mistakes Jobs)
+  string(TOLOWER ${part} label)
+  accsh_python_test(mpi/${label} COMMAND shell/mpi_test.py ${part} ENVIRONMENT ACCSH=$<TARGET_FILE:accsh>)
+endforeach()
+
 add_subdirectory(package)
 add_subdirectory(failure)
 add_subdirectory(properties)
@@ -68,6 +73,8 @@ function(accsh_test_device label program device)
   accsh_python_test(patterns/${label}
     COMMAND ../tools/nest_check.py $<TARGET_FILE:${program}> --device ${device} --host native --patterns 40000
             --count 18 --jobs 1)
+  accsh_python_test(mpi/${label}
+    COMMAND shell/mpi_test.py Devices ENVIRONMENT ACCSH=$<TARGET_FILE:${program}> ACCSH_DEVICE=${device})
   accsh_python_test(samples/${label}
     COMMAND shell/samples_test.py ENVIRONMENT ACCSH=$<TARGET_FILE:${program}> ACCSH_DEVICE=${device})
 endfunction()

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 namespace accsh::runtime::gpu {
 namespace {
@@ -120,9 +121,18 @@ void Blocks::release(Allocation& allocation) {
   const Extent extent = block.slab->extent;
   if (const auto& manifest = block.slab->manifest; manifest && manifest->count != 0)
     pool_.retire(manifest->parcels);
-  retired_.push_back(std::move(slabs_.extract(extent.address).mapped()));
-  if (!retired_.back()->is_adopted) pool_.retire(extent);
+  held_.push_back(std::move(slabs_.extract(extent.address).mapped()));
+  retire_unheld();
   if (streams_.is_idle()) recycle();
+}
+
+void Blocks::retire_unheld() {
+  for (std::unique_ptr<Slab>& slab : std::exchange(held_, {})) {
+    const bool is_held =
+        std::ranges::any_of(slab->blocks, [](const Block& block) { return block.holds != 0; });
+    if (!is_held && !slab->is_adopted) pool_.retire(slab->extent);
+    (is_held ? held_ : retired_).push_back(std::move(slab));
+  }
 }
 
 std::uint64_t Blocks::set_aside(const Convoy& convoy) {

@@ -81,6 +81,7 @@ class Blocks {
   };
 
   [[nodiscard]] Block* slab_block(Address address) const;
+  void retire_unheld();
   Slab* restore(std::uint64_t ticket);
   void add_to_digest(Address key, const Block& block);
   void take_from_digest(Address key, const Block& block);
@@ -91,6 +92,7 @@ class Blocks {
   std::map<Address, std::unique_ptr<Slab>> slabs_;
   std::map<std::uint64_t, std::unique_ptr<Slab>> aside_;  ///< By ticket.
   std::uint64_t last_ticket_ = 0;
+  std::vector<std::unique_ptr<Slab>> held_;  ///< Released, while a message may still use a block.
   std::vector<std::unique_ptr<Slab>> retired_;
   std::unordered_map<Address, Block*> noted_;  ///< Pointers that are not the start of their block.
   std::uint64_t limit_;

@@ -5,8 +5,10 @@ import re
 import subprocess
 import sys
 import unittest
+from pathlib import Path
 
 from command import ACCSH, COMPILE_ERROR, FAULT, ROOT, USAGE_ERROR, CommandTest, Result
+from mpirun import mpirun
 
 DEVICE = os.environ.get("ACCSH_DEVICE", "interp")
 SKIPPED = 77
@@ -71,6 +73,11 @@ class Samples(CommandTest):
         self.assertEqual((unknowns, result.stderr), ("144", ""))
         self.assertLess(int(steps), 70)
         self.assertLess(float(error), 1e-10)
+
+    def test_mpi_jacobi(self) -> None:
+        command: list[str | Path] = [ACCSH, "--device", DEVICE, ROOT / "samples" / "mpi_jacobi.acc", "21", "10"]
+        answers = [mpirun(self, ranks, *command).stdout.splitlines()[0] for ranks in (1, 2, 4)]
+        self.assertEqual(answers, ["10 steps, last change 1.055980976757e-02, mean 0.526563513761228"] * 3)
 
     def test_openmp_pi(self) -> None:
         output = self.sample("openmp_pi", "-DSTEPS=20000").stdout
