@@ -22,7 +22,10 @@ bool lacks_only_definitions(const Diagnostics& diagnostics) {
 
 }  // namespace
 
-bool is_follower() { return runtime::launched_rank().is_follower; }
+int follower_rank() {
+  const runtime::Rank rank = runtime::launched_rank();
+  return rank.shares_command ? rank.number : 0;
+}
 
 Compiler::Compiler(Sources& sources, const stdlib::Library& library, const Options& options,
                    const Instruments& instruments, std::function<bool()> is_for_gpu)
@@ -192,7 +195,7 @@ void Compiler::forget_plans() {
 }
 
 void Compiler::report(const Job& job) const {
-  if (instruments_.is_one_run && is_follower()) return;
+  if (instruments_.is_one_run && follower_rank() != 0) return;
   // Planning earlier sources again repeats what was said of them.
   const auto is_news = [&](Location where) { return !job.has_replanned || where.file >= job.first_file; };
 

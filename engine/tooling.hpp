@@ -39,8 +39,9 @@ struct Instruments {
   const runtime::CudaDriver* emulator = nullptr;
 };
 
-/// Whether `mpirun` has started this process beside a first one, which reports what compiling finds for both.
-bool is_follower();
+/// This process's rank, if `mpirun` has given it the command of rank 0, which reports what compiling finds
+/// for both. Otherwise 0.
+int follower_rank();
 
 /// The private side of a public `Engine`.
 struct Backstage {

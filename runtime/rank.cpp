@@ -21,10 +21,8 @@ int number_in(const char* variable) {
 
 Rank launched_rank() {
   if (const int count = number_in("OMPI_COMM_WORLD_SIZE"); count != 0) {
-    const int number = number_in("OMPI_COMM_WORLD_RANK");
-    return {number, count, number_in("OMPI_COMM_WORLD_LOCAL_RANK"),
-            std::max(number_in("OMPI_COMM_WORLD_LOCAL_SIZE"), 1),
-            number != 0 && number_in("OMPI_NUM_APP_CTX") <= 1};
+    return {number_in("OMPI_COMM_WORLD_RANK"), count, number_in("OMPI_COMM_WORLD_LOCAL_RANK"),
+            std::max(number_in("OMPI_COMM_WORLD_LOCAL_SIZE"), 1), number_in("OMPI_NUM_APP_CTX") <= 1};
   }
   // A batch script has SLURM_PROCID too, but only what `srun` starts has a step.
   if (const int count = number_in("SLURM_STEP_NUM_TASKS"); count != 0) {

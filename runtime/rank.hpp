@@ -7,11 +7,9 @@ namespace accsh::runtime {
 struct Rank {
   int number = 0;
   int count = 1;
-  int on_node = 0;        ///< Its number among those of this machine,
-  int count_on_node = 1;  ///< and how many those are.
-
-  /// It runs the same command as rank 0, so it can leave to that one what both would say.
-  bool is_follower = false;
+  int on_node = 0;              ///< Its number among those of this machine,
+  int count_on_node = 1;        ///< and how many those are.
+  bool shares_command = false;  ///< All are known to run one command line.
 };
 
 /// Without a launcher, the only one.

@@ -5,6 +5,7 @@
 
 #include <chrono>
 #include <cstdlib>
+#include <filesystem>
 #include <future>
 #include <thread>
 
@@ -30,7 +31,14 @@ int exit_status(const Error& error) {
 
 /// For an error that all ranks are likely to meet. If the first does, `mpirun` ends the others meanwhile.
 void let_first_rank_report() {
-  if (engine::is_follower()) std::this_thread::sleep_for(std::chrono::seconds(10));
+  if (engine::follower_rank() != 0) std::this_thread::sleep_for(std::chrono::seconds(10));
+}
+
+/// Ranks that share a command line must not share a file.
+std::string file_of_rank(std::filesystem::path file) {
+  if (const int rank = engine::follower_rank(); rank != 0)
+    file.replace_extension(std::to_string(rank) + file.extension().string());
+  return file;
 }
 
 /// Gives the status of `action`, or reports its error and gives that one's.
@@ -99,7 +107,7 @@ int serve(Request request, const Console& console) {
   if (request.emission) request.options.device = Device::interp;
   std::optional<Trace> trace;
   if (request.trace_file) {
-    trace.emplace(*request.trace_file);
+    trace.emplace(file_of_rank(*request.trace_file));
     request.options.on_event = [&](const Event& event) { trace->add(event); };
   }
   std::optional<engine::Tooling> engine;

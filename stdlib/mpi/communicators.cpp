@@ -8,6 +8,7 @@ namespace accsh::stdlib::mpi {
 namespace {
 
 constexpr std::size_t longest_name = 64;
+constexpr int last_predefined_key = 6;  // MPI_UNIVERSE_SIZE. Each of them has an int.
 
 Object group_of(Context& mpi, Handle handle) { return mpi.find(mpi.job.groups, handle.address); }
 
@@ -36,13 +37,15 @@ void add_queries(Table& table) {
       });
   add(table, "int MPI_Comm_get_attr(MPI_Comm, int, void*, int*);",
       [](Context& mpi, Handle comm, int key, Pointer value, Pointer flag) {
-        if (key != 0)
-          Context::fail(err_arg, fmt::format("is given the key {}; accsh has only MPI_TAG_UB", key));
+        if (key < 0 || key > last_predefined_key)
+          Context::fail(err_arg,
+                        fmt::format("is given the key {}; pass a predefined one, such as MPI_TAG_UB", key));
         const int* native = nullptr;
         const int is_set = mpi.ask<"MPI_Comm_get_attr">(mpi.comm(comm).native(), key, &native);
         mpi.give(flag, is_set);
         if (is_set == 0) return;
-        const Pointer copy = state_of(mpi.call).static_object("MPI_TAG_UB", sizeof(int));
+        const Pointer copy =
+            state_of(mpi.call).static_object(fmt::format("MPI attribute {}", key), sizeof(int));
         mpi.give(copy, *native);
         store_pointer(mpi.call, value, copy);
       });
@@ -61,12 +64,10 @@ void add_constructors(Table& table) {
   add(table, "int MPI_Comm_split_type(MPI_Comm, int, int, MPI_Info, MPI_Comm*);",
       [](Context& mpi, Handle handle, int type, int key, Handle info, Pointer made) {
         const Comm comm = mpi.comm(handle);
-        if (info.address != handle_of(Sort::info))
-          Context::fail(err_arg, "takes no hints; pass MPI_INFO_NULL");
-        mpi.give_comm(
-            made,
-            mpi.ask<"MPI_Comm_split_type", void*>(comm.native(), type, key, symbol("ompi_mpi_info_null")),
-            comm);
+        const Object hints = info.address == mpi.job.infos.null ? predefined("ompi_mpi_info_null")
+                                                                : mpi.find(mpi.job.infos, info.address);
+        mpi.give_comm(made, mpi.ask<"MPI_Comm_split_type", void*>(comm.native(), type, key, hints.get()),
+                      comm);
       });
   add(table, "int MPI_Comm_create(MPI_Comm, MPI_Group, MPI_Comm*);",
       [](Context& mpi, Handle handle, Handle group, Pointer made) {
@@ -150,12 +151,27 @@ void add_groups(Table& table) {
   });
 }
 
+void add_infos(Table& table) {
+  add(table, "int MPI_Info_create(MPI_Info*);", [](Context& mpi, Pointer made) {
+    mpi.give(made, mpi.job.infos.add(owned<"MPI_Info_free">(mpi.ask<"MPI_Info_create", void*>())));
+  });
+  add(table, "int MPI_Info_set(MPI_Info, const char*, const char*);",
+      [](Context& mpi, Handle info, Pointer key, Pointer value) {
+        mpi.native<"MPI_Info_set">(Object(mpi.find(mpi.job.infos, info.address)).get(),
+                                   copy_of_string(mpi.call, key).c_str(),
+                                   copy_of_string(mpi.call, value).c_str());
+      });
+  add(table, "int MPI_Info_free(MPI_Info*);",
+      [](Context& mpi, Pointer info) { mpi.release(mpi.job.infos, info); });
+}
+
 }  // namespace
 
 void add_communicators(Table& table) {
   add_queries(table);
   add_constructors(table);
   add_groups(table);
+  add_infos(table);
 }
 
 }  // namespace accsh::stdlib::mpi

@@ -18,13 +18,13 @@ struct SortWords {
 };
 
 const SortWords* words_for(Sort sort) {
-  static constexpr auto all =
-      std::to_array<SortWords>({{"a communicator", "MPI_COMM_NULL", err_comm},
-                                {"a group", "MPI_GROUP_NULL", err_group},
-                                {"a datatype", "MPI_DATATYPE_NULL", err_type},
-                                {"an operation", "MPI_OP_NULL", err_op},
-                                {"a request", "MPI_REQUEST_NULL", err_request},
-                                {"an error handler", "MPI_ERRHANDLER_NULL", err_arg}});
+  static constexpr auto all = std::to_array<SortWords>({{"a communicator", "MPI_COMM_NULL", err_comm},
+                                                        {"a group", "MPI_GROUP_NULL", err_group},
+                                                        {"a datatype", "MPI_DATATYPE_NULL", err_type},
+                                                        {"an operation", "MPI_OP_NULL", err_op},
+                                                        {"a request", "MPI_REQUEST_NULL", err_request},
+                                                        {"an error handler", "MPI_ERRHANDLER_NULL", err_arg},
+                                                        {"an info object", "MPI_INFO_NULL", err_arg}});
   const std::size_t index = static_cast<std::size_t>(sort) - 1;
   return index < all.size() ? &all[index] : nullptr;
 }

@@ -10,6 +10,7 @@ namespace {
 
 // The numbers are Open MPI's, so they pass between it and a script as they are.
 constexpr std::string_view constants = R"(#include <stddef.h>
+#define OPEN_MPI 1
 #define MPI_VERSION 3
 #define MPI_SUBVERSION 1
 #define MPI_ANY_SOURCE (-1)
@@ -26,13 +27,13 @@ constexpr std::string_view constants = R"(#include <stddef.h>
 #define MPI_MAX_OBJECT_NAME 64
 #define MPI_BSEND_OVERHEAD 128
 #define MPI_COMM_TYPE_SHARED 0
-#define MPI_TAG_UB 0
 #define MPI_ERR_NO_MEM 39
 #define MPI_ERR_LASTCODE 92
 #define MPI_LONG_LONG MPI_LONG_LONG_INT
 #define MPI_C_COMPLEX MPI_C_FLOAT_COMPLEX
 #define MPI_INTEGER MPI_INT
 #define MPI_REAL MPI_FLOAT
+#define MPI_REAL8 MPI_DOUBLE
 #define MPI_DOUBLE_PRECISION MPI_DOUBLE
 #define MPI_COMPLEX MPI_C_FLOAT_COMPLEX
 #define MPI_DOUBLE_COMPLEX MPI_C_DOUBLE_COMPLEX
@@ -60,6 +61,8 @@ std::string header_text() {
                         "ERR_TRUNCATE", "ERR_OTHER",    "ERR_INTERN",  "ERR_IN_STATUS", "ERR_PENDING"});
   add_numbers(text, 0, {"THREAD_SINGLE", "THREAD_FUNNELED", "THREAD_SERIALIZED", "THREAD_MULTIPLE"});
   add_numbers(text, 0, {"IDENT", "CONGRUENT", "SIMILAR", "UNEQUAL"});
+  add_numbers(text, 0,
+              {"TAG_UB", "HOST", "IO", "WTIME_IS_GLOBAL", "APPNUM", "LASTUSEDCODE", "UNIVERSE_SIZE"});
   add_numbers(text, 0, {"ORDER_C", "ORDER_FORTRAN"});
   add_numbers(text, 1, {"CART", "GRAPH", "DIST_GRAPH"});
   add_handles(text, Sort::comm, "Comm", "COMM_NULL", predefined_comms);

@@ -67,6 +67,7 @@ struct Job final : runtime::Attachment {
   Handles<Object, Sort::group> groups;
   Handles<Datatype, Sort::datatype> datatypes;
   Handles<Object, Sort::op> ops;
+  Handles<Object, Sort::info> infos;
   Handles<Address, Sort::handler> handlers;  ///< Script functions; 0 for the predefined ones.
   Handles<Request, Sort::request> requests;
   std::deque<Request> orphans;    ///< Requests that were freed before they had completed, oldest first.

@@ -116,7 +116,8 @@ class Mistakes(Scripts):
 
     def test_arguments(self) -> None:
         self.faults("MPI_Send(a, 1, MPI_INT, 1, 0, W);", r"'MPI_Send' is given the destination 1, .* ranks 0 to 0 \[bad-call\]")
-        self.faults("MPI_Sendrecv(a, 2, MPI_INT, 0, 0, b, 1, MPI_INT, 0, 0, W, 0);", r".*MPI_ERR_TRUNCATE.*\[bounds\]")
+        self.faults("MPI_Irecv(b, 1, MPI_INT, !rank, 0, W, &r); MPI_Barrier(W); MPI_Send(a, 2, MPI_INT, !rank, 0, W);"
+                    "MPI_Waitall(1, &r, 0);", r".*MPI_ERR_TRUNCATE.*\[bounds\]", ranks=2)
         self.faults("MPI_Allreduce(a, b, 1, MPI_DOUBLE, MPI_BAND, W);", "'MPI_Allreduce' fails with MPI_ERR_OP")
         self.faults("MPI_Barrier((MPI_Comm)MPI_INT);", ".*a datatype where it needs a communicator")
         self.faults("MPI_Comm c, d; MPI_Comm_dup(W, &c); d = c; MPI_Comm_free(&c); MPI_Comm_dup(W, &c); MPI_Barrier(d);",
@@ -129,7 +130,7 @@ class Mistakes(Scripts):
     def test_check_sees_what_is_sent_and_received(self) -> None:
         self.faults('_Pragma("acc data copy(a)") { _Pragma("acc serial") a[0] = 1; MPI_Bcast(a, 1, MPI_INT, 0, W); }',
                     r".*\[stale-host\]", "--check")
-        self.faults('int c[2]; MPI_Sendrecv(a, 1, MPI_INT, 0, 0, c, 2, MPI_INT, 0, 0, W, 0); printf("%d", c[1]);',
+        self.faults('int *c = malloc(8); MPI_Sendrecv(a, 1, MPI_INT, 0, 0, c, 2, MPI_INT, 0, 0, W, 0); printf("%d", c[1]);',
                     r".*\[uninitialized\]", "--check")
         self.faults('_Pragma("acc data copy(a)") { _Pragma("acc serial async") a[0] = 1;'
                     '_Pragma("acc host_data use_device(a)") MPI_Bcast(a, 1, MPI_INT, 0, W); }', r".*\[missing-wait\]", "--check")
@@ -162,6 +163,10 @@ class Jobs(Scripts):
     def test_one_rank_reports_what_compiling_finds(self) -> None:
         self.assertEqual(self.job("unknown = 1;", ranks=3, status=COMPILE_ERROR).stderr.count("error:"), 1)
         self.assertEqual(self.job("f(); int f(void) { return 0; }", ranks=3).stderr.count("warning:"), 1)
+
+    def test_each_rank_has_a_trace_of_its_own(self) -> None:
+        self.job("", "--trace", "run.json")
+        self.assertEqual(sorted(file.name for file in self.folder.glob("*.json")), ["run.1.json", "run.json"])
 
     def test_ranks_share_the_cores(self) -> None:
         cores = int(self.accsh("-e", 'printf("%d", omp_get_max_threads());').stdout)
