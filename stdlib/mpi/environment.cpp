@@ -15,9 +15,8 @@ constexpr std::size_t longest_text = 256;
 void require_library(const Call& call) {
   const Site& site = *call.site;
   if (!state_of(call).options.allow_native_libraries) {
-    throw Fault(Kind::unsupported, site.where,
-                "'{}' needs a native library, which the sandbox refuses; the host program must allow those",
-                site.name);
+    throw Fault(Kind::usage, site.where,
+                "'{}' is refused in a sandbox; the host program must allow native libraries", site.name);
   }
   if (const std::string& missing = load_library(); !missing.empty()) {
     throw Fault(

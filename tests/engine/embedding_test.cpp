@@ -559,6 +559,11 @@ TEST_CASE("each permission opens one way out of the sandbox") {
   CHECK(ways_out({.processes = true}) == 4);
 }
 
+TEST_CASE("the sandbox refuses MPI") {
+  Engine engine({.device = Device::interp});
+  CHECK(failure([&] { engine.eval("#include <mpi.h>\nMPI_Init(0, 0);"); }) == "usage");
+}
+
 TEST_CASE("standard error has a callback, and a callback for output cannot use the engine") {
   std::string text;
   Engine engine({.device = Device::interp,
