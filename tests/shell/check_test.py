@@ -4,6 +4,7 @@ import sys
 import unittest
 
 from command import FAULT, ROOT, USAGE_ERROR, CommandTest
+from mpirun import mpi_environment
 
 sys.path.append(str(ROOT / "tools"))
 import nest_generator
@@ -43,6 +44,8 @@ class Check(CommandTest):
 
     def test_the_samples_have_no_finding(self) -> None:
         arguments = {"conjugate_gradient": ["8"], "monte_carlo": ["200"]}
+        arguments["mpi_jacobi"] = ["12", "3"]
+        self.environment |= mpi_environment(self)
         for sample in sorted((ROOT / "samples").glob("*.acc")):
             with self.subTest(sample.name):
                 result = self.accsh("--check", "-DCHUNK=100", "-DROWS=20", "-DCOLUMNS=70", "-DSTEPS=2000", sample,
