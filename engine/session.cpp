@@ -42,6 +42,16 @@ void name_rank(Diagnostic& diagnostic) {
     diagnostic.message.insert(0, fmt::format("on rank {}: ", rank.number));
 }
 
+/// A report may come in the midst of a script's loop.
+template <typename Report>
+void hide_progress_before(std::function<void(Report)>& callback, std::optional<stdlib::Library>& library) {
+  if (!callback) return;
+  callback = [inner = std::move(callback), &library](Report report) {
+    if (library) library->hide_progress();
+    inner(report);
+  };
+}
+
 /// Throws the exception that is being handled, unless it is a fault and a kernel has had an earlier one.
 [[noreturn]] void rethrow_first(runtime::Thread& thread) {
   try {
@@ -69,6 +79,8 @@ Session::Session(Options options, Instruments instruments)
   compiler_.on_idle = [this] {
     if (collector_.is_due()) collect_garbage();
   };
+  hide_progress_before(instruments_.on_activity, library_);
+  hide_progress_before(instruments_.on_info, library_);
   runtime_->functions = &back_ends_;
   runtime_->kernels = &back_ends_;
   // Devices start when a region needs one, but a demand that cannot be met should not go unseen.
@@ -97,6 +109,7 @@ std::unique_ptr<check::Checker> Session::make_checker() {
   return std::make_unique<check::Checker>(runtime_->memory(), [this](Diagnostic finding) {
     add_call_stack(finding, {}, sources_);  // Keeps its notes out of the library's text.
     name_rank(finding);
+    library_->hide_progress();
     tell(options_, finding, sources_);
   });
 }
@@ -117,6 +130,7 @@ std::optional<int> Session::run(const Compiled& compiled) {
       back_ends_.call(*thread_, function->index, nullptr, unused);
     if (compiled.main != nullptr) returned = call_main(*compiled.main);
   });
+  library_->hide_progress();
   return exited ? exited : returned;
 }
 
@@ -125,6 +139,7 @@ int Session::finish(int status) {
     status = library_->finish(*thread_, status);
     runtime_->offload().finish();
   });
+  library_->hide_progress();
   return exited.value_or(status);
 }
 
@@ -203,6 +218,7 @@ int Session::call_main(const ir::Function& main) {
 }
 
 int Session::recover(runtime::Thread& thread, std::size_t locals, std::size_t regions) {
+  library_->hide_progress();
   const auto add_calls = [&](Diagnostic& fault) {
     auto calls = thread.has_late_fault ? std::vector<Error::Call>()
                                        : add_call_stack(fault, thread.unwound_calls, sources_);

@@ -7,6 +7,7 @@
 #include "sema/expressions.hpp"
 #include "sema/intrinsics.hpp"
 #include "sema/linker.hpp"
+#include "sema/typed_calls.hpp"
 
 namespace accsh::sema {
 namespace {
@@ -196,6 +197,8 @@ Operand lower_call(Context& cx, const grammar::Call& call, const grammar::Expr& 
   if (std::optional<Operand> result = lower_intrinsic(cx, call, syntax.where)) return *result;
   const Callee callee = lower_callee(cx, *call.callee);
   check_argument_count(callee, call.arguments.size());
+  if (callee.builtin && needs_argument_types(*callee.builtin))
+    return lower_typed_call(cx, callee.builtin->name, call, use);
   const bool had_unaligned_pointers = cx.program.has_unaligned_pointers;
   const std::vector<Value> arguments = lower_arguments(cx, callee, call);
   // A builtin keeps no pointer, so `fread(&header.width, ...)` need not slow the kernels down.

@@ -120,6 +120,7 @@ void add_environment(Table& table) {
     State& state = state_of(call);
     if (is_null(command)) return static_cast<int>(state.options.allow_processes);
     if (!state.options.allow_processes) return failure(call, EPERM);
+    state.progress.hide();
     state.streams.flush_all();
     // NOLINTNEXTLINE(bugprone-command-processor): the script asks for just that, and the host allows it.
     return with_errno(call, std::system(copy_of_string(call, command).c_str()));

@@ -192,6 +192,8 @@ int Library::finish(runtime::Thread& thread, int status) {
 
 void Library::flush() { state_.streams.flush_all(); }
 
+void Library::hide_progress() { state_.progress.hide(); }
+
 Library::FloatScope::FloatScope(Library& library) : state_(library.state_) {
   exchange_environment(host_, state_.float_environment);
 }

@@ -80,6 +80,9 @@ class Library final : public LibraryText, public ir::Library {
   /// Writes out what standard output and the script's files have buffered, as is due before a diagnostic.
   void flush();
 
+  /// Takes the progress bar off the terminal, as is due before anything else is shown there.
+  void hide_progress();
+
   /// While one lives, this thread has the script's rounding mode and exception flags; then the host's again.
   class FloatScope {
    public:

@@ -16,6 +16,7 @@
 #include "runtime/team_pool.hpp"
 #include "stdlib/library.hpp"
 #include "stdlib/mpi/mpi.hpp"
+#include "stdlib/progress.hpp"
 #include "stdlib/streams.hpp"
 
 namespace accsh::stdlib {
@@ -47,6 +48,7 @@ struct State final : runtime::Attachment {
   runtime::Runtime& runtime;
   const Options options;
   Streams streams;
+  ProgressBar progress{!options.error_output};
   std::mutex error_output_mutex;
   FloatEnvironment float_environment;             ///< While the host runs.
   std::function<void(runtime::Call&)> call_host;  ///< What `__host_function` does.

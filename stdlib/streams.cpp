@@ -32,7 +32,10 @@ Stream::~Stream() {
 
 std::size_t Stream::write(std::string_view bytes) {
   if (bytes.empty()) return 0;
-  if (auto& state = static_cast<State&>(*runtime_.library); file_ == stderr && state.options.error_output) {
+  auto& state = static_cast<State&>(*runtime_.library);
+  if (role_ != Role::file)
+    state.progress.yield_to(role_ == Role::output ? STDOUT_FILENO : STDERR_FILENO, bytes);
+  if (file_ == stderr && state.options.error_output) {
     const std::scoped_lock lock(state.error_output_mutex);
     state.options.error_output(bytes);
     return bytes.size();

@@ -147,6 +147,12 @@ class Table {
     builtin(ir::Builtin::Kind::host, prototype, implementation);
   }
 
+  /// A host builtin that shows nothing of the kernels under way, or else calls `catch_up` itself.
+  template <typename Lambda>
+  void unobserving(std::string_view prototype, Lambda /*implementation*/) {
+    add_builtin(ir::Builtin::Kind::host, prototype, Adapter<Lambda>::types, Adapter<Lambda>::invoke);
+  }
+
   /// A host builtin that only the compiler calls. It has no declaration, takes any further arguments, and
   /// does not wait for kernels.
   template <typename Lambda>
@@ -184,6 +190,7 @@ class Table {
 
 void add_characters(Table& table);
 void add_complex(Table& table);
+void add_data_files(Table& table);
 void add_directives(Table& table);  ///< The builtins of `ir::directive_call`.
 void add_files(Table& table);
 void add_general(Table& table);
@@ -196,9 +203,11 @@ void add_openacc(Table& table);  ///< openacc.h, accel.h and accsh.h.
 void add_openmp(Table& table);   ///< omp.h itself, and its calls about threads, locks and time.
 void add_openmp_devices(Table& table);
 void add_philox(Table& table);
+void add_pictures(Table& table);
 void add_posix(Table& table);
 void add_prefix_sums(Table& table);
 void add_print(Table& table);
+void add_progress(Table& table);
 void add_random(Table& table);
 void add_scan(Table& table);
 void add_sort(Table& table);

@@ -42,6 +42,20 @@ accsh_python_test(shell/architectures COMMAND shell/architectures_test.py ENVIRO
 accsh_python_test(shell/cache COMMAND shell/cache_test.py ENVIRONMENT ACCSH=$<TARGET_FILE:accsh-simt>)
 accsh_python_test(shell/diagnostics COMMAND shell/diagnostics_test.py ENVIRONMENT ACCSH=$<TARGET_FILE:accsh-simt>)
 
+foreach(part arrays csv pictures saving)
+  accsh_python_test(data/${part} COMMAND shell/${part}_test.py ENVIRONMENT ACCSH=$<TARGET_FILE:accsh>)
+endforeach()
+# The first Python on the path may be one that does not see the system's packages.
+function(accsh_has_numpy result python)
+  execute_process(COMMAND ${python} -c "import numpy" RESULT_VARIABLE status OUTPUT_QUIET ERROR_QUIET)
+  if(NOT status EQUAL 0)
+    set(${result} FALSE PARENT_SCOPE)
+  endif()
+endfunction()
+find_program(ACCSH_PYTHON_WITH_NUMPY python3 VALIDATOR accsh_has_numpy REQUIRED)
+add_test(NAME data/npy COMMAND ${ACCSH_PYTHON_WITH_NUMPY} -B ${CMAKE_CURRENT_SOURCE_DIR}/shell/npy_test.py)
+set_tests_properties(data/npy PROPERTIES ENVIRONMENT ACCSH=$<TARGET_FILE:accsh>)
+
 accsh_python_test(check/command COMMAND shell/check_test.py ENVIRONMENT ACCSH=$<TARGET_FILE:accsh>)
 accsh_python_test(check/scripts COMMAND ../tools/run_scripts.py $<TARGET_FILE:accsh> check --host interp --jobs 1)
 accsh_python_test(check/mutants COMMAND ../tools/mutation_check.py $<TARGET_FILE:accsh> check/valid --jobs 1)

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <filesystem>
+#include <optional>
 
 #include "shell/command_line.hpp"
 #include "shell/repl/repl.hpp"
@@ -20,6 +21,7 @@ std::string_view placeholder(Argument argument) {
     case Argument::function: return "[FUNCTION]";
     case Argument::device: return "[DEVICE]";
     case Argument::code: return "[CODE]";
+    case Argument::plot: return "EXPR [FILE]";
     case Argument::none: break;
   }
   return "";
@@ -36,7 +38,7 @@ void help(Repl& /*repl*/, std::string_view /*argument*/) {
       "defined again. Tab completes, Ctrl-R searches the history, Ctrl-C stops an entry, and Ctrl-D "
       "leaves.\n\n");
   for (const Command& command : commands())
-    print(fmt::format("  {:18}{}\n", fmt::format("{} {}", command.name, placeholder(command.argument)),
+    print(fmt::format("  {:20}{}\n", fmt::format("{} {}", command.name, placeholder(command.argument)),
                       command.help));
 }
 
@@ -96,6 +98,32 @@ void time_entry(Repl& repl, std::string_view code) {
   if (!code.empty()) repl.input.put_back(fmt::format("{}\n", code));
 }
 
+/// Takes a last word that ends in .png off `line`, unless it is an argument or a member such as `a, s.png`.
+std::optional<std::string> take_picture_name(std::string_view& line) {
+  const bool is_quoted = line.size() > 1 && line.ends_with('"');
+  const std::size_t start = is_quoted ? line.rfind('"', line.size() - 2) : line.find_last_of(blanks) + 1;
+  if (start == 0 || start == std::string_view::npos) return std::nullopt;
+  std::string path = to_path(line.substr(start));
+  const std::string_view before = trim(line.substr(0, start));
+  if (!(path.ends_with(".png") || path.ends_with(".PNG")) || before.ends_with(',')) return std::nullopt;
+  line = before;
+  return path;
+}
+
+std::string string_literal(std::string_view text) {
+  std::string literal(1, '"');
+  for (const char letter : text) literal.append(letter == '"' || letter == '\\' ? "\\" : "") += letter;
+  return literal += '"';
+}
+
+void plot(Repl& repl, std::string_view arrays) {
+  if (arrays.empty()) throw UsageError(":plot needs an array, as in ':plot y' or ':plot x, y, n out.png'");
+  const std::optional<std::string> path = take_picture_name(arrays);
+  repl.engine.enter(fmt::format("accsh_plot({}, {});", path ? string_literal(*path) : "0", arrays),
+                    engine::Patience::none);
+  if (path) print(fmt::format("saved {}\n", *path));
+}
+
 void choose_device(Repl& repl, std::string_view name) {
   constexpr std::array<std::pair<std::string_view, Device>, 4> devices{
       {{"auto", Device::automatic}, {"gpu", Device::gpu}, {"cpu", Device::cpu}, {"interp", Device::interp}}};
@@ -122,6 +150,7 @@ constexpr auto table = std::to_array<Command>({
     {":load", Argument::file, "run a program or a saved session, and keep what it defines", load},
     {":save", Argument::file, "write the entries that have worked", save},
     {":vars", Argument::none, "list the variables with their values, and the functions", list_definitions},
+    {":plot", Argument::plot, "draw an array as lines or a heat map, here or in a .png file", plot},
     {":present", Argument::none, "list the data on the device",
      [](Repl& repl, std::string_view) { print(repl.engine.present()); }},
     {":info", Argument::function, "say how the loops of a function, or the latest regions, were mapped",

@@ -104,6 +104,7 @@ Completions complete_command(std::string_view line, const engine::Tooling& engin
     case Argument::file: return complete_file(line);
     case Argument::function: return matching(line, function_names(engine));
     case Argument::device: return matching(line, {"auto", "cpu", "gpu", "interp"});
+    case Argument::plot:
     case Argument::code: return complete(line, engine);
     case Argument::none: break;
   }

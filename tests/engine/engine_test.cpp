@@ -143,6 +143,29 @@ TEST_CASE("a script is sandboxed unless the host says otherwise") {
   CHECK(Engine({.sandboxed = false}).eval(includes) == 42);
 }
 
+TEST_CASE("data files and pictures obey the sandbox and the limit on memory") {
+  const Folder folder;
+  const std::string path = folder.write("data", "1,2\n");
+  const auto call = [&](const std::string& function, const std::string& rest) {
+    return "{ static char a[999][999]; double* p; " + function + "(\"" + path + "\", " + rest + "); }";
+  };
+  Engine sandboxed;
+  for (const std::string& source : {call("accsh_load_csv", "&p"), call("accsh_load_npy", "&p"),
+                                    call("accsh_save_csv", "a"), call("accsh_plot", "a[0]")}) {
+    CHECK(std::string_view(error_of(sandboxed, source).what()).find("sandbox") != std::string_view::npos);
+  }
+  CHECK(std::filesystem::file_size(path) == 4);
+
+  Engine({.sandboxed = false}).eval(call("accsh_save_npy", "a"));
+  for (const std::string& source : {call("accsh_load_npy", "&p"), call("accsh_save_image", "a"),
+                                    std::string("double* p; accsh_load_csv(\"/dev/zero\", &p);")}) {
+    accsh::Options options{.sandboxed = false};
+    options.memory_limit = 4 << 20;
+    Engine limited(options);
+    CHECK(error_of(limited, source).kind() == "out-of-memory");
+  }
+}
+
 TEST_CASE("engines are independent, and may be used from any thread") {
   const auto count = [](Engine& engine, int& status) {
     engine.eval("int n; for (int i = 0; i < 40; i++) n++;");

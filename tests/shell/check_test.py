@@ -48,8 +48,8 @@ class Check(CommandTest):
         self.environment |= mpi_environment(self)
         for sample in sorted((ROOT / "samples").glob("*.acc")):
             with self.subTest(sample.name):
-                result = self.accsh("--check", "-DCHUNK=100", "-DROWS=20", "-DCOLUMNS=70", "-DSTEPS=2000", sample,
-                                    *arguments.get(sample.stem, []))
+                result = self.accsh("--check", "-DCHUNK=100", "-DROWS=20", "-DCOLUMNS=70", "-DSTEPS=2000",
+                                    "-DSWEEPS=2", "-DWIDTH=20", sample, *arguments.get(sample.stem, []))
                 self.assertNotIn("--check found", result.stderr)
 
     def test_random_nests_have_no_finding(self) -> None:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from command import ACCSH, COMPILE_ERROR, FAULT, ROOT, USAGE_ERROR, CommandTest, Result
 from mpirun import mpirun
+from png import read_png
 
 DEVICE = os.environ.get("ACCSH_DEVICE", "interp")
 SKIPPED = 77
@@ -21,6 +22,21 @@ class Samples(CommandTest):
     def test_each_has_a_test(self) -> None:
         samples = [sample.stem for sample in (ROOT / "samples").glob("*.acc")]
         self.assertEqual([name for name in samples if not hasattr(self, f"test_{name}")], [])
+
+    def test_heat(self) -> None:
+        output = self.sample("heat", "-DSWEEPS=2").stdout
+        self.assertEqual(output, "240 x 360 cells, 2 steps, hottest 300.0000; see heat.png\n")
+        self.accsh("-e", 'int a[5][7] = {[2][3] = 100}; accsh_save_npy("spot.npy", a);')
+        output = self.accsh("--device", DEVICE, "-DSWEEPS=2", ROOT / "samples" / "heat.acc", "spot.npy").stdout
+        self.assertIn("hottest 65.0000", output)
+        self.assertEqual(len(read_png(self.folder / "heat.png")), 420)
+
+    def test_mandelbrot(self) -> None:
+        area = float(re.findall(r"covers (\S+)", self.sample("mandelbrot", "-DWIDTH=60").stdout)[0])
+        self.assertAlmostEqual(area, 1.5066, delta=0.05)
+        rows = read_png(self.folder / "mandelbrot.png")
+        self.assertEqual((len(rows), rows[24][44], rows), (48, (0, 0, 0), rows[::-1]))
+        self.assertNotEqual(rows[0][0], (0, 0, 0))
 
     def test_routine_levels(self) -> None:
         result = self.sample("routine_levels")

@@ -1,5 +1,6 @@
 """Runs the REPL on a pseudo-terminal, and types into it."""
 
+import contextlib
 import fcntl
 import os
 import re
@@ -54,6 +55,13 @@ class Terminal:
             self.unread += more
         self.unread = b""
         return shown
+
+    def read_to_end(self) -> str:
+        """All that is written until the process ends, with its control sequences."""
+        with contextlib.suppress(OSError):
+            while select.select([self.master], [], [], PATIENCE)[0] and (more := os.read(self.master, 1 << 16)):
+                self.unread += more
+        return self.unread.decode(errors="replace")
 
     def read_answer(self) -> str:
         """What comes between the end of the line that was typed and the next prompt."""

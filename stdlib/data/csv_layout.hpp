@@ -1,0 +1,37 @@
+// Finds the table in a CSV file from its first records: what separates it, where it begins, and its headings.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "stdlib/data/csv_records.hpp"
+
+namespace accsh::stdlib::data {
+
+/// What a script can settle. Whatever it leaves open is inferred, or is an error if that would be a guess.
+struct CsvOptions {
+  std::optional<char> separator;
+  std::optional<char> decimal_mark;
+  std::optional<std::string> comment_mark;  ///< Empty: no line is a comment.
+  std::optional<bool> has_header;
+  std::uint64_t skipped_lines = 0;
+  std::optional<std::uint64_t> footer_rows;
+  bool fills_short_rows = false;
+  std::vector<std::string> columns;  ///< Headings, or places from 1. None: all that hold numbers.
+};
+
+struct Layout {
+  Dialect dialect;
+  std::size_t width = 0;
+  std::string_view body;  ///< The file from its first row of data.
+  std::uint64_t body_line = 0;
+
+  /// Rows of `width` names each. The first is the header; any others give units, or names of groups.
+  std::vector<std::vector<std::string>> headings;
+};
+
+/// Throws a `Fault` if there is no table, or more than one way to see it.
+Layout find_layout(std::string_view text, const CsvOptions& options);
+
+}  // namespace accsh::stdlib::data
