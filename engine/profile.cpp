@@ -58,7 +58,7 @@ void Profile::add_work(const Construct* construct, const Event& work) {
 
 std::string Profile::heading_of(const Section& section) {
   const Construct* construct = section.construct;
-  if (construct == nullptr) return "a call of the OpenACC library";
+  if (construct == nullptr) return "a call of the library";
   return fmt::format("{} {} {} reached {}, {} on the host", construct->name(),
                      construct->is_region() ? "region" : "directive",
                      construct->function != 0 ? fmt::format("in '{}'", construct->site.name) : "at top level",

@@ -89,7 +89,7 @@ int f(void) {
 f(), f();
 """, "--profile")
         self.assertRegex(profile, r"s.acc:3: data region in 'f' reached 2 times.*\n.*in 2 times.*\n.*\n.*out 2 times")
-        self.assertRegex(profile, r"s.acc:5: a call of the OpenACC library\n.*in 1 time .*80 bytes")
+        self.assertRegex(profile, r"s.acc:5: a call of the library\n.*in 1 time .*80 bytes")
 
     def test_it_comes_after_a_fault_or_an_exit_inside_a_region(self) -> None:
         for ending, status in [("exit(3);", 3), ("a[10] = 0;", FAULT)]:
