@@ -69,7 +69,7 @@ Update find_in_chain(const Expr& value, const Expr& target) {
   if (op.empty()) return {};
   for (const Expr& operand : std::span(node.operands).first(node.op == Op::subtract ? 1 : 2)) {
     if (const ir::Node* read = as_target(operand, target))
-      return {read, op, op == "+" && is_constant_step(node)};
+      return {read, op, true, op == "+" && is_constant_step(node)};
     if (const Update inner = find_in_chain(operand, target); inner.op == op) return inner;
   }
   return {};

@@ -24,6 +24,7 @@ std::uint32_t stride_of(const ir::Expr& address, Scalar type);
 struct Update {
   const ir::Node* read = nullptr;  ///< The `x` on the right.
   std::string_view op;             ///< As `reduction` spells it. Empty if only some bits of `x` are replaced.
+  bool always_stores = false;      ///< Whenever `x` is read.
   bool is_count = false;           ///< An integer takes a constant step.
 };
 

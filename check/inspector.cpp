@@ -198,7 +198,7 @@ inline bool Inspector::outranks(Stamp earlier, const Probe& writer) const {
       shadow.read_back = std::max<Time>(shadow.read_back, writer.time);
     }
   }
-  if (!timeline.is_open() || probe.is_fold) return;
+  if (!timeline.is_open() || probe.precedes_write || probe.is_fold) return;
   // One reader is enough to remember, if it is the oldest that a write could still race with.
   const Stamp reader = shadow.reads[cell];
   if (!timeline.rival(reader.time, birth_for(probe, shadow)) ||

@@ -80,7 +80,7 @@ class PackedTable {
       return bases_[held % base_count] + held / base_count;
     }
     template <typename Code>
-    void put(std::size_t cell, std::uint64_t value) {
+    [[gnu::always_inline]] void put(std::size_t cell, std::uint64_t value) {
       const std::size_t base = recent_;
       if (const std::size_t old = code<Code>(cell) % base_count; old != base) {
         --uses_[old];

@@ -29,10 +29,11 @@ struct Probe {
   Scalar type = Scalar::none;
   bool is_write = false;
   bool is_atomic = false;
-  bool is_use = false;       ///< The value that it reads must have been set.
-  bool is_count = false;     ///< It stores `x + 1`, or another constant step.
-  bool is_captured = false;  ///< The expression that updates also gives the value, as `n++` does.
-  bool is_fold = false;      ///< A thread adds its part to a team's reduction, in its turn.
+  bool is_use = false;          ///< The value that it reads must have been set.
+  bool precedes_write = false;  ///< What races with this read races with the write that follows it.
+  bool is_count = false;        ///< It stores `x + 1`, or another constant step.
+  bool is_captured = false;     ///< The expression that updates also gives the value, as `n++` does.
+  bool is_fold = false;         ///< A thread adds its part to a team's reduction, in its turn.
   bool is_nameable = false;  ///< It writes in a parallel loop, through a name that a clause of that can use.
   std::string_view update;   ///< The operator, if it is either half of `x = x op y`.
 

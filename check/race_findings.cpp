@@ -135,7 +135,7 @@ class Wording {
   [[nodiscard]] std::string clause_item(bool is_nameable) const {
     const runtime::Allocation& object = race_.touch.shadow.object;
     const runtime::Allocation& original = race_.touch.shadow.original();
-    const std::string name = is_nameable || name_of(object).empty() ? writer().site.name : name_of(object);
+    std::string name = is_nameable || name_of(object).empty() ? writer().site.name : name_of(object);
     const bool is_pointer =
         name_of(original).empty() ? original.origin != runtime::Origin::local : name_of(original) != name;
     if (!is_pointer) return name;
@@ -147,8 +147,7 @@ class Wording {
 
   [[nodiscard]] std::string mend_for_accumulation(bool is_openmp, bool is_nameable) const {
     const std::string_view op = writer().update;
-    const std::string reduce = is_part()
-                                   ? fmt::format("use a variable of its own with 'reduction({}:...)'", op)
+    std::string reduce = is_part() ? fmt::format("use a variable of its own with 'reduction({}:...)'", op)
                                    : fmt::format("add 'reduction({}:{})'", op, clause_item(is_nameable));
     const bool has_atomic = op != "max" && op != "min" && op != "&&" && op != "||";
     if (!has_atomic || (is_scalar() && is_nameable && !is_part())) return reduce;

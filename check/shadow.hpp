@@ -86,7 +86,7 @@ class Shadow {
                                       : first_mark(offset, bytes);
   }
 
-  void set_mark(std::uint64_t offset, std::uint64_t bytes, Mark mark) {
+  [[gnu::always_inline]] void set_mark(std::uint64_t offset, std::uint64_t bytes, Mark mark) {
     if (is_one_cell(offset, bytes)) {
       marks_.set(cell_at(offset), mark);
     } else {

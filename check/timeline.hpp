@@ -70,7 +70,7 @@ class Timeline {
   }
 
   /// `birth` is when the memory was made.
-  [[nodiscard]] Rival rival(Time access, Time birth) const {
+  [[nodiscard, gnu::always_inline]] Rival rival(Time access, Time birth) const {
     return access < settled_ ? Rival{} : find_rival(access, birth);
   }
 

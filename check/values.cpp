@@ -111,8 +111,9 @@ Marked Values::load(const Expr& expr, bool is_use, Emitter& out) {
       is_variable ? probe(*expr->variable(), out) : probe(expr->access(), expr->operands[0], expr->type, out);
   reader.is_use = is_use;
   if (const auto update = updates_.find(expr.get()); update != updates_.end()) {
-    reader.update = update->second;
-    reader.is_use = is_use && !update->second.empty();
+    reader.update = update->second.op;
+    reader.is_use = is_use && !reader.update.empty();
+    reader.precedes_write = update->second.always_stores;
   }
   const Expr mark =
       call_hook(hook::load, {ir::handle(&reader), address}, out, is_use ? Scalar::none : Scalar::i32);

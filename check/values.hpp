@@ -46,7 +46,7 @@ class Values {
   Probe& probe(const ir::Variable& variable, const Emitter& out);
 
   /// Says that a read that is yet to be instrumented is half of an update.
-  void note(const Update& update) { updates_[update.read] = update.op; }
+  void note(const Update& update) { updates_[update.read] = update; }
 
   bool is_folding = false;  ///< What is instrumented next has a thread's turn at a reduction.
 
@@ -62,7 +62,7 @@ class Values {
   State& state_;
   bool is_library_;
   std::map<ir::Variable*, ir::Variable*> marks_;
-  std::map<const ir::Node*, std::string_view> updates_;
+  std::map<const ir::Node*, Update> updates_;
   std::vector<Location> directives_;
 };
 
