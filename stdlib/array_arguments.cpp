@@ -227,6 +227,7 @@ data::View Arguments::view_of(const Array& array) {
     return {array.element, array.shape, readable(call_, array.runs.front(), run_bytes)};
   require_room(call_, array.bytes());
   std::string& copy = copies_.emplace_back();
+  copy.reserve(array.bytes());
   for (const Pointer run : array.runs) copy.append(readable(call_, run, run_bytes), run_bytes);
   return {array.element, array.shape, copy.data()};
 }
@@ -241,13 +242,17 @@ void Arguments::write(const Array& array, const std::function<void(char*)>& fill
     store_bytes(call_, array.runs[i], std::string_view(whole).substr(i * run_bytes, run_bytes));
 }
 
-void require_room(const Call& call, std::uint64_t bytes) {
+std::uint64_t room_left(const Call& call) {
   const std::uint64_t limit = call.thread->runtime().options().limits.memory;
-  const std::uint64_t used = call.thread->memory().used_bytes(runtime::Side::host);
-  if (limit == 0 || bytes <= limit - std::min(used, limit)) return;
+  return limit == 0 ? unlimited
+                    : limit - std::min(limit, call.thread->memory().used_bytes(runtime::Side::host));
+}
+
+void require_room(const Call& call, std::uint64_t bytes) {
+  if (bytes <= room_left(call)) return;
   throw Fault(Kind::out_of_memory, call.site->where,
-              "'{}' needs {} bytes to work in, and {} of the {} that the script may have are in use",
-              call.site->name, bytes, used, limit);
+              "'{}' needs {} bytes to work in, but the limit on memory leaves {}", call.site->name, bytes,
+              room_left(call));
 }
 
 }  // namespace accsh::stdlib

@@ -208,7 +208,8 @@ Shape shape_for(const Destination& destination, const data::CsvTable& table) {
 std::uint64_t load_csv(Call& call, Pointer path) {
   Arguments arguments(call);
   Destination destination(call, arguments, unlimited);
-  const data::CsvOptions options = take_csv_options(arguments);
+  data::CsvOptions options = take_csv_options(arguments);
+  options.spare_bytes = room_left(call);
   Shape shape;
   load_file(call, path, [&](InputFile& file) {
     const data::CsvTable table(file.read_all(), options,

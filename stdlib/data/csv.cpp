@@ -147,6 +147,7 @@ void CsvTable::check_comments() const {
   if (options_.comment_mark || !columns_.front().text) return;
   Records records(layout_.body, layout_.body_line, layout_.dialect);
   for (Record record; records.next(record);) {
+    poll_();
     if (!record.is_comment || record.fields.size() != layout_.width) continue;
     const auto agrees = [](const Field& field, const Column& column) {
       return !column.number || classify(field.text) != Cell::text;

@@ -273,8 +273,8 @@ class Top {
   [[nodiscard]] std::vector<std::vector<std::string>> headings_above(std::size_t first) const {
     std::vector<std::vector<std::string>> headings;
     const Row* data = first < rows_.size() ? rows_[first] : nullptr;
-    for (std::size_t i = first; i-- > 0 && fits(*rows_[i]) && headings.size() < most_headings;)
-      headings.insert(headings.begin(), names_in(*rows_[i], data));
+    for (std::size_t i = first; i > 0 && fits(*rows_[i - 1]) && headings.size() < most_headings; --i)
+      headings.insert(headings.begin(), names_in(*rows_[i - 1], data));
     // NumPy writes its header as a comment.
     if (headings.empty() && data != nullptr && data != sample_.rows.data() && data[-1].is_comment &&
         data[-1].cells.size() == width_ && data[-1].has_text()) {
@@ -323,7 +323,9 @@ Layout find_layout(std::string_view text, const CsvOptions& options) {
   const std::optional<char> announced = take_separator_line(text);
   if (announced) ++line;
 
-  Dialect dialect{.comment_marks = {"#", "% ", "//", "```"}};
+  constexpr std::uint64_t bytes_for_column = 512, most_columns = 1U << 22;
+  Dialect dialect{.comment_marks = {"#", "% ", "//", "```"},
+                  .most_fields = std::min(most_columns, options.spare_bytes / bytes_for_column)};
   if (options.comment_mark)
     dialect.comment_marks.assign(options.comment_mark->empty() ? 0 : 1, *options.comment_mark);
   const std::optional<char> separator = options.separator ? options.separator : announced;

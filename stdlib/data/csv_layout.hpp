@@ -19,6 +19,9 @@ struct CsvOptions {
   std::optional<std::uint64_t> footer_rows;
   bool fills_short_rows = false;
   std::vector<std::string> columns;  ///< Headings, or places from 1. None: all that hold numbers.
+
+  /// For what is kept of each column, which is far more than its text.
+  std::uint64_t spare_bytes = UINT64_MAX;
 };
 
 struct Layout {

@@ -11,9 +11,6 @@ namespace {
 
 constexpr std::size_t npos = std::string_view::npos;
 
-/// What is kept for a column is far larger than its text, so their number needs a bound of its own.
-constexpr std::size_t most_fields = 1U << 22;
-
 bool ends_line(char letter) { return letter == '\n' || letter == '\r'; }
 
 std::size_t length_until(std::string_view text, const auto& is_end) {
@@ -94,8 +91,10 @@ void Records::split(std::string_view& text, Record& record) {
   for (;;) {
     skip_padding(text);
     if (is_spaced && (text.empty() || ends_line(text.front()) || take_comment_mark(text))) return;
-    if (record.fields.size() == most_fields)
-      throw Fault(Kind::file, {}, "line {} has more than {} fields", record.line, most_fields);
+    if (record.fields.size() == dialect_.most_fields) {
+      throw Fault(Kind::out_of_memory, {}, "line {} has more than the {} fields that there is room for",
+                  record.line, dialect_.most_fields);
+    }
     if (!text.starts_with('"') || !take_quoted(text, record)) take_plain(text, record);
     if (text.empty() || ends_line(text.front())) return;
     text.remove_prefix(1);

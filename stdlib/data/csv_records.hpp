@@ -33,6 +33,7 @@ struct Dialect {
 
   char separator = ',';
   std::vector<std::string> comment_marks;
+  std::size_t most_fields = SIZE_MAX;
 };
 
 class Records {

@@ -56,7 +56,7 @@ Colour from_oklab(double lightness, double chroma, double degrees) {
 }  // namespace
 
 Scale::Scale(std::span<const data::View> arrays, const ScaleOptions& options, double margin)
-    : low_(INFINITY), high_(-INFINITY), is_logarithmic_(options.is_logarithmic) {
+    : low_(DBL_MAX), high_(-DBL_MAX), is_logarithmic_(options.is_logarithmic) {
   for (const data::View& array : arrays) {
     for (std::uint64_t i = 0, count = data::count_of(array.shape); i < count; ++i) {
       const double position = position_of(array.real_at(i));

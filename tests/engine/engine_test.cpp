@@ -157,8 +157,9 @@ TEST_CASE("data files and pictures obey the sandbox and the limit on memory") {
   CHECK(std::filesystem::file_size(path) == 4);
 
   Engine({.sandboxed = false}).eval(call("accsh_save_npy", "a"));
+  const std::string wide = folder.write("wide", std::string(100'000, ',') + "1");
   for (const std::string& source : {call("accsh_load_npy", "&p"), call("accsh_save_image", "a"),
-                                    std::string("double* p; accsh_load_csv(\"/dev/zero\", &p);")}) {
+                                    "double* p; accsh_load_csv(\"" + wide + "\", &p);"}) {
     accsh::Options options{.sandboxed = false};
     options.memory_limit = 4 << 20;
     Engine limited(options);

@@ -23,6 +23,13 @@ class Arrays(CommandTest):
             output = self.accsh("--host", host, "-e", SETUP + code).stdout
             self.assertEqual(output.split("-\n")[:-1], list(shapes.values()))
 
+    def test_a_parameter_has_the_shape_of_its_allocation(self) -> None:
+        code = """void show(int m, int a[][m]) { accsh_save_csv("/dev/stdout", a); }
+                  void make(void) { int a[2][3] = {1, 2, 3, 4, 5, 6}; show(3, a); }
+                  make(); make();"""
+        for host in "interp", "native":
+            self.assertEqual(self.accsh("--host", host, "-e", code).stdout, WHOLE * 2)
+
     def test_places_to_load_into(self) -> None:
         code = """double big[3][4] = {0}, (*triples)[3], one; long extents[2]; unsigned char count;
                   accsh_load_npy("a.npy", big, 2, 3);
@@ -38,7 +45,8 @@ class Arrays(CommandTest):
     def test_check_sees_what_is_read_and_written(self) -> None:
         kernel = "#pragma acc parallel loop present(a)\nfor (int k = 0; k < 3; k++) a[0][k] += 1;\n"
         start = SETUP + "#pragma acc enter data copyin(a)\n"
-        self.assertIn("[stale-host]", self.accsh("--check", "-e", f'{start}{kernel}accsh_plot(0, a);', status=FAULT).stderr)
+        plot = "accsh_plot(NULL, a);"
+        self.assertIn("[stale-host]", self.accsh("--check", "-e", start + kernel + plot, status=FAULT).stderr)
         load = 'accsh_save_npy("b.npy", table, 2, 3); accsh_load_npy("b.npy", a);\n'
         self.assertIn("[stale-device]", self.accsh("--check", "-e", start + load + kernel, status=FAULT).stderr)
 

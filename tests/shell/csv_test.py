@@ -1,5 +1,6 @@
 """CSV files as programs and people save them: the values that come of each, or the message."""
 
+import re
 import unittest
 
 from command import FAULT, CommandTest
@@ -53,7 +54,7 @@ SAME_TABLE = [
 ]
 
 # The text, options, and the values or the words of the message.
-CASES = [
+CASES: list[tuple[str, list[str], str]] = [
     ("x\n1\n2\n", [], "1 | 2"),
     ('Report\n""\nx\n1\n', ["column=x"], "1"),
     ("x\nabout 1.5\n2\n3\n", [], "line 2, column 'x' is 'about 1.5'"),
@@ -144,14 +145,15 @@ class Csv(CommandTest):
         answers = self.load_all([(text.encode(), options) for text, options, _ in CASES])
         for (text, options, expected), answer in zip(CASES, answers):
             with self.subTest(text, options=options):
-                if "error: cannot load" in answer and any(len(word) > 3 and word.isalpha() for word in expected.split()):
+                if re.search("[a-z]{4}", expected):
                     self.assertIn(expected, answer)
                 else:
                     self.assertEqual(answer, expected)
 
     def test_what_decides_may_come_late(self) -> None:
         (self.folder / "a.csv").write_text("x;y\n" + "1.250;1\n" * 3000 + "2,5;2\n")
-        code = 'float *x; short *y; int n; accsh_load_csv("a.csv", &x, &y, &n); printf("%d %g %d", n, x[0], y[3000]);'
+        code = """float *x; short *y; int n;
+                  accsh_load_csv("a.csv", &x, &y, &n); printf("%d %g %d", n, x[0], y[3000]);"""
         self.assertEqual(self.accsh("-e", code).stdout, "3001 1250 2")
 
     def test_integers_are_exact(self) -> None:

@@ -60,8 +60,8 @@ class Npy(CommandTest):
                 numpy.testing.assert_array_equal(copy.imag, array.astype(wanted).imag)
 
     def test_every_type_in_every_order(self) -> None:
-        self.check_copies([(arrange(edge_values(code).astype(ends + code).reshape(2, 3, 4)), code)
-                           for code in TYPES for ends in "<>" for arrange in (numpy.asarray, numpy.asfortranarray)])
+        self.check_copies([(edge_values(code).astype(ends + code).reshape(2, 3, 4).copy(order), code)
+                           for code in TYPES for ends in "<>" for order in "CF"])
 
     def test_later_versions(self) -> None:
         for version in (2, 0), (3, 0):
@@ -72,7 +72,8 @@ class Npy(CommandTest):
                           [(numpy.zeros(shape), "f4") for shape in [(0,), (3, 0), (0, 2, 5)]])
 
     def test_every_type_converts_to_every_other(self) -> None:
-        self.check_copies([(numpy.array([0, 1], given), wanted) for given in TYPES if given[0] != "c" for wanted in TYPES] +
+        self.check_copies([(numpy.array([0, 1], given), wanted)
+                           for given in TYPES if given[0] != "c" for wanted in TYPES] +
                           [(numpy.array([0.1, 1e-60, numpy.nan]), "f4"), (edge_values("c8"), "c16")])
 
     def test_every_half(self) -> None:
@@ -101,7 +102,8 @@ class Npy(CommandTest):
         self.run_code(code)
         for name in TYPES:
             for index in range(len(styles)):
-                self.assertEqual(repr(list(numpy.load(self.folder / f"{name}.{index}").flat)), repr(list(edge_values(name))))
+                copy = numpy.load(self.folder / f"{name}.{index}")
+                self.assertEqual(repr(list(copy.flat)), repr(list(edge_values(name))))
 
     def test_a_value_that_cannot_be_held(self) -> None:
         for value, wanted in [(2.5, "i4"), (numpy.nan, "i8"), (-1, "u8"), (128, "i1"), (2, "b1"), (1e39, "f4"),
@@ -119,7 +121,8 @@ class Npy(CommandTest):
             (b"\x93NUMPY\x02\x00\xff\xff\xff\xff", "claims"), (file_with(header())[:20], "within its header"),
             (file_with(header(), bytes(15)), "needs 16 bytes, but only 15"), (file_with("{}"), "'descr'"),
             (file_with(header(shape="(1000000000000,)")), "cut short"), (file_with(header(shape="(-1,)")), "an extent"),
-            (file_with(header(shape=str((2**32, 2**32)))), "no array has"), (file_with(header(shape=str((1,) * 65))), "axes"),
+            (file_with(header(shape=str((2**32, 2**32)))), "no array has"),
+            (file_with(header(shape=str((1,) * 65))), "axes"),
             (file_with(header("'|O'")), "no number"), (file_with(header("'<U8'")), "no number"),
             (file_with(header("'<M8[s]'")), "no number"), (file_with(header("[('x', '<f8')]")), "records"),
         ]:

@@ -37,7 +37,8 @@ class Pictures(CommandTest):
             self.assertAlmostEqual(lighter - darker, 0.087, delta=0.02)
 
     def test_values_that_have_no_place_on_the_scale(self) -> None:
-        [row] = self.draw('double a[1][5] = {NAN, -INFINITY, -DBL_MAX, DBL_MAX, INFINITY}; accsh_save_image("a.png", a);')
+        [row] = self.draw("""double a[1][5] = {NAN, -INFINITY, -DBL_MAX, DBL_MAX, INFINITY};
+                             accsh_save_image("a.png", a);""")
         self.assertEqual((row[0], row[1], row[3]), (GREY, row[2], row[4]))
         self.assertLess(luminance(row[2]), 0.05)
         self.assertGreater(luminance(row[3]), 0.8)
@@ -61,7 +62,8 @@ class Pictures(CommandTest):
             ("0, 0.93", "", "0.8 0.6 0.4 0.2 0"), ("-7, 31", "", "30 20 10 0"), ("5, 5", "", "5.4 5.2 5.0 4.8 4.6"),
             ("0, 0", "", "1.0 0.5 0 -0.5 -1.0"), ("NAN, INFINITY", "", "1.0 0.5 0 -0.5 -1.0"),
             ("0, 2.4e-7", "", "2.0e-7 1.5e-7 1.0e-7 5e-8 0"), ("-DBL_MAX, DBL_MAX", "", "1e308 0 -1e308"),
-            ("1e-3, 10", ', "scale=log"', "1e1 1e0 1e-1 1e-2 1e-3"), ("-1e300, 1e300", ', "min=0", "max=3"', "3.0 2.5 2.0 1.5 1.0 0.5 0"),
+            ("1e-3, 10", ', "scale=log"', "1e1 1e0 1e-1 1e-2 1e-3"),
+            ("-1e300, 1e300", ', "min=0", "max=3"', "3.0 2.5 2.0 1.5 1.0 0.5 0"),
         ]:
             with self.subTest(values):
                 text = self.accsh("-e", f"double a[] = {{{values}}}; accsh_plot(NULL, a{options});").stdout
@@ -111,7 +113,8 @@ class Progress(CommandTest):
 
     def test_it_makes_way_for_messages(self) -> None:
         self.assertRegex(self.screen_after("if (i == 5) i /= i - 5")[0], r"^<command line>\S+ error: .*\[division\]$")
-        self.assertRegex(self.screen_after('int u; if (i == 5) printf("%d\\n", u)', "--check")[0], r"\[uninitialized\]$")
+        unset = 'int u; if (i == 5) printf("%d\\n", u)'
+        self.assertRegex(self.screen_after(unset, "--check")[0], r"\[uninitialized\]$")
         self.assertNotEqual(self.screen_after('\n#pragma acc serial\ni = i', "--notify"), [""])
 
     def test_it_shows_only_on_a_terminal(self) -> None:

@@ -59,7 +59,8 @@ class Saving(CommandTest):
     def test_places_that_cannot_be_written(self) -> None:
         (self.folder / "loop").symlink_to("loop")
         for path, cause in ("absent/a", "No such file"), (".", "Is a directory"), ("loop", "Too many levels"):
-            self.assertIn(f"cannot save '{path}': {cause}", self.accsh("-e", saving(SAVES[0], path), status=FAULT).stderr)
+            result = self.accsh("-e", saving(SAVES[0], path), status=FAULT)
+            self.assertIn(f"cannot save '{path}': {cause}", result.stderr)
 
     def test_the_examples_of_the_docs(self) -> None:
         examples = re.findall(r"```c\n(.*?)```", (ROOT / "docs" / "data.md").read_text(encoding="utf-8"), re.DOTALL)
