@@ -21,6 +21,10 @@ void Checker::begin_gang(const runtime::Gang& gang) {
   state_->inspector.timeline.begin_gang((z * gang.count[1] + y) * gang.count[0] + x);
 }
 
+void Checker::trust(const runtime::Allocation& object) {
+  if (object.size != 0) state_->inspector.shadow_of(object).set_mark(0, object.size, clean);
+}
+
 Tally Checker::conclude() {
   Findings& findings = state_->inspector.findings;
   findings.flush();

@@ -33,6 +33,9 @@ class Checker {
   /// To be called before each gang of a launch.
   void begin_gang(const runtime::Gang& gang);
 
+  /// Native code may write any of this from now on, unseen: so none of it counts as unset or stale.
+  void trust(const runtime::Allocation& object);
+
   /// Reports the warnings that it has held back, and counts all findings so far.
   Tally conclude();
 

@@ -28,7 +28,7 @@ install(FILES ${packaging}/accsh.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-
 install(FILES README.md LICENSE ${packaging}/NOTICE TYPE DOC)
 install(DIRECTORY docs samples TYPE DOC)
 foreach(part llvm-${ACCSH_LLVM_MAJOR}-dev libfmt-dev tao-pegtl-dev libcli11-dev nlohmann-json3-dev
-             libedit-dev libncurses-dev libbsd-dev libmd-dev libstb-dev fonts-dejavu-core)
+             libedit-dev libncurses-dev libbsd-dev libmd-dev libffi-dev libstb-dev fonts-dejavu-core)
   install(FILES /usr/share/doc/${part}/copyright DESTINATION ${CMAKE_INSTALL_DOCDIR}/licenses RENAME ${part} OPTIONAL)
 endforeach()
 if(ACCSH_EMBEDS_LIBDEVICE)

@@ -195,7 +195,9 @@ Options options_of(const accsh_options* given) {
           .on_output = forward_to(options.on_output),
           .on_error_output = forward_to(options.on_error_output),
           .on_warning = forward_to(options.on_warning),
-          .on_event = event_callback_of(options)};
+          .on_event = event_callback_of(options),
+          .libraries = strings_of(options.libraries),
+          .library_paths = strings_of(options.library_paths)};
 }
 
 detail::Callback adapt(const std::vector<Passage>& signature, accsh_callback callback, void* context) {

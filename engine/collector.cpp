@@ -4,7 +4,9 @@
 #include <cstring>
 #include <unordered_map>
 
+#include "ir/function_at.hpp"
 #include "runtime/offload.hpp"
+#include "stdlib/native/bridge.hpp"
 
 namespace accsh::engine {
 namespace {
@@ -20,13 +22,6 @@ constexpr std::uint64_t weight_of_character = 8;
 // A collection reads all that lives, so it waits for garbage in proportion.
 constexpr std::uint64_t least_garbage = 512 << 10;
 constexpr std::uint64_t live_bytes_for_one_of_garbage = 32;
-
-/// Null unless the address is that of one of the program's functions.
-const ir::Function* function_at(const ir::Program& program, Address address) {
-  const std::uint64_t index = (address - function_address(0)) / (function_address(1) - function_address(0));
-  return index < program.functions.size() && !program.functions[index]->is_outlined ? program.functions[index]
-                                                                                    : nullptr;
-}
 
 /// Marks the functions and globals whose addresses lie in the script's memory. Any aligned word may be one.
 class Scan {
@@ -119,6 +114,9 @@ void Collector::mark_roots(ir::Tracer& tracer) {
   for (const stdlib::ExitHandler& handler : library_.exit_handlers()) {
     tracer.mark(function_at(compiler_.program(), handler.function));
     tracer.mark(handler.site);
+  }
+  if (natives_ != nullptr) {
+    for (const std::uint32_t index : natives_->callbacks()) tracer.mark(compiler_.program().functions[index]);
   }
   tracer.finish();
 }

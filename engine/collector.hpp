@@ -6,6 +6,10 @@
 #include "engine/back_ends.hpp"
 #include "engine/compiler.hpp"
 
+namespace accsh::stdlib::native {
+class Bridge;
+}
+
 namespace accsh::engine {
 
 /// Marks and sweeps the IR. What has a name lives, and so does a function or a global that the script's
@@ -14,8 +18,13 @@ namespace accsh::engine {
 class Collector {
  public:
   Collector(Sources& sources, Compiler& compiler, BackEnds& back_ends, runtime::Runtime& runtime,
-            const stdlib::Library& library)
-      : sources_(sources), compiler_(compiler), back_ends_(back_ends), runtime_(runtime), library_(library) {}
+            const stdlib::Library& library, stdlib::native::Bridge* natives)
+      : sources_(sources),
+        compiler_(compiler),
+        back_ends_(back_ends),
+        runtime_(runtime),
+        library_(library),
+        natives_(natives) {}
 
   /// Whether the engine has grown enough to repay a collection.
   [[nodiscard]] bool is_due();
@@ -34,6 +43,7 @@ class Collector {
   BackEnds& back_ends_;
   runtime::Runtime& runtime_;
   const stdlib::Library& library_;
+  stdlib::native::Bridge* natives_;
   std::uint64_t least_weight_ = 0;  ///< Since the last collection.
 };
 

@@ -27,15 +27,15 @@ int follower_rank() {
   return rank.shares_command ? rank.number : 0;
 }
 
-Compiler::Compiler(Sources& sources, const stdlib::Library& library, const Options& options,
-                   const Instruments& instruments, std::function<bool()> is_for_gpu)
+Compiler::Compiler(Sources& sources, const stdlib::Library& library, ir::NativeLinker* natives,
+                   const Options& options, const Instruments& instruments, std::function<bool()> is_for_gpu)
     : sources_(sources),
       library_(library),
       options_(options),
       instruments_(instruments),
       files_(!permissions_of(options).files, options.include_paths),
       reader_(make_reader()),
-      analyzer_(program_, library),
+      analyzer_(program_, library, natives),
       planner_(program_, library,
                {.strict = options.strict,
                 .is_whole_program = instruments.is_one_run,
@@ -144,9 +144,9 @@ std::optional<Compiled> Compiler::translate(Job& job, std::span<const sema::Inpu
   remarks_.insert(remarks_.end(), job.remarks.begin(), job.remarks.end());
   start_ups_.insert(start_ups_.end(), addition->start_up.begin(), addition->start_up.end());
   const ir::Function* main = analyzer_.find_function("main");
-  return Compiled{std::move(addition->start_up),
-                  std::ranges::count(addition->defined, main) != 0 ? main : nullptr,
-                  std::move(addition->globals), std::move(addition->reinitialized)};
+  return Compiled{
+      std::move(addition->start_up), std::ranges::count(addition->defined, main) != 0 ? main : nullptr,
+      std::move(addition->globals), std::move(addition->reinitialized), std::move(addition->natives)};
 }
 
 void Compiler::roll_back() {

@@ -19,9 +19,10 @@ namespace accsh::engine {
 /// What a compilation leaves to be run.
 struct Compiled {
   std::vector<ir::Function*> start_up;
-  const ir::Function* main = nullptr;        ///< Only if this compilation defined it.
-  std::vector<ir::Variable*> globals;        ///< Those that have no memory yet.
-  std::vector<ir::Variable*> reinitialized;  ///< Older ones that get a new initial value.
+  const ir::Function* main = nullptr;         ///< Only if this compilation defined it.
+  std::vector<ir::Variable*> globals;         ///< Those that have no memory yet.
+  std::vector<ir::Variable*> reinitialized;   ///< Older ones that get a new initial value.
+  std::vector<sema::NativeVariable> natives;  ///< Those of `globals` whose memory a native library has.
 };
 
 /// What came of compiling an entry of the REPL. There is nothing to run if the reply wants more.
@@ -33,8 +34,8 @@ struct CompiledEntry {
 /// Its members throw `Error`, and then leave the program meaning what it meant.
 class Compiler {
  public:
-  Compiler(Sources& sources, const stdlib::Library& library, const Options& options,
-           const Instruments& instruments, std::function<bool()> is_for_gpu);
+  Compiler(Sources& sources, const stdlib::Library& library, ir::NativeLinker* natives,
+           const Options& options, const Instruments& instruments, std::function<bool()> is_for_gpu);
 
   /// The last source goes on in the scope that lasts; each of the others has its own.
   Compiled compile(std::span<const Source> sources);

@@ -128,6 +128,8 @@ std::string Tooling::emit(std::span<const Source> sources, const Emission& emiss
 
 FindingCount Tooling::conclude_check() { return session_->conclude_check(); }
 
+bool Tooling::prepare_full_exit() { return session_->prepare_full_exit(); }
+
 std::string Tooling::profile() const { return session_->profile(); }
 
 }  // namespace engine

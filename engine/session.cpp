@@ -4,6 +4,7 @@
 
 #include "runtime/offload.hpp"
 #include "runtime/rank.hpp"
+#include "stdlib/native/bridge.hpp"
 
 namespace accsh::engine {
 namespace {
@@ -72,10 +73,11 @@ Session::Session(Options options, Instruments instruments)
       checker_(make_checker()),
       library_(std::in_place, *runtime_, library_options(options_)),
       thread_(std::in_place, *runtime_),
-      compiler_(sources_, *library_, options_, instruments_,
+      natives_(open_libraries()),
+      compiler_(sources_, *library_, natives_.get(), options_, instruments_,
                 [this] { return runtime_->offload().resolve() == runtime::DeviceChoice::gpu; }),
       back_ends_(compiler_.program(), *runtime_, options_, instruments_.emulator != nullptr, checker_.get()),
-      collector_(sources_, compiler_, back_ends_, *runtime_, *library_) {
+      collector_(sources_, compiler_, back_ends_, *runtime_, *library_, natives_.get()) {
   compiler_.on_idle = [this] {
     if (collector_.is_due()) collect_garbage();
   };
@@ -83,6 +85,7 @@ Session::Session(Options options, Instruments instruments)
   hide_progress_before(instruments_.on_info, library_);
   runtime_->functions = &back_ends_;
   runtime_->kernels = &back_ends_;
+  if (natives_ != nullptr) natives_->program = &compiler_.program();
   // Devices start when a region needs one, but a demand that cannot be met should not go unseen.
   if (runtime_->offload().choice() == runtime::DeviceChoice::gpu) runtime_->offload().resolve();
 }
@@ -114,6 +117,25 @@ std::unique_ptr<check::Checker> Session::make_checker() {
   });
 }
 
+std::unique_ptr<stdlib::native::Bridge> Session::open_libraries() {
+  if (options_.libraries.empty()) return nullptr;
+  if (!permissions_of(options_).native_libraries) {
+    throw Fault(Kind::usage, {},
+                "a sandbox cannot load the library '{}'; allow native libraries, or leave it out",
+                options_.libraries.front());
+  }
+  stdlib::native::Reach::Expose expose;
+  if (checker_ != nullptr) expose = std::bind_front(&check::Checker::trust, checker_.get());
+  return std::make_unique<stdlib::native::Bridge>(
+      stdlib::native::SharedLibraries(options_.libraries, options_.library_paths), std::move(expose));
+}
+
+bool Session::prepare_full_exit() {
+  if (natives_ == nullptr || !natives_->libraries().has_third_party()) return false;
+  runtime_->offload().finish_starting();
+  return true;
+}
+
 FindingCount Session::conclude_check() {
   const check::Tally tally = checker_ != nullptr ? checker_->conclude() : check::Tally{};
   return {tally.errors, tally.warnings};
@@ -138,6 +160,7 @@ int Session::finish(int status) {
   const std::optional<int> exited = run_script_code([&] {
     status = library_->finish(*thread_, status);
     runtime_->offload().finish();
+    if (natives_ != nullptr) natives_->finish();
   });
   library_->hide_progress();
   return exited.value_or(status);
@@ -180,6 +203,14 @@ void Session::make_globals(const Compiled& compiled) {
       runtime_->define_global(global->index, global->size, global->align,
                               runtime_->site(global->where, global->name), global->image,
                               global->is_read_only);
+    }
+    for (const auto& [global, address] : compiled.natives) {
+      runtime_->end_global(global->index);
+      runtime_->global(global->index) =
+          runtime_->memory()
+              .adopt(reinterpret_cast<void*>(address), global->size, !global->is_read_only,
+                     runtime_->site(global->where, global->name))
+              .pointer();
     }
   } catch (...) {
     for (const ir::Variable* global : compiled.globals) runtime_->end_global(global->index);

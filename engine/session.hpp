@@ -83,8 +83,12 @@ class Session {
 
   FindingCount conclude_check();
 
+  /// See `Tooling`.
+  [[nodiscard]] bool prepare_full_exit();
+
  private:
   [[nodiscard]] std::unique_ptr<check::Checker> make_checker();
+  [[nodiscard]] std::unique_ptr<stdlib::native::Bridge> open_libraries();
   [[nodiscard]] runtime::RuntimeOptions runtime_options();
   void make_globals(const Compiled& compiled);
   int call_main(const ir::Function& main);
@@ -101,6 +105,7 @@ class Session {
   std::unique_ptr<check::Checker> checker_;
   std::optional<stdlib::Library> library_;
   std::optional<runtime::Thread> thread_;
+  std::unique_ptr<stdlib::native::Bridge> natives_;  ///< Null unless the options name a library.
   Compiler compiler_;
   BackEnds back_ends_;
   Collector collector_;

@@ -147,6 +147,10 @@ class Tooling {
   /// Reports the warnings that `--check` holds back until the end.
   FindingCount conclude_check();
 
+  /// Whether the process must end by `exit`, as a native library may flush its files there. Then nothing of
+  /// the engine's is left starting.
+  [[nodiscard]] bool prepare_full_exit();
+
  private:
   std::unique_ptr<Session> session_;
   bool has_unused_main_ = false;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/native.hpp"
 #include "plan/effects.hpp"
 
 namespace accsh::plan {
@@ -27,11 +28,16 @@ std::vector<const ir::Call*> find_call(const Block& code, FunctionSet& seen,
   return chain;
 }
 
+bool calls_builtin(const ir::Call& call, std::string_view name) {
+  return call.builtin != nullptr && call.builtin->name == name;
+}
+
 std::vector<const ir::Call*> find_host_call(const Block& code) {
   FunctionSet seen;
   return find_call(code, seen, [](const ir::Call& call) {
     if (call.function != nullptr) return !device_version(*call.function).is_defined;
-    return call.builtin != nullptr && call.builtin->kind == ir::Builtin::Kind::host;
+    return call.builtin != nullptr && call.builtin->kind == ir::Builtin::Kind::host &&
+           !calls_builtin(call, ir::native_call::through_pointer);
   });
 }
 
@@ -119,16 +125,30 @@ void require_device_code(const Block& code) {
   while (chain.size() > 1 && chain[1]->function->is_library) chain.erase(chain.begin());
   if (chain.empty()) return;
   const ir::Call& call = *chain[0];
-  const bool is_undefined = call.function != nullptr && !call.function->is_library;
+  std::string_view reason = "it uses the host's state; call it before the region and pass the results in";
+  if (call.function != nullptr && !call.function->is_library) reason = "it has no definition";
+  if (calls_builtin(call, ir::native_call::direct))
+    reason =
+        "a native library has only host code; call it outside, under 'host_data' if it takes device arrays";
   Fault fault(Kind::no_device_code, call.site->where, "'{}' cannot be called in a compute region: {}",
-              call.site->name,
-              is_undefined ? "it has no definition"
-                           : "it uses the host's state; call it before the region and pass the results in");
+              call.site->name, reason);
   for (std::size_t k = 1; k < chain.size(); ++k) {
     fault.diagnostic.note(chain[k]->site->where, "reached through this call of '{}'",
                           chain[k]->function->name);
   }
   throw std::move(fault);
+}
+
+void drop_native_calls(Block& code, ir::Arena& arena) {
+  const auto is_native = [](const Stmt& stmt) {
+    return stmt.is<ir::Call>() && calls_builtin(*stmt.as<ir::Call>(), ir::native_call::through_pointer);
+  };
+  expand(code, arena, [&](Stmt& stmt, Emitter& out) {
+    auto* choice = stmt.as<ir::If>();
+    if (choice == nullptr || std::ranges::none_of(choice->then, is_native))
+      return out.append(std::move(stmt));
+    out.append(std::move(choice->otherwise));
+  });
 }
 
 VariableList globals_of_callees(const Block& code) {
@@ -146,9 +166,7 @@ bool has_parallel_loops(const Block& body) {
 
 bool may_free(const Block& code) {
   FunctionSet seen;
-  const auto is_free = [](const ir::Call& call) {
-    return call.builtin != nullptr && call.builtin->name == "free";
-  };
+  const auto is_free = [](const ir::Call& call) { return calls_builtin(call, "free"); };
   return !find_call(code, seen, is_free).empty();
 }
 

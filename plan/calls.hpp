@@ -11,6 +11,9 @@ const ir::Function& device_version(const ir::Function& function);
 /// Throws a `no-device-code` error if the code, or a function that it calls, uses the host's state.
 void require_device_code(const Block& code);
 
+/// Leaves each call through a pointer only its way to the script's functions: see ir/native.hpp.
+void drop_native_calls(Block& code, ir::Arena& arena);
+
 /// The globals of the functions that `code` calls, at any depth.
 VariableList globals_of_callees(const Block& code);
 

@@ -174,6 +174,7 @@ class DeviceCode {
   void prepare(Block& body, const Setting& setting, std::uint32_t& label_count) {
     ir::Arena& arena = context_.arena();
     dissolve_constructs(body, arena);
+    drop_native_calls(body, arena);
     body = LoopReader(context_, setting, body).block(body);
     expand(body, arena, [&](Stmt& stmt, Emitter& out) {
       const auto* call = stmt.as<ir::Call>();

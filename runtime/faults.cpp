@@ -37,7 +37,10 @@ Fault ended_fault(const FailedAccess& access, const Allocation& allocation) {
   if (allocation.origin == Origin::local) reason = "it points to a local variable whose life has ended";
   if (allocation.origin == Origin::device)
     reason = "its device memory was released; keep it until its last use";
-  if (allocation.origin == Origin::foreign) reason = "the host program has taken its memory back";
+  if (allocation.origin == Origin::foreign) {
+    reason = allocation.site != nullptr ? "its adoption has ended, or a later one has taken its place"
+                                        : "the host program has taken its memory back";
+  }
   Fault fault(Kind::use_after_free, access.site.where, "{} through '{}', but {}", access.verb(),
               access.site.name, reason);
   if (allocation.origin == Origin::heap && allocation.freed_at != nullptr) {
@@ -94,12 +97,11 @@ Fault wild_fault(const FailedAccess& access) {
             "{} through '{}', which is a null pointer; make it point to an object first", access.verb(),
             access.site.name};
   }
-  return {Kind::bounds,
-          access.site.where,
-          "{} through '{}' at the address {:#x}, which belongs to no object; check how the pointer was set",
-          access.verb(),
-          access.site.name,
-          access.pointer.address};
+  return Fault(Kind::bounds, access.site.where,
+               "{} through '{}' at the address {:#x}, which belongs to no object; check how the pointer was "
+               "set",
+               access.verb(), access.site.name, access.pointer.address)
+      .note({}, "a native library's memory can be used after accsh_adopt or accsh_adopt_string");
 }
 
 Fault kernel_fault(const Memory& memory, const FailedAccess& access) {

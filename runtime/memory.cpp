@@ -49,7 +49,7 @@ std::string_view describe(Origin origin) {
   switch (origin) {
     case Origin::local: return "a local variable";
     case Origin::global: return "a static variable or a literal";
-    case Origin::foreign: return "memory of the host program";
+    case Origin::foreign: return "memory of the host program or of a native library";
     default: return "memory of the library";
   }
 }
@@ -261,7 +261,7 @@ Allocation& Memory::heap_allocation(Pointer pointer, const Site& site) const {
     throw Fault(
         Kind::bad_free, site.where,
         "'{}' was given the address {:#x}, which did not come from malloc; device memory is released by "
-        "acc_free",
+        "acc_free, and a native library's must be given to accsh_adopt first",
         site.name, pointer.address);
   }
   if (allocation->origin != Origin::heap) {

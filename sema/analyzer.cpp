@@ -5,6 +5,7 @@
 #include "sema/declarations.hpp"
 #include "sema/link_checks.hpp"
 #include "sema/linker.hpp"
+#include "sema/native.hpp"
 #include "sema/redefinition.hpp"
 #include "sema/routines.hpp"
 #include "sema/statements.hpp"
@@ -121,8 +122,8 @@ struct Analyzer::State {
   Tables tables;  ///< As they were before the last `analyze`.
 };
 
-Analyzer::Analyzer(ir::Program& program, const ir::Library& library)
-    : state_(new State{{program, library}}) {}
+Analyzer::Analyzer(ir::Program& program, const ir::Library& library, ir::NativeLinker* natives)
+    : state_(new State{{program, library, natives}}) {}
 
 Analyzer::~Analyzer() = default;
 
@@ -137,6 +138,7 @@ std::optional<Addition> Analyzer::analyze(std::span<const Input> inputs, Diagnos
   const auto is_sound = [&] { return diagnostics.error_count() == earlier_errors && !cx.has_given_up(); };
   Addition addition{.start_up = lower_units(cx, inputs)};
   if (is_sound()) state_->report_host_names_defined();
+  if (is_sound()) addition.natives = link_natives(cx);
   if (is_sound()) report_undefined(cx);
   if (is_sound()) fit_calls(cx);
   if (!is_sound()) {

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "grammar/syntax.hpp"
+#include "ir/native.hpp"
 #include "ir/tracer.hpp"
 #include "support/diagnostic.hpp"
 
@@ -24,6 +25,12 @@ struct Input {
   bool continues = true;
 };
 
+/// A global whose memory a native library has.
+struct NativeVariable {
+  ir::Variable* variable = nullptr;
+  std::uint64_t address = 0;
+};
+
 /// What one call added to the program, or changed in it.
 struct Addition {
   /// To be called once each, in this order, when the new globals exist. They take and return nothing.
@@ -32,6 +39,7 @@ struct Addition {
   std::vector<ir::Function*> defined;        ///< Each function that got a body, the start-up functions too.
   std::vector<ir::Variable*> globals;        ///< Those that are new.
   std::vector<ir::Variable*> reinitialized;  ///< Older globals that the start-up functions give a new value.
+  std::vector<NativeVariable> natives;       ///< They are among `globals` too.
 
   /// An older function has a new body under its old index, or an older name stands for something else.
   bool redefines = false;
@@ -50,7 +58,8 @@ bool is_about_missing_definition(const Diagnostic& error);
 /// only declared; no code names those.
 class Analyzer {
  public:
-  Analyzer(ir::Program& program, const ir::Library& library);
+  /// `natives` is null if the program has no native libraries.
+  Analyzer(ir::Program& program, const ir::Library& library, ir::NativeLinker* natives);
   ~Analyzer();
   Analyzer(const Analyzer&) = delete;
   Analyzer& operator=(const Analyzer&) = delete;

@@ -7,6 +7,7 @@
 #include "sema/expressions.hpp"
 #include "sema/intrinsics.hpp"
 #include "sema/linker.hpp"
+#include "sema/native.hpp"
 #include "sema/typed_calls.hpp"
 
 namespace accsh::sema {
@@ -152,8 +153,12 @@ Operand call_function(Context& cx, const Callee& callee, std::span<const Value> 
   for (const Value& argument : arguments.first(named)) call.arguments.push_back(argument.expr);
   if (callee.type->is_variadic) call.arguments.push_back(pack_variadic(cx, arguments.subspan(named)));
 
-  if (callee.function) cx.pending.assumptions[callee.site] = callee.type;
-  cx.out().emit(std::move(call));
+  if (callee.function) {
+    cx.pending.assumptions[callee.site] = callee.type;
+    cx.out().emit(std::move(call));
+  } else {
+    emit_pointer_call(cx, std::move(call), type, arguments);
+  }
   return result;
 }
 
@@ -177,6 +182,15 @@ Operand lower_block_operation(Context& cx, const Callee& callee, const grammar::
     cx.out().emit(ir::Copy{to, arguments[1].expr, size, access(0), access(1)});
   }
   return is_pointer(callee.type->element) ? rvalue(callee.type->element, to) : nothing(cx);
+}
+
+/// A pointer in a register has its bounds with it, so the variable that is adopted gets the new ones.
+Operand lower_adoption(Context& cx, const Callee& callee, const std::vector<Value>& arguments) {
+  Operand adopted = emit_call(cx, callee, arguments, Use::value);
+  const ir::Expr& given = arguments[0].expr;
+  if (given->op == ir::Op::read && !given->variable()->in_memory() && is_pointer(adopted.type))
+    cx.out().emit(ir::Assign{given->variable(), adopted.expr});
+  return adopted;
 }
 
 }  // namespace
@@ -207,6 +221,7 @@ Operand lower_call(Context& cx, const grammar::Call& call, const grammar::Expr& 
   if (name == "memcpy" || name == "memmove" || name == "memset") {
     return lower_block_operation(cx, callee, call, arguments, use);
   }
+  if (name == "accsh_adopt" || name == "accsh_adopt_string") return lower_adoption(cx, callee, arguments);
   return emit_call(cx, callee, arguments, use);
 }
 

@@ -6,6 +6,7 @@
 #include <optional>
 #include <set>
 
+#include "ir/native.hpp"
 #include "sema/emitter.hpp"
 #include "sema/jumps.hpp"
 #include "sema/scopes.hpp"
@@ -128,8 +129,8 @@ struct UnitState {
 };
 
 struct Context {
-  Context(ir::Program& built, const ir::Library& builtins)
-      : program(built), library(builtins), types(built.arena) {}
+  Context(ir::Program& built, const ir::Library& builtins, ir::NativeLinker* linker)
+      : program(built), library(builtins), natives(linker), types(built.arena) {}
 
   [[nodiscard]] Emitter& out() const { return frame->out; }
   const Site* site(Location where, std::string name) {
@@ -160,6 +161,7 @@ struct Context {
 
   ir::Program& program;
   const ir::Library& library;
+  ir::NativeLinker* natives;  ///< May be null.
   TypeTable types;
   Tables tables;
   std::uint32_t generation = 0;

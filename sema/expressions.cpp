@@ -10,6 +10,7 @@
 #include "sema/initializers.hpp"
 #include "sema/intrinsics.hpp"
 #include "sema/linker.hpp"
+#include "sema/native.hpp"
 #include "sema/parts.hpp"
 #include "sema/sequencing.hpp"
 #include "sema/statements.hpp"
@@ -55,7 +56,8 @@ class Lowering {
           cx_.tables.folded_constants[cx_.frame->name].insert(symbol->variable);
         return operand;
       }
-      case Symbol::Kind::function: return function_operand(*symbol);
+      case Symbol::Kind::function:
+        return native_function(cx_, {name, expr_.where}, *symbol).value_or(function_operand(*symbol));
       case Symbol::Kind::enumerator: return rvalue(symbol->type, symbol->constant);
       case Symbol::Kind::type_name: throw Fault(Kind::type, expr_.where, "'{}' is a type, not a value", name);
       default: throw Abandoned();

@@ -85,7 +85,7 @@ void report_undefined(Context& cx) {
     cx.recover([&, &site = site] {
       throw Fault(Kind::link, site.where, "'{}' {}{}", site.name, missing_definition,
                   did_you_mean(site.name, defined))
-          .note({}, "if another source file does, name that with --with");
+          .note({}, "if another source file does, name that with --with; if a C library does, with -l");
     });
   }
 }

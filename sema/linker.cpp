@@ -280,6 +280,11 @@ void declare_implicitly(Context& cx, grammar::Name name) {
   const bool may_exist = program_defines(cx, name.text, SymbolKind::function) ||
                          cx.unit.own_functions.contains(name.text) ||
                          (!name.text.starts_with(private_prefix) && cx.library.find(name.text));
+  if (!may_exist && cx.natives != nullptr && cx.natives->find(name.text)) {
+    throw Fault(Kind::undeclared, name.where,
+                "'{}' is in a native library, but is not declared; give its prototype, or include its header",
+                name.text);
+  }
   if (!may_exist) {
     throw Fault(Kind::undeclared, name.where, "the function '{}' is not declared or defined{}", name.text,
                 function_suggestion(cx, name.text));

@@ -83,6 +83,10 @@ void add_source_options(CLI::App& app, Request& request) {
   });
   add_value(app, "-I", "DIR", "Look for included files here too",
             [&](const std::string& folder) { request.options.include_paths.push_back(folder); });
+  add_value(app, "-l", "LIB", "Call this C library: a name, as for gcc, or a path",
+            [&](const std::string& name) { request.options.libraries.push_back(name); });
+  add_value(app, "-L", "DIR", "Look for libraries here too",
+            [&](const std::string& folder) { request.options.library_paths.push_back(folder); });
   add_value(app, "-e", "CODE", "Run this code, before FILE if there is one",
             [&](const std::string& code) { request.code = request.code.value_or("") + code + "\n"; });
   add_value(app, "--with", "FILE", "Another source file of the program",
@@ -126,16 +130,6 @@ CLI::Option* add_emit_options(CLI::App& app, engine::Emission& emission) {
   return emit;
 }
 
-/// These names are kept for features that accsh does not have yet.
-void add_refused_options(CLI::App& app) {
-  const auto refuse = [](const std::string& name) {
-    throw UsageError(name + " is not available in this version");
-  };
-  for (const std::string name : {"-l", "-L"}) {
-    add_value(app, name, "", "", [=](const std::string&) { refuse(name); })->group("");
-  }
-}
-
 /// `--host` only says how fast the same code runs, so it has nothing to choose here.
 void settle_check(Request& request) {
   Options& options = request.options;
@@ -177,7 +171,6 @@ Request parse_command_line(int argc, const char* const* argv, Console& console) 
   add_source_options(app, request);
   add_report_options(app, request, console);
   const CLI::Option* emit = add_emit_options(app, emission);
-  add_refused_options(app);
 
   try {
     app.parse(argc, argv);

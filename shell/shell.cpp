@@ -95,7 +95,8 @@ int unless_output_is_lost(int status, const Console& console) {
 }
 
 /// Taking the engine, the driver and LLVM apart would take longer than many scripts run.
-[[noreturn]] void end_process(int status) {
+[[noreturn]] void end_process(int status, bool runs_exit_handlers) {
+  if (runs_exit_handlers) std::exit(status);
   std::fflush(nullptr);
   std::quick_exit(status);
 }
@@ -120,7 +121,8 @@ int serve(Request request, const Console& console) {
   const engine::FindingCount found = engine ? engine->conclude_check() : engine::FindingCount{};
   if (found.errors + found.warnings != 0) console.report(summary_of(found));
   if (trace) trace->close();
-  end_process(unless_output_is_lost(found.errors != 0 ? EX_SOFTWARE : status, console));
+  end_process(unless_output_is_lost(found.errors != 0 ? EX_SOFTWARE : status, console),
+              engine && engine->prepare_full_exit());
 }
 
 /// Where the system grants no such stack, the task runs on this one; an engine minds the stack that it has.

@@ -8,3 +8,6 @@ target_include_directories(accsh_stdlib SYSTEM PRIVATE ${ACCSH_STB})
 target_link_libraries(accsh_stdlib PRIVATE ZLIB::ZLIB)
 set_source_files_properties(picture/font.cpp PROPERTIES
   COMPILE_DEFINITIONS ACCSH_FONT_FILE="${ACCSH_FONT}" OBJECT_DEPENDS ${ACCSH_FONT})
+
+find_library(ACCSH_STATIC_ffi libffi_pic.a REQUIRED)
+target_link_libraries(accsh_stdlib PRIVATE ${ACCSH_STATIC_ffi} ${CMAKE_DL_LIBS})

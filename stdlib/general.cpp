@@ -29,8 +29,13 @@ void add_memory(Table& table) {
              [](Call& call, Pointer block, std::size_t count, std::size_t size) {
                return reallocate(call, block, total_bytes(count, size));
              });
-  table.builtin(heap, "void free(void*);",
-                [](Call& call, Pointer block) { call.thread->memory().free(block, *call.site); });
+  table.builtin(heap, "void free(void*);", [](Call& call, Pointer block) {
+    const runtime::Allocation* object = runtime::allocation_of(block);
+    const bool is_foreign =
+        object != nullptr && object->origin == runtime::Origin::foreign && object->is_live;
+    if (is_foreign && state_of(call).adoptions.free(call, block.address)) return;
+    call.thread->memory().free(block, *call.site);
+  });
   table.host("void* aligned_alloc(size_t, size_t);", [](Call& call, std::size_t align, std::size_t bytes) {
     return allocate_aligned(call, align, bytes);
   });

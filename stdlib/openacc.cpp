@@ -223,6 +223,13 @@ void add_queues(Table& table) {
   table.host("int acc_async_test_all(void);",
              [](Call& call) { return unit(call)->device->is_all_done() ? 1 : 0; });
 
+  table.host("void* acc_get_cuda_stream(int);", [](Call& call, int queue) {
+    void* stream = unit(call)->device->lend_stream(queue_of(call, queue));
+    return Pointer{reinterpret_cast<runtime::Address>(stream), &runtime::no_bounds};
+  });
+  table.refuse("acc_set_cuda_stream",
+               "a queue keeps its own stream; give the library that of 'acc_get_cuda_stream'");
+
   table.host("int acc_get_default_async(void);",
              [](Call& call) { return static_cast<int>(call.thread->selection.default_queue); });
   table.host("void acc_set_default_async(int);", [](Call& call, int queue) {
@@ -421,6 +428,7 @@ void add_openacc(Table& table) {
   add_attachments(table);
   add_device_memory(table);
   add_extensions(table);
+  add_adoptions(table);
 }
 
 }  // namespace accsh::stdlib

@@ -16,6 +16,7 @@
 #include "runtime/team_pool.hpp"
 #include "stdlib/library.hpp"
 #include "stdlib/mpi/mpi.hpp"
+#include "stdlib/native/adoptions.hpp"
 #include "stdlib/progress.hpp"
 #include "stdlib/streams.hpp"
 
@@ -48,6 +49,7 @@ struct State final : runtime::Attachment {
   runtime::Runtime& runtime;
   const Options options;
   Streams streams;
+  native::Adoptions adoptions;
   ProgressBar progress{!options.error_output};
   std::mutex error_output_mutex;
   FloatEnvironment float_environment;             ///< While the host runs.

@@ -49,6 +49,8 @@ class Streams {
   static constexpr runtime::Address output = input + 16;
   static constexpr runtime::Address error = input + 32;
 
+  static constexpr bool is_handle(runtime::Address address) { return address >> 56 == input >> 56; }
+
   Streams(runtime::Runtime& runtime, bool allow_input);
   ~Streams();
   Streams(const Streams&) = delete;

@@ -187,7 +187,7 @@ class Table {
 };
 
 // The parts of the library, each in the file of its name.
-
+void add_adoptions(Table& table);
 void add_characters(Table& table);
 void add_complex(Table& table);
 void add_data_files(Table& table);

@@ -16,6 +16,7 @@ foreach(folder support grammar ir sema plan runtime stdlib interp jit engine)
 endforeach()
 
 target_link_libraries(engine_tests PRIVATE accsh_simt)
+target_compile_definitions(stdlib_tests PRIVATE ACCSH_DOCS="${PROJECT_SOURCE_DIR}/docs")
 
 # A test that Python drives. The status 77 says that the machine lacks what it needs.
 function(accsh_python_test name)
@@ -65,6 +66,7 @@ foreach(part Calls Mistakes Jobs)
   accsh_python_test(mpi/${label} COMMAND shell/mpi_test.py ${part} ENVIRONMENT ACCSH=$<TARGET_FILE:accsh>)
 endforeach()
 
+add_subdirectory(native)
 add_subdirectory(package)
 add_subdirectory(failure)
 add_subdirectory(properties)

@@ -56,7 +56,7 @@ install_dependencies() {
   fi
   choose_llvm
   install_packages g++ cmake ninja-build ccache "llvm-$llvm-dev" "libclc-$llvm" tao-pegtl-dev libfmt-dev \
-    libcli11-dev libedit-dev nlohmann-json3-dev zlib1g-dev libzstd-dev libstb-dev fonts-dejavu-core "$@"
+    libcli11-dev libedit-dev libffi-dev nlohmann-json3-dev zlib1g-dev libzstd-dev libstb-dev fonts-dejavu-core "$@"
 }
 
 # Ninja is asked for through the environment, so that a folder made with another generator still builds.

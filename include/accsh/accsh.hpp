@@ -167,6 +167,11 @@ struct Options {
 
   /// Each region, launch and transfer, once it has ended. Timing them makes small launches slower.
   EventCallback on_event{};
+
+  /// C libraries whose functions and variables scripts may declare and use: each a name, as `-l` takes it, or
+  /// a path. They stay loaded until the process ends. A sandbox must allow `native_libraries`.
+  std::vector<std::string> libraries{};
+  std::vector<std::string> library_paths{};  ///< Searched first, as those of `-L` are.
 };
 
 namespace detail {

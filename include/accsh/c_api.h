@@ -65,6 +65,8 @@ typedef struct accsh_options {
   accsh_text_callback on_error_output;
   accsh_text_callback on_warning;
   void (*on_event)(void* context, const accsh_event* event);
+  const char* const* libraries; /* These end with a null too, and need ACCSH_ALLOW_NATIVE_LIBRARIES. */
+  const char* const* library_paths;
 } accsh_options;
 
 enum { ACCSH_PHASE_SETUP, ACCSH_PHASE_COMPILE, ACCSH_PHASE_RUN };

@@ -34,6 +34,25 @@ static void test_variables(accsh_engine* engine) {
   FAILS(accsh_get(engine, NULL, ACCSH_INT16, &value), "usage");
 }
 
+static void test_libraries(void) {
+  accsh_options options = {sizeof options};
+  accsh_engine* engine;
+  int status = 0;
+  CHECK(accsh_create(&options, &engine));
+  FAILS(accsh_eval(engine, "#include <accsh.h>\n*(char*)accsh_adopt((void*)0x10000, 1) = 0;", NULL, NULL),
+        "usage");
+  accsh_destroy(engine);
+
+  options.libraries = (const char*[]){"c", NULL};
+  FAILS(accsh_create(&options, &engine), "usage");
+  accsh_destroy(engine);
+
+  options.allow = ACCSH_ALLOW_NATIVE_LIBRARIES;
+  CHECK(accsh_create(&options, &engine));
+  CHECK(accsh_eval(engine, "short htons(short); exit(htons(1024));", NULL, &status) && status == 4);
+  accsh_destroy(engine);
+}
+
 static void test_calls(accsh_engine* engine) {
   float grid[2][3] = {{1, 2, 3}, {4, 5, 6}};
   const double scale = 10;
@@ -100,6 +119,7 @@ int main(void) {
   CHECK(accsh_create(&options, &engine) && accsh_last_error(engine) == NULL);
   test_variables(engine);
   test_calls(engine);
+  test_libraries();
   CHECK(strcmp(output, "word\n") == 0);
   accsh_destroy(engine);
   test_limits_and_events();

@@ -1,4 +1,5 @@
 #include "runtime/gpu_abi.hpp"
+#include "runtime/native_work.hpp"
 #include "tests/runtime/rig.hpp"
 
 namespace accsh::runtime::testing {
@@ -48,6 +49,27 @@ TEST_CASE("data comes back when its last reference goes") {
   rig.end();
   CHECK(at(array.address)[16] == -1);
   CHECK(rig.on_device(array).bounds == &no_bounds);
+}
+
+TEST_CASE("what native code queues on a GPU keeps its place among the program's own work") {
+  Rig rig(DeviceChoice::gpu);
+  const Queue own = GENERATE(queue_sync, 3);
+  const Queue later = GENERATE_COPY(queue_sync, own == queue_sync ? 5 : own);
+  const Pointer array = rig.numbers(2);
+  at(array.address)[0] = 7;
+  void* stream = rig.offload.unit(rig.thread)->device->lend_stream(own);
+  rig.data().enter(rig.thread, rig.section(copyin, array, 0, 2), queue_sync);
+  const Address device = rig.on_device(array).address;
+  {
+    const NativeWork work(rig.thread);
+    CHECK(lazy_gpu().contexts == 1);
+    CHECK(at(device)[0] == 7);
+    lazy_driver().copy(device + sizeof(int), device, sizeof(int), stream);
+  }
+  CHECK(lazy_gpu().contexts == 0);
+  rig.data().exit(rig.thread, rig.section(copyout, array, 0, 2), later);
+  rig.offload.wait(rig.thread, queue_sync, later);
+  CHECK(at(array.address)[1] == 7);
 }
 
 TEST_CASE("the clauses of one directive merge in any order") {

@@ -50,8 +50,14 @@ Result answer(T* place, std::type_identity_t<T> value) {
 
 void* at(DevicePointer address) { return reinterpret_cast<void*>(address); }
 
+/// Null is the default stream.
+Stream* stream_of(cuda::Stream handle) {
+  static Stream default_stream;
+  return handle != nullptr ? static_cast<Stream*>(handle) : &default_stream;
+}
+
 Result enqueue(cuda::Stream stream, std::function<void()> work) {
-  static_cast<Stream*>(stream)->work.push_back(std::move(work));
+  stream_of(stream)->work.push_back(std::move(work));
   return cuda::success;
 }
 
@@ -105,8 +111,8 @@ constexpr CudaDriver table{
     .device_attribute = [](int* value, int, int) { return answer(value, 8); },
     .retain_context = succeed,
     .release_context = succeed,
-    .push_context = succeed,
-    .pop_context = succeed,
+    .push_context = [](cuda::Context) { return ++lazy_gpu().contexts, cuda::success; },
+    .pop_context = [](cuda::Context*) { return --lazy_gpu().contexts, cuda::success; },
     .get_limit = succeed,
     .set_limit = succeed,
     .memory_info = [](std::size_t* free,
@@ -142,7 +148,7 @@ constexpr CudaDriver table{
     .destroy_event = [](cuda::Event event) { return delete static_cast<Event*>(event), cuda::success; },
     .record_event =
         [](cuda::Event event, cuda::Stream handle) {
-          auto* stream = static_cast<Stream*>(handle);
+          Stream* stream = stream_of(handle);
           return answer(static_cast<Event*>(event), {stream, stream->issued()});
         },
     .wait_event =

@@ -16,7 +16,7 @@ struct LazyGpu {
   std::uint64_t capacity = 1ULL << 30;
 
   std::uint64_t used = 0;
-  int copies = 0, waits = 0, pinned = 0, replays = 0, crossings = 0;
+  int copies = 0, waits = 0, pinned = 0, replays = 0, crossings = 0, contexts = 0;
 };
 
 /// The driver's functions take no handle, so there is one such GPU.

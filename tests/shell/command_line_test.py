@@ -34,11 +34,6 @@ class Usage(CommandTest):
     def test_an_option_needs_its_value(self) -> None:
         self.assertIn("--device", self.refusal("--device"))
 
-    def test_what_is_not_built_is_refused(self) -> None:
-        for arguments in [["-lm"], ["-L", "."]]:
-            with self.subTest(arguments):
-                self.assertIn("not available", self.refusal(*arguments, "-e", ";"))
-
     def test_a_file_that_cannot_be_read_is_named(self) -> None:
         self.assertIn("'absent.acc'", self.refusal("absent.acc"))
         self.assertIn("'absent.c'", self.refusal("--with", "absent.c", "-e", ";"))

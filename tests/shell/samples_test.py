@@ -68,6 +68,13 @@ class Samples(CommandTest):
         self.assertEqual(len(errors), 3)
         self.assertLess(max(errors), 1e-6)
 
+    def test_cublas(self) -> None:
+        has_gpu = DEVICE == "gpu" and ACCSH.name != "accsh-simt"
+        if not has_gpu or subprocess.run([ACCSH, "-lcublas", "-e", ";"]).returncode != 0:
+            self.skipTest("it needs a GPU and cuBLAS")
+        output = self.sample("cublas", "-lcublas").stdout
+        self.assertEqual(re.findall(r": (\d+) of \d+ elements differ", output), ["0"] * 2)
+
     def test_rows_and_globals(self) -> None:
         size = ["-DROWS=20", "-DCOLUMNS=70"]
         result = self.sample("rows_and_globals", *size)

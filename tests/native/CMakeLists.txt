@@ -1,0 +1,10 @@
+find_package(Threads REQUIRED)
+
+add_library(probe SHARED probe.c)
+target_link_libraries(probe PRIVATE Threads::Threads)
+target_compile_options(probe PRIVATE -Wno-psabi)
+add_library(underlinked MODULE underlinked.c)
+add_library(fake_cublas MODULE fake_cublas.c)
+
+accsh_python_test(native COMMAND ../shell/native_test.py
+  ENVIRONMENT ACCSH=$<TARGET_FILE:accsh-simt> PROBE_FOLDER=$<TARGET_FILE_DIR:probe>)
