@@ -53,8 +53,8 @@ TEST_CASE("data comes back when its last reference goes") {
 
 TEST_CASE("what native code queues on a GPU keeps its place among the program's own work") {
   Rig rig(DeviceChoice::gpu);
-  const Queue own = GENERATE(queue_sync, 3);
-  const Queue later = GENERATE_COPY(queue_sync, own == queue_sync ? 5 : own);
+  const auto [own, later] =
+      GENERATE(table<Queue, Queue>({{queue_sync, queue_sync}, {queue_sync, 5}, {3, queue_sync}, {3, 3}}));
   const Pointer array = rig.numbers(2);
   at(array.address)[0] = 7;
   void* stream = rig.offload.unit(rig.thread)->device->lend_stream(own);
