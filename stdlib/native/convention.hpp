@@ -60,7 +60,7 @@ class Convention {
   std::deque<Record> records_;
   std::vector<ffi_type*> piece_types_;      ///< What libffi takes for the arguments,
   std::vector<std::size_t> piece_offsets_;  ///< and where in a frame each lies.
-  mutable ffi_cif interface_{};
+  mutable ffi_cif interface_{.abi = FFI_DEFAULT_ABI};
 };
 
 /// A function that native code can call.
