@@ -179,12 +179,10 @@ bool is_recursive(const ir::Function& function) {
 
 bool is_small(const ir::Function& function) {
   constexpr int most_nodes = 200;
-  int nodes = 0;
   int returns = 0;
-  ir::walk_nodes(function.body, [&](const ir::Node&) { ++nodes; });
   ir::walk(function.body, [&](const Stmt& stmt) { returns += stmt.is<ir::Return>() ? 1 : 0; });
   const bool ends_in_return = !function.body.empty() && function.body.back().is<ir::Return>();
-  return nodes <= most_nodes && returns == (ends_in_return ? 1 : 0) &&
+  return nodes_in(function.body) <= most_nodes && returns == (ends_in_return ? 1 : 0) &&
          !ir::contains<ir::Label>(function.body);
 }
 

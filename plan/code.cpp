@@ -300,4 +300,10 @@ bool has_exit(const Block& block) {
   return found;
 }
 
+int nodes_in(const Block& code) {
+  int nodes = 0;
+  ir::walk_nodes(code, [&](const ir::Node&) { ++nodes; });
+  return nodes;
+}
+
 }  // namespace accsh::plan

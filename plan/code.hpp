@@ -132,4 +132,7 @@ void for_each_exit(const Block& block, const std::function<void(const Stmt&)>& v
 void for_each_exit(Block& block, const std::function<void(Stmt&)>& visit);
 bool has_exit(const Block& block);
 
+/// The size of code, for deciding whether to repeat it.
+int nodes_in(const Block& code);
+
 }  // namespace accsh::plan

@@ -20,12 +20,6 @@ constexpr int most_nodes = 1200;
 
 bool is_short(const ir::For& loop) { return ir::constant_of(loop.end).value_or(INT64_MAX) <= short_loop; }
 
-int nodes_in(const Block& body) {
-  int nodes = 0;
-  ir::walk_nodes(body, [&](const ir::Node&) { ++nodes; });
-  return nodes;
-}
-
 bool has_checks(const Block& body) {
   bool is_found = ir::any_stmt(body, [](const Stmt& stmt) {
     const auto* store = stmt.as<ir::Store>();

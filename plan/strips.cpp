@@ -147,13 +147,11 @@ void overlap_sequential_loads(const Lowering& lowering, Block& code) {
         ir::constant_of(loop->end).value_or(INT64_MAX) <= factor)
       return out.append(std::move(stmt));
     const bool defers = lowering.has_checks && can_defer_checks(*loop);
-    int nodes = 0;
     int loads = 0;
     ir::walk_nodes(loop->body, [&](const ir::Node& node) {
-      ++nodes;
       loads += node.op == Op::load && (defers || !node.access().is_checked) ? 1 : 0;
     });
-    if (loads != 0 && nodes <= most_nodes)
+    if (loads != 0 && nodes_in(loop->body) <= most_nodes)
       loop->unroll = ir::constant_of(loop->end) ? factor : std::min(factor, 8U);
     defers ? defer_checks(lowering, *loop, copy_of(*loop, out), out) : out.append(std::move(stmt));
   });
