@@ -33,13 +33,14 @@ std::string field_for(std::string_view text, char separator) {
   return field += '"';
 }
 
-std::string cell_for(const View& array, std::uint64_t index, const CsvStyle& style) {
+/// In a file of one column, no separator shows that a comma is a decimal mark; quotes do.
+std::string cell_for(const View& array, std::uint64_t index, const CsvStyle& style, bool is_alone) {
   std::string text = to_text(array.element, array.at(index));
   if (style.decimal_mark == '.' && style.separator != ';') return text;
   // A reader could take three decimals for thousands.
   if (classify(text) == Cell::either_point) text.insert(text.find('.') + 4, 1, '0');
   std::ranges::replace(text, '.', style.decimal_mark);
-  return field_for(text, style.separator);
+  return field_for(text, is_alone ? ',' : style.separator);
 }
 
 }  // namespace
@@ -107,6 +108,9 @@ void CsvTable::survey() {
         last = {record.line, label_of(record)};
       },
       most);
+  for (Column& column : columns_) {
+    if (!column.number && !column.unit.value_or("").empty()) column.number = std::exchange(column.text, {});
+  }
   if (short_line_ != 0 && !is_blank(layout_.width - 1)) throw wrong_width(short_line_, layout_.width - 1);
   if (!options_.footer_rows && rows_ > 1 && is_summary(last.text)) {
     throw Fault(
@@ -131,9 +135,15 @@ void CsvTable::survey_row(const Record& record) {
       if (!first) first = {record.line, record.fields[i].text};
     };
     Column& column = columns_[i];
-    const Cell cell = classify(record.fields[i].text);
+    std::string_view text = record.fields[i].text;
+    Cell cell = classify(text);
     if (is_number(cell)) note(column.number);
-    if (cell == Cell::text) note(column.text);
+    if (cell == Cell::text) {
+      note(column.text);
+      const std::string_view unit = column.unit == "" ? "" : unit_of(text);
+      column.unit = column.unit.value_or(unit) == unit ? unit : "";
+      if (!unit.empty() && take_suffix(text, unit)) cell = classify(text);
+    }
     if (cell == Cell::missing) note(column.missing);
     if (cell == Cell::with_point) note(column.point);
     if (cell == Cell::with_comma) note(column.comma);
@@ -276,7 +286,8 @@ void CsvTable::store(std::span<const Target> targets) const {
     for (std::size_t i = 0; i < chosen_.size(); ++i) {
       const auto [column, mark] = chosen_[i];
       const auto& [element, first, stride] = targets[i];
-      const std::string_view text = column < record.fields.size() ? record.fields[column].text : "";
+      std::string_view text = column < record.fields.size() ? record.fields[column].text : "";
+      take_suffix(text, columns_[column].unit.value_or(""));
       const Stored outcome = store_cell(text, mark, element, first + row * stride);
       if (outcome == Stored::done) continue;
       const std::string cell =
@@ -304,7 +315,8 @@ void write_csv(std::span<const View> arrays, const CsvStyle& style,
     for (const View& array : arrays) {
       const std::uint64_t width = count_of(std::span(array.shape).subspan(1));
       for (std::uint64_t i = 0; i < width; ++i)
-        (text += cell_for(array, row * width + i, style)) += style.separator;
+        (text += cell_for(array, row * width + i, style, arrays.size() == 1 && width == 1)) +=
+            style.separator;
     }
     text.back() = '\n';
     if (text.size() >= piece_bytes) write(std::exchange(text, {}));

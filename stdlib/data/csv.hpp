@@ -44,6 +44,7 @@ class CsvTable {
   };
   struct Column {
     Sighting number, text, missing, point, comma, either_point, either_comma;
+    std::optional<std::string_view> unit;  ///< That all its text has after a number; empty if there is none.
   };
   struct Choice {
     std::size_t column;

@@ -28,9 +28,10 @@ bool take_any_suffix(std::string_view& text, Words words) {
 }
 
 bool is_missing(std::string_view text) {
-  return is_one_of(
-      text, {"NA", "N/A", "<NA>", "null", "none",    "missing", "\\N",   "-",     "--",     "–",     "—", "?",
-             ".",  "..",  "#N/A", "#NV",  "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#NULL!"});
+  // A spreadsheet's errors, such as `#DIV/0!` and `#NAME?`, are in its user's language.
+  const bool is_error = text.starts_with('#') && (text.ends_with('!') || text.ends_with('?'));
+  return is_error || is_one_of(text, {"NA", "N/A", "n.a.", "n.d.", "<NA>", "null", "none", "missing", "\\N",
+                                      "-", "--", "–", "—", "?", ".", "..", "#N/A", "#NV", "#N/D"});
 }
 
 std::string_view take_digits(std::string_view& text) {
@@ -91,7 +92,9 @@ class Decimal {
     };
     const auto take_currency = [&] {
       const Words currencies{"$", "€", "£", "¥", "₹"};
-      if (take_any_prefix(text, currencies) || take_any_suffix(text, currencies)) text = trim(text);
+      if (!take_any_prefix(text, currencies) && !take_any_suffix(text, currencies)) return;
+      text = trim(text);
+      if (text == "-") text = "0";  // As accountants write it.
     };
     take_sign();
     take_currency();
@@ -112,8 +115,8 @@ class Decimal {
     if (text.empty() || is_digit(text.front())) return false;
     if (is_one_of(text, {"nan", "nan(ind)"})) word_ = NAN;
     if (is_one_of(text, {"inf", "infinity", "∞"})) word_ = INFINITY;
-    if (is_one_of(text, {"true"})) word_ = 1;
-    if (is_one_of(text, {"false"})) word_ = 0;
+    if (is_one_of(text, {"true", "wahr", "vrai", "verdadero"})) word_ = 1;
+    if (is_one_of(text, {"false", "falsch", "faux", "falso"})) word_ = 0;
     return word_.has_value();
   }
 
@@ -222,6 +225,13 @@ Cell classify(std::string_view text) {
   }
   if (takes_point || takes_comma) return takes_point ? Cell::with_point : Cell::with_comma;
   return is_missing(text) ? Cell::missing : Cell::text;
+}
+
+std::string_view unit_of(std::string_view text) {
+  const std::size_t end = text.find_last_of(decimal_digits) + 1;
+  const std::string_view unit = text.substr(end);
+  const bool stands_apart = unit.starts_with(' ') || unit.starts_with("°") || unit.starts_with("\u00A0");
+  return stands_apart && is_number(classify(text.substr(0, end))) ? unit : std::string_view();
 }
 
 Stored store_cell(std::string_view text, char decimal_mark, Element element, char* to) {

@@ -25,6 +25,9 @@ constexpr bool is_number(Cell cell) { return cell >= Cell::plain; }
 /// `text` has no blanks around it.
 Cell classify(std::string_view text);
 
+/// What follows the number in `20.5 kg` or `3°C`, with its blank. Empty for any other text.
+std::string_view unit_of(std::string_view text);
+
 enum class Stored : std::uint8_t { done, no_number, cannot_hold };
 
 /// Stores the value of a cell, rounded once. A missing one is NaN.

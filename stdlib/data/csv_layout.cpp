@@ -23,6 +23,16 @@ bool is_badly_split(std::string_view field) {
   return true;
 }
 
+/// `1.000-2.000`, where fields of a fixed width have left no room for a blank.
+bool is_run_together(std::string_view field) {
+  const std::size_t sign = field.find('-', 1);
+  const auto is_real = [](std::string_view text) {
+    return text.find('.') != std::string_view::npos && is_number(classify(text));
+  };
+  if (sign == std::string_view::npos || !is_real(field.substr(0, sign))) return false;
+  return is_real(field.substr(sign, field.find('-', sign + 1) - sign));
+}
+
 /// A record, and what each of its fields is.
 struct Row : Record {
   std::vector<Cell> cells;
@@ -39,7 +49,20 @@ struct Row : Record {
 
   /// Whether it is a row of numbers that have some other separator.
   [[nodiscard]] bool is_unsplit() const { return !is_comment && cells.size() == 1 && !is_clean(); }
+
+  /// Whether it is meant for a row of numbers, and so no title, though it cannot be read as one.
+  [[nodiscard]] bool is_broken() const {
+    return is_unsplit() || std::ranges::any_of(fields, is_run_together, &Field::text);
+  }
 };
+
+/// `5 kg` above `7 kg` is data, where `5 min` above `7` is a heading.
+void take_quantities_for_numbers(Row& above, Row& row) {
+  for (std::size_t i = 0; i < std::min(above.cells.size(), row.cells.size()); ++i) {
+    const std::string_view unit = row.cells[i] == Cell::text ? unit_of(row.fields[i].text) : "";
+    if (!unit.empty() && unit == unit_of(above.fields[i].text)) above.cells[i] = row.cells[i] = Cell::plain;
+  }
+}
 
 /// The first records of a file, as one separator splits them.
 struct Sample {
@@ -53,6 +76,7 @@ struct Sample {
       if (row.is_comment && !rows.empty() && rows.back().is_comment) rows.pop_back();
       row.cells.clear();
       for (const Field& field : row.fields) row.cells.push_back(classify(field.text));
+      if (!rows.empty()) take_quantities_for_numbers(rows.back(), row);
       rows.push_back(row);
       if (!row.is_comment) cells += row.cells.size();
       if (!row.has_number()) continue;
@@ -118,10 +142,11 @@ bool counts_up(const Row& row, std::size_t first, std::uint64_t start) {
   return row.filled() > first;
 }
 
-/// "1.2.3" and "about 1.5", but no unit or name such as "1/s" or "Sensor 2".
+/// "1.2.3", "<0.5" and "about 1.5", but no unit or name such as "1/s" or "Sensor 2".
 bool is_mistyped_number(Cell cell, std::string_view text) {
   if (cell != Cell::text) return false;
-  return (is_digit(text.front()) && !text.starts_with("1/")) ||
+  const bool is_bound = text.find_first_of("<>~") == 0 && is_number(classify(trim(text.substr(1))));
+  return is_bound || (is_digit(text.front()) && !text.starts_with("1/")) ||
          classify(text.substr(text.rfind(' ') + 1)) > Cell::plain;
 }
 
@@ -190,7 +215,7 @@ class Top {
   }
 
   [[nodiscard]] bool is_heading(const Row& row) const {
-    return fits(row) && !row.has_number() && !row.is_unsplit() && words_in(row) != 0;
+    return fits(row) && !row.has_number() && !row.is_broken() && words_in(row) != 0;
   }
 
   /// "Samples,100", which a spreadsheet pads to the width of the table below it.
@@ -204,8 +229,8 @@ class Top {
     // All is titles down to the fullest heading that no sure row of data comes before.
     std::optional<std::size_t> header;
     for (std::size_t i = 0; i < rows_.size() && may_be_title(*rows_[i]); ++i) {
-      const bool is_better =
-          !header || rows_[i]->filled() > rows_[*header]->filled() || rows_[i - 1]->filled() == 0;
+      const bool is_better = !header || rows_[i]->filled() > rows_[*header]->filled() ||
+                             rows_[i - 1]->filled() == 0 || rows_[i]->line > rows_[i - 1]->line + 1;
       if (is_heading(*rows_[i]) && is_better) header = i;
     }
     const bool is_sure =
@@ -216,13 +241,16 @@ class Top {
   }
 
   [[nodiscard]] bool begins_table(const Row& row, bool is_below_header) const {
-    if (row.is_unsplit()) return true;
+    if (row.is_broken()) return true;
     if (row.has_number()) return is_below_header || !row.has_text() || row.cells.size() == width_;
     if (!fits(row)) return false;
-    if (words_in(row) != 0) return is_below_header && count(row, is_mistyped_number) == words_in(row);
-    // All its values are missing.
     const std::string_view label = row.fields.front().text;
-    return is_below_header || !row.has_text() || (!label.empty() && is_digit(label.front())) ||
+    const bool has_date = !label.empty() && is_digit(label.front());
+    if (words_in(row) != 0)
+      return is_below_header &&
+             ((has_date && !is_numeric_.front()) || count(row, is_mistyped_number) == words_in(row));
+    // All its values are missing.
+    return is_below_header || !row.has_text() || has_date ||
            count(row, [](Cell cell, std::string_view) { return cell == Cell::missing; }) != 0;
   }
 
@@ -244,8 +272,10 @@ class Top {
                 R"(line {} may be the header or a row of data; give "header=yes" or "header=no")", row.line);
   }
 
-  /// Years, or the numbers of the columns, above values of another sort.
+  /// Years, percentiles or the numbers of the columns, above values of another sort.
   [[nodiscard]] bool looks_like_labels(const Row& row, const Row& next) const {
+    const auto is_share = [](const Field& field) { return field.text.ends_with('%'); };
+    if (std::ranges::all_of(row.fields, is_share) && std::ranges::none_of(next.fields, is_share)) return true;
     if (width_ < 3) return false;
     if (counts_up(row, 0, 0)) return std::ranges::count(next.cells, Cell::plain) == 0;
     const auto first =
@@ -284,12 +314,18 @@ class Top {
     return headings;
   }
 
+  /// Whether the rows from this one on begin with numbers that stand apart in quotes, or that count them.
+  [[nodiscard]] bool has_row_names(const Row& first) const {
+    if (first.fields.front().is_quoted && !first.fields.back().is_quoted) return true;
+    std::uint64_t number = 0;
+    const auto is_next = [&](const Row* row) { return whole_number(row->fields.front().text) == ++number; };
+    return std::all_of(std::ranges::find(rows_, &first), rows_.end(), is_next) && number > 1 && width_ > 2;
+  }
+
   /// R puts no heading at all above the names of the rows.
   [[nodiscard]] std::vector<std::string> names_in(const Row& row, const Row* data) const {
     const bool lacks_first = row.cells.size() < width_ && data != nullptr && data->filled() == width_;
-    if (lacks_first && is_numeric_.front() &&
-        !(data->fields.front().is_quoted && !data->fields.back().is_quoted))
-      return std::vector<std::string>(width_);
+    if (lacks_first && is_numeric_.front() && !has_row_names(*data)) return std::vector<std::string>(width_);
     std::vector<std::string> names(lacks_first ? 1 : 0);
     for (const Field& field : row.fields) names.push_back(field.unescaped());
     names.resize(width_);

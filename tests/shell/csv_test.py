@@ -36,6 +36,9 @@ SAME_TABLE = [
     ",0,1\n0,1.5,-2\n1,1234.25,4\n",
     '"","x","y"\n"1",1.5,-2\n"2",1234.25,4\n',
     '"x" "y"\n"1" 1.5 -2\n"2" 1234.25 4\n',
+    "x y\n1 1.5 -2\n2 1234.25 4\n",
+    "Model,MSO\nGain,2\n\nx,y\n1.5,-2\n1234.25,4\n",
+    "x;y;street\n1,5 kg;-2°C;12 Main St\n1234,25 kg;4°C;7 High St\n",
     "Results\n1.5,-2\n1234.25,4\n",
     "Run 7, second try\n\nx,y\n1.5,-2\n1234.25,4\nSource: the lab\n",
     "Report,,\n,,\nday,x,y\n,m,-\n2024-01-05,1.5,-2\n2024-01-06,1234.25,4\n",
@@ -59,6 +62,14 @@ CASES: list[tuple[str, list[str], str]] = [
     ('Report\n""\nx\n1\n', ["column=x"], "1"),
     ("x\nabout 1.5\n2\n3\n", [], "line 2, column 'x' is 'about 1.5'"),
     ("Run 7\n1\n2\n", [], "1 | 2"),
+    ("n,x\na,<0.5\nb,5\nc,6\n", [], "line 2, column 'x' is '<0.5'"),
+    ("n,x\na,n.d.\nb,5\n", [], "nan | 5"),
+    ("t,x\n12:00,OVER\n12:01,5\n12:02,6\n", [], "line 2, column 'x' is 'OVER'"),
+    (" 1.000-2.000\n 2.000 3.000\n 3.000 4.000\n", [], "line 1"),
+    (" 1.0-2.0-3.0\n 1.5-2.0-3.0\n 2.0 3.0 1.0\n 3.0 4.0 1.0\n", [], "line 1"),
+    ("5%,95%\n1.1,2.2\n", [], "line 1 may be the header"),
+    ("t,x\n1,2 kg\n2,3\n", [], "line 2, column 'x' is '2 kg'"),
+    ("x;y;z\n $-  ;#WERT!;WAHR\n$2;1,5;FALSCH\n", [], "0 nan 1 | 2 1.5 0"),
     ("1,2,3\n", [], "1 2 3"),
     ("x,y\n", [], ""),
     ('x\n1\n""\n3\n', [], "1 | nan | 3"),
@@ -155,6 +166,11 @@ class Csv(CommandTest):
         code = """float *x; short *y; int n;
                   accsh_load_csv("a.csv", &x, &y, &n); printf("%d %g %d", n, x[0], y[3000]);"""
         self.assertEqual(self.accsh("-e", code).stdout, "3001 1250 2")
+
+    def test_one_column_with_decimal_commas_reads_back(self) -> None:
+        code = """double a[] = {1.5, 2.125}, *b; accsh_save_csv("a.csv", a, "decimal=,");
+                  int n = accsh_load_csv("a.csv", &b); printf("%d %g %g", n, b[0], b[1]);"""
+        self.assertEqual(self.accsh("-e", code).stdout, "2 1.5 2.125")
 
     def test_integers_are_exact(self) -> None:
         code = 'long *p; accsh_load_csv("a.csv", &p); printf("%ld %ld %ld", p[0], p[1], p[2]);'
