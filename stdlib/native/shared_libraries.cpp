@@ -45,6 +45,9 @@ Paths places_to_search(std::span<const std::string> folders) {
   add_from_environment("CUDA_PATH", "lib64", places);
   places.insert(places.end(), {loader_cache, "/usr/local/lib", "/usr/lib/x86_64-linux-gnu", "/usr/lib64",
                                "/usr/lib", "/usr/local/cuda/lib64", "/opt/cuda/lib64"});
+  // CUDA's stand-ins are for linkers, and do nothing. Its container images name them in LIBRARY_PATH.
+  std::erase_if(places,
+                [](const fs::path& place) { return (place / "").parent_path().filename() == "stubs"; });
   return places;
 }
 

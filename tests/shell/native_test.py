@@ -40,6 +40,12 @@ class Finding(CommandTest):
                 self.environment = {name: folder}
                 self.assertEqual(self.accsh("-lmine", "-e", SUBTRACT).stdout, "2")
 
+    def test_a_folder_of_stubs_is_passed_over(self) -> None:
+        self.install("cuda/lib64/libmine.so")
+        shutil.copy(LIBRARIES / "libunderlinked.so", self.folder / self.write("cuda/lib64/stubs/libmine.so", ""))
+        self.environment = {"LIBRARY_PATH": "cuda/lib64/stubs", "CUDA_HOME": "cuda"}
+        self.assertEqual(self.accsh("-Lcuda/lib64/stubs/", "-lmine", "-e", SUBTRACT).stdout, "2")
+
     def test_the_usual_flags_of_gcc_leave_the_checks_in_place(self) -> None:
         flags = ["-lm", "-lpthread", "-lrt", "-ldl", "-lmpi", "-lgomp"]
         code = 'size_t strlen(const char*); short htons(short); char s[1] = "x";'
