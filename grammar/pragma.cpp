@@ -75,6 +75,16 @@ void push_or_pop_macro(Environment& environment, std::span<const Token> line) {
   }
 }
 
+/// Whether a pragma that is not `acc` or `omp` was surely meant to be: `ACC`, `ac parallel`, `parallel loop`.
+bool seems_directive(std::span<const Token> line) {
+  const auto is_one_of = [&](std::size_t index, std::initializer_list<std::string_view> words) {
+    return index < line.size() && std::ranges::count(words, line[index].text()) != 0;
+  };
+  return is_one_of(0, {"ACC", "OMP", "openacc", "openmp", "kernels"}) ||
+         is_one_of(1, {"parallel", "kernels"}) ||
+         (is_one_of(0, {"parallel"}) && is_one_of(1, {"loop", "for"}));
+}
+
 std::vector<Token> mark_directive(std::vector<Token> line, Symbols& symbols) {
   line.front().kind = tok::directive_begin;
   line.front().is_painted = true;
@@ -101,7 +111,7 @@ std::vector<Token> obey_pragma(Context& context, Expander& expander, std::vector
     pack(context, expander.expand({arguments.begin(), arguments.end()}));
   } else if (name == "push_macro" || name == "pop_macro") {
     push_or_pop_macro(environment, line);
-  } else if (name == "ACC" || name == "OMP" || name == "openacc" || name == "openmp") {
+  } else if (seems_directive(line)) {
     context.diagnostics.warning(Kind::directive, where,
                                 "'#pragma {}' is skipped; directives start with 'acc' or 'omp'", name);
   }

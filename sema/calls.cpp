@@ -28,11 +28,13 @@ struct Callee {
   }
 };
 
-/// A call is known by its spelling, but one through `_Generic` by the function that was chosen.
+/// A call is known by its spelling, but one through `_Generic` by the function that was chosen. The library's
+/// `__accsh_sort_32` is one type's form of `accsh_sort`.
 std::string name_of_callee(const grammar::Expr& expr, const Operand& callee) {
   if (!std::holds_alternative<grammar::Generic>(expr.node) || callee.form != Operand::Form::function)
     return grammar::spelling(expr);
-  return callee.builtin ? std::string(callee.builtin->name) : callee.function->name;
+  const std::string name = callee.builtin ? std::string(callee.builtin->name) : callee.function->name;
+  return name.starts_with("__accsh_") ? name.substr(2, name.rfind('_') - 2) : name;
 }
 
 Callee lower_callee(Context& cx, const grammar::Expr& expr) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "sema/words.hpp"
 #include "support/diagnostic.hpp"
 
 namespace accsh::sema {
@@ -27,6 +28,9 @@ Tag* Scopes::find_tag(std::string_view name) const {
 }
 
 std::string Scopes::suggestion(std::string_view name) const {
+  if (name == "I") return "; for the imaginary unit, include <complex.h>";
+  if (has_word("accsh_sort accsh_sort_by_key accsh_prefix_sum accsh_exclusive_sum", name))
+    return "; it is a macro, so include <accsh.h>";
   std::vector<std::string_view> known;
   for (auto scope = open_.rbegin(); scope != open_.rend(); ++scope) {
     const auto outer = static_cast<std::ptrdiff_t>(known.size());

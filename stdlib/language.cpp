@@ -224,7 +224,10 @@ void add_refusals(Table& table) {
   for (const char* name : {"setjmp.h", "signal.h", "stdatomic.h", "threads.h", "pthread.h"}) {
     table.header(name, "#include <stddef.h>\n");
   }
-  table.refuse("jmp_buf sigjmp_buf setjmp _setjmp sigsetjmp longjmp _longjmp siglongjmp",
+  // Libraries such as libpng have these types in their headers.
+  table.define("typedef long jmp_buf[25];");
+  table.define("typedef long sigjmp_buf[25];");
+  table.refuse("setjmp _setjmp sigsetjmp longjmp _longjmp siglongjmp",
                "accsh has no non-local jumps; return a status instead");
   table.refuse(
       "signal raise kill sigaction sigemptyset sigaddset sigset_t alarm SIG_DFL SIG_IGN SIG_ERR SIGABRT "

@@ -40,6 +40,13 @@ picture::ScaleOptions scale_in(const Arguments& arguments, const NamedOptions& o
 
 void save_png(const Call& call, Pointer path, std::span<const std::uint8_t> pixels, std::uint64_t width,
               std::uint64_t height) {
+  const std::string_view name = string_at(call, path);
+  for (const std::string_view ending :
+       {".pdf", ".svg", ".eps", ".jpg", ".jpeg", ".gif", ".tif", ".tiff", ".bmp"}) {
+    if (name.ends_with(ending))
+      throw Fault(Kind::file, call.site->where,
+                  "'{}' would be a PNG, the only kind of picture; end its name in .png", name);
+  }
   save_file(call, path, [&](const WriteBytes& write) {
     write(picture::encode_png(pixels, static_cast<int>(width), static_cast<int>(height)));
   });

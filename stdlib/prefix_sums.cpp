@@ -1,6 +1,5 @@
 // The prefix sums of <accsh.h>. They are written in C with OpenACC, so that one text serves every device.
 
-#include <algorithm>
 #include <utility>
 
 #include "stdlib/checked.hpp"
@@ -8,13 +7,15 @@
 namespace accsh::stdlib {
 namespace {
 
-// The second `_Generic` refuses an array of another type.
 constexpr std::string_view macros = R"(
+#define __ACCSH_REFUSE(reason) (int (*)())sizeof(struct { _Static_assert(0, reason); int unused; })
 #define __ACCSH_SUM(out, in, n, is_exclusive) _Generic((out), \
   int*: __accsh_sum_int, unsigned*: __accsh_sum_uint, long*: __accsh_sum_long, \
   unsigned long*: __accsh_sum_ulong, long long*: __accsh_sum_long, unsigned long long*: __accsh_sum_ulong, \
-  float*: __accsh_sum_float, double*: __accsh_sum_double)((void*)(out), \
-  _Generic(&*(in), __typeof__(*(out))*: (const void*)(in), const __typeof__(*(out))*: (const void*)(in)), \
+  float*: __accsh_sum_float, double*: __accsh_sum_double, \
+  default: __ACCSH_REFUSE("the elements must be float, double, or integers of 32 or 64 bits"))((void*)(out), \
+  _Generic(&*(in), __typeof__(*(out))*: (const void*)(in), const __typeof__(*(out))*: (const void*)(in), \
+  default: (void*)__ACCSH_REFUSE("both arrays must have the same type; convert into the output, and sum that")), \
   n, is_exclusive)
 #define accsh_prefix_sum(out, in, n) __ACCSH_SUM(out, in, n, 0)
 #define accsh_exclusive_sum(out, in, n) __ACCSH_SUM(out, in, n, 1)
@@ -22,9 +23,7 @@ constexpr std::string_view macros = R"(
 
 // A thread adds up a run of 8 elements, and the runs' totals are summed in the same way. The order of the
 // additions thus depends on nothing but n.
-constexpr std::string_view sum_text = R"($ __accsh_sum_@($* out, const $* in, long n, int is_exclusive) {
-  __accsh_require_apart(out, in, n, sizeof *in);
-  if (n == 0) return 0;
+constexpr std::string_view scan_text = R"($ __accsh_scan_@($* out, const $* in, long n, int is_exclusive) {
   long runs = (n + 7) / 8;
   $ before[runs], total = 0;
 #pragma acc data copy(out[0:n]) copyin(in[0:n]) create(before[0:runs])
@@ -37,7 +36,7 @@ constexpr std::string_view sum_text = R"($ __accsh_sum_@($* out, const $* in, lo
       before[run] = sum;
     }
     if (runs > 1) {
-      total = __accsh_sum_@(before, before, runs, 1);
+      total = __accsh_scan_@(before, before, runs, 1);
     } else {
 #pragma acc serial copy(total)
       total = before[0];
@@ -58,41 +57,50 @@ constexpr std::string_view sum_text = R"($ __accsh_sum_@($* out, const $* in, lo
   return total;
 })";
 
-/// Two arrays of `count` elements must lie in their allocations, and be the same or have nothing in common.
-void require_apart(const Call& call, Pointer one, Pointer other, std::int64_t count, std::uint64_t size) {
+constexpr std::string_view sum_text = R"($ __accsh_sum_@($* out, const $* in, long n, int is_exclusive) {
+  __accsh_require_arrays(n, in, sizeof *in, out, out == in ? 0 : sizeof *out);
+  acc_wait_all();
+  return n == 0 ? 0 : __accsh_scan_@(out, in, n, is_exclusive);
+})";
+
+/// The array must have `count` elements. Gives its bytes.
+std::uint64_t require_length(const Call& call, Pointer array, std::int64_t count, std::uint64_t size) {
   const Location where = call.site->where;
   if (count < 0) throw Fault(Kind::bounds, where, "the number of elements is {}; give 0 or more", count);
-  const std::uint64_t bytes = total_bytes(static_cast<std::uint64_t>(count), size);
-  const std::uint64_t distance = std::max(one.address, other.address) - std::min(one.address, other.address);
-  if (distance != 0 && distance < bytes) {
-    throw Fault(
-        Kind::usage, where,
-        "the two arrays of {} elements are only {} apart; give the same array, or two that do not overlap",
-        count, distance / size);
-  }
-  for (const Pointer array : {one, other}) {
-    const std::uint64_t room = rest_of(array).size() / size;
-    if (room == 0 || room >= static_cast<std::uint64_t>(count)) continue;  // The data clause judges the rest.
+  // Where the host can reach none of it, the data clause is the judge.
+  const std::uint64_t room = size != 0 ? rest_of(array).size() / size : 0;
+  if (room != 0 && std::cmp_less(room, count))
     throw Fault(Kind::bounds, where, "the number of elements is {}, but an array has only {}; give fewer",
                 count, room);
-  }
+  return total_bytes(static_cast<std::uint64_t>(count), size);
+}
+
+/// A size of 0 stands for no second array.
+void require_arrays(Call& call, std::int64_t count, Pointer one, std::uint64_t size, Pointer other,
+                    std::uint64_t other_size) {
+  const std::uint64_t bytes = require_length(call, one, count, size),
+                      other_bytes = require_length(call, other, count, other_size);
+  if (other_size != 0 && (other.address - one.address < bytes || one.address - other.address < other_bytes))
+    throw Fault(Kind::usage, call.site->where,
+                "the two arrays of {} elements overlap; copy one of them first", count);
 }
 
 }  // namespace
 
 void add_prefix_sums(Table& table) {
   table.strict_header("accsh/prefix_sums.h", macros);
-  table.host("void __accsh_require_apart(const void*, const void*, long, size_t);",
-             [](Call& call, Pointer one, Pointer other, std::int64_t count, std::uint64_t size) {
-               require_apart(call, one, other, count, size);
-             });
+  table.host("void __accsh_require_arrays(long, const void*, size_t, const void*, size_t);",
+             [](Call& call, std::int64_t count, Pointer one, std::uint64_t size, Pointer other,
+                std::uint64_t other_size) { require_arrays(call, count, one, size, other, other_size); });
   for (const auto& [suffix, type] : {std::pair{"int", "int"},
                                      {"uint", "unsigned"},
                                      {"long", "long"},
                                      {"ulong", "unsigned long"},
                                      {"float", "float"},
-                                     {"double", "double"}})
+                                     {"double", "double"}}) {
+    table.instance(scan_text, type, suffix);
     table.instance(sum_text, type, suffix);
+  }
 }
 
 }  // namespace accsh::stdlib

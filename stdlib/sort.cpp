@@ -9,7 +9,8 @@ constexpr std::string_view macros = R"(
 #define __ACCSH_SORT(keys, n, values, size) _Generic((keys), \
   int*: __accsh_sort_32, unsigned*: __accsh_sort_32, float*: __accsh_sort_32, double*: __accsh_sort_64, \
   long*: __accsh_sort_64, unsigned long*: __accsh_sort_64, long long*: __accsh_sort_64, \
-  unsigned long long*: __accsh_sort_64)((void*)(keys), n, \
+  unsigned long long*: __accsh_sort_64, \
+  default: __ACCSH_REFUSE("the keys must be float, double, or integers of 32 or 64 bits"))((void*)(keys), n, \
   _Generic((keys), float*: 0x7F800000, double*: 0x7FF0000000000000, default: 0), \
   (__typeof__(*(keys)))-1 < 0, values, size)
 #define accsh_sort(keys, n) __ACCSH_SORT(keys, n, 0, 0)
@@ -38,7 +39,7 @@ constexpr std::string_view pass_text =
       for (long i = run * length; i < end; i++) count[__accsh_rank_@(from[i], infinity, is_signed) >> shift & 255]++;
       for (int digit = 0; digit < 256; digit++) places[digit * runs + run] = count[digit];
     }
-    __accsh_sum_long(places, places, 256 * runs, 1);
+    __accsh_scan_long(places, places, 256 * runs, 1);
 #pragma acc parallel loop gang
     for (long run = 0; run < runs; run++) {
       long end = n - run * length < length ? n : (run + 1) * length, next[256];
@@ -77,7 +78,7 @@ constexpr std::string_view tiled_pass_text =
 #pragma acc loop vector
       for (int digit = 0; digit < 256; digit++) places[digit * runs + run] = count[digit];
     }
-    __accsh_sum_long(places, places, 256 * runs, 1);
+    __accsh_scan_long(places, places, 256 * runs, 1);
 #pragma acc parallel loop gang num_workers(1) vector_length(128)
     for (long run = 0; run < runs; run++) {
       long end = n - run * length < length ? n : (run + 1) * length, next[256];
@@ -165,8 +166,8 @@ constexpr std::string_view tiled_pass_text =
 // Digits that are the same in all keys take no pass. Values are not carried along, only their places.
 constexpr std::string_view sort_text =
     R"(void __accsh_sort_@($* keys, long n, $ infinity, int is_signed, void* values, long size) {
-  __accsh_require_apart(keys, keys, n, sizeof *keys);
-  if (size != 0) __accsh_require_apart(values, values, n, size);
+  __accsh_require_arrays(n, keys, sizeof *keys, values, size);
+  acc_wait_all();
   if (n < 2) return;
   long carried = size != 0 ? n : 1;
   $ spare[n], some = 0, all = ~($)0, *from = keys, *to = spare;

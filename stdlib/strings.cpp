@@ -41,6 +41,11 @@ void add_blocks(Table& table) {
                if (offset == npos) readable(call, from, bytes);
                return found_at(from, offset);
              });
+  table.host("void* memmem(const void*, size_t, const void*, size_t);",
+             [](Call& call, Pointer from, std::size_t bytes, Pointer wanted, std::size_t length) {
+               const std::string_view all(readable(call, from, bytes), bytes);
+               return found_at(from, all.find({readable(call, wanted, length), length}));
+             });
   table.define("void bzero(void* to, size_t bytes) { memset(to, 0, bytes); }");
   table.define("void bcopy(const void* from, void* to, size_t bytes) { memmove(to, from, bytes); }");
   table.define("int bcmp(const void* a, const void* b, size_t bytes) { return memcmp(a, b, bytes); }");

@@ -46,7 +46,8 @@ class Check(CommandTest):
         arguments = {"conjugate_gradient": ["8"], "monte_carlo": ["200"]}
         arguments["mpi_jacobi"] = ["12", "3"]
         self.environment |= mpi_environment(self)
-        for sample in sorted((ROOT / "samples").glob("*.acc")):
+        needs_gpu = ROOT / "samples" / "cublas.acc"
+        for sample in sorted(set((ROOT / "samples").glob("*.acc")) - {needs_gpu}):
             with self.subTest(sample.name):
                 result = self.accsh("--check", "-DCHUNK=100", "-DROWS=20", "-DCOLUMNS=70", "-DSTEPS=2000",
                                     "-DSWEEPS=2", "-DWIDTH=20", sample, *arguments.get(sample.stem, []))
