@@ -1,5 +1,5 @@
 # Every build compiles the fuzz targets, so that they keep up; only one under ASan can link them.
-add_library(accsh_fuzz_targets OBJECT mutator.cpp targets.cpp)
+add_library(accsh_fuzz_targets OBJECT data_targets.cpp mutator.cpp targets.cpp)
 target_link_libraries(accsh_fuzz_targets PUBLIC accsh_engine)
 
 if(ACCSH_SANITIZE STREQUAL address)

@@ -9,6 +9,7 @@
 
 #include "engine/session.hpp"
 #include "grammar/reader.hpp"
+#include "tests/fuzz/data_targets.hpp"
 #include "tests/fuzz/mutator.hpp"
 
 namespace accsh::fuzz {
@@ -105,10 +106,9 @@ struct Target {
 };
 
 const Target& target() {
-  static const std::map<std::string, Target> targets{{"preprocessor", {read, 6}},
-                                                     {"c", {compile, 3}},
-                                                     {"directives", {compile_directives, 4}},
-                                                     {"programs", {run, 1}}};
+  static const std::map<std::string, Target> targets{
+      {"preprocessor", {read, 6}}, {"c", {compile, 3}},    {"directives", {compile_directives, 4}},
+      {"programs", {run, 1}},      {"npy", {read_npy, 6}}, {"csv", {read_csv, 6}}};
   static const char* name = std::getenv("ACCSH_FUZZ");
   return targets.at(name != nullptr ? name : "programs");
 }
