@@ -159,13 +159,14 @@ TEST_CASE("rows that come back to a GPU cost one crossing each way, with or with
   const Pointer table = make_rows(rig, 5000, 100);
   const Reach row{.element_size = sizeof(int), .is_written = true};
   const Reach rows{.element_size = sizeof(Address), .links = {{0, &row}}};
+  const ImplicitData data{.site = rig.site, .reach = &rows};
   const bool has_clause = GENERATE(false, true);
   const std::uint64_t free_memory = rig.offload.unit(rig.thread)->device->properties().free_memory;
   for (int round = 0; round < 3; ++round) {
     lazy_gpu().copies = lazy_gpu().crossings = 0;
     rig.begin();
     if (has_clause) rig.map(rows_section(rig, copy, table, 5000, 100));
-    rig.data().map_implicit(*rig.thread.regions.back(), {.site = rig.site, .reach = &rows}, table);
+    rig.data().map_implicit(*rig.thread.regions.back(), data, table);
     at(at<Address>(rig.on_device(table).address)[4999])[99] *= 2;
     rig.end();
     ++at(at<Address>(table.address)[4999])[99];
