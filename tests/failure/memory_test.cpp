@@ -77,6 +77,9 @@ void* __real_mmap(void*, std::size_t, int, int, int, off_t);
 int __real_munmap(void*, std::size_t);
 void* __real__Znwm(std::size_t);
 
+// LLVM is built without exceptions, so it frees nothing when one passes through it.
+const char* __lsan_default_suppressions() { return "leak:llvm::"; }
+
 void* __wrap_mmap(void* place, std::size_t bytes, int protection, int flags, int file, off_t offset) {
   auto& state = accsh::testing::allocations();
   if (state.fails(bytes)) {
