@@ -293,23 +293,12 @@ class Capture {
   Captured captured_;
 };
 
-/// A copy on the device of what the host has of `section` now.
-Expr take_snapshot(const Context& context, const ir::Section& section, const Expr& start, const Expr& size,
-                   Emitter& host) {
-  Variable* copy = host.declare(Scalar::ptr);
-  host.emit(ir::Call{.result = copy,
-                     .builtin = &context.builtin(calls::snapshot),
-                     .returns = Scalar::ptr,
-                     .arguments = {start, size},
-                     .site = context.arena().add(section.site)});
-  return ir::read(copy);
-}
-
 /// The host gathers the rows. If none can change, that one copy serves all gangs.
 void copy_rows_for_gangs(const Context& context, const ir::Section& section, Block& body, Emitter& host,
                          Emitter& entry) {
   const Expr size = rows_of(section).size;
-  Expr storage = take_snapshot(context, section, ir::address(declare_rows(section, true, host)), size, host);
+  Expr storage =
+      host.call(context.builtin(calls::snapshot), {ir::address(declare_rows(section, true, host)), size});
   if (Origins(body).writes_anywhere()) {
     const ir::Access access{.site = context.arena().add(section.site)};
     const Expr snapshot = std::exchange(storage, ir::address(declare_rows(section, false, entry)));
@@ -331,7 +320,7 @@ void apply_private_clauses(const Context& context, Region& region, Emitter& host
     }
     const Extent extent = extent_of(section);
     const Expr snapshot =
-        take_snapshot(context, section, ir::offset(extent.origin, extent.start), extent.size, host);
+        host.call(context.builtin(calls::snapshot), {ir::offset(extent.origin, extent.start), extent.size});
     if (!Origins(region.body).writes_through(section.variable)) {
       redirect(section, extent, snapshot, region.body, host);  // One copy serves all gangs.
       continue;
