@@ -1,4 +1,4 @@
-"""Holds the architecture: which folder may include which, and who may use LLVM and PEGTL."""
+"""Holds the architecture: which folder may include which, who may use LLVM and PEGTL, and its page to the files."""
 
 import re
 import unittest
@@ -7,6 +7,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 INCLUDE = re.compile(r'^\s*#\s*include\s*(["<])([^">]+)[">]', re.MULTILINE)
+FILE_NAME = re.compile(r"`([\w/]+\.(?:cpp|hpp|map|md|py))\b")
 
 # Every folder may also use itself and support/.
 MAY_USE: dict[str, set[str]] = {
@@ -59,6 +60,13 @@ class Layers(unittest.TestCase):
                   for source, header, _ in includes("include")
                   if "." in header and top(header) != "accsh"]
         self.assertEqual(strays, [])
+
+    def test_the_page_names_only_files_that_exist(self) -> None:
+        folders = [*MAY_USE, "cmake", "docs", "include", "tests", "tools"]
+        paths = [f"/{path.relative_to(ROOT)}" for folder in folders for path in (ROOT / folder).rglob("*")]
+        named = FILE_NAME.findall((ROOT / "docs" / "architecture.md").read_text())
+        self.assertNotEqual(named, [])
+        self.assertEqual([name for name in named if not any(path.endswith(f"/{name}") for path in paths)], [])
 
 
 if __name__ == "__main__":
