@@ -36,7 +36,15 @@ void report(const Diagnostics& found, const Sources& sources, Diagnostics& diagn
       return;
     }
   }
-  for (const Diagnostic& diagnostic : found.all()) diagnostics.add(diagnostic);
+  // A line's first error mostly causes the rest.
+  Location last_error;
+  for (const Diagnostic& diagnostic : found.all()) {
+    if (diagnostic.severity == Severity::error) {
+      const Location previous = std::exchange(last_error, diagnostic.where);
+      if (previous && previous.file == last_error.file && previous.line == last_error.line) continue;
+    }
+    diagnostics.add(diagnostic);
+  }
 }
 
 }  // namespace

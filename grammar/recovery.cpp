@@ -33,12 +33,6 @@ Token* after_item(Token& first) {
   return nullptr;
 }
 
-bool is_on_reported_line(const Diagnostics& diagnostics, Location where) {
-  if (diagnostics.all().empty()) return false;
-  const Diagnostic& last = diagnostics.all().back();
-  return last.severity == Severity::error && last.where.file == where.file && last.where.line == where.line;
-}
-
 }  // namespace
 
 bool recover(Parser& in, Token& first, const Fault& fault) {
@@ -51,7 +45,8 @@ bool recover(Parser& in, Token& first, const Fault& fault) {
     in.has_given_up = true;
     return false;
   }
-  if (!is_on_reported_line(diagnostics, fault.diagnostic.where)) diagnostics.add(fault.diagnostic);
+  // Skipping may lead back into what has been read, so each error counts, though not each is reported.
+  diagnostics.add(fault.diagnostic);
   in.position = {next, &first};
   in.allows_subarrays = false;
   return true;

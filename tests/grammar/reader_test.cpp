@@ -288,6 +288,11 @@ TEST_CASE_METHOD(Fixture, "each faulty statement is reported once") {
   CHECK(lines == std::vector<std::uint32_t>{2, 3, 4, 5, 6});
 }
 
+TEST_CASE_METHOD(Fixture, "errors within errors on one line are not read over and over") {
+  refuses(repeated("do _Pragma(\"acc loop\") { ", 60) + repeated("} ; ", 60), Kind::syntax, "'while'");
+  CHECK(diagnostics.error_count() == 1);
+}
+
 TEST_CASE_METHOD(Fixture, "long code is flat, and deep code is refused") {
   CHECK(std::get<Binary>(expr(repeated("1 + ", 10000) + "1").node).rest.size() == 10000);
   CHECK(last<If>(repeated("if (a) b; else ", 5000) + "c;").branches.size() == 5000);
