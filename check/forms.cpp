@@ -5,6 +5,8 @@
 #include <utility>
 #include <vector>
 
+#include "plan/updates.hpp"
+
 namespace accsh::check {
 namespace {
 
@@ -35,21 +37,6 @@ const ir::Node* as_target(const Expr& value, const Expr& target) {
   return ir::same(unconverted(value), target) ? unconverted(value).get() : nullptr;
 }
 
-std::string_view operator_of(const ir::Node& node) {
-  switch (node.op) {
-    case Op::add:
-    case Op::subtract: return "+";
-    case Op::multiply: return "*";
-    case Op::bit_and: return "&";
-    case Op::bit_or: return "|";
-    case Op::bit_xor: return "^";
-    case Op::math:
-      if (node.builtin()->name.starts_with("fmax")) return "max";
-      return node.builtin()->name.starts_with("fmin") ? "min" : "";
-    default: return "";
-  }
-}
-
 bool is_constant_step(const ir::Node& sum) {
   return is_integer(sum.type) && ir::constant_of(sum.operands[1]).has_value();
 }
@@ -60,38 +47,6 @@ Expr replace_reads(const Expr& value, const ir::Assign& assign) {
   std::vector<Expr> operands = value->operands;
   for (Expr& operand : operands) operand = replace_reads(operand, assign);
   return ir::with_operands(*value, std::move(operands));
-}
-
-/// `x op y`, `y op x` and longer chains of one operator.
-Update find_in_chain(const Expr& value, const Expr& target) {
-  const ir::Node& node = *unconverted(value);
-  const std::string_view op = operator_of(node);
-  if (op.empty()) return {};
-  for (const Expr& operand : std::span(node.operands).first(node.op == Op::subtract ? 1 : 2)) {
-    if (const ir::Node* read = as_target(operand, target))
-      return {read, op, true, op == "+" && is_constant_step(node)};
-    if (const Update inner = find_in_chain(operand, target); inner.op == op) return inner;
-  }
-  return {};
-}
-
-/// Where a new value is taken if `test` holds, or if it does not.
-Update find_extremum(const Expr& test, const Expr& target, bool takes_if_true) {
-  if (test->op != Op::less && test->op != Op::less_equal) return {};
-  for (const std::size_t side : {0U, 1U}) {
-    if (const ir::Node* read = as_target(test->operands[side], target))
-      return {read, (side == 0) == takes_if_true ? "max" : "min"};
-  }
-  return {};
-}
-
-Update find_in_choice(const ir::Node& choice, const Expr& target) {
-  const Expr& test = choice.operands[0];
-  if (as_target(choice.operands[2], target) != nullptr) return find_extremum(test, target, true);
-  if (as_target(choice.operands[1], target) != nullptr) return find_extremum(test, target, false);
-  const ir::Node* read = as_target(test->op == Op::not_equal ? test->operands[0] : test, target);
-  if (read != nullptr && ir::constant_of(choice.operands[2]) == 0) return {read, "&&"};
-  return read != nullptr && ir::constant_of(choice.operands[1]) == 1 ? Update{read, "||"} : Update{};
 }
 
 /// As a bit-field is set: `(x & mask) | bits`.
@@ -164,9 +119,10 @@ Expr with_capture(const Expr& value, const ir::Stmt* previous) {
 
 Update find_update(const Expr& target, const Expr& value, const Expr& guard) {
   if (const ir::Node* masked = find_masked(value, target)) return {masked, ""};
-  if (unconverted(value)->op == Op::select) return find_in_choice(*unconverted(value), target);
-  const Update chained = find_in_chain(value, target);
-  return chained.read != nullptr || !guard ? chained : find_extremum(guard, target, true);
+  const std::optional<plan::Update> update = plan::find_update(target, value, guard);
+  if (!update) return {};
+  return {update->read, plan::spelling(update->op), !update->is_conditional,
+          update->op == ir::ReductionOp::add && is_constant_step(*update->step)};
 }
 
 }  // namespace accsh::check

@@ -28,8 +28,7 @@ struct Update {
   bool is_count = false;           ///< An integer takes a constant step.
 };
 
-/// `target` reads what the statement sets. `guard` is the condition of an `if` that holds only that
-/// statement, or null.
+/// As `plan::find_update`, and for a bit-field too.
 Update find_update(const ir::Expr& target, const ir::Expr& value, const ir::Expr& guard);
 
 /// For a value that `previous` has put aside, wholly or in part, so that it can be used again: the same in

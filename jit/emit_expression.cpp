@@ -183,6 +183,14 @@ llvm::Value* Emitter::float_arithmetic(const ir::Node& node) {
   if (accumulator_ != nullptr && std::ranges::any_of(node.operands, accumulates)) {
     code_.getFastMathFlags().setAllowReassoc();
     code_.getFastMathFlags().setNoSignedZeros();
+#if LLVM_VERSION_MAJOR >= 21
+    // LLVM vectorises `maxnum` only if it is told that there are no NaNs. These pass over one too.
+    if (!unit_.is_gpu && node.type != Scalar::f80 && (node.op == Op::minimum || node.op == Op::maximum)) {
+      return code_.CreateBinaryIntrinsic(
+          node.op == Op::maximum ? llvm::Intrinsic::maximumnum : llvm::Intrinsic::minimumnum, operands[0],
+          operands[1]);
+    }
+#endif
   }
   switch (node.op) {
     case Op::negate: return code_.CreateFNeg(operands[0]);

@@ -1,10 +1,8 @@
 // A function's frame and its control flow.
 #include <llvm/Analysis/VectorUtils.h>
 
-#include "ir/build.hpp"
 #include "ir/walk.hpp"
 #include "jit/emitter.hpp"
-#include "jit/extremes.hpp"
 #include "support/diagnostic.hpp"
 
 namespace accsh::jit {
@@ -112,12 +110,6 @@ void Emitter::emit(const ir::Stmt& stmt) {
 }
 
 void Emitter::emit(const ir::Assign& stmt) {
-  if (const auto extreme = unit_.is_gpu ? std::nullopt : extreme_in(stmt)) {
-    llvm::Value* value = code_.CreateBinaryIntrinsic(extreme->intrinsic, value_of(ir::read(stmt.variable)),
-                                                     value_of(extreme->other));
-    if (auto* call = llvm::dyn_cast<llvm::Instruction>(value)) call->setHasNoSignedZeros(true);
-    return assign(*stmt.variable, value);
-  }
   accumulator_ = stmt.variable->is_accumulator ? stmt.variable : nullptr;
   llvm::Value* value = value_of(stmt.value);
   accumulator_ = nullptr;
@@ -139,7 +131,6 @@ Emitter::Values Emitter::flatten(Values hidden, const Values& arguments) {
 }
 
 void Emitter::emit(const ir::If& stmt) {
-  if (const auto step = unit_.is_gpu ? std::nullopt : as_extreme(stmt)) return emit(*step);
   llvm::Value* condition = condition_of(stmt.condition);
   llvm::BasicBlock* then = code_.new_block("then");
   llvm::BasicBlock* otherwise = code_.new_block("else");

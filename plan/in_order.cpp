@@ -4,7 +4,7 @@
 
 #include "plan/lowering.hpp"
 #include "plan/reduce.hpp"
-#include "plan/scalars.hpp"
+#include "plan/updates.hpp"
 
 namespace accsh::plan {
 namespace {

@@ -2,6 +2,7 @@
 
 #include "plan/privatize.hpp"
 #include "plan/reduce.hpp"
+#include "plan/updates.hpp"
 
 namespace accsh::plan {
 namespace {
@@ -148,6 +149,7 @@ Partial begin_partial(const ir::Reduction& reduction, Block& users, bool is_per_
     partial.target = section.variable;
     partial.variable = private_scalar(section.variable, users, out);
     partial.variable->is_accumulator = true;
+    straighten_extremes(partial.variable, users);
     out.emit(ir::Assign{partial.variable, identity(what.op, what.numbers[0])});
     return partial;
   }

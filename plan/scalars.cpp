@@ -1,160 +1,17 @@
 #include "plan/scalars.hpp"
 
 #include <algorithm>
-#include <array>
 
 #include "plan/calls.hpp"
 #include "plan/effects.hpp"
 #include "plan/privatize.hpp"
+#include "plan/updates.hpp"
 
 namespace accsh::plan {
 namespace {
 
 using ir::ReductionOp;
 using Role = ScalarUse::Role;
-using MaybeOp = std::optional<ReductionOp>;
-
-/// Matches the ways in which C programs accumulate into one variable.
-class Accumulation {
- public:
-  explicit Accumulation(const Variable* variable) : variable_(variable) {}
-
-  /// The one operator by which all statements that mention the variable accumulate into it.
-  MaybeOp find(const Block& body) {
-    block(body);
-    return is_possible_ ? op_ : std::nullopt;
-  }
-
- private:
-  /// Conversions that keep to integers or to floats do not disturb an accumulation.
-  [[nodiscard]] Expr bare(Expr expr) const {
-    while (expr->op == Op::convert && is_float(expr->type) == is_float(expr->operands[0]->type) &&
-           size_of(expr->type) >= size_of(variable_->scalar)) {
-      expr = expr->operands[0];
-    }
-    return expr;
-  }
-  static Expr unconverted(Expr expr) {
-    while (expr->op == Op::convert) expr = expr->operands[0];
-    return expr;
-  }
-  [[nodiscard]] bool is_variable(const Expr& expr) const { return is_read_of(bare(expr), variable_); }
-
-  static MaybeOp operator_of(const ir::Node& node) {
-    switch (node.op) {
-      case Op::add:
-      case Op::subtract: return ReductionOp::add;
-      case Op::multiply: return ReductionOp::multiply;
-      case Op::bit_and: return ReductionOp::bit_and;
-      case Op::bit_or: return ReductionOp::bit_or;
-      case Op::bit_xor: return ReductionOp::bit_xor;
-      case Op::math:
-        if (node.builtin()->name.starts_with("fmax")) return ReductionOp::maximum;
-        return node.builtin()->name.starts_with("fmin") ? MaybeOp(ReductionOp::minimum) : std::nullopt;
-      default: return std::nullopt;
-    }
-  }
-
-  /// `v op x`, `x op v` and longer chains of one operator.
-  [[nodiscard]] MaybeOp chain(const Expr& value) const {
-    // Any conversion keeps the order of values, and a test for zero keeps the truth of a `_Bool`.
-    Expr node = bare(value);
-    if (unconverted(node)->op == Op::math) node = unconverted(node);
-    const bool is_boolean = variable_->type != nullptr && variable_->type->kind == ir::TypeKind::boolean;
-    if (is_boolean && node->op == Op::not_equal && node->operands[0]->op == Op::bit_or)
-      node = node->operands[0];
-    const MaybeOp op = operator_of(*node);
-    if (!op) return std::nullopt;
-    const bool in_left = mentions(node->operands[0], variable_);
-    if (in_left == mentions(node->operands[1], variable_) || (!in_left && node->op == Op::subtract))
-      return std::nullopt;
-    const Expr& rest = node->operands[in_left ? 0 : 1];
-    return is_variable(node->op == Op::math ? unconverted(rest) : rest) || chain(rest) == op ? op
-                                                                                             : std::nullopt;
-  }
-
-  /// Where `test` compares the variable with `other`: whether taking `other` if it holds is a maximum.
-  [[nodiscard]] MaybeOp extremum(const Expr& test, const Expr& other, bool takes_if_true) const {
-    if ((test->op != Op::less && test->op != Op::less_equal) || mentions(other, variable_))
-      return std::nullopt;
-    const bool variable_is_less = is_variable(test->operands[0]);
-    const std::size_t side = variable_is_less ? 0 : 1;
-    if (!is_variable(test->operands[side]) ||
-        !ir::same(unconverted(test->operands[1 - side]), unconverted(other))) {
-      return std::nullopt;
-    }
-    return variable_is_less == takes_if_true ? ReductionOp::maximum : ReductionOp::minimum;
-  }
-
-  [[nodiscard]] MaybeOp choice(const Expr& value) const {
-    const Expr node = bare(value);
-    if (node->op != Op::select) return std::nullopt;
-    const Expr& test = node->operands[0];
-    const Expr& chosen = node->operands[1];
-    const Expr& other = node->operands[2];
-    if (is_variable(other)) return extremum(test, chosen, true);
-    if (is_variable(chosen)) return extremum(test, other, false);
-
-    const auto tests_variable = [&](const Expr& expr) {
-      return expr->op == Op::not_equal && is_variable(expr->operands[0]) &&
-             ir::constant_of(expr->operands[1]) == 0;
-    };
-    const auto uses =
-        std::ranges::count_if(node->operands, [&](const Expr& each) { return mentions(each, variable_); });
-    if (uses != 1 || std::ranges::none_of(node->operands, tests_variable)) return std::nullopt;
-    if (ir::constant_of(other) == 0) return ReductionOp::all;
-    return ir::constant_of(chosen) == 1 ? MaybeOp(ReductionOp::any) : std::nullopt;
-  }
-
-  [[nodiscard]] const ir::Assign* assignment(const Stmt& stmt) const {
-    const auto* assign = stmt.as<ir::Assign>();
-    return assign != nullptr && assign->variable == variable_ ? assign : nullptr;
-  }
-
-  void note(MaybeOp op) {
-    is_possible_ = is_possible_ && op && (!op_ || op_ == op);
-    op_ = op;
-  }
-
-  void block(const Block& code) {
-    for (std::size_t k = 0; k < code.size(); ++k) {
-      // An inlined call leaves its result in a temporary first.
-      const auto* first = code[k].as<ir::Assign>();
-      const auto* next = k + 1 < code.size() ? assignment(code[k + 1]) : nullptr;
-      if (first && next && first->variable->name.empty() && mentions(first->value, variable_) &&
-          is_read_of(next->value, first->variable)) {
-        statement({ir::Assign{next->variable, first->value}, code[k++].where});
-      } else {
-        statement(code[k]);
-      }
-    }
-  }
-
-  void statement(const Stmt& stmt) {
-    if (const auto* assign = assignment(stmt)) {
-      const MaybeOp op = chain(assign->value);
-      return note(op ? op : choice(assign->value));
-    }
-    if (const Schedule* schedule = schedule_of(stmt)) {
-      for (const ir::Reduction& reduction : schedule->directive.reductions) {
-        if (reduction.section.variable == variable_) return note(reduction.op);
-      }
-    }
-    const auto* branch = stmt.as<ir::If>();
-    if (branch != nullptr && mentions(branch->condition, variable_)) {
-      const auto* assign =
-          branch->then.size() == 1 && branch->otherwise.empty() ? assignment(branch->then[0]) : nullptr;
-      return note(assign != nullptr ? extremum(branch->condition, assign->value, true) : std::nullopt);
-    }
-    ir::for_each_operand(
-        stmt, [&](const Expr& expr) { is_possible_ = is_possible_ && !mentions(expr, variable_); });
-    ir::for_each_block(stmt, [&](const Block& inner) { block(inner); });
-  }
-
-  const Variable* variable_;
-  MaybeOp op_;
-  bool is_possible_ = true;
-};
 
 bool names(const std::vector<ir::Reduction>& reductions, const Variable* variable) {
   return std::ranges::any_of(reductions,
@@ -334,7 +191,7 @@ std::vector<ScalarUse> classify_scalars(const Region& region, const Stmt& stmt) 
       continue;
 
     if (is_live_before(loop.body, variable, false)) {
-      if (const MaybeOp op = Accumulation(variable).find(loop.body)) use = {variable, Role::accumulated, *op};
+      if (const auto op = accumulation(variable, loop.body)) use = {variable, Role::accumulated, *op};
     } else if (!is_live_after(region.body, stmt, variable, region.outlives(variable))) {
       use.role = Role::temporary;
     } else if (!is_live_before(loop.body, variable, true) ||
@@ -345,18 +202,9 @@ std::vector<ScalarUse> classify_scalars(const Region& region, const Stmt& stmt) 
   return uses;
 }
 
-MaybeOp accumulation(const Variable* variable, const Block& code) {
-  return Accumulation(variable).find(code);
-}
-
 void infer_scalars(const Context& context, Region& region) {
   Inference(context, region).block(region.body, region.directive.reductions);
   move_invariants(region.body, context.arena());
-}
-
-std::string_view spelling(ReductionOp op) {
-  constexpr std::array<std::string_view, 9> spellings{"+", "*", "max", "min", "&", "|", "^", "&&", "||"};
-  return spellings.at(static_cast<std::size_t>(op));
 }
 
 }  // namespace accsh::plan

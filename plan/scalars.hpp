@@ -1,7 +1,7 @@
 // What becomes of each scalar that a parallel loop sets but does not declare.
 #pragma once
 
-#include <optional>
+#include <vector>
 
 #include "plan/context.hpp"
 
@@ -22,12 +22,7 @@ struct ScalarUse {
 /// Leaves out the scalars that the loop's clauses name. `loop` is a `For` somewhere in the region's body.
 std::vector<ScalarUse> classify_scalars(const Region& region, const Stmt& loop);
 
-/// The one operator by which all of `code` that mentions the variable accumulates into it, if there is one.
-std::optional<ir::ReductionOp> accumulation(const Variable* variable, const Block& code);
-
 /// Gives each parallel loop the private copies and the reductions that it needs and does not state.
 void infer_scalars(const Context& context, Region& region);
-
-std::string_view spelling(ir::ReductionOp op);
 
 }  // namespace accsh::plan
