@@ -37,16 +37,22 @@ const std::vector<std::string> endless_on_host{
     "#pragma omp parallel num_threads(3)\n{ if (omp_get_thread_num() == 1) for (;;);\n#pragma omp barrier\n}",
     "#pragma omp parallel for\nfor (long i = 0; i < n; i++) out[0] = chew(out[1], 5);",
     "omp_lock_t lock; omp_set_lock(&lock);\n#pragma omp parallel num_threads(2)\nomp_set_lock(&lock);",
-    R"(volatile int inside[2];
+    R"(int inside;
+       void meet(void) {
+         for (int step = 1, seen = 0; seen < 2; step = 0) {
+           #pragma omp atomic capture
+           seen = inside += step;
+         }
+       }
        #pragma omp parallel num_threads(2)
        if (omp_get_thread_num() == 0) {
          #pragma omp critical(a)
-         { inside[0] = 1; while (!inside[1]);
+         { meet();
            #pragma omp critical(b)
            ; }
        } else {
          #pragma omp critical(b)
-         { inside[1] = 1; while (!inside[0]);
+         { meet();
            #pragma omp critical(a)
            ; }
        })",
