@@ -25,31 +25,27 @@ constexpr std::string_view rank_text = R"($ __accsh_rank_@($ key, $ infinity, in
 })";
 
 // One pass of a radix sort by bytes, which keeps the order of equal digits. A gang counts the digits of its
-// run; the prefix sum of all counts, digit by digit, says where it puts each.
+// run; the prefix sum of all counts, digit by digit, says where it puts each. All arrays are present.
 constexpr std::string_view pass_text =
     R"(void __accsh_pass_@($* to, const $* from, long* to_order, const long* from_order, long n, long carried,
-                    $ infinity, int is_signed, int shift) {
-  long length = 2048 * (n < 1 << 25 ? (n >> 21) + 1 : 16), runs = (n + length - 1) / length, places[256 * runs];
-#pragma acc data create(places[0:256 * runs]) present(from[0:n], to[0:n], from_order[0:carried], to_order[0:carried])
-  {
-#pragma acc parallel loop gang
-    for (long run = 0; run < runs; run++) {
-      long end = n - run * length < length ? n : (run + 1) * length, count[256] = {0};
+    $ infinity, int is_signed, int shift, long* places, long runs, long length) {
+#pragma acc parallel loop gang default(present)
+  for (long run = 0; run < runs; run++) {
+    long end = n - run * length < length ? n : (run + 1) * length, count[256] = {0};
 #pragma acc loop seq
-      for (long i = run * length; i < end; i++) count[__accsh_rank_@(from[i], infinity, is_signed) >> shift & 255]++;
-      for (int digit = 0; digit < 256; digit++) places[digit * runs + run] = count[digit];
-    }
-    __accsh_scan_long(places, places, 256 * runs, 1);
-#pragma acc parallel loop gang
-    for (long run = 0; run < runs; run++) {
-      long end = n - run * length < length ? n : (run + 1) * length, next[256];
-      for (int digit = 0; digit < 256; digit++) next[digit] = places[digit * runs + run];
+    for (long i = run * length; i < end; i++) count[__accsh_rank_@(from[i], infinity, is_signed) >> shift & 255]++;
+    for (int digit = 0; digit < 256; digit++) places[digit * runs + run] = count[digit];
+  }
+  __accsh_scan_long(places, places, 256 * runs, 1);
+#pragma acc parallel loop gang default(present)
+  for (long run = 0; run < runs; run++) {
+    long end = n - run * length < length ? n : (run + 1) * length, next[256];
+    for (int digit = 0; digit < 256; digit++) next[digit] = places[digit * runs + run];
 #pragma acc loop seq
-      for (long i = run * length; i < end; i++) {
-        long place = next[__accsh_rank_@(from[i], infinity, is_signed) >> shift & 255]++;
-        to[place] = from[i];
-        if (carried == n) to_order[place] = from_order[i];
-      }
+    for (long i = run * length; i < end; i++) {
+      long place = next[__accsh_rank_@(from[i], infinity, is_signed) >> shift & 255]++;
+      to[place] = from[i];
+      if (carried == n) to_order[place] = from_order[i];
     }
   }
 })";
@@ -60,104 +56,100 @@ constexpr std::string_view pass_text =
 // bank.
 constexpr std::string_view tiled_pass_text =
     R"(void __accsh_tiled_pass_@($* to, const $* from, long* to_order, const long* from_order, long n, long carried,
-                    $ infinity, int is_signed, int shift) {
-  long length = 2048 * (n < 1 << 25 ? (n >> 21) + 1 : 16), runs = (n + length - 1) / length, places[256 * runs];
-#pragma acc data create(places[0:256 * runs]) present(from[0:n], to[0:n], from_order[0:carried], to_order[0:carried])
-  {
-#pragma acc parallel loop gang num_workers(1) vector_length(256)
-    for (long run = 0; run < runs; run++) {
-      long end = n - run * length < length ? n : (run + 1) * length;
-      int count[256];
+    $ infinity, int is_signed, int shift, long* places, long runs, long length) {
+#pragma acc parallel loop gang num_workers(1) vector_length(256) default(present)
+  for (long run = 0; run < runs; run++) {
+    long end = n - run * length < length ? n : (run + 1) * length;
+    int count[256];
 #pragma acc loop vector
-      for (int digit = 0; digit < 256; digit++) count[digit] = 0;
+    for (int digit = 0; digit < 256; digit++) count[digit] = 0;
 #pragma acc loop vector
-      for (long i = run * length; i < end; i++) {
+    for (long i = run * length; i < end; i++) {
 #pragma acc atomic
-        count[__accsh_rank_@(from[i], infinity, is_signed) >> shift & 255]++;
+      count[__accsh_rank_@(from[i], infinity, is_signed) >> shift & 255]++;
+    }
+#pragma acc loop vector
+    for (int digit = 0; digit < 256; digit++) places[digit * runs + run] = count[digit];
+  }
+  __accsh_scan_long(places, places, 256 * runs, 1);
+#pragma acc parallel loop gang num_workers(1) vector_length(128) default(present)
+  for (long run = 0; run < runs; run++) {
+    long end = n - run * length < length ? n : (run + 1) * length, next[256];
+    unsigned items[2][2176], counts[2176], totals[136];
+#pragma acc loop vector
+    for (int digit = 0; digit < 256; digit++) next[digit] = places[digit * runs + run];
+#pragma acc loop seq
+    for (long tile = run * length; tile < end; tile += 2048) {
+      int size = end - tile < 2048 ? end - tile : 2048;
+#pragma acc loop vector
+      for (int k = 0; k < 2048; k++) {
+        unsigned digit = k < size ? __accsh_rank_@(from[tile + k], infinity, is_signed) >> shift & 255 : 255;
+        items[0][__accsh_slot(k)] = digit << 11 | k;
+      }
+#pragma acc loop seq
+      for (int half = 0; half < 2; half++) {
+#pragma acc loop vector
+        for (int lane = 0; lane < 128; lane++) {
+#pragma acc loop seq
+          for (int digit = 0; digit < 16; digit++) counts[__accsh_slot(128 * digit + lane)] = 0;
+#pragma acc loop seq
+          for (int k = 0; k < 16; k++) counts[__accsh_slot(128 * (items[half][17 * lane + k] >> (11 + 4 * half) & 15) + lane)]++;
+        }
+#pragma acc loop vector
+        for (int lane = 0; lane < 128; lane++) {
+          unsigned sum = 0;
+#pragma acc loop seq
+          for (int k = 0; k < 16; k++) sum += counts[17 * lane + k];
+          totals[lane] = sum;
+        }
+#pragma acc loop vector
+        for (int group = 0; group < 8; group++) {
+          unsigned sum = 0;
+#pragma acc loop seq
+          for (int k = 0; k < 16; k++) {
+            unsigned total = totals[16 * group + k];
+            totals[16 * group + k] = sum;
+            sum += total;
+          }
+          totals[128 + group] = sum;
+        }
+#pragma acc loop vector
+        for (int lane = 0; lane < 128; lane++) {
+          unsigned sum = totals[lane];
+#pragma acc loop seq
+          for (int group = 0; group < 8; group++) sum += group < lane / 16 ? totals[128 + group] : 0;
+#pragma acc loop seq
+          for (int k = 0; k < 16; k++) {
+            unsigned count = counts[17 * lane + k];
+            counts[17 * lane + k] = sum;
+            sum += count;
+          }
+        }
+#pragma acc loop vector
+        for (int lane = 0; lane < 128; lane++) {
+#pragma acc loop seq
+          for (int k = 0; k < 16; k++) {
+            unsigned item = items[half][17 * lane + k];
+            items[1 - half][__accsh_slot(counts[__accsh_slot(128 * (item >> (11 + 4 * half) & 15) + lane)]++)] = item;
+          }
+        }
       }
 #pragma acc loop vector
-      for (int digit = 0; digit < 256; digit++) places[digit * runs + run] = count[digit];
-    }
-    __accsh_scan_long(places, places, 256 * runs, 1);
-#pragma acc parallel loop gang num_workers(1) vector_length(128)
-    for (long run = 0; run < runs; run++) {
-      long end = n - run * length < length ? n : (run + 1) * length, next[256];
-      unsigned items[2][2176], counts[2176], totals[136];
+      for (int k = 0; k < size; k++) {
+        unsigned digit = items[0][__accsh_slot(k)] >> 11 & 255;
+        if (k == 0 || items[0][__accsh_slot(k - 1)] >> 11 != digit) counts[digit] = k;
+      }
 #pragma acc loop vector
-      for (int digit = 0; digit < 256; digit++) next[digit] = places[digit * runs + run];
-#pragma acc loop seq
-      for (long tile = run * length; tile < end; tile += 2048) {
-        int size = end - tile < 2048 ? end - tile : 2048;
+      for (int k = 0; k < size; k++) {
+        unsigned item = items[0][__accsh_slot(k)], digit = item >> 11 & 255;
+        long place = next[digit] + k - counts[digit];
+        to[place] = from[tile + (item & 2047)];
+        if (carried == n) to_order[place] = from_order[tile + (item & 2047)];
+      }
 #pragma acc loop vector
-        for (int k = 0; k < 2048; k++) {
-          unsigned digit = k < size ? __accsh_rank_@(from[tile + k], infinity, is_signed) >> shift & 255 : 255;
-          items[0][__accsh_slot(k)] = digit << 11 | k;
-        }
-#pragma acc loop seq
-        for (int half = 0; half < 2; half++) {
-#pragma acc loop vector
-          for (int lane = 0; lane < 128; lane++) {
-#pragma acc loop seq
-            for (int digit = 0; digit < 16; digit++) counts[__accsh_slot(128 * digit + lane)] = 0;
-#pragma acc loop seq
-            for (int k = 0; k < 16; k++) counts[__accsh_slot(128 * (items[half][17 * lane + k] >> (11 + 4 * half) & 15) + lane)]++;
-          }
-#pragma acc loop vector
-          for (int lane = 0; lane < 128; lane++) {
-            unsigned sum = 0;
-#pragma acc loop seq
-            for (int k = 0; k < 16; k++) sum += counts[17 * lane + k];
-            totals[lane] = sum;
-          }
-#pragma acc loop vector
-          for (int group = 0; group < 8; group++) {
-            unsigned sum = 0;
-#pragma acc loop seq
-            for (int k = 0; k < 16; k++) {
-              unsigned total = totals[16 * group + k];
-              totals[16 * group + k] = sum;
-              sum += total;
-            }
-            totals[128 + group] = sum;
-          }
-#pragma acc loop vector
-          for (int lane = 0; lane < 128; lane++) {
-            unsigned sum = totals[lane];
-#pragma acc loop seq
-            for (int group = 0; group < 8; group++) sum += group < lane / 16 ? totals[128 + group] : 0;
-#pragma acc loop seq
-            for (int k = 0; k < 16; k++) {
-              unsigned count = counts[17 * lane + k];
-              counts[17 * lane + k] = sum;
-              sum += count;
-            }
-          }
-#pragma acc loop vector
-          for (int lane = 0; lane < 128; lane++) {
-#pragma acc loop seq
-            for (int k = 0; k < 16; k++) {
-              unsigned item = items[half][17 * lane + k];
-              items[1 - half][__accsh_slot(counts[__accsh_slot(128 * (item >> (11 + 4 * half) & 15) + lane)]++)] = item;
-            }
-          }
-        }
-#pragma acc loop vector
-        for (int k = 0; k < size; k++) {
-          unsigned digit = items[0][__accsh_slot(k)] >> 11 & 255;
-          if (k == 0 || items[0][__accsh_slot(k - 1)] >> 11 != digit) counts[digit] = k;
-        }
-#pragma acc loop vector
-        for (int k = 0; k < size; k++) {
-          unsigned item = items[0][__accsh_slot(k)], digit = item >> 11 & 255;
-          long place = next[digit] + k - counts[digit];
-          to[place] = from[tile + (item & 2047)];
-          if (carried == n) to_order[place] = from_order[tile + (item & 2047)];
-        }
-#pragma acc loop vector
-        for (int k = 0; k < size; k++) {
-          unsigned digit = items[0][__accsh_slot(k)] >> 11 & 255;
-          if (k == size - 1 || items[0][__accsh_slot(k + 1)] >> 11 != digit) next[digit] += k + 1 - counts[digit];
-        }
+      for (int k = 0; k < size; k++) {
+        unsigned digit = items[0][__accsh_slot(k)] >> 11 & 255;
+        if (k == size - 1 || items[0][__accsh_slot(k + 1)] >> 11 != digit) next[digit] += k + 1 - counts[digit];
       }
     }
   }
@@ -172,7 +164,8 @@ constexpr std::string_view sort_text =
   long carried = size != 0 ? n : 1;
   $ spare[n], some = 0, all = ~($)0, *from = keys, *to = spare;
   long orders[2][carried], *from_order = orders[0], *to_order = orders[1];
-#pragma acc data copy(keys[0:n]) create(spare[0:n], orders[0:2][0:carried])
+  long length = 2048 * (n < 1 << 25 ? (n >> 21) + 1 : 16), runs = (n + length - 1) / length, places[256 * runs];
+#pragma acc data copy(keys[0:n]) create(spare[0:n], orders[0:2][0:carried], places[0:256 * runs])
   {
 #pragma acc parallel loop reduction(|:some) reduction(&:all) present(from_order[0:carried])
     for (long i = 0; i < n; i++) {
@@ -184,7 +177,7 @@ constexpr std::string_view sort_text =
     for (int shift = 0; shift < 8 * sizeof *keys; shift += 8) {
       if (((some ^ all) >> shift & 255) == 0) continue;
       (acc_get_device_type() == acc_device_nvidia ? __accsh_tiled_pass_@ : __accsh_pass_@)(
-          to, from, to_order, from_order, n, carried, infinity, is_signed, shift);
+          to, from, to_order, from_order, n, carried, infinity, is_signed, shift, places, runs, length);
       $* sorted = to;
       to = from, from = sorted;
       long* order = to_order;
