@@ -25,6 +25,8 @@ void Checker::trust(const runtime::Allocation& object) {
   if (object.size != 0) state_->inspector.shadow_of(object).set_mark(0, object.size, clean);
 }
 
+const Site* Checker::library_call() const { return state_->inspector.library_call; }
+
 Tally Checker::conclude() {
   Findings& findings = state_->inspector.findings;
   findings.flush();

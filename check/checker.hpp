@@ -36,6 +36,9 @@ class Checker {
   /// Native code may write any of this from now on, unseen: so none of it counts as unset or stale.
   void trust(const runtime::Allocation& object);
 
+  /// The script's latest call of the library, or null.
+  [[nodiscard]] const Site* library_call() const;
+
   /// Reports the warnings that it has held back, and counts all findings so far.
   Tally conclude();
 

@@ -3,6 +3,7 @@
 #include "ir/build.hpp"
 #include "ir/verify.hpp"
 #include "ir/walk.hpp"
+#include "plan/kernel.hpp"
 #include "plan/planner.hpp"
 #include "runtime/launch_shape.hpp"
 #include "runtime/offload.hpp"
@@ -138,7 +139,9 @@ runtime::KernelCode BackEnds::compile(const KernelInfo& kernel, const KernelVari
 }
 
 std::string BackEnds::emit(const KernelInfo& kernel, const Emission& emission) const {
-  KernelVariant variant = runtime::choose_variant(kernel, {}, Processor::gpu);
+  const auto& planned = static_cast<const plan::Kernel&>(kernel);
+  KernelVariant variant = runtime::choose_variant(
+      kernel, {.workers = planned.stated_workers, .lanes = planned.stated_lanes}, Processor::gpu);
   variant.has_distinct_pointers = true;
   for (std::size_t bit = 0; bit < kernel.switches.size(); ++bit) variant.switches |= 1ULL << bit;
   const jit::ImageFormat format =

@@ -110,7 +110,9 @@ runtime::RuntimeOptions Session::runtime_options() {
 std::unique_ptr<check::Checker> Session::make_checker() {
   if (!instruments_.finds_mistakes) return nullptr;
   return std::make_unique<check::Checker>(runtime_->memory(), [this](Diagnostic finding) {
-    add_call_stack(finding, {}, sources_);  // Keeps its notes out of the library's text.
+    // What is found in the library's own kernels belongs to the call.
+    const Site* call = sources_.file(finding.where.file).is_library ? checker_->library_call() : nullptr;
+    add_call_stack(finding, {&call, 1}, sources_);
     name_rank(finding);
     library_->hide_progress();
     tell(options_, finding, sources_);

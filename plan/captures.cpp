@@ -293,12 +293,18 @@ class Capture {
   Captured captured_;
 };
 
+/// A copy of a `firstprivate` section for the region's kernels.
+Expr take_snapshot(const Context& context, const ir::Section& section, const Expr& from, const Expr& size,
+                   Emitter& host) {
+  return host.call(context.builtin(calls::snapshot),
+                   {from, size, ir::handle(context.arena().add(section.site))});
+}
+
 /// The host gathers the rows. If none can change, that one copy serves all gangs.
 void copy_rows_for_gangs(const Context& context, const ir::Section& section, Block& body, Emitter& host,
                          Emitter& entry) {
   const Expr size = rows_of(section).size;
-  Expr storage =
-      host.call(context.builtin(calls::snapshot), {ir::address(declare_rows(section, true, host)), size});
+  Expr storage = take_snapshot(context, section, ir::address(declare_rows(section, true, host)), size, host);
   if (Origins(body).writes_anywhere()) {
     const ir::Access access{.site = context.arena().add(section.site)};
     const Expr snapshot = std::exchange(storage, ir::address(declare_rows(section, false, entry)));
@@ -320,7 +326,7 @@ void apply_private_clauses(const Context& context, Region& region, Emitter& host
     }
     const Extent extent = extent_of(section);
     const Expr snapshot =
-        host.call(context.builtin(calls::snapshot), {ir::offset(extent.origin, extent.start), extent.size});
+        take_snapshot(context, section, ir::offset(extent.origin, extent.start), extent.size, host);
     if (!Origins(region.body).writes_through(section.variable)) {
       redirect(section, extent, snapshot, region.body, host);  // One copy serves all gangs.
       continue;

@@ -99,7 +99,8 @@ struct Kernel : KernelInfo {
   std::vector<ir::Function*> functions;  ///< What the body calls; they are this kernel's own.
   std::vector<Variable*> parameters;     ///< One for each of `arguments`.
   std::vector<GangReduction> reductions;
-  bool has_lone_threads = false;  ///< As in its region.
+  bool has_lone_threads = false;                      ///< As in its region.
+  std::int64_t stated_workers = 0, stated_lanes = 0;  ///< What its clauses ask for, if that is a constant.
   std::optional<Tally> tally;
   CpuTile cpu_tile;
   std::size_t tiled_depth = 0;  ///< The loop of a `rows` nest that `row_unroll` is for, from the outermost.

@@ -42,6 +42,8 @@ class Launch {
     const auto or_else = [](const Expr& value, std::int64_t otherwise) {
       return value ? value : i64(otherwise);
     };
+    kernel_.stated_workers = ir::constant_of(or_else(sizes_.workers, 0)).value_or(0);
+    kernel_.stated_lanes = ir::constant_of(or_else(sizes_.lanes, 0)).value_or(0);
     std::vector<Expr> arguments{ir::handle(static_cast<const KernelInfo*>(&kernel_)),
                                 or_else(sizes_.gangs[0], 0),
                                 or_else(sizes_.gangs[1], 0),

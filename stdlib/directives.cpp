@@ -2,6 +2,7 @@
 #include <optional>
 #include <vector>
 
+#include "runtime/faults.hpp"
 #include "runtime/offload.hpp"
 #include "stdlib/table.hpp"
 
@@ -103,7 +104,8 @@ void add_regions(Table& table) {
   table.hidden(names::translate, [](Call& call, Pointer pointer, Pointer hint) {
     return region_unit(call)->data.translate(pointer, hint);
   });
-  table.hidden(names::snapshot, [](Call& call, Pointer from, std::int64_t bytes) {
+  table.hidden(names::snapshot, [](Call& call, Pointer from, std::int64_t bytes, Handle variable) {
+    runtime::checked_range(*call.thread, described<Site>(variable), from, bytes, false);
     return region_unit(call)->data.snapshot(*call.thread, region(call), from, bytes, *call.site);
   });
   table.hidden(names::to_host, [](Call& call, Pointer made) { return to_host(call, made); });

@@ -10,9 +10,10 @@ namespace {
 constexpr std::string_view macros = R"(
 #define __ACCSH_REFUSE(reason) (int (*)())sizeof(struct { _Static_assert(0, reason); int unused; })
 #define __ACCSH_SUM(out, in, n, is_exclusive) _Generic((out), \
-  int*: __accsh_sum_int, unsigned*: __accsh_sum_uint, long*: __accsh_sum_long, \
-  unsigned long*: __accsh_sum_ulong, long long*: __accsh_sum_long, unsigned long long*: __accsh_sum_ulong, \
-  float*: __accsh_sum_float, double*: __accsh_sum_double, \
+  int*: __accsh_prefix_sum_int, unsigned*: __accsh_prefix_sum_uint, \
+  long*: __accsh_prefix_sum_long, unsigned long*: __accsh_prefix_sum_ulong, \
+  long long*: __accsh_prefix_sum_long, unsigned long long*: __accsh_prefix_sum_ulong, \
+  float*: __accsh_prefix_sum_float, double*: __accsh_prefix_sum_double, \
   default: __ACCSH_REFUSE("the elements must be float, double, or integers of 32 or 64 bits"))((void*)(out), \
   _Generic(&*(in), __typeof__(*(out))*: (const void*)(in), const __typeof__(*(out))*: (const void*)(in), \
   default: (void*)__ACCSH_REFUSE("both arrays must have the same type; convert into the output, and sum that")), \
@@ -57,7 +58,8 @@ constexpr std::string_view scan_text = R"($ __accsh_scan_@($* out, const $* in, 
   return total;
 })";
 
-constexpr std::string_view sum_text = R"($ __accsh_sum_@($* out, const $* in, long n, int is_exclusive) {
+constexpr std::string_view sum_text =
+    R"($ __accsh_prefix_sum_@($* out, const $* in, long n, int is_exclusive) {
   __accsh_require_arrays(n, in, sizeof *in, out, out == in ? 0 : sizeof *out);
   acc_wait_all();
   return n == 0 ? 0 : __accsh_scan_@(out, in, n, is_exclusive);

@@ -168,6 +168,10 @@ class Reports(CommandTest):
         self.assertNotRegex(ptx, r"(?m)^81$")
         self.assertIn("nvptx64", self.accsh("--emit", "llvm", script).stdout)
 
+    def test_emit_has_the_block_that_the_clauses_ask_for(self) -> None:
+        code = "int a[999];\n#pragma acc parallel loop vector_length(96)\nfor (int i = 0; i < 999; i++) a[i] = i;"
+        self.assertRegex(self.accsh("--emit", "ptx", "-e", code).stdout, r"ntid 96\b")
+
 
 if __name__ == "__main__":
     unittest.main()
