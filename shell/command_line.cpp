@@ -53,7 +53,7 @@ int to_architecture(const std::string& text) {
   constexpr std::string_view prefix = "sm_";
   const unsigned number = text.starts_with(prefix) ? to_number(text.substr(prefix.size())) : 0;
   if (number >= 50 && number < 1000) return static_cast<int>(number);
-  throw UsageError("--arch takes a GPU architecture from sm_50 up, such as sm_90, not '" + text + "'");
+  throw UsageError("--arch takes a GPU architecture such as sm_90, not '" + text + "'");
 }
 
 void add_machine_options(CLI::App& app, Options& options) {
@@ -159,7 +159,7 @@ Request parse_command_line(int argc, const char* const* argv, Console& console) 
   CLI::App app("Runs C scripts with OpenACC directives on a GPU, on all CPU cores or in an interpreter.",
                "accsh");
   app.footer(
-      "The options are followed by FILE and the script's own arguments. With no FILE, accsh is a REPL.\n"
+      "Options go before FILE; all that follows it is the script's. With no FILE, accsh is a REPL.\n"
       "Exit status: the script's own; 64 for a usage error or a missing device; 65 for a compile error;\n"
       "70 for a run-time fault or a finding of --check.");
   app.prefix_command();

@@ -61,6 +61,16 @@ std::string in_colour(std::string_view text) {
   return result;
 }
 
+Message usage_message(Message::Level level, std::string_view summary) {
+  Message message;
+  message.level = level;
+  message.kind = "usage";
+  message.summary = summary;
+  message.text =
+      fmt::format("accsh: {}: {} [usage]\n", level == Message::Level::error ? "error" : "warning", summary);
+  return message;
+}
+
 }  // namespace
 
 Console::Console(Format format)
@@ -79,16 +89,15 @@ void Console::show(const Error& error) const {
 }
 
 void Console::refuse(std::string_view summary, std::string_view hint) const {
-  Message message;
-  message.kind = "usage";
-  message.summary = summary;
-  message.text = fmt::format("accsh: error: {} [usage]\n", summary);
+  Message message = usage_message(Message::Level::error, summary);
   if (!hint.empty()) {
     message.notes.emplace_back().summary = hint;
     message.text += fmt::format("note: {}\n", hint);
   }
   show(message);
 }
+
+void Console::warn(std::string_view summary) const { show(usage_message(Message::Level::warning, summary)); }
 
 void Console::report(std::string_view text) const {
   if (text.empty()) return;

@@ -19,6 +19,9 @@ class Console {
   /// A mistake in the command line or in a command of the REPL.
   void refuse(std::string_view summary, std::string_view hint = {}) const;
 
+  /// A likely mistake in the command line.
+  void warn(std::string_view summary) const;
+
   /// Text for people, such as that of `--notify` and `--profile`.
   void report(std::string_view text) const;
 

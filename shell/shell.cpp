@@ -1,8 +1,10 @@
 #include "shell/shell.hpp"
 
+#include <fmt/core.h>
 #include <pthread.h>
 #include <sysexits.h>
 
+#include <algorithm>
 #include <chrono>
 #include <cstdlib>
 #include <filesystem>
@@ -62,6 +64,23 @@ std::vector<engine::Source> sources_of(const Request& request) {
   return sources;
 }
 
+bool takes_arguments(const engine::Definition& definition) {
+  return definition.name == "main" && definition.type.find(',') != std::string::npos;
+}
+
+/// `accsh FILE --check` would seem to have found nothing.
+void warn_of_late_option(const engine::Tooling& engine, const Request& request, const Console& console) {
+  const std::vector<std::string>& words = request.options.arguments;
+  if (words.empty()) return;
+  const auto late = std::find_if(words.begin() + 1, words.end(),
+                                 [](const std::string& word) { return word.starts_with('-'); });
+  if (late == words.end() || std::ranges::any_of(engine.definitions(), takes_arguments)) return;
+  console.warn(
+      fmt::format("'{}' had no effect: what follows '{}' is the script's, which takes no arguments; put "
+                  "options before the file",
+                  *late, words.front()));
+}
+
 int use_engine(engine::Tooling& engine, const Request& request, const Console& console,
                const std::function<void()>& remake) {
   const std::vector<engine::Source> sources = sources_of(request);
@@ -70,6 +89,7 @@ int use_engine(engine::Tooling& engine, const Request& request, const Console& c
     return EX_OK;
   }
   const std::optional<int> status = engine.run(sources);
+  warn_of_late_option(engine, request, console);
   return status || !request.wants_repl() ? engine.finish(status.value_or(EX_OK))
                                          : run_repl(engine, console, {remake, sources});
 }

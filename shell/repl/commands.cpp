@@ -98,14 +98,21 @@ void time_entry(Repl& repl, std::string_view code) {
   if (!code.empty()) repl.input.put_back(fmt::format("{}\n", code));
 }
 
-/// Takes a last word that ends in .png off `line`, unless it is an argument or a member such as `a, s.png`.
+/// The formats that `accsh_plot` refuses count too, so that it gets to say why.
+bool is_picture_name(std::string_view path) {
+  constexpr auto endings = std::to_array<std::string_view>(
+      {".png", ".PNG", ".pdf", ".svg", ".eps", ".jpg", ".jpeg", ".gif", ".tif", ".tiff", ".bmp"});
+  return std::ranges::any_of(endings, [&](std::string_view ending) { return path.ends_with(ending); });
+}
+
+/// Takes a last word that names a picture off `line`, unless it is an operand, as in `a, s.png`.
 std::optional<std::string> take_picture_name(std::string_view& line) {
   const bool is_quoted = line.size() > 1 && line.ends_with('"');
   const std::size_t start = is_quoted ? line.rfind('"', line.size() - 2) : line.find_last_of(blanks) + 1;
   if (start == 0 || start == std::string_view::npos) return std::nullopt;
   std::string path = to_path(line.substr(start));
   const std::string_view before = trim(line.substr(0, start));
-  if (!(path.ends_with(".png") || path.ends_with(".PNG")) || before.ends_with(',')) return std::nullopt;
+  if (!is_picture_name(path) || before.find_last_of(",+-*/") + 1 == before.size()) return std::nullopt;
   line = before;
   return path;
 }
@@ -117,10 +124,19 @@ std::string string_literal(std::string_view text) {
 }
 
 void plot(Repl& repl, std::string_view arrays) {
-  if (arrays.empty()) throw UsageError(":plot needs an array, as in ':plot y' or ':plot x, y, n out.png'");
+  constexpr std::string_view examples = "as in ':plot y' or ':plot x, y, n out.png'";
+  if (arrays.empty()) throw UsageError(fmt::format(":plot needs an array, {}", examples));
   const std::optional<std::string> path = take_picture_name(arrays);
-  repl.engine.enter(fmt::format("accsh_plot({}, {});", path ? string_literal(*path) : "0", arrays),
-                    engine::Patience::none);
+  try {
+    repl.engine.enter(fmt::format("accsh_plot({}, {});", path ? string_literal(*path) : "0", arrays),
+                      engine::Patience::none);
+  } catch (const Error& error) {
+    // The error shows a call that the user has not typed.
+    if (error.kind() != "syntax" && error.kind() != "usage") throw;
+    repl.console.show(error);
+    return repl.console.report(
+        fmt::format("note: :plot takes arrays, then a blank and a .png file, {}\n", examples));
+  }
   if (path) print(fmt::format("saved {}\n", *path));
 }
 

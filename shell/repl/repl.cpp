@@ -123,6 +123,12 @@ class Entry {
   std::size_t sound_length_ = 0;  ///< Of the text when it first lacked only a definition, if it has.
 };
 
+/// What other prompts take for help or for leaving. As C, `exit` would only show the function's type.
+bool lacks_colon(const Repl& repl, std::string_view line) {
+  if (line == "exit") return true;
+  return (line == "help" || line == "quit") && std::ranges::count(repl.engine.names(), line) == 0;
+}
+
 void take_turn(Repl& repl) {
   const std::optional<std::string> line = repl.input.read(first_prompt);
   if (!line) {
@@ -131,6 +137,8 @@ void take_turn(Repl& repl) {
     repl.exit_status = repl.input.is_terminal() ? 0 : repl.engine.run_unused_main().value_or(0);
   } else if (trim(*line).starts_with(':')) {
     obey_command(repl, *line);
+  } else if (repl.input.is_terminal() && lacks_colon(repl, trim(*line))) {
+    throw UsageError("a command begins with a colon: :quit leaves, and :help lists the others");
   } else if (!trim(*line).empty()) {
     Entry(repl, *line).run();
   }

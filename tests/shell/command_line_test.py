@@ -59,6 +59,12 @@ class Running(CommandTest):
         result = self.accsh("--device", "interp", script, "--help", "-D", "two words", status=4)
         self.assertEqual(result.stdout, "echo.acc\n--help\n-D\ntwo words\n")
 
+    def test_an_option_that_nothing_reads_is_pointed_out(self) -> None:
+        for text in ["int x;", "int main(void) {}", "int main() { exit(0); }"]:
+            self.assertRegex(self.accsh(self.write("a.acc", text), "1", "--check").stderr,
+                             r"^accsh: warning: '--check' had no effect.*before the file \[usage\]\n$")
+        self.assertEqual(self.accsh(self.write("a.acc", "int main(int n, char **v) {}"), "--check").stderr, "")
+
     def test_the_script_has_standard_input_and_the_environment(self) -> None:
         self.environment["GREETING"] = "hello"
         code = 'int n; scanf("%d", &n); printf("%s %d\\n", getenv("GREETING"), n);'

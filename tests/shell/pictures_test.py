@@ -76,6 +76,18 @@ class Pictures(CommandTest):
         self.assertRegex(result.stdout, r"(?s)1 ┤ {20}█{20}\n.* b\.png\n.*[⠁-⣿].*saved my a\.png\n$")
         self.assertEqual([path.name for path in self.folder.glob("*.png")], ["my a.png"])
 
+    def test_the_plot_command_says_how_to_name_a_file(self) -> None:
+        for ending, advice in [(" out.pdf", "end its name in .png"), (' "my out.svg"', "end its name in .png"),
+                               (" out", "a blank and a .png file"), (', "out.png"', "a blank and a .png file")]:
+            with self.subTest(ending):
+                result = self.accsh(stdin=f"double x[3];\n:plot x{ending}\n")
+                self.assertIn(advice, result.stderr)
+                self.assertEqual((result.stdout, list(self.folder.iterdir())), ("", []))
+
+    def test_the_plot_command_takes_no_member_for_a_file(self) -> None:
+        result = self.accsh(stdin="struct { int pdf[3], eps; } s;\n:plot s.pdf\n:plot s.pdf, s.pdf\n:plot s.pdf, 2 + s.eps\n")
+        self.assertEqual((result.stdout.count("└"), result.stderr), (3, ""))
+
 
 def screen_of(stream: str) -> list[str]:
     """The lines that a terminal is left with."""

@@ -37,6 +37,13 @@ class OnTerminal(CommandTest):
         terminal.read_answer()
         return terminal
 
+    def test_a_command_without_its_colon_is_pointed_out(self) -> None:
+        terminal = self.start()
+        for word in "help", "quit", "exit":
+            self.assertIn(":quit leaves", terminal.enter(word))
+        terminal.enter("int quit = 3;")
+        self.assertEqual(terminal.enter("quit"), "3\n")
+
     def test_a_line_can_be_edited(self) -> None:
         self.assertEqual(self.start().enter(f"2 + 4{LEFT}3{CTRL_A}1"), "46\n")
 
