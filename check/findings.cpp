@@ -115,7 +115,9 @@ std::string element_of(const Touch& touch) {
   }
   const std::string& name = probe.site.name.empty() ? own_name : probe.site.name;
   std::string text = name.empty() ? "a value" : fmt::format("'{}'", name);
-  if (!own_name.empty() && own_name != name) text += fmt::format(" (which is '{}')", own_name);
+  // What a member or a row leads to is mapped under the name of its root.
+  if (!own_name.empty() && own_name != name.substr(0, name.find_first_of(".-[")))
+    text += fmt::format(" (which is '{}')", own_name);
 
   // A section is counted from the start of the host's object, as the program counts it.
   const std::uint64_t offset =

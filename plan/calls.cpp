@@ -125,7 +125,9 @@ void require_device_code(const Block& code) {
   while (chain.size() > 1 && chain[1]->function->is_library) chain.erase(chain.begin());
   if (chain.empty()) return;
   const ir::Call& call = *chain[0];
-  std::string_view reason = "it uses the host's state; call it before the region and pass the results in";
+  std::string_view reason = "only the host has it; call it before or after the region";
+  if (call.site->name.find("rand") != std::string::npos)
+    reason = "it uses the host's state; use 'accsh_uniform', or make the numbers before the region";
   if (call.function != nullptr && !call.function->is_library) reason = "it has no definition";
   if (calls_builtin(call, ir::native_call::direct))
     reason =

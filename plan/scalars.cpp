@@ -53,6 +53,42 @@ void keep_last_value(ir::For& loop, Variable* variable, std::uint32_t& label_cou
   loop.schedule->carried.push_back(variable);
 }
 
+/// Whether the host goes on to read a scalar of which, unasked, the region has only a copy.
+bool is_lost(const Region& region, Variable* variable) {
+  const auto is_named = [&](const ir::Section& section) { return section.variable == variable; };
+  return !region.outlives(variable) && region.named.contains(variable) && region.is_live_after(variable) &&
+         std::ranges::none_of(region.directive.first_privates, is_named);
+}
+
+/// Whether a loop counts with the variable, names it in a clause, or is parallel and carries its value.
+bool is_settled_by_loop(const Region& region, Variable* variable) {
+  return ir::any_stmt(region.body, [&](const Stmt& stmt) {
+    const Schedule* schedule = schedule_of(stmt);
+    if (schedule == nullptr) return false;
+    return schedule->index == variable->name || names(schedule->directive.reductions, variable) ||
+           std::ranges::count(schedule->directive.last_privates, variable, &ir::Section::variable) != 0 ||
+           (is_parallel_loop(stmt) && is_live_before(stmt.as<ir::For>()->body, variable, false));
+  });
+}
+
+/// A scalar that the region sets or accumulates, and makes no other use of, can only be meant for the host.
+void warn_of_lost_results(const Context& context, const Region& region) {
+  for (Variable* variable : Effects(region.body).assigned_outside()) {
+    bool is_read = globals_of_callees(region.body).contains(variable);
+    ir::walk_nodes(region.body, [&](const ir::Node& node) {
+      is_read |= names_variable(node) && node.variable() == variable;
+    });
+    if ((is_read && !accumulation(variable, region.body)) || names(region.directive.reductions, variable) ||
+        is_settled_by_loop(region, variable) || !is_lost(region, variable)) {
+      continue;
+    }
+    context.diagnostics.warning(Kind::inferred, region.where,
+                                "what this region makes of '{}' is lost, as it is firstprivate; name it in "
+                                "'reduction' or '{}'",
+                                variable->name, region.directive.is_openmp ? "map" : "copy");
+  }
+}
+
 class Inference {
  public:
   Inference(const Context& context, Region& region) : context_(context), region_(region) {}
@@ -99,12 +135,7 @@ class Inference {
 
   /// A value that passes from one iteration to the next, in a copy that the host never sees, is no result.
   void warn_if_lost(const ir::For& loop, Variable* variable) const {
-    const auto is_named = [&](const ir::Section& section) { return section.variable == variable; };
-    if (region_.outlives(variable) || !region_.named.contains(variable) || !region_.is_live_after(variable) ||
-        !is_live_before(loop.body, variable, false) ||
-        std::ranges::any_of(region_.directive.first_privates, is_named)) {
-      return;
-    }
+    if (!is_live_before(loop.body, variable, false) || !is_lost(region_, variable)) return;
     context_.diagnostics.warning(Kind::inferred, loop.schedule->directive.where,
                                  "what this parallel loop makes of '{}' is lost, as it is firstprivate; name "
                                  "it in a 'reduction' clause",
@@ -203,6 +234,7 @@ std::vector<ScalarUse> classify_scalars(const Region& region, const Stmt& stmt) 
 }
 
 void infer_scalars(const Context& context, Region& region) {
+  warn_of_lost_results(context, region);
   Inference(context, region).block(region.body, region.directive.reductions);
   move_invariants(region.body, context.arena());
 }

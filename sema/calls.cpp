@@ -9,6 +9,7 @@
 #include "sema/linker.hpp"
 #include "sema/native.hpp"
 #include "sema/typed_calls.hpp"
+#include "sema/words.hpp"
 
 namespace accsh::sema {
 namespace {
@@ -64,6 +65,10 @@ void check_argument_count(const Callee& callee, std::size_t given) {
 }
 
 Value pass(Context& cx, const Callee& callee, std::size_t index, const Value& value, Location where) {
+  if (is_float(value.type->scalar) && has_word("abs labs llabs", callee.library_name())) {
+    cx.warn(Kind::type, where, "'{}' takes an integer, so it drops the fraction of this {}; use 'fabs'",
+            callee.library_name(), quoted(value.type));
+  }
   if (callee.type->has_prototype && index < callee.type->parameters.size()) {
     return assigned(cx, value, callee.type->parameters[index], where,
                     fmt::format("for argument {} of '{}'", index + 1, callee.site->name));

@@ -90,8 +90,11 @@ class Destination {
 
   char* make_array(const Argument& cell, const Shape& shape) {
     if (rank() != 0 && rank() != shape.size()) {
-      throw Fault(Kind::file, {}, "it holds {}, but the call asks for {} {}", to_text(shape), rank(),
-                  rank() == 1 ? "axis" : "axes");
+      throw Fault(
+          Kind::file, {},
+          "it holds {}, but the call asks for {} {}; give an extent for each, or of a CSV file choose "
+          "\"column=NAME\"",
+          to_text(shape), rank(), rank() == 1 ? "axis" : "axes");
     }
     if (cell.extents.size() > shape.size() ||
         !std::equal(cell.extents.rbegin(), cell.extents.rend(), shape.rbegin())) {
