@@ -38,6 +38,20 @@ Data even_shares(Operation& operation, const Comm& comm, Pointer start, int coun
   return operation.buffer(start, count, operation.mpi.committed_type(type.address), blocks);
 }
 
+/// MPI wants a rank's share to be as large on both sides. From three ranks on, the library may pass shares
+/// along in bundles, and would cut those in the wrong places without a word.
+void require_equal_shares(const Comm& comm, const Data& out, const Data& in) {
+  if (out.element_bytes == 0 || in.element_bytes == 0 || out.bytes() == in.bytes()) return;
+  const bool is_truncated = out.bytes() > in.bytes();
+  if (!is_truncated && comm.size <= 2) return;
+  Context::fail(
+      is_truncated ? err_truncate : err_count,
+      fmt::format(
+          "sends shares of {} bytes, but receives shares of {}; both counts are for one rank, and must agree",
+          out.bytes(), in.bytes()),
+      is_truncated ? Kind::bounds : Kind::bad_call);
+}
+
 struct Shares {
   Data data;
   const int* counts = nullptr;
@@ -73,6 +87,7 @@ void add_gathers(Table& table) {
              const Data out = share(operation, gathers, sent, sent_count, sent_type, Use::read);
              const Data in = gathers ? even_shares(operation, comm, start, count, type, gathering(sent))
                                      : operation.no_buffer();
+             require_equal_shares(comm, out, in);
              operation.run<"MPI_Gather", "MPI_Igather">(out.address, out.count, out.type, in.address,
                                                         in.count, in.type, root, comm.native());
            });
@@ -120,6 +135,7 @@ void add_scatters(Table& table) {
                  scatters ? even_shares(operation, comm, sent, sent_count, sent_type, scattering(start))
                           : operation.no_buffer();
              const Data in = share(operation, scatters, start, count, type, Use::write);
+             require_equal_shares(comm, out, in);
              operation.run<"MPI_Scatter", "MPI_Iscatter">(out.address, out.count, out.type, in.address,
                                                           in.count, in.type, root, comm.native());
            });
@@ -147,6 +163,7 @@ void add_exchanges(Table& table) {
                                   ? operation.no_buffer(in_place)
                                   : even_shares(operation, comm, sent, sent_count, sent_type, reading);
              const Data in = even_shares(operation, comm, start, count, type, exchanging(sent));
+             require_equal_shares(comm, out, in);
              operation.run<"MPI_Alltoall", "MPI_Ialltoall">(out.address, out.count, out.type, in.address,
                                                             in.count, in.type, comm.native());
            });

@@ -1,6 +1,4 @@
-// Communicators and groups.
-#include <array>
-
+// Communicators, and the hints for making them.
 #include "stdlib/mpi/context.hpp"
 #include "stdlib/state.hpp"
 
@@ -10,11 +8,18 @@ namespace {
 constexpr std::size_t longest_name = 64;
 constexpr int last_predefined_key = 6;  // MPI_UNIVERSE_SIZE. Each of them has an int.
 
-Object group_of(Context& mpi, Handle handle) { return mpi.find(mpi.job.groups, handle.address); }
-
-void give_group(Context& mpi, Pointer to, void* made) {
-  const bool is_empty = made == mpi.job.groups.find(group_empty)->get();
-  mpi.give(to, is_empty ? group_empty : mpi.job.groups.add(owned<"MPI_Group_free">(made)));
+/// The library does not ask whether the members of a new communicator are those of its parent.
+Object subgroup_of(Context& mpi, const Comm& comm, Handle handle) {
+  Object group = mpi.group(handle);
+  const Object all = owned<"MPI_Group_free">(mpi.ask<"MPI_Comm_group", void*>(comm.native()));
+  const Object others =
+      owned<"MPI_Group_free">(mpi.ask<"MPI_Group_difference", void*>(group.get(), all.get()));
+  if (const int count = mpi.ask<"MPI_Group_size">(others.get()); count != 0) {
+    Context::fail(err_group, fmt::format("is given a group with members outside the communicator ({} of "
+                                         "them); make it from the communicator's own group",
+                                         count));
+  }
+  return group;
 }
 
 void add_queries(Table& table) {
@@ -72,83 +77,20 @@ void add_constructors(Table& table) {
   add(table, "int MPI_Comm_create(MPI_Comm, MPI_Group, MPI_Comm*);",
       [](Context& mpi, Handle handle, Handle group, Pointer made) {
         const Comm comm = mpi.comm(handle);
-        mpi.give_comm(made, mpi.ask<"MPI_Comm_create", void*>(comm.native(), group_of(mpi, group).get()),
+        mpi.give_comm(made,
+                      mpi.ask<"MPI_Comm_create", void*>(comm.native(), subgroup_of(mpi, comm, group).get()),
                       comm);
       });
   add(table, "int MPI_Comm_create_group(MPI_Comm, MPI_Group, int, MPI_Comm*);",
       [](Context& mpi, Handle handle, Handle group, int tag, Pointer made) {
         const Comm comm = mpi.comm(handle);
-        mpi.give_comm(made,
-                      mpi.ask<"MPI_Comm_create_group", void*>(comm.native(), group_of(mpi, group).get(), tag),
-                      comm);
+        mpi.give_comm(
+            made,
+            mpi.ask<"MPI_Comm_create_group", void*>(comm.native(), subgroup_of(mpi, comm, group).get(), tag),
+            comm);
       });
   add(table, "int MPI_Comm_free(MPI_Comm*);",
       [](Context& mpi, Pointer comm) { mpi.release(mpi.job.comms, comm); });
-}
-
-template <Name Function>
-void add_set_operation(Table& table, std::string_view prototype) {
-  add(table, prototype, [](Context& mpi, Handle one, Handle other, Pointer made) {
-    give_group(mpi, made, mpi.ask<Function, void*>(group_of(mpi, one).get(), group_of(mpi, other).get()));
-  });
-}
-
-/// `Entry` is a rank, or a range of them.
-template <Name Function, typename Entry>
-void add_selection(Table& table, std::string_view prototype) {
-  add(table, prototype, [](Context& mpi, Handle group, int count, Pointer entries, Pointer made) {
-    std::vector<Entry> list = mpi.list<Entry>(entries, count);
-    list.emplace_back();  // The library refuses a null pointer, even for no entries.
-    give_group(mpi, made, mpi.ask<Function, void*>(group_of(mpi, group).get(), count, list.data()));
-  });
-}
-
-void add_groups(Table& table) {
-  add(table, "int MPI_Comm_group(MPI_Comm, MPI_Group*);", [](Context& mpi, Handle comm, Pointer made) {
-    give_group(mpi, made, mpi.ask<"MPI_Comm_group", void*>(mpi.comm(comm).native()));
-  });
-  add(table, "int MPI_Group_size(MPI_Group, int*);", [](Context& mpi, Handle group, Pointer size) {
-    mpi.give(size, mpi.ask<"MPI_Group_size">(group_of(mpi, group).get()));
-  });
-  add(table, "int MPI_Group_rank(MPI_Group, int*);", [](Context& mpi, Handle group, Pointer rank) {
-    mpi.give(rank, mpi.ask<"MPI_Group_rank">(group_of(mpi, group).get()));
-  });
-  add(table, "int MPI_Group_compare(MPI_Group, MPI_Group, int*);",
-      [](Context& mpi, Handle one, Handle other, Pointer result) {
-        mpi.give(result, mpi.ask<"MPI_Group_compare">(group_of(mpi, one).get(), group_of(mpi, other).get()));
-      });
-  add(table, "int MPI_Group_translate_ranks(MPI_Group, int, const int*, MPI_Group, int*);",
-      [](Context& mpi, Handle from, int count, Pointer rank_list, Handle to, Pointer result) {
-        const Object source = group_of(mpi, from);
-        const int size = mpi.ask<"MPI_Group_size">(source.get());
-        const std::vector<int> ranks = mpi.list(rank_list, count);
-        for (const int rank : ranks) {
-          if (rank != proc_null && (rank < 0 || rank >= size))
-            Context::fail(err_rank,
-                          fmt::format("is given the rank {}, but the group has {} members", rank, size));
-        }
-        std::vector<int> translated(ranks.size());
-        mpi.native<"MPI_Group_translate_ranks">(source.get(), count, ranks.data(), group_of(mpi, to).get(),
-                                                translated.data());
-        mpi.give_list(result, translated);
-      });
-  add_set_operation<"MPI_Group_union">(table, "int MPI_Group_union(MPI_Group, MPI_Group, MPI_Group*);");
-  add_set_operation<"MPI_Group_intersection">(
-      table, "int MPI_Group_intersection(MPI_Group, MPI_Group, MPI_Group*);");
-  add_set_operation<"MPI_Group_difference">(table,
-                                            "int MPI_Group_difference(MPI_Group, MPI_Group, MPI_Group*);");
-  using Range = std::array<int, 3>;
-  add_selection<"MPI_Group_incl", int>(table, "int MPI_Group_incl(MPI_Group, int, const int*, MPI_Group*);");
-  add_selection<"MPI_Group_excl", int>(table, "int MPI_Group_excl(MPI_Group, int, const int*, MPI_Group*);");
-  add_selection<"MPI_Group_range_incl", Range>(
-      table, "int MPI_Group_range_incl(MPI_Group, int, int[][3], MPI_Group*);");
-  add_selection<"MPI_Group_range_excl", Range>(
-      table, "int MPI_Group_range_excl(MPI_Group, int, int[][3], MPI_Group*);");
-  add(table, "int MPI_Group_free(MPI_Group*);", [](Context& mpi, Pointer group) {
-    // A program cannot know which of the groups that it has made came out empty.
-    if (load<Address>(mpi.call, group) == group_empty) return mpi.give(group, mpi.job.groups.null);
-    mpi.release(mpi.job.groups, group);
-  });
 }
 
 void add_infos(Table& table) {
@@ -170,7 +112,6 @@ void add_infos(Table& table) {
 void add_communicators(Table& table) {
   add_queries(table);
   add_constructors(table);
-  add_groups(table);
   add_infos(table);
 }
 

@@ -33,6 +33,10 @@ const SortWords* words_for(Sort sort) {
 
 Job& job_of(const Call& call) { return static_cast<Job&>(*state_of(call).mpi_job); }
 
+bool is_handle(const Call& call, Address address) {
+  return words_for(sort_of(address)) != nullptr && job_of(call).stage != Job::Stage::unstarted;
+}
+
 Context::Context(Call& of) : call(of), job(job_of(of)), lock_(job.mutex) {
   if (job.stage != Job::Stage::running) {
     throw Fault(Kind::bad_call, call.site->where, "'{}' is called {}", call.site->name,
@@ -70,13 +74,8 @@ int Context::handle(const Refusal& refusal) {
 
   runtime::Locals& locals = call.thread->locals;
   const std::size_t mark = locals.mark();
-  std::array<runtime::Value, 3> arguments{};  // The last is for its `...`.
-  for (runtime::Value& argument : arguments) argument.pointer = locals.allocate(sizeof(Address), 16, nullptr);
-  give(arguments[0].pointer, comm);
-  give(arguments[1].pointer, refusal.code);
-  runtime::Value unused{};
-  call.thread->call_pointer(function, {Scalar::none, {Scalar::ptr, Scalar::ptr, Scalar::ptr}},
-                            arguments.data(), unused, *call.site);
+  call_function(function,
+                {local_with(comm), local_with(refusal.code), local_with(Address{})});  // The last is `...`.
   locals.release(mark);
   return refusal.code;
 }
@@ -158,6 +157,15 @@ Address Context::keep_function(Pointer function) const {
   give(state_of(call).static_object(fmt::format("MPI callback {}", function.address), sizeof(Address)),
        function.address);
   return function.address;
+}
+
+void Context::call_function(Address function, std::initializer_list<Pointer> pointers) const {
+  std::vector<runtime::Value> arguments;
+  arguments.reserve(pointers.size());
+  for (const Pointer pointer : pointers) arguments.push_back({.pointer = pointer});
+  runtime::Value unused{};
+  call.thread->call_pointer(function, {Scalar::none, std::vector(pointers.size(), Scalar::ptr)},
+                            arguments.data(), unused, *call.site);
 }
 
 void give_text(const Call& call, Pointer to, Pointer length, std::string_view text, std::size_t capacity) {

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <exception>
 #include <functional>
+#include <initializer_list>
 #include <mutex>
 #include <span>
 #include <string>
@@ -17,6 +18,9 @@
 namespace accsh::stdlib::mpi {
 
 Job& job_of(const Call& call);
+
+/// Whether the script has started MPI, and `address` has the form of a handle.
+bool is_handle(const Call& call, Address address);
 
 class Context {
  public:
@@ -86,6 +90,7 @@ class Context {
   Comm comm(Handle handle);
   Type type(Address handle) { return find(job.datatypes, handle).layout; }
   Type committed_type(Address handle);
+  Object group(Handle handle) { return find(job.groups, handle.address); }
 
   /// `number`, unless it is negative.
   static int counted(int number, std::string_view what = "count");
@@ -121,8 +126,19 @@ class Context {
     handles.remove(handle);
   }
 
+  // The script's functions.
+
   /// Keeps a function that only MPI knows of from being collected, and gives its address.
   [[nodiscard]] Address keep_function(Pointer function) const;
+  void call_function(Address function, std::initializer_list<Pointer> pointers) const;
+
+  /// A new local variable of the calling thread, for an argument to point to.
+  template <typename T>
+  [[nodiscard]] Pointer local_with(const T& value) const {
+    const Pointer local = call.thread->locals.allocate(sizeof value, alignof(T), nullptr);
+    give(local, value);
+    return local;
+  }
 
   Call& call;
   Job& job;
@@ -146,6 +162,8 @@ class Context {
   Context* outer_ = nullptr;
   Address blamed_ = comm_world;
 };
+
+constexpr std::size_t longest_text = 256;  ///< As `MPI_MAX_ERROR_STRING` and its like.
 
 /// Stores as much of `text` as a buffer of `capacity` holds, and its length.
 void give_text(const Call& call, Pointer to, Pointer length, std::string_view text, std::size_t capacity);
@@ -172,9 +190,13 @@ void add_collectives(Table& table);
 void add_communicators(Table& table);
 void add_datatypes(Table& table);
 void add_environment(Table& table);
+void add_errors(Table& table);
 void add_grids(Table& table);
+void add_groups(Table& table);
+void add_packing(Table& table);
 void add_point_to_point(Table& table);
 void add_reductions(Table& table);
 void add_requests(Table& table);
+void add_user_operations(Table& table);
 
 }  // namespace accsh::stdlib::mpi

@@ -1,9 +1,8 @@
-// Derived datatypes, and packing. Each constructor describes its parts to accsh as well as to the library.
-#include <algorithm>
+// Derived datatypes. Each constructor describes its parts to accsh as well as to the library.
 #include <type_traits>
 #include <utility>
 
-#include "stdlib/mpi/operation.hpp"
+#include "stdlib/mpi/context.hpp"
 
 namespace accsh::stdlib::mpi {
 namespace {
@@ -12,9 +11,14 @@ using Aint = std::int64_t;
 
 Layout checked_layout(std::vector<Part> parts) {
   for (const Part& part : parts) {
-    if (part.length < 0 || part.repeats < 0)
-      Context::fail(err_count, fmt::format("is given the count {}; it cannot be negative",
-                                           std::min(part.length, part.repeats)));
+    const int length = Context::counted(part.length), repeats = Context::counted(part.repeats);
+    // Open MPI takes that step for "none given", and would go forwards, out of the bounds that are checked.
+    if ((repeats > 1 && part.stride == -1) || (length > 1 && part.type->extent == -1)) {
+      Context::fail(
+          err_arg,
+          "is given a stride of -1 byte, which Open MPI gets wrong; list the places for MPI_Type_indexed",
+          Kind::unsupported);
+    }
   }
   std::optional<Layout> layout = lay_out(std::move(parts));
   if (!layout)
@@ -190,53 +194,6 @@ void add_queries(Table& table) {
   table.define("MPI_Aint MPI_Aint_diff(MPI_Aint one, MPI_Aint other) { return one - other; }");
 }
 
-/// The part of a packed buffer of `size` bytes that `count` elements take from `position` on.
-Data packed_part(Operation& operation, Pointer start, int size, int position, int count, const Layout& type,
-                 Use use) {
-  const Wide bytes = Wide{count} * type.size;
-  if (position < 0 || position + bytes > size) {
-    Context::fail(err_truncate,
-                  fmt::format("needs {} bytes from position {} on, but its packed buffer has {}",
-                              static_cast<double>(bytes), position, size),
-                  Kind::bounds);
-  }
-  const Block part{position, static_cast<std::int64_t>(bytes), use};
-  return operation.buffer(start, size, operation.mpi.type(byte_type), {&part, 1});
-}
-
-void add_packing(Table& table) {
-  add(table, "int MPI_Pack(const void*, int, MPI_Datatype, void*, int, int*, MPI_Comm);",
-      [](Context& mpi, Pointer start, int count, Handle type, Pointer packed, int size, Pointer cell,
-         Handle handle) {
-        Operation operation(mpi, Operation::Form::blocking);
-        const Comm& comm = operation.on(handle);
-        int position = load<int>(mpi.call, cell);
-        const Data from = operation.buffer(start, count, type, Use::read);
-        const Data to =
-            packed_part(operation, packed, size, position, count, *mpi.type(type.address), Use::write);
-        operation.run<"MPI_Pack">(from.address, count, from.type, to.address, size, &position, comm.native());
-        mpi.give(cell, position);
-      });
-  add(table, "int MPI_Unpack(const void*, int, int*, void*, int, MPI_Datatype, MPI_Comm);",
-      [](Context& mpi, Pointer packed, int size, Pointer cell, Pointer start, int count, Handle type,
-         Handle handle) {
-        Operation operation(mpi, Operation::Form::blocking);
-        const Comm& comm = operation.on(handle);
-        int position = load<int>(mpi.call, cell);
-        const Data to = operation.buffer(start, count, type, Use::write);
-        const Data from =
-            packed_part(operation, packed, size, position, count, *mpi.type(type.address), Use::read);
-        operation.run<"MPI_Unpack">(from.address, size, &position, to.address, count, to.type, comm.native());
-        mpi.give(cell, position);
-      });
-  add(table, "int MPI_Pack_size(int, MPI_Datatype, MPI_Comm, int*);",
-      [](Context& mpi, int count, Handle type, Handle handle, Pointer size) {
-        const Comm comm = mpi.comm(handle);
-        mpi.give(size, mpi.ask<"MPI_Pack_size">(Context::counted(count), mpi.type(type.address)->native.get(),
-                                                comm.native()));
-      });
-}
-
 /// The names of MPI-1, which courses still teach.
 void add_old_names(Table& table) {
   table.define("int MPI_Address(void* place, MPI_Aint* address) { return MPI_Get_address(place, address); }");
@@ -259,7 +216,6 @@ void add_old_names(Table& table) {
 void add_datatypes(Table& table) {
   add_constructors(table);
   add_queries(table);
-  add_packing(table);
   add_old_names(table);
 }
 

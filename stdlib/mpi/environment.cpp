@@ -1,4 +1,4 @@
-// Starting and ending MPI, what a program can ask of it, and the handlers of errors.
+// Starting and ending MPI, and what a program can ask of it.
 #include <cstdio>
 #include <cstdlib>
 
@@ -9,8 +9,6 @@
 
 namespace accsh::stdlib::mpi {
 namespace {
-
-constexpr std::size_t longest_text = 256;
 
 void require_library(const Call& call) {
   const Site& site = *call.site;
@@ -36,9 +34,12 @@ bool takes_device_memory(const Call& call) {
   return find_symbol("MPIX_Query_cuda_support") != nullptr && call_native<"MPIX_Query_cuda_support">() == 1;
 }
 
-/// Where a receiver fetches a long message from another process itself, Open MPI copies all of it, even past
-/// the end of a buffer that is too short. Messages through shared memory stop there. The user's settings win.
-void avoid_overruns() {
+/// Turns off the parts of Open MPI that do harm. The user's settings win.
+void choose_components() {
+  // Its vector code for reductions saturates sums of 8 and 16 bits, which must wrap.
+  setenv("OMPI_MCA_op", "^avx", 0);
+  // Where a receiver fetches a long message from another process itself, it copies all of it, even past
+  // the end of a buffer that is too short. Messages through shared memory stop there.
   setenv("OMPI_MCA_btl_self_flags", "send,inplace", 0);
   setenv("OMPI_MCA_btl_vader_flags", "send,inplace", 0);
   setenv("OMPI_MCA_smsc", "^cma,knem,xpmem", 0);  // Version 5 takes this in place of the last.
@@ -102,7 +103,7 @@ int start(const Call& call, int wanted_level) {
 
   // The library changes the environment, which no other thread may then be reading.
   call.thread->runtime().offload().finish_starting();
-  avoid_overruns();
+  choose_components();
   if (call_native<"MPI_Init_thread">(nullptr, nullptr, wanted_level, &job.thread_level) != 0)
     throw Fault(Kind::link, site.where, "'{}' could not start Open MPI", site.name);
   // Another rank's fault may end this one at any time, and the lines of several should not mix.
@@ -180,34 +181,6 @@ void add_queries(Table& table) {
   table.define("int MPI_Free_mem(void* block) { free(block); return 0; }");
 }
 
-void add_errors(Table& table) {
-  add(table, "int MPI_Error_string(int, char*, int*);",
-      [](Context& mpi, int code, Pointer to, Pointer length) {
-        give_text(mpi.call, to, length, error_string(code), longest_text);
-      });
-  add(table, "int MPI_Error_class(int, int*);",
-      [](Context& mpi, int code, Pointer result) { mpi.give(result, mpi.ask<"MPI_Error_class">(code)); });
-  add(table, "int MPI_Comm_set_errhandler(MPI_Comm, MPI_Errhandler);",
-      [](Context& mpi, Handle comm, Handle handler) {
-        mpi.find(mpi.job.handlers, handler.address);
-        mpi.find(mpi.job.comms, comm.address).handler = handler.address;
-      });
-  table.define(
-      "int MPI_Errhandler_set(MPI_Comm comm, MPI_Errhandler handler) { return MPI_Comm_set_errhandler(comm, "
-      "handler); }");
-  add(table, "int MPI_Comm_get_errhandler(MPI_Comm, MPI_Errhandler*);",
-      [](Context& mpi, Handle comm, Pointer handler) { mpi.give(handler, mpi.comm(comm).handler); });
-  add(table, "int MPI_Comm_create_errhandler(MPI_Comm_errhandler_function*, MPI_Errhandler*);",
-      [](Context& mpi, Pointer function, Pointer made) {
-        mpi.give(made, mpi.job.handlers.add(mpi.keep_function(function)));
-      });
-  // The handler itself stays, as communicators may still have it.
-  add(table, "int MPI_Errhandler_free(MPI_Errhandler*);", [](Context& mpi, Pointer handler) {
-    mpi.find(mpi.job.handlers, load<Address>(mpi.call, handler));
-    mpi.give(handler, mpi.job.handlers.null);
-  });
-}
-
 }  // namespace
 
 std::unique_ptr<runtime::Attachment> make_job() { return std::make_unique<Job>(); }
@@ -222,7 +195,6 @@ void require_finalized(const runtime::Attachment& attachment) {
 void add_environment(Table& table) {
   add_start_and_end(table);
   add_queries(table);
-  add_errors(table);
 }
 
 }  // namespace accsh::stdlib::mpi

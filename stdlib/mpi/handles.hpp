@@ -54,15 +54,6 @@ class Handles {
     return slot.handle == handle && slot.object ? &*slot.object : nullptr;
   }
 
-  /// The handle of the first object that suits, or `null`.
-  template <typename Suits>
-  [[nodiscard]] Address search(Suits suits) const {
-    for (const Slot& slot : slots_) {
-      if (slot.object && suits(*slot.object)) return slot.handle;
-    }
-    return null;
-  }
-
   /// For a handle that `find` knows.
   void remove(Address handle) {
     slots_[index_of(handle)].object.reset();

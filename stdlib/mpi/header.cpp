@@ -102,8 +102,9 @@ void add_mpi(Table& table) {
   table.strict_header("mpi-ext.h", "#define MPIX_CUDA_AWARE_SUPPORT 1\n");
   table.define("int MPIX_Query_cuda_support(void) { return 1; }");
   table.refuse("MPI_", "with '#include <mpi.h>', accsh has the part of MPI that docs/mpi.md lists");
-  for (const auto add_part : {add_types, add_environment, add_point_to_point, add_requests, add_collectives,
-                              add_reductions, add_communicators, add_grids, add_datatypes}) {
+  for (const auto add_part : {add_types, add_environment, add_errors, add_point_to_point, add_requests,
+                              add_collectives, add_reductions, add_user_operations, add_communicators,
+                              add_groups, add_grids, add_datatypes, add_packing}) {
     add_part(table);
   }
 }

@@ -6,6 +6,8 @@
 #include <chrono>
 #include <deque>
 #include <functional>
+#include <map>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <vector>
@@ -33,11 +35,12 @@ struct Datatype {
   bool is_committed = false;
 };
 
-/// What an operation needs until it completes.
+/// What an operation needs until it completes. The script may free its communicator and the rest before that.
 struct Pending {
   std::array<std::optional<Buffer>, 2> buffers;
   std::vector<std::vector<int>> lists;  ///< Copies of counts and displacements.
-  Address comm = 0;
+  Comm comm;
+  Object op;
   bool is_receive = false;  ///< Its status says how much has arrived.
 };
 
@@ -46,6 +49,12 @@ struct Request {
   Pending pending;
   std::function<void(Operation&)> start;  ///< Of a persistent one.
   bool is_awaited = false;                ///< A call that may complete it is under way.
+};
+
+/// A datatype as the script named it to a reduction with an operation of its own.
+struct ReducedType {
+  Address handle = 0;
+  std::weak_ptr<const Layout> layout;  ///< The reduction's buffers keep it.
 };
 
 struct Job final : runtime::Attachment {
@@ -72,6 +81,8 @@ struct Job final : runtime::Attachment {
   Handles<Request, Sort::request> requests;
   std::deque<Request> orphans;    ///< Requests that were freed before they had completed, oldest first.
   std::vector<Address> reducers;  ///< The script functions that operations have been made of.
+  std::map<void*, ReducedType>
+      reduced_types;  ///< By the library's handle, which is all that a callback gets.
 
   /// The library keeps pointers in the buffer of `MPI_Bsend`, so it gets one that the script cannot reach.
   std::vector<std::byte> attached;

@@ -33,8 +33,8 @@ using Type = std::shared_ptr<const Layout>;
 struct Part {
   Type type;
   Wide offset = 0;
-  std::int64_t length = 1;
-  std::int64_t repeats = 1;
+  int length = 1;
+  int repeats = 1;
   Wide stride = 0;
 
   [[nodiscard]] Span span() const;

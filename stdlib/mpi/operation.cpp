@@ -5,14 +5,18 @@
 namespace accsh::stdlib::mpi {
 
 const Comm& Operation::on(Comm comm) {
-  mpi.blame(pending_.comm = comm.handle);
-  return comm_ = std::move(comm);
+  mpi.blame(comm.handle);
+  return pending_.comm = std::move(comm);
 }
 
 Data Operation::buffer(Pointer start, int count, Type type, std::span<const Block> blocks) {
-  void* native_type = type->native.get();
+  if (is_in_place(start))
+    Context::fail(err_arg,
+                  "is given MPI_IN_PLACE for a buffer that it cannot stand for; pass the buffer here");
+  const Layout& layout = *type;
   std::optional<Buffer>& slot = pending_.buffers[pending_.buffers[0] ? 1 : 0];
-  return {slot.emplace(mpi, start, std::move(type), blocks, handling_).open(mpi), count, native_type};
+  return {slot.emplace(mpi, start, std::move(type), blocks, handling_).open(mpi), count, layout.native.get(),
+          layout.size};
 }
 
 Data Operation::buffer(Pointer start, int count, Type type, Use use) {

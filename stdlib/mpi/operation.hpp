@@ -14,6 +14,9 @@ struct Data {
   void* address = nullptr;
   int count = 0;
   void* type = nullptr;
+  std::int64_t element_bytes = 0;  ///< 0 for `no_buffer`.
+
+  [[nodiscard]] Wide bytes() const { return Wide{count} * element_bytes; }
 };
 
 class Operation {
@@ -44,6 +47,7 @@ class Operation {
 
   /// A copy that lasts until the operation has completed.
   const int* keep(std::vector<int> list) { return pending_.lists.emplace_back(std::move(list)).data(); }
+  void* keep(Object op) { return (pending_.op = std::move(op)).get(); }
 
   /// The immediate form takes a request after the `arguments`.
   template <Name Blocking, Name Immediate, typename... Arguments>
@@ -85,7 +89,6 @@ class Operation {
  private:
   Form form_;
   Handling handling_;
-  Comm comm_;
   Pending pending_;
   void* request_ = nullptr;
 };

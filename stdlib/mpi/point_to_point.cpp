@@ -88,12 +88,16 @@ void add_sends(Table& table) {
 
   add(table, "int MPI_Buffer_attach(void*, int);", [](Context& mpi, Pointer start, int size) {
     runtime::checked_range(*mpi.call.thread, *mpi.call.site, start, Context::counted(size, "size"), true);
+    if (!mpi.job.attached.empty())
+      Context::fail(err_buffer, "finds a buffer attached already; call MPI_Buffer_detach first");
     std::vector<std::byte> own(static_cast<std::size_t>(size));
     mpi.native<"MPI_Buffer_attach">(own.data(), size);
     mpi.job.attached = std::move(own);
     mpi.job.attached_for = start.address;
   });
   add(table, "int MPI_Buffer_detach(void*, int*);", [](Context& mpi, Pointer start, Pointer size) {
+    if (mpi.job.attached.empty())
+      Context::fail(err_buffer, "finds no buffer to detach; call MPI_Buffer_attach first");
     void* own = nullptr;
     mpi.give(size, mpi.ask<"MPI_Buffer_detach">(&own));
     mpi.job.attached = std::vector<std::byte>();
@@ -125,8 +129,7 @@ void add_receives(Table& table) {
 void add_exchanges(Table& table) {
   add(table,
       "int MPI_Sendrecv(const void*, int, MPI_Datatype, int, int, void*, int, MPI_Datatype, int, int, "
-      "MPI_Comm, "
-      "MPI_Status*);",
+      "MPI_Comm, MPI_Status*);",
       [](Context& mpi, Pointer sent, int sent_count, Handle sent_type, int to, int sent_tag, Pointer start,
          int count, Handle type, int from, int tag, Handle comm, Pointer status) {
         Operation operation(mpi, Operation::Form::blocking);

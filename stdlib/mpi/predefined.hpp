@@ -31,14 +31,15 @@ constexpr auto predefined_ops = std::to_array<Predefined>({{"MAX", "op_max"},
                                                            {"MAXLOC", "op_maxloc"},
                                                            {"MINLOC", "op_minloc"}});
 
+// Open MPI 4.1 orders its own unsigned long as signed, and its offset as unsigned, so their twins stand in.
 // clang-format off
 constexpr auto predefined_types = std::to_array<Predefined>({
     {"BYTE", "byte"}, {"SHORT", "short"}, {"INT", "int"}, {"SHORT_INT", "short_int"}, {"PACKED", "packed"},
     {"CHAR", "char"}, {"SIGNED_CHAR", "signed_char"}, {"UNSIGNED_CHAR", "unsigned_char"}, {"WCHAR", "wchar"},
     {"UNSIGNED_SHORT", "unsigned_short"}, {"UNSIGNED", "unsigned"}, {"LONG", "long"},
-    {"UNSIGNED_LONG", "unsigned_long"}, {"LONG_LONG_INT", "long_long_int"},
+    {"UNSIGNED_LONG", "uint64_t"}, {"LONG_LONG_INT", "long_long_int"},
     {"UNSIGNED_LONG_LONG", "unsigned_long_long"}, {"FLOAT", "float"}, {"DOUBLE", "double"},
-    {"LONG_DOUBLE", "long_double"}, {"C_BOOL", "c_bool"}, {"AINT", "aint"}, {"OFFSET", "offset"},
+    {"LONG_DOUBLE", "long_double"}, {"C_BOOL", "c_bool"}, {"AINT", "aint"}, {"OFFSET", "int64_t"},
     {"COUNT", "count"}, {"INT8_T", "int8_t"}, {"INT16_T", "int16_t"}, {"INT32_T", "int32_t"},
     {"INT64_T", "int64_t"}, {"UINT8_T", "uint8_t"}, {"UINT16_T", "uint16_t"}, {"UINT32_T", "uint32_t"},
     {"UINT64_T", "uint64_t"}, {"C_FLOAT_COMPLEX", "c_float_complex"}, {"C_DOUBLE_COMPLEX", "c_double_complex"},

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <array>
 #include <memory_resource>
+#include <optional>
 #include <utility>
 
 #include "stdlib/mpi/operation.hpp"
@@ -22,19 +23,20 @@ Request& request_of(Context& mpi, Address handle) {
   return request;
 }
 
-/// For a request that the library has completed and freed.
-void conclude(Context& mpi, Request& request, const Status& status, bool is_delivered) {
-  request.native = nullptr;
-  Pending pending = std::exchange(request.pending, {});
-  if (is_delivered) {
-    for (const std::optional<Buffer>& buffer : pending.buffers) {
-      if (buffer) buffer->require_alive(mpi);
-    }
-    Operation::deliver(mpi, pending, status);
+void deliver(Context& mpi, Pending& pending, const Status& status) {
+  if (pending.is_receive && status.is_cancelled != 0) return;
+  for (const std::optional<Buffer>& buffer : pending.buffers) {
+    if (buffer) buffer->require_alive(mpi);
   }
-  for (std::optional<Buffer>& buffer : pending.buffers) {
+  Operation::deliver(mpi, pending, status);
+}
+
+/// For a request that the library has completed and freed.
+void conclude(Context& mpi, Request& request) {
+  for (std::optional<Buffer>& buffer : request.pending.buffers) {
     if (buffer) buffer->let_go(mpi.call.thread->memory());
   }
+  request.pending = {};
 }
 
 /// The requests that one call of the Wait or Test family is given.
@@ -101,8 +103,11 @@ class Awaited {
     if (claims_.entries[index].request == nullptr || natives_[index] != mpi_.job.null_request) return;
     const auto [handle, request] = std::exchange(claims_.entries[index], {});
     request->is_awaited = false;
-    mpi_.blame(request->pending.comm);
-    conclude(mpi_, *request, status, !request->pending.is_receive || status.is_cancelled == 0);
+    if (!has_failure_) mpi_.blame(request->pending.comm.handle);
+    has_failure_ |= status.error != 0;
+    request->native = nullptr;  // First, as the delivery may fault.
+    deliver(mpi_, request->pending, status);
+    conclude(mpi_, *request);
     if (request->start) return;
     mpi_.job.requests.remove(handle);
     mpi_.give(handles_ + index * sizeof(Address), mpi_.job.requests.null);
@@ -110,6 +115,7 @@ class Awaited {
 
   Context& mpi_;
   Pointer handles_;
+  bool has_failure_ = false;          ///< The first request that has failed decides whose handler is called.
   std::array<std::byte, 1024> room_;  ///< Enough for the halos of a grid, which then take no allocation.
   std::pmr::monotonic_buffer_resource arena_{room_.data(), room_.size()};
   std::pmr::vector<void*> natives_{&arena_};
@@ -208,39 +214,51 @@ void start(Context& mpi, Pointer handle) {
   operation.continue_in(request);
 }
 
-/// Ends a request that nothing will wait for, if it has completed.
-bool try_conclude(Context& mpi, Request& request) {
+/// Its status, if it has completed.
+std::optional<Status> test(Context& mpi, Request& request) {
   int is_done = 0;
+  mpi.blame(request.pending.comm.handle);
   const auto status = mpi.ask<"MPI_Test", Status>(&request.native, &is_done);
-  if (is_done != 0) conclude(mpi, request, status, request.pending.is_receive && status.is_cancelled == 0);
-  return is_done != 0;
+  return is_done != 0 ? std::optional(status) : std::nullopt;
 }
 
 /// The library would not say when it has done with the buffer of a freed request, so accsh keeps the request.
+/// The script may learn of its end in some other way, so from now on all its data counts as delivered.
+void orphan(Context& mpi, Request request) {
+  Pending& pending = mpi.job.orphans.emplace_back(std::move(request)).pending;
+  for (const std::optional<Buffer>& buffer : pending.buffers) {
+    if (!buffer || !buffer->awaits_upload()) continue;
+    throw Fault(Kind::unsupported, mpi.call.site->where,
+                "'{}' is given an unfinished receive into device memory, whose data could never arrive; "
+                "wait for it",
+                mpi.call.site->name);
+  }
+  deliver(mpi, pending, {.bytes = unlimited});
+}
+
+void conclude_orphans(Context& mpi) {
+  // Another thread may come here while the library tests, so the oldest is out of the list for that time.
+  for (std::deque<Request>& orphans = mpi.job.orphans; !orphans.empty();) {
+    Request oldest = std::move(orphans.front());
+    orphans.pop_front();
+    if (!test(mpi, oldest)) return orphans.push_back(std::move(oldest));
+    conclude(mpi, oldest);
+  }
+}
+
 void free_request(Context& mpi, Pointer cell) {
   const auto handle = load<Address>(mpi.call, cell);
   Request request = std::move(request_of(mpi, handle));
   mpi.job.requests.remove(handle);
-  std::deque<Request>& orphans = mpi.job.orphans;
-  if (request.native != nullptr && !try_conclude(mpi, request)) {
-    const std::optional<Buffer>& buffer = orphans.emplace_back(std::move(request)).pending.buffers.front();
-    if (buffer && buffer->awaits_upload()) {
-      throw Fault(Kind::unsupported, mpi.call.site->where,
-                  "'{}' is given an unfinished receive into device memory, whose data could never arrive; "
-                  "wait for it",
-                  mpi.call.site->name);
-    }
-  }
   mpi.give(cell, mpi.job.requests.null);
-
-  // Another thread may come here while the library tests, so the oldest is out of the list for that time.
-  while (!orphans.empty()) {
-    Request oldest = std::move(orphans.front());
-    orphans.pop_front();
-    if (try_conclude(mpi, oldest)) continue;
-    orphans.push_back(std::move(oldest));
-    break;
+  if (request.native == nullptr) return;
+  if (const std::optional<Status> status = test(mpi, request)) {
+    deliver(mpi, request.pending, *status);
+    conclude(mpi, request);
+  } else {
+    orphan(mpi, std::move(request));
   }
+  conclude_orphans(mpi);
 }
 
 }  // namespace

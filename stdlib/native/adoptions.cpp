@@ -41,6 +41,8 @@ void require_host_memory(const Call& call, Address start, std::uint64_t bytes) {
               static_cast<std::int64_t>(bytes), start);
 }
 
+Address end_of(const Allocation& object) { return object.base + object.size; }
+
 }  // namespace
 
 Pointer Adoptions::adopt(const Call& call, Address start, std::uint64_t bytes) {
@@ -88,10 +90,15 @@ bool Adoptions::free(const Call& call, Address start) {
 }
 
 Pointer Adoptions::add(const Call& call, Address start, std::uint64_t bytes, bool is_writable) {
-  const Allocation* holder = holder_of(start);
-  auto record = records_.lower_bound(holder != nullptr ? holder->base : start);
-  while (record != records_.end() && (record->first == start || record->first < start + bytes))
-    record = end(call, record);
+  auto record = records_.lower_bound(start);
+  while (record != records_.begin() && end_of(*std::prev(record)->second) > start) --record;
+  while (record != records_.end() && (record->first == start || record->first < start + bytes)) {
+    // A linker keeps "error" as the end of "fatal error", and the script may have been given that first.
+    const Allocation& old = *record->second;
+    const bool is_tail =
+        !is_writable && old.writable_size == 0 && old.base > start && end_of(old) == start + bytes;
+    record = is_tail ? std::next(record) : end(call, record);
+  }
 
   runtime::Memory& memory = call.thread->memory();
   Allocation& added = memory.adopt(reinterpret_cast<void*>(start), bytes, is_writable, call.site);

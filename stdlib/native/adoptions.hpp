@@ -8,7 +8,8 @@
 
 namespace accsh::stdlib::native {
 
-/// No two overlap. A library does not tell when it frees memory, so a new adoption ends those in its way.
+/// A library does not tell when it frees memory, so a new adoption ends those in its way. No two overlap, but
+/// for constant strings that end together.
 class Adoptions {
  public:
   /// Gives `start` with bounds that allow `bytes`. What the script can reach already stays as it is.

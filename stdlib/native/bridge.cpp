@@ -4,6 +4,7 @@
 
 #include "ir/function_at.hpp"
 #include "stdlib/checked.hpp"
+#include "stdlib/mpi/context.hpp"
 #include "stdlib/state.hpp"
 #include "support/offload.hpp"
 
@@ -45,6 +46,12 @@ void require_usable(const Call& call, Pointer pointer, std::string_view what) {
     runtime::fail_range(*call.thread, {call.site->where, fmt::format("{} of {}", what, call.site->name)},
                         pointer, 1, false);
   }
+  if (mpi::is_handle(call, pointer.address)) {
+    throw Fault(Kind::unsupported, call.site->where,
+                "{} of '{}' is a handle of MPI, which only accsh's own MPI functions understand; use a form "
+                "of the function that takes none",
+                what, call.site->name);
+  }
   if (call.thread->memory().look_up(pointer.address, runtime::Side::device) == &runtime::no_bounds) return;
   throw Fault(Kind::device, call.site->where,
               "{} of '{}' points into the simulated memory of the interp device, which no native library can "
@@ -56,7 +63,10 @@ void require_usable(const Call& call, Pointer pointer, std::string_view what) {
 
 std::optional<ir::NativeSymbol> Bridge::find(std::string_view name) {
   if (const auto known = symbols_.find(name); known != symbols_.end()) return known->second;
-  return symbols_[std::string(name)] = libraries_.find(std::string(name));
+  const std::optional<ir::NativeSymbol> symbol = libraries_.find(std::string(name));
+  if (symbol && symbol->size == sizeof(Address) && symbol->address % alignof(Address) == 0)
+    hooks_.push_back(reinterpret_cast<Address*>(symbol->address));
+  return symbols_[std::string(name)] = symbol;
 }
 
 const ir::Builtin& Bridge::builtin(std::string_view name) const {
@@ -89,6 +99,7 @@ void Bridge::invoke(Call& call) {
   route.bridge.require_code(call, function);
   Convention::Frame frame(route.convention);
   route.bridge.pass_arguments(call, route.convention.layout(), frame);
+  route.bridge.pass_hooks(call);
   const auto code = [&] { route.convention.call(function, frame); };
   route.bridge.visits_.call_out(call, std::cref(code));
   store_result(call, route.convention.layout().result, frame.result());
@@ -122,6 +133,13 @@ void Bridge::pass_arguments(const Call& call, const CallLayout& layout, Conventi
   Reach reach(*call.thread, layout, translate, expose_);
   for (std::size_t index = 0; index < layout.arguments.size(); ++index)
     reach.follow(frame.argument(index), layout.arguments[index].shape);
+}
+
+void Bridge::pass_hooks(const Call& call) {
+  for (Address* hook : hooks_) {
+    const Address stored = *hook;
+    if (const Address native = callable(call, stored); native != stored) *hook = native;
+  }
 }
 
 /// Functions and files are numbers that only the engine understands, whatever type their pointer is cast to.
@@ -182,6 +200,9 @@ void Bridge::run_callback(const Call& call, std::uint32_t index, const CallLayou
   if (layout.result.is_record) {
     std::memcpy(frame.result(), reinterpret_cast<const void*>(arguments[0].pointer.address),
                 layout.result.size);
+    const Reach::Translate translate = [&](Address function) { return callable(call, function); };
+    if (layout.has_stored_functions || expose_)
+      Reach(thread, layout, translate, expose_).follow(frame.result(), layout.result.shape);
   } else {
     std::memcpy(frame.result(), &result, sizeof result);
   }

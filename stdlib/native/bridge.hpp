@@ -7,6 +7,7 @@
 #include <mutex>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "ir/native.hpp"
 #include "ir/program.hpp"
@@ -51,6 +52,7 @@ class Bridge final : public ir::NativeLinker {
   const Route& route_for(CallLayout layout);
   void require_code(const runtime::Call& call, runtime::Address function);
   void pass_arguments(const runtime::Call& call, const CallLayout& layout, Convention::Frame& frame);
+  void pass_hooks(const runtime::Call& call);
   runtime::Address pass_pointer(const runtime::Call& call, runtime::Pointer pointer, std::string_view what);
   runtime::Address callable(const runtime::Call& call, runtime::Address function);
   void run_callback(const runtime::Call& call, std::uint32_t index, const CallLayout& layout,
@@ -67,6 +69,7 @@ class Bridge final : public ir::NativeLinker {
                                      .is_variadic = true,
                                      .invoke = invoke};
   std::map<std::string, std::optional<ir::NativeSymbol>, std::less<>> symbols_;  ///< Each that was asked for.
+  std::vector<runtime::Address*> hooks_;  ///< Those of their variables that could hold a function's address.
   Visits visits_;
 
   std::recursive_mutex mutex_;  ///< Guards the rest.

@@ -54,7 +54,7 @@ struct CallLayout {
   Passed result;
   std::vector<Passed> arguments;
   std::vector<Shape> shapes;
-  bool has_stored_functions = false;  ///< An argument points to memory that may hold a function's address.
+  bool has_stored_functions = false;  ///< What passes leads to a place for a function's address.
 
   auto operator<=>(const CallLayout&) const = default;
 };

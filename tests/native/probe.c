@@ -59,6 +59,7 @@ int box_close(Box* box) {
 }
 
 const char* version(void) { return "1.2.3"; }
+const char* version_from(int place) { return version() + place; }
 char* greeting(const char* name) { return strcat(strcpy(malloc(strlen(name) + 7), "hello "), name); }
 
 double* ramp(int count) {
@@ -97,6 +98,8 @@ int subtract(int a, int b) { return a - b; }
 static int multiply(int a, int b) { return a * b; }
 Operation find_operation(void) { return multiply; }
 int apply(Operation operation, int a, int b) { return operation(a, b); }
+Operation hook;
+int apply_hook(int a, int b) { return hook(a, b); }
 
 double integrate(const Integrand* integrand, int steps) {
   double sum = 0;
@@ -105,6 +108,7 @@ double integrate(const Integrand* integrand, int steps) {
 }
 
 double evaluate(Integrand integrand, double x) { return integrand.function(x, integrand.parameters); }
+double evaluate_chosen(Integrand (*choose)(void), double x) { return evaluate(choose(), x); }
 
 void repeat(void (*step)(int), int count) {
   for (int i = 0; i < count; ++i) step(i);

@@ -102,6 +102,7 @@ Box* box_open(int value);
 int box_close(Box* box);
 
 const char* version();
+const char* version_from(int place);
 char* greeting(const char* name); /* From malloc. */
 double* ramp(int count);          /* From malloc. */
 void ramp_into(double** out, int count);
@@ -124,6 +125,8 @@ typedef int (*Operation)(int, int);
 int subtract(int a, int b);
 Operation find_operation(void);
 int apply(Operation operation, int a, int b);
+extern Operation hook;
+int apply_hook(int a, int b);
 
 typedef struct {
   double (*function)(double, void*);
@@ -131,6 +134,7 @@ typedef struct {
 } Integrand;
 double integrate(const Integrand* integrand, int steps);
 double evaluate(Integrand integrand, double x);
+double evaluate_chosen(Integrand (*choose)(void), double x);
 
 /* Calls `step` for 0, 1, ... and says that it has come to its end. */
 void repeat(void (*step)(int), int count);

@@ -74,6 +74,36 @@ class Calls(Scripts):
     def test_collectives(self) -> None:
         self.passes(ACCSH, "--device", "cpu", SCRIPTS / "collectives.acc")
 
+    def test_integers_are_reduced_as_c_does_it(self) -> None:
+        types = {"unsigned char": "UNSIGNED_CHAR", "short": "SHORT", "unsigned": "UNSIGNED", "long": "LONG",
+                 "unsigned long": "UNSIGNED_LONG", "MPI_Offset": "OFFSET", "MPI_Aint": "AINT", "MPI_Count": "COUNT"}
+        self.job("".join(f"{{ {type} x = {first}, y = 100, in[64], out[64]; for (int i = 0; i < 64; i++) in[i] = x, out[i] = y;"
+                         f"MPI_Reduce_local(in, out, 64, MPI_{name}, MPI_{op}); assert(out[0] == ({type})({result})); }}"
+                         for type, name in types.items()
+                         for op, first, result in (("MAX", -56, "x > y ? x : y"), ("SUM", 32767, "x + y"))), ranks=1)
+
+    def test_a_pending_reduction_outlasts_its_handles(self) -> None:
+        self.job("MPI_Datatype named, t; MPI_Op op; MPI_Comm c;"
+                 "void add(void *x, void *y, int *n, MPI_Datatype *type) { assert(*type == named); *(int *)y += *(int *)x; }"
+                 "MPI_Op_create(add, 1, &op); MPI_Type_dup(MPI_INT, &named); MPI_Reduce_local(a, b, 1, named, op);"
+                 "MPI_Type_contiguous(1, MPI_INT, &t); MPI_Type_commit(&t); named = t; MPI_Comm_dup(W, &c); a[0] = 2;"
+                 "MPI_Iallreduce(a, b, 1, t, op, c, &r); MPI_Type_free(&t); MPI_Op_free(&op); MPI_Comm_free(&c);"
+                 "MPI_Wait(&r, 0); assert(b[0] == 4);")
+
+    def test_the_buffer_of_a_freed_receive_can_be_used_and_freed(self) -> None:
+        self.job("int *p = malloc(4); MPI_Irecv(p, 1, MPI_INT, 0, 0, W, &r); MPI_Request_free(&r);"
+                 "a[0] = 7; MPI_Ssend(a, 1, MPI_INT, 0, 0, W); assert(*p == 7); free(p);"
+                 "MPI_Isend(a, 1, MPI_INT, MPI_PROC_NULL, 0, W, &r); MPI_Request_free(&r);", "--check", ranks=1)
+
+    def test_errors_that_are_returned(self) -> None:
+        self.job("MPI_Comm c; MPI_Request q[2]; MPI_Comm_dup(W, &c); MPI_Comm_set_errhandler(c, MPI_ERRORS_RETURN);"
+                 "MPI_Irecv(b + 1, 1, MPI_INT, !rank, 0, W, q + 1); MPI_Irecv(b, 1, MPI_INT, !rank, 0, c, q);"
+                 "MPI_Ssend(a, 1, MPI_INT, !rank, 0, W); MPI_Barrier(W); MPI_Send(a, 2, MPI_INT, !rank, 0, c);"
+                 "assert(MPI_Waitall(2, q, 0) == MPI_ERR_IN_STATUS); MPI_Comm_set_errhandler(W, MPI_ERRORS_RETURN);"
+                 "void *p; assert(MPI_Buffer_detach(&p, a) == MPI_ERR_BUFFER);"
+                 "MPI_Buffer_attach(b, 16); assert(MPI_Buffer_attach(a, 16) == MPI_ERR_BUFFER);"
+                 "MPI_Pack_size(1 << 29, MPI_DOUBLE, W, a); assert(a[0] == MPI_UNDEFINED);")
+
     def test_threads(self) -> None:
         self.passes(ACCSH, "--device", "cpu", SCRIPTS / "threads.acc", ranks=2)
 
@@ -126,6 +156,16 @@ class Mistakes(Scripts):
         self.faults("MPI_Finalize(); MPI_Barrier(W);", "'MPI_Barrier' is called after 'MPI_Finalize'")
         self.faults("void add(void *x, void *y, int *n, MPI_Datatype *t) { ((int *)y)[*n] = 0; }"
                     "MPI_Op op; MPI_Op_create(add, 1, &op); MPI_Reduce_local(a, b, 2, MPI_INT, op);", r".*\[bounds\]")
+
+    def test_arguments_that_the_library_would_take_without_a_word(self) -> None:
+        group = "MPI_Group g, h; MPI_Comm c; MPI_Comm_group(W, &g);"
+        self.faults(group + "MPI_Group_excl(g, 2, a, &h);", ".*the rank 0 twice", ranks=2)
+        self.faults(group + "MPI_Comm_create(MPI_COMM_SELF, g, &c);", ".*members outside the communicator", ranks=2)
+        self.faults("int all[6]; MPI_Gather(a, 1, MPI_INT, all, 2, MPI_INT, 0, W);",
+                    r".*shares of 4 bytes, but receives shares of 8.*\[bad-call\]", ranks=3)
+        self.faults("MPI_Datatype t; MPI_Type_vector(4, 1, -1, MPI_CHAR, &t);", r".*stride of -1 byte.*\[unsupported\]")
+        self.faults("MPI_Allreduce(a, MPI_IN_PLACE, 1, MPI_INT, MPI_SUM, W);", ".*MPI_IN_PLACE for a buffer")
+        self.faults("int PMPI_Barrier(MPI_Comm); PMPI_Barrier(W);", r".*a handle of MPI.*\[unsupported\]", "-l:libmpi.so.40")
 
     def test_check_sees_what_is_sent_and_received(self) -> None:
         self.faults('_Pragma("acc data copy(a)") { _Pragma("acc serial") a[0] = 1; MPI_Bcast(a, 1, MPI_INT, 0, W); }',
