@@ -13,6 +13,7 @@
 #include "jit/gpu_heap.hpp"
 #include "jit/gpu_reciprocals.hpp"
 #include "jit/gpu_routines.hpp"
+#include "jit/gpu_stack.hpp"
 #include "jit/toolchain.hpp"
 
 namespace accsh::jit {
@@ -60,22 +61,6 @@ bool expand_block_moves(llvm::Module& module) {
   return !moves.empty();
 }
 
-/// An upper bound on the stack that a thread needs, but for recursion and arrays of run-time size.
-std::uint64_t fixed_stack_bytes(const llvm::Module& module) {
-  constexpr std::uint64_t saved_registers = 1024;
-  std::uint64_t bytes = 0;
-  for (const llvm::Function& function : module) {
-    if (!function.isDeclaration()) bytes += saved_registers;
-    for (const llvm::Instruction& instruction : llvm::instructions(function)) {
-      const auto* slot = llvm::dyn_cast<llvm::AllocaInst>(&instruction);
-      if (slot == nullptr) continue;
-      if (const auto size = slot->getAllocationSize(module.getDataLayout()))
-        bytes += size->getFixedValue() + slot->getAlign().value();
-    }
-  }
-  return bytes;
-}
-
 /// Refuses what the driver would, in words that name the region.
 void check_limits(GpuUnit& unit) {
   const Location where = unit.kernel.entry->where;
@@ -91,14 +76,18 @@ void check_limits(GpuUnit& unit) {
                 "make its private arrays smaller",
                 shared, most_shared_bytes);
   }
-  const std::uint64_t local = unit.code.stack_bytes + fixed_stack_bytes(unit.module);
+  // The driver sizes a stack that cannot grow. One that can is tested only after a frame is in use, so the
+  // whole of every frame must fit beyond the budget.
+  const bool can_grow = unit.code.stack_bytes != 0;
+  const std::uint64_t local =
+      frame_bytes(unit.module) + (can_grow ? stack_budget + spill_bytes(unit.module) : 0);
   if (local > most_local_bytes) {
     throw Fault(Kind::limit, where,
                 "each thread of this region needs {} bytes for its local variables, and a GPU gives it {}; "
                 "allocate the large arrays outside the region",
                 local, most_local_bytes);
   }
-  if (unit.code.stack_bytes != 0) unit.code.stack_bytes = local;
+  if (can_grow) unit.code.stack_bytes = local;
 }
 
 /// A call that no library defined would fail only in the driver, and a trap would end CUDA for the process.

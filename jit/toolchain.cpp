@@ -107,19 +107,22 @@ std::unique_ptr<llvm::TargetMachine> host_machine() {
 
 // With no PTX version among the features, LLVM takes the lowest that has the architecture.
 std::unique_ptr<llvm::TargetMachine> gpu_machine(int architecture) {
-  constexpr int oldest = 60;  // Has atomic addition of doubles.
+  // Kernels let the threads of a warp reach a barrier apart, which PTX leaves undefined before this.
+  constexpr int oldest = 70;
   constexpr int beyond_newest = 1000;
   const llvm::Triple triple("nvptx64-nvidia-cuda");
   const auto generic = make_machine(triple, "", "");
   for (int known = std::min(architecture, beyond_newest); known >= oldest; known--) {
     const std::string name = fmt::format("sm_{}", known);
-    // Before sm_90 that is older than 7.3, which has `alloca`.
+    // Before sm_87 that is older than 7.3, which has `alloca`.
     if (generic->getMCSubtargetInfo()->isCPUStringValid(name)) {
       return make_machine(triple, name, known < 87 ? "+ptx73" : "");
     }
   }
-  throw Fault(Kind::no_device, {}, "sm_{} is too old: accsh needs a GPU of compute capability 6.0 or later",
-              architecture);
+  throw Fault(
+      Kind::no_device, {},
+      "sm_{} is too old: accsh needs a GPU of compute capability 7.0 or later; --device cpu needs none",
+      architecture);
 }
 
 void silence(llvm::LLVMContext& context) { context.setDiagnosticHandler(std::make_unique<ThrowOnError>()); }

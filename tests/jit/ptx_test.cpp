@@ -103,7 +103,7 @@ TEST_CASE("the PTX version is the lowest that serves, and a newer GPU gets the n
   CHECK(kernel.has(".version 7.8"));
   kernel.compile({}, 95);
   CHECK(kernel.has(".target sm_90"));
-  CHECK_THROWS_AS(kernel.compile({}, 35), Fault);
+  CHECK_THROWS_AS(kernel.compile({}, 61), Fault);
 }
 
 TEST_CASE("floating point is exact, and long double is double") {
@@ -188,6 +188,29 @@ TEST_CASE("a stack that the driver cannot measure gets a budget") {
     kernel.store(kernel.load(Scalar::ptr, kernel.argument(Scalar::ptr)), ir::i32(1));
   }
   CHECK(kernel.compile().stack_bytes > 0);
+}
+
+TEST_CASE("that stack has room for the values that wait in each frame") {
+  constexpr std::uint64_t count = 1000;
+  const auto stack_with = [](std::uint64_t waiting) {
+    Kernel kernel;
+    ir::Function* endless = kernel.function("endless");
+    endless->body.emplace_back(ir::Call{.function = endless, .site = &kernel.site});
+    const Expr cell = kernel.argument(Scalar::ptr);
+    const ir::Access access{.align = 8, .is_checked = false, .is_volatile = true};
+    std::vector<ir::Variable*> values(waiting);
+    for (ir::Variable*& value : values) {
+      value = kernel.temporary(Scalar::f64);
+      kernel.add(ir::Assign{value, ir::load(Scalar::f64, cell, access)});
+    }
+    const Expr is_first = ir::binary(Op::equal, ir::query(ir::Query::lane), ir::i64(0));
+    kernel.add(ir::If{is_first, endless->body, {}});
+    for (ir::Variable* value : values) kernel.add(ir::Store{cell, ir::read(value), access});
+    return kernel.compile().stack_bytes;
+  };
+  const std::uint64_t more = stack_with(count) - stack_with(0);
+  CHECK(more >= count * sizeof(double));
+  CHECK(more < 3 * count * sizeof(double));
 }
 
 TEST_CASE("more memory than a GPU has for a thread or a gang is refused") {
