@@ -33,8 +33,6 @@ struct KernelNode {
 
 constexpr Result success = 0;
 constexpr Result out_of_memory = 2;
-constexpr Result no_ptx_compiler = 221;
-constexpr Result ptx_too_new = 222;
 constexpr Result not_ready = 600;
 
 // CUdevice_attribute
@@ -47,6 +45,7 @@ constexpr int blocks_per_multiprocessor = 106;
 
 // CUfunction_attribute
 constexpr int function_most_threads = 0;
+constexpr int function_local_bytes = 3;
 constexpr int function_registers = 4;
 
 constexpr int limit_stack_size = 0;   // CUlimit
@@ -139,6 +138,7 @@ struct CudaDriver {
 /// Fills `driver` from libcuda, which then stays loaded. Gives what is missing, or nothing on success.
 std::string load_cuda_driver(CudaDriver& driver);
 
+/// The driver's words and the number, then how to mend it, if that is known.
 std::string cuda_error_text(const CudaDriver& driver, cuda::Result error);
 
 }  // namespace accsh::runtime

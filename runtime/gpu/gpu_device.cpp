@@ -42,7 +42,7 @@ class GpuDevice final : public Device {
         blocks_(card_, streams_, pool_, runtime.options().limits.device_memory),
         mover_(card_, runtime.memory(), pins, copier_, streams_),
         ferry_(card_, runtime.memory(), pins, streams_, pool_, mover_),
-        modules_(card_),
+        modules_(card_, pool_),
         launcher_(runtime, card_, streams_, pool_, blocks_, mover_, modules_) {
     streams_.on_settled = [this](Stream& stream) { launcher_.collect(stream); };
     pool_.on_shortage = [this] { blocks_.discard_all(); };

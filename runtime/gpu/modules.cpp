@@ -13,13 +13,13 @@ namespace {
 constexpr std::uint64_t registers_per_multiprocessor = 65536;
 
 /// The limit is the context's, and other engines and the host program count on it too, so it only rises.
-void reserve_stack(const Card& card, std::uint64_t bytes) {
+cuda::Result raise_stack_limit(const CudaDriver& driver, std::uint64_t bytes) {
   static std::mutex one_engine_at_a_time;
   const std::scoped_lock lock(one_engine_at_a_time);
   std::size_t present = 0;
-  card.check(card.driver.get_limit(&present, cuda::limit_stack_size), "give each thread its stack");
-  if (present < bytes)
-    card.check(card.driver.set_limit(cuda::limit_stack_size, bytes), "give each thread its stack");
+  const cuda::Result result = driver.get_limit(&present, cuda::limit_stack_size);
+  return result == cuda::success && present < bytes ? driver.set_limit(cuda::limit_stack_size, bytes)
+                                                    : result;
 }
 
 }  // namespace
@@ -41,23 +41,26 @@ const Module& Modules::load(const KernelCode& code, const KernelVariant& variant
 cuda::Module Modules::compile(const KernelCode& code) const {
   std::array<char, 2048> log{};
   std::array options{cuda::jit_error_log, cuda::jit_error_log_size};
-  std::array<void*, 2> values{log.data(), reinterpret_cast<void*>(log.size() - 1)};
   cuda::Module module = nullptr;
-  const cuda::Result result =
-      card_.driver.load_module(&module, code.image.c_str(), options.size(), options.data(), values.data());
+  const cuda::Result result = pool_.with_room([&] {
+    // The driver writes the length of the log over its size.
+    std::array<void*, 2> values{log.data(), reinterpret_cast<void*>(log.size() - 1)};
+    return card_.driver.load_module(&module, code.image.c_str(), options.size(), options.data(),
+                                    values.data());
+  });
   if (result == cuda::success) return module;
   Fault fault(result == cuda::out_of_memory ? Kind::out_of_memory : Kind::device, card_.where,
               "the driver could not load this region's kernel: {}", cuda_error_text(card_.driver, result));
   if (log[0] != '\0') fault.diagnostic.note({}, "{}", log.data());
-  if (result == cuda::ptx_too_new) fault.diagnostic.note({}, "update the NVIDIA driver");
-  if (result == cuda::no_ptx_compiler)
-    fault.diagnostic.note({}, "install the driver's libnvidia-ptxjitcompiler.so.1");
   throw std::move(fault);
 }
 
 void Modules::prepare(Module& module, const KernelCode& code, std::uint64_t threads) const {
   const CudaDriver& driver = card_.driver;
-  card_.check(driver.find_function(&module.entry, module.handle, code.entry.c_str()), "find a kernel");
+  // The driver may put off loading the code until this.
+  card_.check(
+      pool_.with_room([&] { return driver.find_function(&module.entry, module.handle, code.entry.c_str()); }),
+      "find a kernel");
   int most_threads = 0;
   card_.check(driver.function_attribute(&most_threads, cuda::function_most_threads, module.entry),
               "describe a kernel");
@@ -67,7 +70,7 @@ void Modules::prepare(Module& module, const KernelCode& code, std::uint64_t thre
                 "num_workers or vector_length",
                 threads, most_threads);
   }
-  if (code.stack_bytes != 0) reserve_stack(card_, code.stack_bytes);
+  reserve_stack(module.entry, code);
 
   // Threads come in warps of 32, and registers in eights.
   const std::uint64_t warp_threads = align_up(threads, 32);
@@ -80,6 +83,23 @@ void Modules::prepare(Module& module, const KernelCode& code, std::uint64_t thre
     blocks = std::min(blocks, registers_per_multiprocessor / (align_up(registers, 8) * warp_threads));
   }
   module.resident_gangs = std::max<std::uint64_t>(blocks, 1) * card_.attribute(cuda::multiprocessor_count);
+}
+
+/// The driver would make room for a frame of fixed size at the launch, where it is too late to help it.
+void Modules::reserve_stack(cuda::Function entry, const KernelCode& code) const {
+  const CudaDriver& driver = card_.driver;
+  int frame = 0;
+  card_.check(driver.function_attribute(&frame, cuda::function_local_bytes, entry), "describe a kernel");
+  const std::uint64_t bytes = std::max<std::uint64_t>(code.stack_bytes, frame);
+  if (bytes == 0) return;
+  const cuda::Result result = pool_.with_room([&] { return raise_stack_limit(driver, bytes); });
+  if (result != cuda::out_of_memory) return card_.check(result, "give each thread its stack");
+  const std::uint64_t threads = std::int64_t{card_.attribute(cuda::multiprocessor_count)} *
+                                card_.attribute(cuda::threads_per_multiprocessor);
+  throw Fault(Kind::out_of_memory, card_.where,
+              "the GPU has no room for this region's stacks, {} bytes for each of the {} threads that it can "
+              "hold; map less data, or do without recursion and large local arrays",
+              bytes, threads);
 }
 
 void Modules::unload() {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "runtime/code.hpp"
-#include "runtime/gpu/card.hpp"
+#include "runtime/gpu/pool.hpp"
 #include "runtime/gpu_abi.hpp"
 
 namespace accsh::runtime::gpu {
@@ -19,7 +19,7 @@ struct Module {
 
 class Modules {
  public:
-  explicit Modules(Card& card) : card_(card) {}
+  Modules(Card& card, Pool& pool) : card_(card), pool_(pool) {}
   ~Modules() { unload(); }
   Modules(const Modules&) = delete;
   Modules& operator=(const Modules&) = delete;
@@ -36,8 +36,10 @@ class Modules {
  private:
   [[nodiscard]] cuda::Module compile(const KernelCode& code) const;
   void prepare(Module& module, const KernelCode& code, std::uint64_t threads) const;
+  void reserve_stack(cuda::Function entry, const KernelCode& code) const;
 
   Card& card_;
+  Pool& pool_;
   std::unordered_map<const KernelCode*, Module> loaded_;
   std::vector<const KernelCode*> numbered_;
 };

@@ -45,6 +45,15 @@ Extent Pool::require(std::uint64_t bytes) {
   return extent;
 }
 
+cuda::Result Pool::with_room(const std::function<cuda::Result()>& call) {
+  const cuda::Result result = call();
+  if (result != cuda::out_of_memory) return result;
+  on_shortage();
+  streams_.settle_all();
+  flush();
+  return call();
+}
+
 void Pool::retire(Extent extent) {
   retired_.push_back(extent);
   retired_bytes_ += extent.bytes;

@@ -35,6 +35,10 @@ class Pool {
   void retire(Extent extent);
   void recycle();
 
+  /// Makes a call for which the driver takes device memory itself. If it finds too little, gives it what is
+  /// idle here and calls again.
+  [[nodiscard]] cuda::Result with_room(const std::function<cuda::Result()>& call);
+
   /// Called when memory runs out, to retire what can be done without.
   std::function<void()> on_shortage;
 

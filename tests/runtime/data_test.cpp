@@ -371,4 +371,39 @@ TEST_CASE("a full GPU empties its pool before it gives up") {
   CHECK(allocation_of(array)->holds == 0);
 }
 
+TEST_CASE("the pool gives way to the stacks of a kernel") {
+  Rig rig(DeviceChoice::gpu);
+  lazy_gpu().capacity = 100 << 20;
+  const KernelInfo info{.site = rig.site, .arguments = {Scalar::ptr}};
+  const Pointer array = rig.bytes(20 << 20);
+  rig.begin();
+  rig.map(rig.section(create, array, 0, 5 << 20));
+  rig.end();
+
+  int launches = 0;
+  const auto run = [&] {
+    rig.begin();
+    rig.map(rig.section(create, array, 0, 1));
+    launch(rig, info, array, [&](const std::uint64_t*) { ++launches; });
+    rig.end();
+    rig.thread.catch_up();
+  };
+  SECTION("that recurses") { rig.code.stack_bytes = 90 << 10; }
+  SECTION("with a large frame") { lazy_gpu().frame_bytes = 90 << 10; }
+  run();
+  CHECK(launches == 1);
+  CHECK(lazy_gpu().stack_bytes == 90 << 10);
+
+  rig.offload.forget_code();
+  rig.code.stack_bytes = 120 << 10;
+  const Diagnostic refusal = fault_of(run);
+  CHECK(refusal.kind == Kind::out_of_memory);
+  CHECK(refusal.message.find("122880 bytes for each") != std::string::npos);
+}
+
+TEST_CASE("an error of the driver that comes from the machine says how to mend it") {
+  CHECK(cuda_error_text(lazy_driver(), 999) == "refused (CUDA error 999)");
+  CHECK(cuda_error_text(lazy_driver(), 222) == "refused (CUDA error 222); update the NVIDIA driver");
+}
+
 }  // namespace accsh::runtime::testing

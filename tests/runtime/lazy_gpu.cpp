@@ -79,6 +79,14 @@ Result release(DevicePointer address) {
   return cuda::success;
 }
 
+Result set_stack(int /*limit*/, std::size_t bytes) {
+  LazyGpu& gpu = lazy_gpu();
+  const std::uint64_t used = gpu.used + 1024 * (bytes - gpu.stack_bytes);
+  if (used > gpu.capacity) return cuda::out_of_memory;
+  gpu.used = used;
+  return answer(&gpu.stack_bytes, bytes);
+}
+
 Result wait_stream(cuda::Stream handle) {
   ++lazy_gpu().waits;
   auto* stream = static_cast<Stream*>(handle);
@@ -113,8 +121,8 @@ constexpr CudaDriver table{
     .release_context = succeed,
     .push_context = [](cuda::Context) { return ++lazy_gpu().contexts, cuda::success; },
     .pop_context = [](cuda::Context*) { return --lazy_gpu().contexts, cuda::success; },
-    .get_limit = succeed,
-    .set_limit = succeed,
+    .get_limit = [](std::size_t* value, int) { return answer(value, lazy_gpu().stack_bytes); },
+    .set_limit = set_stack,
     .memory_info = [](std::size_t* free,
                       std::size_t* total) { return answer(free, *total = lazy_gpu().capacity); },
     .allocate = allocate,
@@ -163,7 +171,10 @@ constexpr CudaDriver table{
     .unload_module = succeed,
     .find_function = [](cuda::Function* function, cuda::Module module,
                         const char*) { return answer(function, module); },
-    .function_attribute = [](int* value, int, cuda::Function) { return answer(value, 1024); },
+    .function_attribute =
+        [](int* value, int attribute, cuda::Function) {
+          return answer(value, attribute == cuda::function_local_bytes ? lazy_gpu().frame_bytes : 1024);
+        },
     .launch = launch,
 
     .create_graph = RecordedGraph::create,

@@ -14,8 +14,10 @@ struct LazyGpu {
   std::function<void(const std::uint64_t*)> kernel;
   std::size_t parameter_words = 2;
   std::uint64_t capacity = 1ULL << 30;
+  int frame_bytes = 0;  ///< Of every kernel.
 
   std::uint64_t used = 0;
+  std::uint64_t stack_bytes = 0;  ///< Each of 1024 threads takes this much of the capacity.
   int copies = 0, waits = 0, pinned = 0, replays = 0, crossings = 0, contexts = 0;
 };
 

@@ -313,6 +313,7 @@ constexpr runtime::CudaDriver table{
         },
     .function_attribute =
         [](int* value, int attribute, cuda::Function) {
+          if (attribute == cuda::function_local_bytes) return answer(value, 0);
           return attribute == cuda::function_most_threads ? answer(value, most_threads) : invalid_value;
         },
     .launch = launch,
