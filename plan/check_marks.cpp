@@ -69,14 +69,6 @@ void mark_carried(const ir::For& loop, const Region& region, Emitter& out) {
   }
 }
 
-bool reads(const Block& code, const Variable* variable) {
-  bool found = false;
-  ir::walk_nodes(code, [&](const ir::Node& node) {
-    found = found || (node.op == Op::read && node.variable() == variable);
-  });
-  return found;
-}
-
 }  // namespace
 
 ParallelLoops::ParallelLoops(const Region& region) {
@@ -165,7 +157,7 @@ void warn_of_inferred_privates(const Context& context, const ir::Compute& constr
   for (Variable* variable : Effects(construct.body).assigned_outside()) {
     if (variable->name.empty() || names(region.privates, variable) ||
         names(region.first_privates, variable) || is_live_before(loop.body, variable, false) ||
-        !reads(loop.body, variable) ||
+        count_reads(loop.body, variable) == 0 ||
         ir::any_stmt(construct.body, [&](const Stmt& stmt) { return is_own_to(variable, stmt); })) {
       continue;
     }

@@ -18,9 +18,7 @@ Expr without_conversions(Expr expr, Scalar type) {
 
 /// A step as a signed i64: adding the unsigned -1 steps down.
 Expr signed_step(const Expr& amount, Scalar index) {
-  const auto value = ir::constant_of(amount);
-  return value && index == Scalar::u32 ? i64(wrap(Scalar::i32, static_cast<std::uint64_t>(*value)))
-                                       : wide(amount);
+  return wide(index == Scalar::u32 ? ir::convert(Scalar::i32, amount) : amount);
 }
 
 /// What `assign` adds to its variable; null if it does something else.
@@ -63,6 +61,16 @@ bool cannot_wrap(const ir::Loop& loop, const CountedLoop& form) {
          (!form.is_inclusive && ir::constant_of(form.step) == -1);
 }
 
+/// The body gets a copy of the index, which a pointer to the original would miss.
+bool may_read_through_pointer(const Block& body, const Variable& index) {
+  bool may_read = false;
+  ir::walk_nodes(body, [&](const ir::Node& node) {
+    may_read |= node.op == Op::load && may_alias(node.type, index.scalar) &&
+                (node.operands[0]->op == Op::read || node.operands[0]->op == Op::load);
+  });
+  return index.is_address_taken && may_read;
+}
+
 std::optional<Irregularity> find_jump(const Stmt& stmt, const LabelUses& uses) {
   const Block& body = stmt.as<ir::Loop>()->body;
   std::optional<Irregularity> found;
@@ -92,6 +100,12 @@ Expr trip_count(const CountedLoop& form, const Expr& first, const Expr& bound, c
   const Expr runs = form.is_inclusive ? less_equal(low, high) : less(low, high);
   return ir::select(
       runs, wide(minimum(ir::convert(Scalar::u64, count), ir::integer(Scalar::u64, INT64_MAX / 4))), i64(0));
+}
+
+/// An unsigned index may wrap on its way to a bound that it must equal, as in `i != (size_t)-1; i--`.
+Expr trips_until_equal(const CountedLoop& form, const Expr& first, const Expr& bound, const Expr& step) {
+  const Expr distance = form.is_upward ? subtract(bound, first) : subtract(first, bound);
+  return trip_count({}, ir::integer(first->type, 0), distance, magnitude(step));
 }
 
 Expr advanced(const Expr& first, const Expr& distance) {
@@ -161,6 +175,8 @@ std::variant<CountedLoop, Irregularity> recognise(const Stmt& stmt, const LabelU
   if (effects.takes_address(form.index) || !effects.is_invariant(ir::read(form.index))) {
     return irregular(fmt::format("its body may set '{}'", name));
   }
+  if (may_read_through_pointer(loop.body, *form.index))
+    return irregular(fmt::format("its body may read '{}' through a pointer", name));
   if (!cannot_wrap(loop, form)) return irregular(fmt::format("'{}' may wrap around", name));
   return form;
 }
@@ -180,7 +196,9 @@ void emit_counted(ir::Loop loop, const CountedLoop& form, std::shared_ptr<ir::Sc
   const Expr step = out.keep(form.step);
   const Expr compared = ir::rewrite(
       form.compared, [&](const Expr& node) { return is_read_of(node, form.index) ? first : nullptr; });
-  const Expr count = out.keep(trip_count(form, compared, bound, step));
+  const bool may_wrap =
+      loop.condition->op == Op::not_equal && is_integer(bound->type) && !is_signed(bound->type);
+  const Expr count = out.keep((may_wrap ? trips_until_equal : trip_count)(form, compared, bound, step));
 
   Variable* own = local_like(*form.index, out.arena());
   rename(loop.body, {{form.index, own}});

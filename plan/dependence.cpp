@@ -211,6 +211,16 @@ class Analysis {
   /// The condition under which two different iterations never meet through these subscripts.
   [[nodiscard]] Expr separate(const Subscript& a, const Subscript& b) const {
     if (!a.form || !b.form) return i32(0);
+    const auto is_unsigned = [](const Subscript& subscript) {
+      return std::ranges::count(subscript.access->address.widenings, Scalar::u32, &Widening::type) != 0;
+    };
+    if (!is_unsigned(a) && !is_unsigned(b)) return separate_forms(a, b);
+    // Adding a large `unsigned` subtracts, so elements that seem far apart may be neighbours.
+    const Expr gap = magnitude((b.form->start - a.form->start).expr());
+    return both(less(gap, i64(std::min(a.size, b.size) << 31)), separate_forms(a, b));
+  }
+
+  [[nodiscard]] Expr separate_forms(const Subscript& a, const Subscript& b) const {
     if (!move_together(a, b, depth_ + 1)) return never_meet(a, b);
     const Polynomial& stride = a.form->strides[depth_];
     const Polynomial gap = b.form->start - a.form->start;

@@ -46,6 +46,29 @@ bool is_pure(const ir::Function& function, FunctionSet& seen) {
 
 bool is_opaque(const ir::Call& call) { return call.function == nullptr || !plan::is_pure(*call.function); }
 
+/// Whether an object of this type has a union in it, or is a number that an access of `accessed`
+/// reinterprets.
+bool is_punned(const ir::Type* type, Scalar accessed) {
+  while (type != nullptr && type->kind == ir::TypeKind::array) type = type->element;
+  if (type == nullptr) return false;
+  if (type->kind != ir::TypeKind::record)
+    return type->scalar != Scalar::none && !may_alias(type->scalar, accessed);
+  return type->record->is_union || std::ranges::any_of(type->record->members, [](const ir::Member& member) {
+           return is_punned(member.type, Scalar::u8);
+         });
+}
+
+/// The type by which an access aliases others. Through a union, or a cast that can be seen, it is a
+/// character.
+Scalar alias_type(Expr address, Scalar type) {
+  while (address->op == Op::offset) address = address->operands[0];
+  const ir::Type* named = address->op == Op::load    ? address->access().type
+                          : names_variable(*address) ? address->variable()->type
+                                                     : nullptr;
+  const ir::Type* object = named == nullptr || address->op == Op::address ? named : named->element;
+  return is_punned(object, type) ? Scalar::u8 : type;
+}
+
 /// Inside the loop such a pointer will lead to a partial result, and before it to the original.
 bool leads_to_reduced(const ir::Node& node, const ir::For& loop) {
   return node.type == Scalar::ptr && names_variable(node) && loop.schedule &&
@@ -115,8 +138,10 @@ void Effects::add(const Stmt& stmt) {
     });
   });
   if (const auto* declare = stmt.as<ir::Declare>()) declared_.insert(declare->variable);
-  if (const auto* store = stmt.as<ir::Store>()) stored_.insert(store->value->type);
-  if (const auto* atomic = stmt.as<ir::Atomic>()) stored_.insert(atomic->previous->scalar);
+  if (const auto* store = stmt.as<ir::Store>())
+    stored_.insert(alias_type(store->address, store->value->type));
+  if (const auto* atomic = stmt.as<ir::Atomic>())
+    stored_.insert(alias_type(atomic->address, atomic->previous->scalar));
   if (stmt.is<ir::Copy, ir::Fill>()) stored_.insert(Scalar::u8);
   if (const auto* call = stmt.as<ir::Call>(); call && opaque_call_ == nullptr && is_opaque(*call))
     opaque_call_ = call;
@@ -142,7 +167,7 @@ bool Effects::preserves(Scalar type) const {
 bool Effects::is_stable(const ir::Node& node) const {
   switch (node.op) {
     case Op::address: return !declares(node.variable());
-    case Op::load: return !node.access().is_volatile && preserves(node.type);
+    case Op::load: return !node.access().is_volatile && preserves(alias_type(node.operands[0], node.type));
     case Op::read: {
       Variable* variable = node.variable();
       if (declares(variable) || assignments(variable) != 0) return false;
@@ -176,6 +201,14 @@ bool has_side_effect(const Stmt& stmt) {
     if (const auto* assign = inner.as<ir::Assign>()) return assign->variable->in_memory();
     return inner.is<ir::Store, ir::Copy, ir::Fill, ir::Atomic, ir::Fence>();
   });
+}
+
+int count_reads(const Block& body, const Variable* variable) {
+  int reads = 0;
+  ir::walk_nodes(body, [&](const ir::Node& node) {
+    reads += node.op == Op::read && node.variable() == variable ? 1 : 0;
+  });
+  return reads;
 }
 
 bool loads_pointers(const Block& block) {

@@ -8,13 +8,32 @@
 namespace accsh::plan {
 namespace {
 
-bool is_in_struct(const Expr& address) {
-  const Expr base = address_of(address).base;
-  const ir::Type* type = base->op == Op::load    ? base->access().type
-                         : names_variable(*base) ? base->variable()->type
-                                                 : nullptr;
+bool leads_to_struct(const ir::Type* type) {
   while (type != nullptr && type->element != nullptr) type = type->element;
   return type != nullptr && type->kind == ir::TypeKind::record;
+}
+
+bool is_in_struct(const Expr& address) {
+  const Expr base = address_of(address).base;
+  return leads_to_struct(base->op == Op::load    ? base->access().type
+                         : names_variable(*base) ? base->variable()->type
+                                                 : nullptr);
+}
+
+/// Whether a plain pointer gets the address of a member, so that a store through it does not show the struct.
+bool hands_out_member(const Stmt& stmt) {
+  const auto hands_to = [](const Variable& holder, const Expr& value) {
+    return value->type == Scalar::ptr && holder.type != nullptr && !leads_to_struct(holder.type) &&
+           is_in_struct(value);
+  };
+  if (const auto* assign = stmt.as<ir::Assign>()) return hands_to(*assign->variable, assign->value);
+  const auto* call = stmt.as<ir::Call>();
+  if (call == nullptr || call->function == nullptr) return false;
+  const std::vector<Variable*>& parameters = call->function->parameters;
+  for (std::size_t k = 0; k < std::min(parameters.size(), call->arguments.size()); ++k) {
+    if (hands_to(*parameters[k], call->arguments[k])) return true;
+  }
+  return false;
 }
 
 /// Whether a call may put a pointer that it is given on the device, or keep it.
@@ -45,6 +64,7 @@ ProgramFacts::ProgramFacts(const ir::Program& program) {
   for (const ir::Function* function : program.functions) {
     ir::walk(function->body, [&](const Stmt& stmt) { note_host_code(stmt); });
   }
+  if (has_loose_members_) descriptions_set_on_device_.merge(data_set_on_device_);
 }
 
 void ProgramFacts::note_host_code(const Stmt& stmt) {
@@ -76,9 +96,10 @@ void ProgramFacts::note_device_code(const Block& code, std::set<const ir::Functi
   });
   ir::walk(code, [&](const Stmt& stmt) {
     ir::for_each_target(stmt, [&](Variable* variable) { set_on_device_.insert(variable); });
-    if (const auto* store = stmt.as<ir::Store>();
-        store && (store->value->type == Scalar::ptr || is_in_struct(store->address))) {
-      descriptions_set_on_device_.insert(store->value->type);
+    has_loose_members_ = has_loose_members_ || hands_out_member(stmt);
+    if (const auto* store = stmt.as<ir::Store>()) {
+      const bool is_description = store->value->type == Scalar::ptr || is_in_struct(store->address);
+      (is_description ? descriptions_set_on_device_ : data_set_on_device_).insert(store->value->type);
     }
     if (const auto* atomic = stmt.as<ir::Atomic>(); atomic && is_in_struct(atomic->address)) {
       descriptions_set_on_device_.insert(atomic->previous->scalar);

@@ -30,6 +30,8 @@ class ProgramFacts {
   VariableSet pointed_to_;
   VariableSet set_on_device_;
   std::set<Scalar> descriptions_set_on_device_;
+  std::set<Scalar> data_set_on_device_;
+  bool has_loose_members_ = false;  ///< In device code, a plain pointer may lead to a member.
 };
 
 }  // namespace accsh::plan

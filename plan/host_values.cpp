@@ -7,6 +7,8 @@ namespace accsh::plan {
 HostValues::HostValues(const Block& kernel, const VariableMap& host_copies, Emitter& host)
     : host_(host), locals_(declared(kernel)) {
   const Effects effects(kernel);
+  // Once the kernel has set a variable of the host's, the host's value no longer stands for it.
+  for (Variable* variable : effects.assigned_outside()) locals_.insert(variable);
   for (const Stmt& stmt : kernel) {
     // After a jump, an assignment may have been skipped.
     if (ir::contains<ir::Goto, ir::Switch>(stmt) && !stmt.is<ir::For>() && has_exit({stmt})) break;

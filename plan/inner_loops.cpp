@@ -11,6 +11,15 @@
 namespace accsh::plan {
 namespace {
 
+/// Whether the order of the atomics shows: one of them reads, captures or overwrites its location.
+bool has_ordered_atomics(const Block& body) {
+  return ir::any_stmt(body, [&](const Stmt& stmt) {
+    const auto* atomic = stmt.as<ir::Atomic>();
+    return atomic != nullptr && (!atomic->desired || !mentions(atomic->desired, atomic->previous) ||
+                                 count_reads(body, atomic->previous) != 1);
+  });
+}
+
 /// Leaves to the analysis the plain loops that end the body of `outer`, and of each other. Gives whether
 /// there are any.
 bool offer_inner_loops(ir::For& outer) {
@@ -22,7 +31,7 @@ bool offer_inner_loops(ir::For& outer) {
   if (schedule.is_parallel()) return offer_inner_loops(inner);
   const bool stands_alone = std::none_of(outer.body.begin(), outer.body.end() - 1, has_side_effect);
   if (schedule.is_marked || schedule.call_depth != 0 || !stands_alone ||
-      ir::any_stmt(inner.body, is_parallel_loop))
+      ir::any_stmt(inner.body, is_parallel_loop) || has_ordered_atomics(inner.body))
     return false;
   if (!offer_inner_loops(inner) && compare_walks(outer, inner).favours_outer()) return false;
   schedule.directive.mode = Mode::automatic;

@@ -182,6 +182,15 @@ void drop_dead_branches(Block& body, ir::Arena& arena) {
   });
 }
 
+/// Whether the interior would take something for invariant that an edge changes.
+bool depends_on_edges(const ir::For& interior, const Effects& whole) {
+  const Effects own(interior);
+  bool depends = false;
+  ir::walk_nodes(interior.body,
+                 [&](const ir::Node& node) { depends |= own.is_stable(node) && !whole.is_stable(node); });
+  return depends;
+}
+
 /// Narrows the interior to where the assumption holds.
 void narrow(const Interior& interior, const Assumption& assumption, Conjunction& sanity, Emitter& out) {
   const auto moderate = [&](const Expr& value) {
@@ -212,8 +221,10 @@ std::optional<Interior> find_interior(const ir::For& loop, const Effects& around
   VariableMap names;
   ir::For simple{loop.counter, loop.begin, loop.end, loop.step, clone(loop.body, out.arena(), names)};
   std::vector<Assumption> assumptions;
-  for (int round = 0; round < most_rounds && Simplifier(simple, around, assumptions).run(); ++round)
+  for (int round = 0; round < most_rounds && Simplifier(simple, around, assumptions).run(); ++round) {
     drop_dead_branches(simple.body, out.arena());
+    if (depends_on_edges(simple, Effects(loop))) return std::nullopt;
+  }
   if (assumptions.empty()) return std::nullopt;
 
   Interior interior{out.variable(i64(0)), out.variable(loop.end), std::move(simple.body)};

@@ -185,6 +185,17 @@ class Assignment {
     }
   }
 
+  /// Whether a loop that names only `gang` has parallel loops inside. Other such loops must then be dealt out
+  /// as it is, an iteration to a gang, for `static:` promises that an iteration of each goes to the same one.
+  [[nodiscard]] bool has_gang_nest() const {
+    return ir::any_stmt(region_.body, [](const Stmt& stmt) {
+      return is_parallel_loop(stmt) && schedule_of(stmt)->directive.levels == Levels{.gang = true} &&
+             ir::any_stmt(stmt.as<ir::For>()->body, [](const Stmt& inner) {
+               return is_parallel_loop(inner) && !schedule_of(inner)->is_collapsed;
+             });
+    });
+  }
+
   /// The levels that a loop names, less those that an enclosing loop has.
   [[nodiscard]] Levels fitting_levels(const Schedule& schedule, const Enclosing& enclosing) const {
     const ir::LoopDirective& directive = schedule.directive;
@@ -232,7 +243,8 @@ class Assignment {
       levels.vector = !inside.has_loops;
     }
     // A lone gang loop would leave all but one thread of each block idle.
-    if (levels == Levels{.gang = true} && !inside.has_loops && can_share_gang(region_, loop))
+    if (levels == Levels{.gang = true} && !inside.has_loops && can_share_gang(region_, loop) &&
+        !has_gang_nest())
       levels.vector = true;
     return region_.has_lone_threads ? Levels{.gang = levels.gang} : levels;
   }

@@ -5,12 +5,15 @@
 namespace accsh::plan {
 namespace {
 
+/// For each function that has been asked about, whether it may read the value that a global has at its call.
+using Readers = std::map<const ir::Function*, bool>;
+
 /// A backward walk for one variable. What is known of labels and loop heads only grows, and the walk is
 /// repeated until it stops growing.
 class Walk {
  public:
-  Walk(Variable* variable, const Stmt* probe, bool is_live_at_end)
-      : variable_(variable), probe_(probe), is_live_at_end_(is_live_at_end) {}
+  Walk(Variable* variable, const Stmt* probe, bool is_live_at_end, Readers& readers)
+      : variable_(variable), probe_(probe), is_live_at_end_(is_live_at_end), readers_(readers) {}
 
   bool run(const Block& whole) {
     ir::walk(whole, [&](const Stmt& stmt) {
@@ -39,7 +42,7 @@ class Walk {
 
   bool before(const Stmt& stmt, bool after, Targets targets) {
     if (&stmt == probe_) is_live_after_probe_ = is_live_after_probe_ || after;
-    bool reads = false;
+    bool reads = stmt.is<ir::Call>() && is_read_in(*stmt.as<ir::Call>());
     ir::for_each_operand(stmt, [&](const Expr& expr) { reads = reads || mentions(expr, variable_); });
     if (const auto* loop = stmt.as<ir::Loop>()) {
       bool& at_test = heads_[&stmt];
@@ -49,6 +52,14 @@ class Walk {
       return before(loop->init, loop->tests_first ? at_test : at_body, targets);
     }
     return through(stmt, after, targets) || reads;
+  }
+
+  bool is_read_in(const ir::Call& call) {
+    if (variable_->storage != ir::Storage::global || call.builtin != nullptr) return false;
+    if (call.function == nullptr) return true;
+    const auto [entry, is_new] = readers_.try_emplace(call.function, false);
+    if (is_new) entry->second = Walk(variable_, nullptr, false, readers_).run(call.function->body);
+    return entry->second;
   }
 
   /// Leaves out the statement's own operands.
@@ -103,6 +114,7 @@ class Walk {
   Variable* variable_;
   const Stmt* probe_;
   bool is_live_at_end_;
+  Readers& readers_;
   bool is_live_after_probe_ = false;
   bool has_grown_ = false;
   std::map<std::uint32_t, bool> labels_;
@@ -112,11 +124,13 @@ class Walk {
 }  // namespace
 
 bool is_live_before(const Block& block, Variable* variable, bool is_live_at_end) {
-  return Walk(variable, nullptr, is_live_at_end).run(block);
+  Readers readers;
+  return Walk(variable, nullptr, is_live_at_end, readers).run(block);
 }
 
 bool is_live_after(const Block& block, const Stmt& stmt, Variable* variable, bool is_live_at_end) {
-  Walk walk(variable, &stmt, is_live_at_end);
+  Readers readers;
+  Walk walk(variable, &stmt, is_live_at_end, readers);
   walk.run(block);
   return walk.is_live_after_probe();
 }

@@ -5,6 +5,7 @@
 #include "plan/certain_races.hpp"
 #include "plan/check_marks.hpp"
 #include "plan/data_calls.hpp"
+#include "plan/effects.hpp"
 #include "plan/hoist_checks.hpp"
 #include "plan/host_values.hpp"
 #include "plan/launch.hpp"
@@ -17,14 +18,18 @@
 namespace accsh::plan {
 namespace {
 
-/// The threads of a gang must agree on a scalar that one of them sets in a loop, so it goes to memory.
+/// The threads of a gang must agree on a scalar that one of them sets in a loop, so it goes to memory. If
+/// only that loop reads it, each keeps its own: in `if (d < least) best = k;` the plan cannot see that every
+/// iteration sets it first.
 void share_carried_scalars(Block& body) {
   const VariableSet locals = declared(body);
   ir::walk(body, [&](const Stmt& stmt) {
     const Schedule* schedule = schedule_of(stmt);
     if (schedule == nullptr || !(schedule->levels.worker || schedule->levels.vector)) return;
     for (Variable* variable : schedule->carried) {
-      if (locals.contains(variable)) variable->is_address_taken = true;
+      const bool is_read_elsewhere =
+          count_reads(body, variable) != count_reads(stmt.as<ir::For>()->body, variable);
+      if (locals.contains(variable) && is_read_elsewhere) variable->is_address_taken = true;
     }
   });
 }

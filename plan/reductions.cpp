@@ -1,11 +1,26 @@
 #include "plan/reductions.hpp"
 
+#include <algorithm>
+
+#include "plan/effects.hpp"
 #include "plan/privatize.hpp"
 #include "plan/reduce.hpp"
 #include "plan/updates.hpp"
 
 namespace accsh::plan {
 namespace {
+
+Fault unknown_place(const ir::Section& section) {
+  return {Kind::unsupported, section.site.where,
+          "the place of '{}' must be known before the region starts, as it is reduced across gangs",
+          section.site.name};
+}
+
+bool moves_within(const ir::Section& section, const Effects& statement) {
+  return std::ranges::any_of(section.dimensions, [&](const ir::Dimension& dimension) {
+    return !statement.is_invariant(dimension.start) || !statement.is_invariant(dimension.length);
+  });
+}
 
 class Expansion {
  public:
@@ -20,6 +35,9 @@ class Expansion {
     locals_ = declared(region_.body);
     ir::walk(region_.body, [&](const Stmt& stmt) { note_pointer(stmt); });
     locals_.merge(declared(start));
+    for (const ir::Section& section : region_.directive.first_privates) {
+      if (is_plain_scalar(section)) locals_.insert(section.variable);
+    }
     ir::walk(region_.body, [&](const Stmt& stmt) { note_results(stmt); });
 
     Block body;
@@ -27,7 +45,7 @@ class Expansion {
       Emitter out(arena_, body, stmt.where);
       Block one;
       one.push_back(std::move(stmt));
-      find_gang_reductions(one, at_start, out);
+      find_gang_reductions(one, Effects(one), at_start, out);
       block(one);
       out.append(std::move(one));
     }
@@ -79,11 +97,7 @@ class Expansion {
             value, [&](const ir::Node& node) { return node.op == op && locals_.contains(node.variable()); });
       };
       if (value && has_local(Op::address)) continue;
-      if (!value || has_local(Op::read)) {
-        throw Fault(Kind::unsupported, reduction.section.site.where,
-                    "the place of '{}' must be known before the region starts, as it is reduced across gangs",
-                    reduction.section.site.name);
-      }
+      if (!value || has_local(Op::read)) throw unknown_place(reduction.section);
       lifted[found->first] = before.variable(value);
     }
     rename(loop, lifted);
@@ -91,11 +105,12 @@ class Expansion {
 
   /// A scalar's partial result begins with the kernel. An array's may need sizes that are set on the way,
   /// so it begins before the outermost statement that holds its loop.
-  void find_gang_reductions(Block& code, Emitter& at_start, Emitter& before) {
+  void find_gang_reductions(Block& code, const Effects& outermost, Emitter& at_start, Emitter& before) {
     for (Stmt& stmt : code) {
       const Schedule* schedule = schedule_of(stmt);
       if (schedule == nullptr || !schedule->levels.gang) {
-        ir::for_each_block(stmt, [&](Block& inner) { find_gang_reductions(inner, at_start, before); });
+        ir::for_each_block(stmt,
+                           [&](Block& inner) { find_gang_reductions(inner, outermost, at_start, before); });
         continue;
       }
       Block loop;
@@ -104,6 +119,7 @@ class Expansion {
       const std::vector<ir::Reduction> reductions = schedule_of(loop[0])->directive.reductions;
       for (const ir::Reduction& reduction : reductions) {
         if (locals_.contains(reduction.section.variable)) continue;
+        if (moves_within(reduction.section, outermost)) throw unknown_place(reduction.section);
         reduce_across_gangs(reduction, loop, is_plain_scalar(reduction.section) ? at_start : before);
       }
       stmt = std::move(loop[0]);

@@ -27,14 +27,31 @@ bool is_always_set(const Block& body, const Variable* variable, const Effects& l
   });
 }
 
-/// How many statements set the variable to something that is not a constant, as a flag would be.
-int count_computed_values(const Block& body, const Variable* variable) {
-  int count = 0;
-  ir::walk(body, [&](const Stmt& stmt) {
+/// Whether the variable is only ever set to one constant, so that it does not matter by which iteration.
+bool is_flag(const Block& body, const Variable* variable) {
+  Expr raised;
+  return !ir::any_stmt(body, [&](const Stmt& stmt) {
+    bool is_set = false;
+    ir::for_each_target(stmt, [&](const Variable* target) { is_set |= target == variable; });
+    if (!is_set) return false;
     const auto* assign = stmt.as<ir::Assign>();
-    count += assign != nullptr && assign->variable == variable && assign->value->op != Op::constant ? 1 : 0;
+    if (assign == nullptr || assign->value->op != Op::constant) return true;
+    raised = raised ? raised : assign->value;
+    return !ir::same(raised, assign->value);
   });
-  return count;
+}
+
+bool is_kernels(const Region& region) { return region.directive.kind == ir::ComputeDirective::Kind::kernels; }
+
+/// Whether a reduction may be inferred. One that any clause of the region asks for always may.
+bool may_reduce(const Region& region, const Schedule& schedule, const Variable* variable) {
+  const auto reduces = [&](const Stmt& stmt) {
+    return schedule_of(stmt) != nullptr && names(schedule_of(stmt)->directive.reductions, variable);
+  };
+  return is_kernels(region) ||
+         (!schedule.directive.is_openmp && !region.is_mapped(variable) &&
+          region.directive.data_default != ir::ComputeDirective::Default::none) ||
+         names(region.directive.reductions, variable) || ir::any_stmt(region.body, reduces);
 }
 
 /// Makes the iteration that would be last hand its value on.
@@ -73,11 +90,10 @@ bool is_settled_by_loop(const Region& region, Variable* variable) {
 
 /// A scalar that the region sets or accumulates, and makes no other use of, can only be meant for the host.
 void warn_of_lost_results(const Context& context, const Region& region) {
-  for (Variable* variable : Effects(region.body).assigned_outside()) {
-    bool is_read = globals_of_callees(region.body).contains(variable);
-    ir::walk_nodes(region.body, [&](const ir::Node& node) {
-      is_read |= names_variable(node) && node.variable() == variable;
-    });
+  const Effects effects(region.body);
+  for (Variable* variable : effects.assigned_outside()) {
+    const bool is_read = count_reads(region.body, variable) != 0 || effects.takes_address(variable) ||
+                         globals_of_callees(region.body).contains(variable);
     if ((is_read && !accumulation(variable, region.body)) || names(region.directive.reductions, variable) ||
         is_settled_by_loop(region, variable) || !is_lost(region, variable)) {
       continue;
@@ -123,9 +139,9 @@ class Inference {
   /// Under `kernels` a scalar has its sequential value even where `independent` forgot about it.
   bool must_keep_order(ir::For& loop, const std::vector<ScalarUse>& uses) const {
     const auto carried = std::ranges::find_if(uses, [&](const ScalarUse& use) {
-      return use.role == Role::carried && count_computed_values(loop.body, use.variable) != 0;
+      return use.role == Role::carried && !is_flag(loop.body, use.variable);
     });
-    if (!is_kernels() || carried == uses.end()) return false;
+    if (!is_kernels(region_) || carried == uses.end()) return false;
     loop.schedule->directive.mode = Mode::sequential;
     context_.remark(loop.schedule->directive.where,
                     "loop over '{}' runs in order: '{}' carries a value through it or past it",
@@ -159,7 +175,7 @@ class Inference {
       } else if (role == Role::last_value) {
         keep_last_value(loop, variable, region_.label_count, out);
         context_.remark(where, "'{}' is private, and keeps the value of the last iteration", variable->name);
-      } else if (role == Role::accumulated && may_reduce(schedule, variable)) {
+      } else if (role == Role::accumulated) {
         schedule.directive.reductions.push_back({op, section_for(variable, where)});
         report_reduction(where, variable, op);
       } else {
@@ -170,27 +186,10 @@ class Inference {
     loop.body.insert(loop.body.begin(), declarations.begin(), declarations.end());
   }
 
-  [[nodiscard]] bool is_kernels() const {
-    return region_.directive.kind == ir::ComputeDirective::Kind::kernels;
-  }
-
-  [[nodiscard]] bool may_reduce(const Schedule& schedule, const Variable* variable) const {
-    return is_kernels() ||
-           (!schedule.directive.is_openmp && !region_.is_mapped(variable) &&
-            region_.directive.data_default != ir::ComputeDirective::Default::none) ||
-           is_reduced_inside(variable);
-  }
-
-  [[nodiscard]] bool is_reduced_inside(const Variable* variable) const {
-    return ir::any_stmt(region_.body, [&](const Stmt& stmt) {
-      return schedule_of(stmt) != nullptr && names(schedule_of(stmt)->directive.reductions, variable);
-    });
-  }
-
   void report_reduction(Location where, const Variable* variable, ReductionOp op) const {
     const std::string clause = fmt::format("reduction({}:{})", spelling(op), variable->name);
     context_.remark(where, "{} is inferred: '{}' is only accumulated", clause, variable->name);
-    if (is_kernels()) return;
+    if (is_kernels(region_)) return;
     context_.tolerate(
         Kind::inferred, where,
         fmt::format("'{}' is accumulated in this parallel loop with no clause, so accsh reduces it; "
@@ -222,7 +221,8 @@ std::vector<ScalarUse> classify_scalars(const Region& region, const Stmt& stmt) 
       continue;
 
     if (is_live_before(loop.body, variable, false)) {
-      if (const auto op = accumulation(variable, loop.body)) use = {variable, Role::accumulated, *op};
+      const auto op = accumulation(variable, loop.body);
+      if (op && may_reduce(region, *loop.schedule, variable)) use = {variable, Role::accumulated, *op};
     } else if (!is_live_after(region.body, stmt, variable, region.outlives(variable))) {
       use.role = Role::temporary;
     } else if (!is_live_before(loop.body, variable, true) ||

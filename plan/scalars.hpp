@@ -11,7 +11,7 @@ struct ScalarUse {
   enum class Role : std::uint8_t {
     temporary,    ///< Each iteration sets it before reading it, and nothing reads it after the loop.
     last_value,   ///< Each iteration sets it before reading it, and it is read after the loop.
-    accumulated,  ///< It is only ever combined with values by `op`.
+    accumulated,  ///< It is only ever combined with values by `op`, and a reduction may be inferred.
     carried,      ///< Anything else: a value passes from one iteration to another, or past the loop.
   };
   Variable* variable = nullptr;

@@ -21,14 +21,6 @@ Expr amount_of(const ir::Atomic& atomic) {
   return sum->op == Op::add ? amount : ir::negate(amount);
 }
 
-int count_reads(const Block& body, const Variable* variable) {
-  int reads = 0;
-  ir::walk_nodes(body, [&](const ir::Node& node) {
-    reads += node.op == Op::read && node.variable() == variable ? 1 : 0;
-  });
-  return reads;
-}
-
 /// Whether every use of `array` is to add to a whole element, with no one told what that was before.
 bool is_only_added_to(const Block& body, const Variable* array, Scalar type) {
   int updates = 0;

@@ -65,7 +65,9 @@ void privatize_simd_loops(Block& body, ir::Arena& arena) {
       return out.append(std::move(stmt));
     std::vector<ir::Section> sections = loop->directive->privates;
     for (Variable* index : indices_of(*loop)) {
-      if (!locals.contains(index)) sections.push_back(section_for(index, stmt.where));
+      const bool is_last =
+          std::ranges::count(loop->directive->last_privates, index, &ir::Section::variable) != 0;
+      if (!locals.contains(index) && !is_last) sections.push_back(section_for(index, stmt.where));
     }
     Block own;
     own.push_back(std::move(stmt));

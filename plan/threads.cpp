@@ -21,15 +21,16 @@ namespace {
 using Owner = ScratchRequest::Owner;
 
 /// Whether the order of threads could show. It cannot if all that is read is never written, and one store
-/// outside the vector loops does all the writing.
+/// outside the worker and vector loops does all the writing.
 bool needs_barriers(const Block& kernel) {
   int effects = 0;
   bool reads_changing_memory = false;
   ir::walk(kernel, [&](const Stmt& stmt) {
     effects += !stmt.is<ir::If, ir::For, ir::Loop>() && !fold_of(stmt) && has_side_effect(stmt) ? 1 : 0;
-    const bool is_vector_loop = schedule_of(stmt) != nullptr && schedule_of(stmt)->levels.vector;
+    const Levels levels = schedule_of(stmt) != nullptr ? schedule_of(stmt)->levels : Levels{};
+    const bool is_inner_loop = levels.vector || (levels.worker && !levels.gang);
     effects += (stmt.is<ir::Call, ir::Copy, ir::Atomic>() && !fold_of(stmt)) ||
-                       (is_vector_loop && has_side_effect(stmt))
+                       (is_inner_loop && has_side_effect(stmt))
                    ? 1
                    : 0;
   });

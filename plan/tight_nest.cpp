@@ -66,7 +66,12 @@ bool can_share_gang(const Region& region, const ir::For& loop) {
   const auto is_gang_scalar = [&](Variable* variable) {
     return in_kernel.contains(variable) || !region.outlives(variable);
   };
+  const auto may_be_set_by_address = [&](Variable* variable) {
+    return variable->scalar != Scalar::none && !variable->is_read_only && effects.takes_address(variable) &&
+           is_gang_memory(variable) && is_gang_scalar(variable);
+  };
   return std::ranges::none_of(in_kernel, is_gang_memory) &&
+         std::ranges::none_of(mentioned(loop.body), may_be_set_by_address) &&
          std::ranges::none_of(loop.schedule->carried, is_gang_scalar);
 }
 

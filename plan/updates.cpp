@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "plan/effects.hpp"
 #include "plan/kernel.hpp"
 
 namespace accsh::plan {
@@ -94,10 +95,13 @@ class Matcher {
     if (!op) return std::nullopt;
     // `fmax` compares reals, which keep the order of any values.
     const auto is_kept = [&](const Expr& expr) { return node->op == Op::math || keeps_value(expr); };
+    // A partial minimum begins with the greatest integer, which a real of that size rounds out of range.
+    const bool may_overflow = op == ReductionOp::minimum && node->op == Op::math &&
+                              is_integer(target_->type) && size_of(node->type) <= size_of(target_->type);
     for (std::size_t side = 0; side < (node->op == Op::subtract ? 1 : 2); ++side) {
       const Expr& own = node->operands[side];
       const Expr& other = node->operands[1 - side];
-      const bool is_exact = is_kept(value) && !has_target(other);
+      const bool is_exact = is_kept(value) && !has_target(other) && !may_overflow;
       if (is_target(own))
         return Update{*op, unconverted(own).get(), node.get(), other, false, is_exact && is_kept(own)};
       if (MaybeUpdate inner = chain(own); inner && inner->op == op) {
@@ -180,10 +184,10 @@ MaybeUpdate exact_update(Variable* variable, const Stmt& stmt) {
 
 class Accumulation {
  public:
-  explicit Accumulation(Variable* variable) : variable_(variable) {}
+  Accumulation(Variable* variable, const Block& whole) : variable_(variable), whole_(whole) {}
 
-  MaybeOp find(const Block& body) {
-    block(body);
+  MaybeOp find() {
+    block(whole_);
     return is_possible_ ? op_ : std::nullopt;
   }
 
@@ -195,11 +199,11 @@ class Accumulation {
 
   void block(const Block& code) {
     for (std::size_t k = 0; k < code.size(); ++k) {
-      // An inlined call leaves its result in a temporary first.
+      // An inlined call leaves its result in a temporary first. So does `y = s += x`, but that uses it again.
       const auto* first = code[k].as<ir::Assign>();
       const auto* next = k + 1 < code.size() ? assignment_to(variable_, code[k + 1]) : nullptr;
       if (first && next && first->variable->name.empty() && mentions(first->value, variable_) &&
-          is_read_of(next->value, first->variable)) {
+          is_read_of(next->value, first->variable) && count_reads(whole_, first->variable) == 1) {
         statement({ir::Assign{next->variable, first->value}, code[k++].where});
       } else {
         statement(code[k]);
@@ -221,6 +225,7 @@ class Accumulation {
   }
 
   Variable* variable_;
+  const Block& whole_;
   MaybeOp op_;
   bool is_possible_ = true;
 };
@@ -231,7 +236,7 @@ MaybeUpdate find_update(const Expr& target, const Expr& value, const Expr& guard
   return Matcher(target).find(value, guard);
 }
 
-MaybeOp accumulation(Variable* variable, const Block& code) { return Accumulation(variable).find(code); }
+MaybeOp accumulation(Variable* variable, const Block& code) { return Accumulation(variable, code).find(); }
 
 void straighten_extremes(Variable* variable, Block& code) {
   if (!is_float(variable->scalar)) return;

@@ -221,6 +221,7 @@ void lower_compute(Context& cx, const grammar::DirectiveStmt& stmt) {
   auto compute =
       std::make_shared<ir::ComputeDirective>(ir::ComputeDirective{.where = directive.where, .kind = kind});
   read_compute_clauses(cx, clauses, *compute);
+  prefer_reductions(cx, compute->first_privates, loop ? loop->reductions : compute->reductions);
   const Override nest(cx.frame->openmp, {.in_kernel = true, .in_team = true});
   ir::Block body = lower_construct(
       cx, directive, [&] { loop ? emit_loop(cx, stmt, loop) : lower_statement(cx, *stmt.body); });

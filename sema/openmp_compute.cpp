@@ -199,6 +199,8 @@ class Lowering {
     for (const Clause* clause : construct_.clauses) cx_.recover([&] { read(*clause); });
     DeviceClause device(cx_, construct_.clauses);
     if (loop_) prefer_reductions(cx_, loop_->privates, loop_->reductions);
+    if (compute_)
+      prefer_reductions(cx_, compute_->first_privates, loop_ ? loop_->reductions : compute_->reductions);
     const Override nest(cx_.frame->openmp, inner_nest());
     ir::Block body = lower_construct(cx_, construct_.directive, [&] { loop_ ? emit_loop() : emit_block(); });
     if (has_no_default_) require_sharing_clauses(cx_, construct_.clauses, body);

@@ -52,7 +52,7 @@ unsigned to_thread_count(const std::string& text) {
 int to_architecture(const std::string& text) {
   constexpr std::string_view prefix = "sm_";
   const unsigned number = text.starts_with(prefix) ? to_number(text.substr(prefix.size())) : 0;
-  if (number >= 50 && number < 1000) return static_cast<int>(number);
+  if (number >= 70 && number < 1000) return static_cast<int>(number);
   throw UsageError("--arch takes a GPU architecture such as sm_90, not '" + text + "'");
 }
 
