@@ -39,7 +39,7 @@ void State::mapped(const runtime::Mapping& mapping) {
   if (clause != clauses_.end()) history.action = clause->second.action;
   host.last_mapping = device.last_mapping = inspector.marks.mark_for(history);
   if (mapping.is_borrowed) return;
-  const bool is_zeroed = clause != clauses_.end() && clause->second.zero;
+  const bool is_zeroed = clause != clauses_.end() && clause->second.modifiers.zero;
   device.set_mark(device_offset, mapping.size, is_zeroed ? clean : device.last_mapping);
 }
 

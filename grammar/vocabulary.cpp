@@ -32,8 +32,9 @@ constexpr auto acc_clauses = std::to_array<ClauseForm>({
     {"attach", variables}, {"detach", variables}, {"delete", variables}, {"private", variables},
     {"firstprivate", variables}, {"use_device", variables}, {"device_resident", variables},
     {"link", variables}, {"host", variables}, {"device", variables},
-    {"copy", variables, required, "always"}, {"copyin", variables, required, "readonly|always"},
-    {"copyout", variables, required, "zero|always"},
+    {"copy", variables, required, "always|alwaysin|alwaysout"},
+    {"copyin", variables, required, "readonly|always|alwaysin"},
+    {"copyout", variables, required, "zero|always|alwaysout"},
     {"create", variables, required, "zero"}, {"self", variables, optional}, {"reduction", reduction},
     {"default", words}, {"device_type", words},
 });

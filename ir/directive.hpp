@@ -51,8 +51,7 @@ struct Section {
 struct DataItem {
   DataAction action = DataAction::copy;
   Section section;
-  bool zero = false;
-  bool always = false;
+  DataModifiers modifiers;
 };
 
 enum class ReductionOp : std::uint8_t { add, multiply, maximum, minimum, bit_and, bit_or, bit_xor, all, any };

@@ -54,8 +54,7 @@ std::vector<Expr> arguments_for(const Context& context, const ir::DataItem& item
   const DataClause& clause = context.descriptions.clauses.emplace_back(
       DataClause{.site = section.site,
                  .action = item.action,
-                 .zero = item.zero,
-                 .always = item.always,
+                 .modifiers = item.modifiers,
                  .finalize = executable != nullptr && executable->finalize,
                  .if_present = executable != nullptr && executable->if_present,
                  .is_subarray = section.is_subarray,

@@ -116,6 +116,7 @@ class Inference {
         continue;
       }
       ir::For& loop = *stmt.as<ir::For>();
+      warn_of_other_operators(loop);
       inherit(loop, outer);
       const std::vector<ScalarUse> uses = classify_scalars(region_, stmt);
       if (!must_keep_order(loop, uses)) settle(stmt, uses);
@@ -124,6 +125,19 @@ class Inference {
   }
 
  private:
+  void warn_of_other_operators(const ir::For& loop) const {
+    for (const auto& [stated, section] : loop.schedule->directive.reductions) {
+      // Any operator can make a truth value.
+      if (!is_plain_scalar(section) || stated == ReductionOp::all || stated == ReductionOp::any) continue;
+      const MaybeOp used = accumulation(section.variable, loop.body);
+      if (!used || used == stated) continue;
+      context_.diagnostics.warning(
+          Kind::reduction, section.site.where,
+          "'{0}' is reduced by '{1}', but the loop accumulates it by '{2}'; write 'reduction({2}:{0})'",
+          section.site.name, spelling(stated), spelling(*used));
+    }
+  }
+
   /// A loop that works on what a construct around it reduces takes part in that reduction.
   static void inherit(ir::For& loop, const std::vector<ir::Reduction>& outer) {
     std::vector<ir::Reduction>& own = loop.schedule->directive.reductions;

@@ -55,7 +55,8 @@ void DataManager::map(const Thread& thread, Region& region, Section section) {
     region.claims.push_back(std::move(claim));
     return;
   }
-  claim.skips_rows = claim.section.has_rows() && !claim.section.always && known_rows_.contains(claim.section);
+  claim.skips_rows =
+      claim.section.has_rows() && !claim.section.modifiers.always() && known_rows_.contains(claim.section);
   claim.layout = claim.skips_rows ? lay_out_for_device(thread, claim.section.without_rows())
                                   : lay_out_for_device(thread, claim.section);
   if (is_shared_) {
@@ -176,7 +177,7 @@ bool DataManager::is_device_pointer(Pointer pointer) {
 /// The usual clause of a kernel in a loop names a plain range that an outer directive has mapped. It needs no
 /// claim, unless it might copy out. Gives whether the clause was such a one.
 bool DataManager::share_present(Region& region, const Section& section) {
-  if (section.dimensions.size() != 1 || section.holder != 0 || section.always) return false;
+  if (section.dimensions.size() != 1 || section.holder != 0 || section.modifiers.always()) return false;
   if (section.action != DataAction::present && (!section.creates() || section.copies_out())) return false;
   const Dimension& range = section.dimensions.front();
   std::int64_t offset = 0, bytes = 0;
@@ -313,7 +314,7 @@ void DataManager::fill(Claim& claim, const Region* region, Queue queue) {
     const Mapping* mapping = span.mapping;
     if (mapping == nullptr || !section.copies_in()) continue;
     const bool is_new = region == nullptr ? !mapping->is_referenced() : mapping->creator == region;
-    if (section.always || (is_new && !mapping->is_filled)) incoming.push_back(&span);
+    if (section.modifiers.always_in || (is_new && !mapping->is_filled)) incoming.push_back(&span);
   }
   for (Span& span : claim.layout.spans) {
     if (region == nullptr && span.mapping != nullptr) ++span.mapping->dynamic;
@@ -348,7 +349,7 @@ void DataManager::copy_out(const Claim& claim, Queue queue) {
   for (const Span& span : claim.layout.spans) {
     const bool is_due =
         is_shared_ ? span.size != 0
-                   : span.mapping != nullptr && (claim.section.always || !span.mapping->is_referenced());
+                   : span.mapping != nullptr && (claim.section.modifiers.always_out || !span.mapping->is_referenced());
     if (!is_due) continue;
     if (!span.allocation->is_live) fail_freed(claim.section);
     if (!is_shared_) outgoing.push_back(&span);

@@ -18,7 +18,7 @@ constexpr std::size_t most_resting = 32;
 
 bool has_many_rows(const Section& section) {
   return section.dimensions.size() > 1 && section.dimensions[1].through_pointer &&
-         section.dimensions[0].length >= fewest_rows && !section.always;
+         section.dimensions[0].length >= fewest_rows && !section.modifiers.always();
 }
 
 /// Nothing unless the section is many rows with no gaps in them, and its table lies in its allocation.

@@ -30,7 +30,7 @@ struct Section {
   Pointer base = null_pointer;
   std::vector<Dimension> dimensions;  ///< None: the allocation that `base` points into.
   Address holder = 0;                 ///< Where `base` was loaded from, if that pointer is to be attached.
-  bool always = false;
+  DataModifiers modifiers;
   bool finalize = false;
   bool if_present = false;
   bool is_subarray = false;

@@ -265,9 +265,16 @@ void add_data(Context& cx, const Clause& clause, DataAction action, std::vector<
   if (clause.arguments.empty())
     throw Fault(Kind::directive, clause.where, "'{}' needs a list of variables here", clause.name);
   const bool attaches = action == DataAction::attach || action == DataAction::detach;
+  const auto always = [&](DataAction one_way, std::string_view word) {
+    const bool goes_that_way = action == one_way || action == DataAction::copy;
+    return goes_that_way && (has_modifier(clause, "always") || has_modifier(clause, word));
+  };
+  const DataModifiers modifiers{
+      .zero = has_modifier(clause, "zero"),
+      .always_in = always(DataAction::copyin, "alwaysin"),
+      .always_out = always(DataAction::copyout, "alwaysout")};
   for (const grammar::Argument& argument : clause.arguments) {
-    ir::DataItem item{
-        .action = action, .zero = has_modifier(clause, "zero"), .always = has_modifier(clause, "always")};
+    ir::DataItem item{.action = action, .modifiers = modifiers};
     if (action == DataAction::deviceptr) {
       item.section = read_section(cx, pointer_name(cx, clause, argument), Naming::privatized);
     } else if (attaches) {
@@ -301,8 +308,7 @@ void RegionData::add(Context& cx, const Clause& clause, DataAction action, Namin
     cx.warn(Kind::directive, argument.where, "'{}' is in two data clauses, which are taken together",
             written);
     items[place].action = both(items[place].action, action);
-    items[place].zero |= added[i].zero;
-    items[place].always |= added[i].always;
+    items[place].modifiers.add(added[i].modifiers);
   }
 }
 

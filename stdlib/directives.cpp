@@ -40,7 +40,7 @@ Section section_of(Handle handle, std::span<const Value> arguments) {
                   .action = clause.action,
                   .base = arguments[0].pointer,
                   .holder = arguments[1].pointer.address,
-                  .always = clause.always,
+                  .modifiers = clause.modifiers,
                   .finalize = clause.finalize,
                   .if_present = clause.if_present,
                   .is_subarray = clause.is_subarray};

@@ -28,6 +28,7 @@ namespace accsh {
   X(limit, "limit")                   \
   X(directive, "directive")           \
   X(nesting, "nesting")               \
+  X(reduction, "reduction")           \
   X(loop_form, "loop-form")           \
   X(no_device_code, "no-device-code") \
   X(inferred, "inferred")             \

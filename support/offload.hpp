@@ -40,12 +40,26 @@ enum class DataAction : std::uint8_t {
   use_device,
 };
 
+/// The words before the colon of a data clause. They travel as one from the directive to the data manager.
+struct DataModifiers {
+  bool zero = false;
+  bool always_in = false;  ///< Copy even if the data is present.
+  bool always_out = false;
+
+  [[nodiscard]] bool always() const { return always_in || always_out; }
+  /// For a variable that two clauses name.
+  void add(const DataModifiers& other) {
+    zero |= other.zero;
+    always_in |= other.always_in;
+    always_out |= other.always_out;
+  }
+};
+
 /// What is known of one variable in a data clause before the program runs.
 struct DataClause {
   Site site;  ///< Its name is the variable without its subscripts: `a`, `s.values`.
   DataAction action = DataAction::copy;
-  bool zero = false;
-  bool always = false;  ///< OpenMP: copy even if the data is present.
+  DataModifiers modifiers;
   bool finalize = false;
   bool if_present = false;
   bool is_subarray = false;       ///< It was written with `[start:length]`.
