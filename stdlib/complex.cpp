@@ -116,7 +116,7 @@ constexpr std::string_view tgmath_lines = R"(
     PICK("REAL", "remquo", "x, y, quotient", "__TG_TYPE(x) + __TG_TYPE(y)")
     REAL(cbrt) REAL(ceil) REAL(erf) REAL(erfc) REAL(exp2) REAL(expm1) REAL(floor) REAL(ilogb) REAL(lgamma)
     REAL(llrint) REAL(llround) REAL(log10) REAL(log1p) REAL(log2) REAL(logb) REAL(lrint) REAL(lround)
-    REAL(nearbyint) REAL(rint) REAL(round) REAL(tgamma) REAL(trunc)
+    REAL(nearbyint) REAL(rint) REAL(round) REAL(roundeven) REAL(tgamma) REAL(trunc)
     REAL_FIRST(frexp) REAL_FIRST(ldexp) REAL_FIRST(nexttoward) REAL_FIRST(scalbn) REAL_FIRST(scalbln)
     REAL_PAIR(atan2) REAL_PAIR(copysign) REAL_PAIR(fdim) REAL_PAIR(fmax) REAL_PAIR(fmin) REAL_PAIR(fmod)
     REAL_PAIR(hypot) REAL_PAIR(nextafter) REAL_PAIR(remainder)

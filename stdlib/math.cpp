@@ -26,6 +26,7 @@ void add_primitives(Table& table) {
 void add_derived(Table& table) {
   table.generic("long lround@($ x) { return llround@(x); }");
   table.generic("long lrint@($ x) { return llrint@(x); }");
+  table.generic("$ roundeven@($ x) { return __finite@(x) ? copysign@(x - remainder@(x, 1), x) : x; }");
   table.generic("$ nan@(const char* payload) { return NAN; }");
   table.generic(
       "$ scalbln@($ x, long n) { return scalbn@(x, n > INT_MAX ? INT_MAX : n < INT_MIN ? INT_MIN : n); }");
