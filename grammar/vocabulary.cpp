@@ -79,7 +79,7 @@ constexpr auto omp_clauses = std::to_array<ClauseForm>({
     {"private", variables}, {"firstprivate", variables}, {"shared", variables}, {"to", variables},
     {"from", variables}, {"link", variables}, {"enter", variables}, {"is_device_ptr", variables},
     {"has_device_addr", variables}, {"use_device_ptr", variables}, {"use_device_addr", variables},
-    {"uniform", variables}, {"nontemporal", variables},
+    {"uniform", variables}, {"nontemporal", variables}, {"copyprivate", variables},
     {"lastprivate", variables, required, "conditional"},
     {"map", variables, required, "to|from|tofrom|alloc|release|delete|always|close|present"},
     {"depend", variables, required, "in|out|inout"}, {"linear", stepped}, {"aligned", stepped},
@@ -89,7 +89,7 @@ constexpr auto omp_clauses = std::to_array<ClauseForm>({
     {"defaultmap", words, required, "tofrom|to|from|alloc|firstprivate|none|default"},
     {"schedule", schedule, required, "monotonic|nonmonotonic|simd"}, {"dist_schedule", schedule},
     {"allocate", unsupported}, {"compare", unsupported}, {"copyin", unsupported},
-    {"copyprivate", unsupported}, {"in_reduction", unsupported}, {"ordered", unsupported},
+    {"in_reduction", unsupported}, {"ordered", unsupported},
     {"task_reduction", unsupported}, {"uses_allocators", unsupported},
 });
 

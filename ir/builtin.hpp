@@ -96,6 +96,9 @@ constexpr std::string_view barrier = "__accsh_barrier";
 constexpr std::string_view next_chunk = "__accsh_next_chunk";
 constexpr std::string_view chunk_end = "__accsh_chunk_end";  ///< (Chunking, iterations, chunk or 0, first)
 constexpr std::string_view single = "__accsh_single";        ///< () gives the i32 1 to one thread.
+/// (pointer) and (): a thread leaves a pointer, which the others can take after a barrier.
+constexpr std::string_view offer = "__accsh_offer";
+constexpr std::string_view offered = "__accsh_offered";
 constexpr std::string_view enter_critical = "__accsh_enter_critical";  ///< (the number of its name)
 constexpr std::string_view leave_critical = "__accsh_leave_critical";
 constexpr std::string_view await_turn =

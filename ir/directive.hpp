@@ -98,7 +98,8 @@ struct TeamDirective {
   Chunking chunking = Chunking::fixed;
   Expr chunk;  ///< i64, or null
   bool no_wait = false;
-  std::string name;  ///< Of a critical section.
+  std::vector<Section> copied_privates;  ///< Of a `single`: the other threads get its values of these.
+  std::string name;                      ///< Of a critical section.
 };
 
 /// Of a combined construct, the loop gets `private` and `reduction`, and this gets the rest.

@@ -112,6 +112,7 @@ void Tracer::follow(const ComputeDirective& directive) {
   for (const Expr& gangs : directive.gangs) mark(gangs);
   if (directive.team) {
     for (const Expr& expr : {directive.team->threads, directive.team->chunk}) mark(expr);
+    follow(directive.team->copied_privates);
   }
   follow(directive.queueing);
   follow(directive.data);

@@ -92,10 +92,13 @@ class Construct {
         emit_shared_loop(context_, directive_, std::move(body.front()), in_thread);
         return fork(std::move(each), out);
       case TeamKind::shared_loop: emit_shared_loop(context_, directive_, std::move(body.front()), out); break;
-      case TeamKind::single:
+      case TeamKind::single: {
         emit_with_copies(std::move(body), in_thread);
-        out.emit(ir::If{out.call(context_.builtin(calls::single), {}), std::move(each), {}});
+        const Expr is_chosen = out.call(context_.builtin(calls::single), {});
+        out.emit(ir::If{is_chosen, std::move(each), {}});
+        for (const ir::Section& section : team_.copied_privates) emit_broadcast(section, is_chosen, out);
         break;
+      }
       case TeamKind::master:
         return out.emit(
             ir::If{equal(out.call(context_.builtin("omp_get_thread_num"), {}), i32(0)), std::move(body), {}});
@@ -110,6 +113,31 @@ class Construct {
     const ThreadCopies copies(context_, directive_, {}, body, out);
     out.append(std::move(body));
     copies.emit_reductions(out);
+  }
+
+  void emit_broadcast(const ir::Section& section, const Expr& is_source, Emitter& out) const {
+    const ir::Access access{.site = out.arena().add(section.site)};
+    Block giving, taking;
+    Emitter source = out.into(giving), other = out.into(taking);
+    const Expr theirs = other.call(context_.builtin(calls::offered), {});
+    Expr own;
+    if (is_plain_scalar(section)) {
+      Variable* value = out.arena().temporary(section.variable->scalar);
+      value->is_address_taken = true;
+      out.emit(ir::Declare{value});
+      source.emit(ir::Assign{value, ir::read(section.variable)});
+      own = ir::address(value);
+      other.emit(ir::Assign{section.variable, ir::load(value->scalar, theirs, access)});
+    } else {
+      const Extent extent = extent_of(section);
+      own = ir::offset(extent.origin, extent.start);
+      other.emit(ir::Copy{own, theirs, extent.size, access, access});
+    }
+    source.call(context_.builtin(calls::offer), {own});
+    out.emit(ir::If{is_source, std::move(giving), {}});
+    out.call(context_.builtin(calls::barrier), {});
+    out.emit(ir::If{is_source, {}, std::move(taking)});
+    out.call(context_.builtin(calls::barrier), {});
   }
 
   void emit_critical(Block body, Emitter& out) const {

@@ -34,6 +34,9 @@ class Team {
   /// may be any number of `nowait` loops ahead of another.
   std::atomic<std::uint64_t>& work_claimed() { return work_claimed_; }
 
+  /// What one thread leaves for the others. Barriers order its uses.
+  Pointer& offered() { return offered_; }
+
   /// Unwinds the calling thread if another has failed.
   void check() const;
 
@@ -55,6 +58,7 @@ class Team {
   void announce();
 
   const bool may_spin_;
+  Pointer offered_ = null_pointer;
   std::vector<std::atomic<bool>> has_left_;  ///< For each thread.
   std::atomic<bool> has_failed_ = false;
   alignas(64) std::atomic<std::uint32_t> changes_ = 0;  ///< Counts all that a waiting thread may wait for.

@@ -17,6 +17,8 @@ TeamKind kind_of(std::string_view name) {
 void read_clause(Context& cx, const Clause& clause, ir::ComputeDirective& construct) {
   if (clause.name == "nowait") {
     construct.team->no_wait = true;
+  } else if (clause.name == "copyprivate") {
+    add_privates(cx, clause, construct.team->copied_privates);
   } else if (clause.name != "hint") {
     add_privates(cx, clause, clause.name == "private" ? construct.privates : construct.first_privates);
   }
@@ -30,11 +32,13 @@ void lower_synchronization(Context& cx, const grammar::DirectiveStmt& stmt) {
   if (kind == TeamKind::single || kind == TeamKind::barrier) require_whole_team(cx, directive);
   const auto construct = team_construct(kind, directive.where);
   if (directive.argument) construct->team->name = only_argument(*directive.argument).word;
-  const std::string_view allowed = kind == TeamKind::single     ? "private firstprivate nowait"
+  const std::string_view allowed = kind == TeamKind::single     ? "private firstprivate copyprivate nowait"
                                    : kind == TeamKind::critical ? "hint"
                                                                 : "";
   for (const Clause* clause : checked_clauses(directive, allowed))
     cx.recover([&] { read_clause(cx, *clause, *construct); });
+  if (construct->team->no_wait && !construct->team->copied_privates.empty())
+    throw Fault(Kind::directive, directive.where, "'copyprivate' makes all threads wait; leave out 'nowait'");
 
   const Override divided(cx.frame->openmp.divider, &directive);
   ir::Block body;

@@ -61,6 +61,10 @@ void add_constructs(Table& table) {
         return SharedLoop{static_cast<Chunking>(chunking), count, chunk}.chunk_end(seat_of(call), first);
       });
   table.hidden(names::single, [](Call& call) { return runtime::claim_single(seat_of(call)) ? 1 : 0; });
+  table.hidden(names::offer, [](Call& call, Pointer data) {
+    if (const Seat& seat = seat_of(call); seat.size > 1) seat.team->offered() = data;
+  });
+  table.hidden(names::offered, [](Call& call) { return seat_of(call).team->offered(); });
   table.hidden(names::barrier, [](Call& call) {
     if (const Seat& seat = seat_of(call); seat.size > 1) seat.team->barrier(*call.site);
   });
