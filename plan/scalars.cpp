@@ -41,6 +41,11 @@ bool is_flag(const Block& body, const Variable* variable) {
   });
 }
 
+bool is_arithmetic(ReductionOp op) {
+  return op == ReductionOp::add || op == ReductionOp::multiply || op == ReductionOp::maximum ||
+         op == ReductionOp::minimum;
+}
+
 bool is_kernels(const Region& region) { return region.directive.kind == ir::ComputeDirective::Kind::kernels; }
 
 /// Whether a reduction may be inferred. One that any clause of the region asks for always may.
@@ -127,10 +132,10 @@ class Inference {
  private:
   void warn_of_other_operators(const ir::For& loop) const {
     for (const auto& [stated, section] : loop.schedule->directive.reductions) {
-      // Any operator can make a truth value.
-      if (!is_plain_scalar(section) || stated == ReductionOp::all || stated == ReductionOp::any) continue;
-      const MaybeOp used = accumulation(section.variable, loop.body);
-      if (!used || used == stated) continue;
+      if (!is_plain_scalar(section)) continue;
+      const auto used = accumulation(section.variable, loop.body);
+      // Many operators do the same to a truth value: `found |= x` may well be reduced by `max`.
+      if (!used || used == stated || !is_arithmetic(*used) || !is_arithmetic(stated)) continue;
       context_.diagnostics.warning(
           Kind::reduction, section.site.where,
           "'{0}' is reduced by '{1}', but the loop accumulates it by '{2}'; write 'reduction({2}:{0})'",

@@ -347,9 +347,9 @@ void DataManager::count_skipped_rows(const Thread& thread) {
 void DataManager::copy_out(const Claim& claim, Queue queue) {
   std::vector<const Span*> outgoing;
   for (const Span& span : claim.layout.spans) {
-    const bool is_due =
-        is_shared_ ? span.size != 0
-                   : span.mapping != nullptr && (claim.section.modifiers.always_out || !span.mapping->is_referenced());
+    const bool is_due = is_shared_ ? span.size != 0
+                                   : span.mapping != nullptr && (claim.section.modifiers.always_out ||
+                                                                 !span.mapping->is_referenced());
     if (!is_due) continue;
     if (!span.allocation->is_live) fail_freed(claim.section);
     if (!is_shared_) outgoing.push_back(&span);

@@ -269,10 +269,9 @@ void add_data(Context& cx, const Clause& clause, DataAction action, std::vector<
     const bool goes_that_way = action == one_way || action == DataAction::copy;
     return goes_that_way && (has_modifier(clause, "always") || has_modifier(clause, word));
   };
-  const DataModifiers modifiers{
-      .zero = has_modifier(clause, "zero"),
-      .always_in = always(DataAction::copyin, "alwaysin"),
-      .always_out = always(DataAction::copyout, "alwaysout")};
+  const DataModifiers modifiers{.zero = has_modifier(clause, "zero"),
+                                .always_in = always(DataAction::copyin, "alwaysin"),
+                                .always_out = always(DataAction::copyout, "alwaysout")};
   for (const grammar::Argument& argument : clause.arguments) {
     ir::DataItem item{.action = action, .modifiers = modifiers};
     if (action == DataAction::deviceptr) {
