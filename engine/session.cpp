@@ -104,7 +104,8 @@ runtime::RuntimeOptions Session::runtime_options() {
           .output = options_.on_output,
           .cuda = instruments_.emulator,
           .listener = observer_.is_needed() ? &observer_ : nullptr,
-          .limits = limits_of(options_)};
+          .limits = limits_of(options_),
+          .warn = [this](const Diagnostic& warning) { tell(options_, warning, sources_); }};
 }
 
 std::unique_ptr<check::Checker> Session::make_checker() {

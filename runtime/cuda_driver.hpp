@@ -33,6 +33,8 @@ struct KernelNode {
 
 constexpr Result success = 0;
 constexpr Result out_of_memory = 2;
+constexpr Result stub_library = 34;
+constexpr Result no_device = 100;
 constexpr Result not_ready = 600;
 
 // CUdevice_attribute

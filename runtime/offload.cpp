@@ -128,11 +128,13 @@ DeviceChoice Offload::resolve() {
   if (resolved_) return *resolved_;
   DeviceChoice device = choice();
   if (device == DeviceChoice::automatic || device == DeviceChoice::gpu) {
-    const std::string missing = find_gpus();
-    if (!missing.empty() && device == DeviceChoice::gpu) {
-      throw Fault(Kind::no_device, {}, "there is no GPU to run on: {}; --device cpu needs none", missing);
+    const std::optional<Absence> absence = find_gpus();
+    if (absence && device == DeviceChoice::gpu) {
+      throw Fault(Kind::no_device, {}, "there is no GPU to run on: {}; --device cpu needs none",
+                  absence->reason);
     }
-    device = missing.empty() ? DeviceChoice::gpu : DeviceChoice::cpu;
+    if (absence && absence->is_broken) unusable_gpu_ = absence->reason;
+    device = absence ? DeviceChoice::cpu : DeviceChoice::gpu;
   }
   if (device == DeviceChoice::gpu) {
     runtime_.memory().on_recycle([this](const Allocation& block) { pins_.unpin(block.base); });
@@ -156,18 +158,20 @@ void Offload::start_early() {
   });
 }
 
-/// Gives what is missing, or nothing if there is a GPU.
-std::string Offload::find_gpus() {
+std::optional<Offload::Absence> Offload::find_gpus() {
   if (runtime_.options().cuda != nullptr) {
     driver_ = *runtime_.options().cuda;
   } else if (std::string missing = load_cuda_driver(driver_); !missing.empty()) {
-    return missing;
+    return Absence{missing, driver_.init != nullptr};
   }
   int count = 0;
   cuda::Result result = driver_.init(0);
   if (result == cuda::success) result = driver_.device_count(&count);
-  if (result != cuda::success) return "the NVIDIA driver did not start: " + cuda_error_text(driver_, result);
-  if (count == 0) return "the NVIDIA driver finds no device";
+  if (result != cuda::success) {
+    return Absence{"the NVIDIA driver did not start: " + cuda_error_text(driver_, result),
+                   result != cuda::no_device && result != cuda::stub_library};
+  }
+  if (count == 0) return Absence{"the NVIDIA driver finds no device"};
   units_.resize(count);
   return {};
 }
@@ -181,6 +185,13 @@ void Offload::check_number(std::int64_t number, Location where) {
 Unit& Offload::open(int number) {
   const std::scoped_lock lock(mutex_);
   const DeviceChoice kind = resolve();
+  if (!unusable_gpu_.empty() && runtime_.options().warn) {
+    runtime_.options().warn(
+        {.severity = Severity::warning,
+         .kind = Kind::no_device,
+         .message = fmt::format("regions run on the CPU, as {}; --device cpu does so without this warning",
+                                std::exchange(unusable_gpu_, {}))});
+  }
   if (kind == DeviceChoice::cpu) return host();
   std::unique_ptr<Unit>& unit = units_[number];
   if (unit != nullptr) return *unit;

@@ -146,7 +146,12 @@ class Offload {
   [[nodiscard]] LockedUnit host_unit();
 
  private:
-  [[nodiscard]] std::string find_gpus();
+  struct Absence {
+    std::string reason;
+    bool is_broken = false;  ///< The machine may well have a GPU, but its driver is of no use.
+  };
+
+  [[nodiscard]] std::optional<Absence> find_gpus();
   Unit& open(int number);
   Unit& host();
   LockedUnit with_declarations(const Thread& thread, Unit& unit);
@@ -159,6 +164,7 @@ class Offload {
   std::mutex compiler_mutex_;
   std::recursive_mutex mutex_;  ///< Guards what follows. No unit is locked while it is held.
   std::optional<DeviceChoice> resolved_;
+  std::string unusable_gpu_;  ///< Why `automatic` passed over the GPU, until that has been told.
   CudaDriver driver_{};
   gpu::Pins pins_;
   int first_number_ = 0;

@@ -41,6 +41,7 @@ struct RuntimeOptions {
   const CudaDriver* cuda = nullptr;               ///< Stands in for libcuda, and must outlive the runtime.
   Listener* listener = nullptr;  ///< Hears of launches and transfers, and must outlive the runtime.
   Limits limits;
+  std::function<void(const Diagnostic&)> warn;
 };
 
 /// Thrown by `exit`. It unwinds as a fault does.

@@ -121,6 +121,25 @@ TEST_CASE("a function's type is checked at look-up") {
   CHECK_THROWS_WITH(engine.function<void()>("nrom"), ContainsSubstring("did you mean 'norm'"));
 }
 
+TEST_CASE("the automatic device warns once of a broken driver, and not of an absent GPU") {
+  using accsh::runtime::cuda::Result;
+  static constexpr Result driver_mismatch = 803;
+  static Result result;
+  result = GENERATE(driver_mismatch, accsh::runtime::cuda::no_device, accsh::runtime::cuda::stub_library);
+  accsh::runtime::CudaDriver driver = accsh::simt::driver();
+  driver.init = [](unsigned) { return result; };
+  std::vector<std::string> warnings;
+  Engine engine = accsh::engine::Backstage::make_engine(
+      {.on_warning = [&](std::string_view text) { warnings.emplace_back(text); }}, {.emulator = &driver});
+  engine.eval("double x[4] = {1, 2, 3, 4};" + std::string(sum_of_x));
+  CHECK(warnings.empty());
+  const auto sum = engine.function<double(int)>("sum");
+  CHECK(sum(4) + sum(2) == 13);
+  REQUIRE(warnings.size() == (result == driver_mismatch ? 1 : 0));
+  for (const std::string& text : warnings)
+    CHECK_THAT(text, ContainsSubstring("on the CPU, as the NVIDIA driver"));
+}
+
 TEST_CASE("a handle follows redefinitions, and fails cleanly without its engine") {
   accsh::Function<int()> answer;
   CHECK(failure(answer) == "usage");
