@@ -1,5 +1,6 @@
 #include "ir/tracer.hpp"
 
+#include "ir/directive_parts.hpp"
 #include "ir/walk.hpp"
 
 namespace accsh::ir {
@@ -60,6 +61,8 @@ void Tracer::follow(const Stmt& stmt) {
   mark(stmt.where);
   for_each_operand(stmt, [this](const Expr& operand) { mark(operand); });
   for_each_target(stmt, [this](const Variable* target) { mark(target); });
+  const Overloaded part{[this](const Expr& expr) { mark(expr); },
+                        [this](const Section& section) { follow(section); }};
   std::visit(Overloaded{[this](const Declare& declare) { mark(declare.variable); },
                         [this](const Store& store) { follow(store.access); },
                         [this](const Fill& fill) { follow(fill.access); },
@@ -72,11 +75,11 @@ void Tracer::follow(const Stmt& stmt) {
                           mark(call.function);
                           mark(call.site);
                         },
-                        [this](const Loop& loop) {
-                          if (loop.directive) follow(*loop.directive);
+                        [&](const Loop& loop) {
+                          if (loop.directive) for_each_part(*loop.directive, part);
                         },
-                        [this](const Compute& compute) { follow(*compute.directive); },
-                        [this](const Data& data) { follow(*data.directive); },
+                        [&](const Compute& compute) { for_each_part(*compute.directive, part); },
+                        [&](const Data& data) { for_each_part(*data.directive, part); },
                         [this](const Fail& fail) { mark(fail.site); }, [](const auto&) {}},
              stmt.node);
 }
@@ -93,38 +96,6 @@ void Tracer::follow(const Section& section) {
   for (const Dimension& dimension : section.dimensions) {
     for (const Expr& expr : {dimension.start, dimension.length, dimension.stride}) mark(expr);
   }
-}
-
-void Tracer::follow(const Queueing& queueing) {
-  mark(queueing.queue);
-  for (const Expr& queue : queueing.waits) mark(queue);
-}
-
-void Tracer::follow(const LoopDirective& directive) {
-  for (const Expr& size : {directive.gangs, directive.workers, directive.lanes}) mark(size);
-  follow(directive.privates);
-  follow(directive.last_privates);
-  follow(directive.reductions);
-}
-
-void Tracer::follow(const ComputeDirective& directive) {
-  for (const Expr& expr : {directive.condition, directive.workers, directive.lanes}) mark(expr);
-  for (const Expr& gangs : directive.gangs) mark(gangs);
-  if (directive.team) {
-    for (const Expr& expr : {directive.team->threads, directive.team->chunk}) mark(expr);
-    follow(directive.team->copied_privates);
-  }
-  follow(directive.queueing);
-  follow(directive.data);
-  follow(directive.privates);
-  follow(directive.first_privates);
-  follow(directive.reductions);
-}
-
-void Tracer::follow(const DataDirective& directive) {
-  mark(directive.condition);
-  follow(directive.queueing);
-  follow(directive.data);
 }
 
 }  // namespace accsh::ir

@@ -38,17 +38,6 @@ class Tracer {
   void follow(const Stmt& stmt);
   void follow(const Access& access);
   void follow(const Section& section);
-  void follow(const DataItem& item) { follow(item.section); }
-  void follow(const Reduction& reduction) { follow(reduction.section); }
-  void follow(const Queueing& queueing);
-  void follow(const LoopDirective& directive);
-  void follow(const ComputeDirective& directive);
-  void follow(const DataDirective& directive);
-
-  template <typename T>
-  void follow(const std::vector<T>& parts) {
-    for (const T& part : parts) follow(part);
-  }
 
   std::unordered_set<const void*> objects_;
   std::unordered_set<std::uint32_t> files_;

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "plan/kernel.hpp"
-
+#include "ir/directive_parts.hpp"
 #include "plan/heading.hpp"
+#include "plan/kernel.hpp"
 
 namespace accsh::plan {
 namespace {
@@ -40,26 +40,21 @@ class Renamer {
 
   void apply(ir::Section& section) const {
     apply(section.variable);
-    for (ir::Dimension& dimension : section.dimensions)
-      apply_all(dimension.start, dimension.length, dimension.stride);
+    for (ir::Dimension& dimension : section.dimensions) {
+      for (Expr* expr : {&dimension.start, &dimension.length, &dimension.stride}) apply(*expr);
+    }
   }
-  void apply(ir::Reduction& reduction) const { apply(reduction.section); }
-  void apply(ir::LoopDirective& loop) const {
-    apply_all(loop.gangs, loop.workers, loop.lanes, loop.privates, loop.last_privates, loop.reductions);
-  }
-  void apply(ir::ComputeDirective& compute) const {
-    apply_all(compute.privates, compute.first_privates, compute.reductions);
-  }
-  void apply(ir::Schedule& schedule) const { apply_all(schedule.directive, schedule.carried); }
 
-  template <typename T>
-  void apply(std::vector<T>& items) const {
-    for (T& item : items) apply(item);
+  template <typename Directive>
+  void apply(Directive& directive) const {
+    ir::for_each_part(directive, [this](auto& part) { this->apply(part); });
   }
-  template <typename... T>
-  void apply_all(T&... items) const {
-    (apply(items), ...);
+
+  void apply(ir::Schedule& schedule) const {
+    apply(schedule.directive);
+    for (Variable*& variable : schedule.carried) apply(variable);
   }
+
   template <typename T>
   void apply_to_copy(std::shared_ptr<T>& shared) const {
     if (!shared) return;
