@@ -63,7 +63,8 @@ Vocabulary vocabulary_of(bool is_openmp) {
 std::vector<Definition> Tooling::definitions() const {
   std::vector<Definition> definitions;
   for (const auto& [name, named] : session_->compiler().analyzer().names()) {
-    if (named.function != nullptr) definitions.push_back({name, ir::to_string(*named.function->type), true});
+    if (const ir::Function* function = named.function)
+      definitions.push_back({name, ir::to_string(*function->type), true, !function->parameters.empty()});
     if (named.variable != nullptr) definitions.push_back({name, ir::to_string(*named.variable->type), false});
   }
   return definitions;

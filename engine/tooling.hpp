@@ -77,6 +77,7 @@ struct Definition {
   std::string name;
   std::string type;
   bool is_function = false;
+  bool has_parameters = false;
 };
 
 /// The words that may follow `#pragma acc` or `#pragma omp`.

@@ -65,7 +65,7 @@ std::vector<engine::Source> sources_of(const Request& request) {
 }
 
 bool takes_arguments(const engine::Definition& definition) {
-  return definition.name == "main" && definition.type.find(',') != std::string::npos;
+  return definition.name == "main" && definition.has_parameters;
 }
 
 /// `accsh FILE --check` would seem to have found nothing.

@@ -81,9 +81,9 @@ void list_definitions(Repl& repl, std::string_view /*argument*/) {
   std::ranges::stable_sort(definitions, {}, &engine::Definition::is_function);
   std::size_t width = 0;
   for (const engine::Definition& definition : definitions) width = std::max(width, definition.name.size());
-  for (const auto& [name, type, is_function] : definitions) {
-    print(fmt::format("{:{}}  {}{}", name, width, type, is_function ? "\n" : " = "));
-    if (!is_function) repl.engine.enter(name, engine::Patience::none);
+  for (const engine::Definition& each : definitions) {
+    print(fmt::format("{:{}}  {}{}", each.name, width, each.type, each.is_function ? "\n" : " = "));
+    if (!each.is_function) repl.engine.enter(each.name, engine::Patience::none);
   }
 }
 

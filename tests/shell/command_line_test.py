@@ -63,7 +63,8 @@ class Running(CommandTest):
         for text in ["int x;", "int main(void) {}", "int main() { exit(0); }"]:
             self.assertRegex(self.accsh(self.write("a.acc", text), "1", "--check").stderr,
                              r"^accsh: warning: '--check' had no effect.*before the file \[usage\]\n$")
-        self.assertEqual(self.accsh(self.write("a.acc", "int main(int n, char **v) {}"), "--check").stderr, "")
+        for text in ["int main(int n, char **v) {}", "int main(n, v) int n; char **v; {}"]:
+            self.assertEqual(self.accsh(self.write("a.acc", text), "--check").stderr, "")
 
     def test_the_script_has_standard_input_and_the_environment(self) -> None:
         self.environment["GREETING"] = "hello"
@@ -175,8 +176,8 @@ class Reports(CommandTest):
         self.assertIn("nvptx64", self.accsh("--emit", "llvm", script).stdout)
 
     def test_emit_has_the_block_that_the_clauses_ask_for(self) -> None:
-        code = "int a[999];\n#pragma acc parallel loop vector_length(96)\nfor (int i = 0; i < 999; i++) a[i] = i;"
-        self.assertRegex(self.accsh("--emit", "ptx", "-e", code).stdout, r"ntid 96\b")
+        code = "int a[999];\n#pragma acc parallel loop vector_length(32)\nfor (int i = 0; i < 999; i++) a[i] = i;"
+        self.assertRegex(self.accsh("--emit", "ptx", "-e", code).stdout, r"ntid 32\b")
 
 
 if __name__ == "__main__":
