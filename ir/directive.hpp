@@ -76,6 +76,7 @@ struct LoopDirective {
   Mode mode = Mode::unstated;
   Levels levels;
   std::uint32_t gang_dimension = 1;
+  bool is_static = false;  ///< Other such loops of the region give an iteration to the same gang.
 
   /// The sizes in `gang(n)`, `worker(n)`, `vector(n)`, as i64. These may be any expression.
   Expr gangs, workers, lanes;

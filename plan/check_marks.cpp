@@ -157,7 +157,7 @@ void warn_of_inferred_privates(const Context& context, const ir::Compute& constr
   for (Variable* variable : Effects(construct.body).assigned_outside()) {
     if (variable->name.empty() || names(region.privates, variable) ||
         names(region.first_privates, variable) || is_live_before(loop.body, variable, false) ||
-        count_reads(loop.body, variable) == 0 ||
+        Reads(loop.body).of(variable) == 0 ||
         ir::any_stmt(construct.body, [&](const Stmt& stmt) { return is_own_to(variable, stmt); })) {
       continue;
     }

@@ -21,6 +21,12 @@ Expr signed_step(const Expr& amount, Scalar index) {
   return wide(index == Scalar::u32 ? ir::convert(Scalar::i32, amount) : amount);
 }
 
+/// A step that is not known yet has no sign of its own, and goes the way that the condition says.
+Expr unsigned_step(const Expr& step, bool is_upward) {
+  const Expr stride = wide(ir::convert(Scalar::u32, is_upward ? step : ir::negate(step)));
+  return is_upward ? stride : ir::negate(stride);
+}
+
 /// What `assign` adds to its variable; null if it does something else.
 Expr step_of(const ir::Assign& assign) {
   const Variable* index = assign.variable;
@@ -48,6 +54,7 @@ bool read_condition(const Expr& condition, CountedLoop& form) {
     form.is_inclusive = condition->op == Op::less_equal;
     form.is_upward = condition->op == Op::not_equal ? ir::constant_of(form.step) > 0 : side == 0;
     const auto step = ir::constant_of(form.step);
+    if (!step && form.index->scalar == Scalar::u32) form.step = unsigned_step(form.step, form.is_upward);
     return step ? *step != 0 && (*step > 0) == form.is_upward : condition->op != Op::not_equal;
   }
   return false;
@@ -86,7 +93,9 @@ std::optional<Irregularity> find_jump(const Stmt& stmt, const LabelUses& uses) {
 Expr trip_count(const CountedLoop& form, const Expr& first, const Expr& bound, const Expr& step) {
   const Expr& low = form.is_upward ? first : bound;
   const Expr& high = form.is_upward ? bound : first;
-  const Expr stride = maximum(form.is_upward ? step : ir::negate(step), i64(1));
+  const Scalar stride_type = first->type == Scalar::u64 ? Scalar::u64 : Scalar::i64;
+  const Expr stride = wide(maximum(ir::convert(stride_type, form.is_upward ? step : ir::negate(step)),
+                                   ir::integer(stride_type, 1)));
   const Expr distance = add(subtract(wide(high), wide(low)), i64(form.is_inclusive ? 1 : 0));
   if (size_of(first->type) < 8)
     return maximum(divide(add(distance, subtract(stride, i64(1))), stride), i64(0));

@@ -46,27 +46,23 @@ bool is_pure(const ir::Function& function, FunctionSet& seen) {
 
 bool is_opaque(const ir::Call& call) { return call.function == nullptr || !plan::is_pure(*call.function); }
 
-/// Whether an object of this type has a union in it, or is a number that an access of `accessed`
-/// reinterprets.
+/// Whether an object of this type is a union, or a number that an access of `accessed` reinterprets.
 bool is_punned(const ir::Type* type, Scalar accessed) {
   while (type != nullptr && type->kind == ir::TypeKind::array) type = type->element;
   if (type == nullptr) return false;
-  if (type->kind != ir::TypeKind::record)
-    return type->scalar != Scalar::none && !may_alias(type->scalar, accessed);
-  return type->record->is_union || std::ranges::any_of(type->record->members, [](const ir::Member& member) {
-           return is_punned(member.type, Scalar::u8);
-         });
+  if (type->kind == ir::TypeKind::record) return type->record->is_union;
+  return type->scalar != Scalar::none && !may_alias(type->scalar, accessed);
 }
 
 /// The type by which an access aliases others. Through a union, or a cast that can be seen, it is a
 /// character.
-Scalar alias_type(Expr address, Scalar type) {
+Scalar alias_type(Expr address, const ir::Access& access, Scalar type) {
   while (address->op == Op::offset) address = address->operands[0];
   const ir::Type* named = address->op == Op::load    ? address->access().type
                           : names_variable(*address) ? address->variable()->type
                                                      : nullptr;
   const ir::Type* object = named == nullptr || address->op == Op::address ? named : named->element;
-  return is_punned(object, type) ? Scalar::u8 : type;
+  return access.is_in_union || is_punned(object, type) ? Scalar::u8 : type;
 }
 
 /// Inside the loop such a pointer will lead to a partial result, and before it to the original.
@@ -139,9 +135,9 @@ void Effects::add(const Stmt& stmt) {
   });
   if (const auto* declare = stmt.as<ir::Declare>()) declared_.insert(declare->variable);
   if (const auto* store = stmt.as<ir::Store>())
-    stored_.insert(alias_type(store->address, store->value->type));
+    stored_.insert(alias_type(store->address, store->access, store->value->type));
   if (const auto* atomic = stmt.as<ir::Atomic>())
-    stored_.insert(alias_type(atomic->address, atomic->previous->scalar));
+    stored_.insert(alias_type(atomic->address, atomic->access, atomic->previous->scalar));
   if (stmt.is<ir::Copy, ir::Fill>()) stored_.insert(Scalar::u8);
   if (const auto* call = stmt.as<ir::Call>(); call && opaque_call_ == nullptr && is_opaque(*call))
     opaque_call_ = call;
@@ -167,7 +163,8 @@ bool Effects::preserves(Scalar type) const {
 bool Effects::is_stable(const ir::Node& node) const {
   switch (node.op) {
     case Op::address: return !declares(node.variable());
-    case Op::load: return !node.access().is_volatile && preserves(alias_type(node.operands[0], node.type));
+    case Op::load:
+      return !node.access().is_volatile && preserves(alias_type(node.operands[0], node.access(), node.type));
     case Op::read: {
       Variable* variable = node.variable();
       if (declares(variable) || assignments(variable) != 0) return false;
@@ -203,12 +200,15 @@ bool has_side_effect(const Stmt& stmt) {
   });
 }
 
-int count_reads(const Block& body, const Variable* variable) {
-  int reads = 0;
-  ir::walk_nodes(body, [&](const ir::Node& node) {
-    reads += node.op == Op::read && node.variable() == variable ? 1 : 0;
+Reads::Reads(const Block& block) {
+  ir::walk_nodes(block, [&](const ir::Node& node) {
+    if (node.op == Op::read) ++counts_[node.variable()];
   });
-  return reads;
+}
+
+int Reads::of(const Variable* variable) const {
+  const auto found = counts_.find(variable);
+  return found == counts_.end() ? 0 : found->second;
 }
 
 bool loads_pointers(const Block& block) {

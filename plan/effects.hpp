@@ -47,7 +47,17 @@ bool is_pure(const ir::Function& function);
 /// Whether a statement, at any depth, writes memory or calls what is not pure.
 bool has_side_effect(const Stmt& stmt);
 
-int count_reads(const Block& body, const Variable* variable);
+/// How often a block reads each variable.
+class Reads {
+ public:
+  explicit Reads(const Block& block);
+
+  [[nodiscard]] int of(const Variable* variable) const;
+
+ private:
+  std::map<const Variable*, int> counts_;
+};
+
 bool loads_pointers(const Block& block);
 
 /// Moves the invariant assignments that cannot fault out of each `For`, as far as they can go.

@@ -13,10 +13,11 @@ namespace {
 
 /// Whether the order of the atomics shows: one of them reads, captures or overwrites its location.
 bool has_ordered_atomics(const Block& body) {
+  const Reads reads(body);
   return ir::any_stmt(body, [&](const Stmt& stmt) {
     const auto* atomic = stmt.as<ir::Atomic>();
     return atomic != nullptr && (!atomic->desired || !mentions(atomic->desired, atomic->previous) ||
-                                 count_reads(body, atomic->previous) != 1);
+                                 reads.of(atomic->previous) != 1);
   });
 }
 

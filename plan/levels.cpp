@@ -185,15 +185,18 @@ class Assignment {
     }
   }
 
-  /// Whether a loop that names only `gang` has parallel loops inside. Other such loops must then be dealt out
-  /// as it is, an iteration to a gang, for `static:` promises that an iteration of each goes to the same one.
-  [[nodiscard]] bool has_gang_nest() const {
-    return ir::any_stmt(region_.body, [](const Stmt& stmt) {
-      return is_parallel_loop(stmt) && schedule_of(stmt)->directive.levels == Levels{.gang = true} &&
-             ir::any_stmt(stmt.as<ir::For>()->body, [](const Stmt& inner) {
-               return is_parallel_loop(inner) && !schedule_of(inner)->is_collapsed;
-             });
+  /// `static:` promises that an iteration of each such loop goes to the same gang. That holds if all of them
+  /// take every thread, and otherwise only if none takes more than gangs.
+  [[nodiscard]] bool must_deal_singly() const {
+    int loops = 0;
+    bool all_take_threads = true;
+    ir::walk(region_.body, [&](const Stmt& stmt) {
+      if (!is_parallel_loop(stmt) || !schedule_of(stmt)->directive.is_static) return;
+      const ir::For& loop = *stmt.as<ir::For>();
+      ++loops;
+      all_take_threads = all_take_threads && !inside_of(loop).has_loops && can_share_gang(region_, loop);
     });
+    return loops > 1 && !all_take_threads;
   }
 
   /// The levels that a loop names, less those that an enclosing loop has.
@@ -243,10 +246,11 @@ class Assignment {
       levels.vector = !inside.has_loops;
     }
     // A lone gang loop would leave all but one thread of each block idle.
-    if (levels == Levels{.gang = true} && !inside.has_loops && can_share_gang(region_, loop) &&
-        !has_gang_nest())
+    if (levels == Levels{.gang = true} && !inside.has_loops && can_share_gang(region_, loop))
       levels.vector = true;
-    return region_.has_lone_threads ? Levels{.gang = levels.gang} : levels;
+    const bool takes_only_gangs =
+        region_.has_lone_threads || (schedule.directive.is_static && must_deal_singly());
+    return takes_only_gangs ? Levels{.gang = levels.gang} : levels;
   }
 
   void block(Block& code, const Enclosing& enclosing) {

@@ -6,7 +6,8 @@ namespace accsh::plan {
 namespace {
 
 /// For each function that has been asked about, whether it may read the value that a global has at its call.
-using Readers = std::map<const ir::Function*, bool>;
+enum class Reading : std::uint8_t { being_asked, no, yes };
+using Readers = std::map<const ir::Function*, Reading>;
 
 /// A backward walk for one variable. What is known of labels and loop heads only grows, and the walk is
 /// repeated until it stops growing.
@@ -57,9 +58,13 @@ class Walk {
   bool is_read_in(const ir::Call& call) {
     if (variable_->storage != ir::Storage::global || call.builtin != nullptr) return false;
     if (call.function == nullptr) return true;
-    const auto [entry, is_new] = readers_.try_emplace(call.function, false);
-    if (is_new) entry->second = Walk(variable_, nullptr, false, readers_).run(call.function->body);
-    return entry->second;
+    const auto [entry, is_new] = readers_.try_emplace(call.function, Reading::being_asked);
+    if (!is_new) return entry->second == Reading::yes;
+    const bool reads = Walk(variable_, nullptr, false, readers_).run(call.function->body);
+    entry->second = reads ? Reading::yes : Reading::no;
+    // A function that calls this one back got its answer before this was known.
+    if (reads) std::erase_if(readers_, [](const auto& each) { return each.second == Reading::no; });
+    return reads;
   }
 
   /// Leaves out the statement's own operands.

@@ -33,11 +33,8 @@ class Expansion {
     for (const ir::Reduction& reduction : region_.directive.reductions)
       reduce_across_gangs(reduction, region_.body, at_start);
     locals_ = declared(region_.body);
-    ir::walk(region_.body, [&](const Stmt& stmt) { note_pointer(stmt); });
+    ir::walk(region_.body, [&](const Stmt& stmt) { note_value(stmt); });
     locals_.merge(declared(start));
-    for (const ir::Section& section : region_.directive.first_privates) {
-      if (is_plain_scalar(section)) locals_.insert(section.variable);
-    }
     ir::walk(region_.body, [&](const Stmt& stmt) { note_results(stmt); });
 
     Block body;
@@ -55,13 +52,20 @@ class Expansion {
   }
 
  private:
+  [[nodiscard]] bool is_gangs_own(Variable* variable) const {
+    return locals_.contains(variable) ||
+           std::ranges::any_of(region_.directive.first_privates, [&](const ir::Section& section) {
+             return section.variable == variable && is_plain_scalar(section);
+           });
+  }
+
   /// A reduction gives the host a result, unless the region only uses the variable for itself.
   void note_results(const Stmt& stmt) {
     const Schedule* schedule = schedule_of(stmt);
     if (schedule == nullptr) return;
     for (const ir::Reduction& reduction : schedule->directive.reductions) {
       Variable* variable = reduction.section.variable;
-      if (is_plain_scalar(reduction.section) && !locals_.contains(variable) &&
+      if (is_plain_scalar(reduction.section) && !is_gangs_own(variable) &&
           (schedule->levels.gang || is_live_before(region_.body, variable, false))) {
         results_.insert(variable);
       }
@@ -76,12 +80,24 @@ class Expansion {
     kernel_.reduces_across_gangs = true;
   }
 
-  void note_pointer(const Stmt& stmt) {
+  void note_value(const Stmt& stmt) {
     const auto* assign = stmt.as<ir::Assign>();
-    if (assign == nullptr || assign->variable->scalar != Scalar::ptr || !locals_.contains(assign->variable))
-      return;
-    const auto [entry, is_first] = pointers_.try_emplace(assign->variable, assign->value);
+    if (assign == nullptr || !locals_.contains(assign->variable)) return;
+    const auto [entry, is_first] = values_.try_emplace(assign->variable, assign->value);
     if (!is_first) entry->second = nullptr;
+  }
+
+  /// A section's bounds stand in temporaries just before its loop, and are needed before `outermost`.
+  void resolve_bounds(ir::Section& section, const Effects& outermost) const {
+    const auto value_of = [&](const Expr& node) -> Expr {
+      if (node->op != Op::read || !node->variable()->name.empty() || !outermost.declares(node->variable()))
+        return nullptr;
+      const auto found = values_.find(node->variable());
+      return found == values_.end() || !found->second || can_fault(found->second) ? nullptr : found->second;
+    };
+    for (ir::Dimension& dimension : section.dimensions) {
+      for (Expr* bound : {&dimension.start, &dimension.length}) *bound = ir::rewrite(*bound, value_of);
+    }
   }
 
   /// A pointer of the region may lead to what all gangs share. Then it is set anew where the partial result
@@ -89,15 +105,17 @@ class Expansion {
   void lift_pointers(Block& loop, Emitter& before) {
     VariableMap lifted;
     for (const ir::Reduction& reduction : schedule_of(loop[0])->directive.reductions) {
-      const auto found = pointers_.find(reduction.section.variable);
-      if (found == pointers_.end()) continue;
+      const auto found = values_.find(reduction.section.variable);
+      if (found == values_.end() || found->first->scalar != Scalar::ptr) continue;
       const Expr& value = found->second;
-      const auto has_local = [&](Op op) {
-        return ir::any_node(
-            value, [&](const ir::Node& node) { return node.op == op && locals_.contains(node.variable()); });
+      const auto is_own_address = [&](const ir::Node& node) {
+        return node.op == Op::address && is_gangs_own(node.variable());
       };
-      if (value && has_local(Op::address)) continue;
-      if (!value || has_local(Op::read)) throw unknown_place(reduction.section);
+      const auto reads_local = [&](const ir::Node& node) {
+        return node.op == Op::read && locals_.contains(node.variable());
+      };
+      if (value && ir::any_node(value, is_own_address)) continue;
+      if (!value || ir::any_node(value, reads_local)) throw unknown_place(reduction.section);
       lifted[found->first] = before.variable(value);
     }
     rename(loop, lifted);
@@ -116,9 +134,10 @@ class Expansion {
       Block loop;
       loop.push_back(std::move(stmt));
       lift_pointers(loop, before);
-      const std::vector<ir::Reduction> reductions = schedule_of(loop[0])->directive.reductions;
-      for (const ir::Reduction& reduction : reductions) {
-        if (locals_.contains(reduction.section.variable)) continue;
+      std::vector<ir::Reduction> reductions = schedule_of(loop[0])->directive.reductions;
+      for (ir::Reduction& reduction : reductions) {
+        if (is_gangs_own(reduction.section.variable)) continue;
+        resolve_bounds(reduction.section, outermost);
         if (moves_within(reduction.section, outermost)) throw unknown_place(reduction.section);
         reduce_across_gangs(reduction, loop, is_plain_scalar(reduction.section) ? at_start : before);
       }
@@ -152,7 +171,7 @@ class Expansion {
   Kernel& kernel_;
   VariableSet locals_;
   VariableSet results_;
-  std::map<Variable*, Expr> pointers_;  ///< The value of each local pointer; null if it has several.
+  std::map<Variable*, Expr> values_;  ///< The value of each local; null if it has several.
 };
 
 }  // namespace

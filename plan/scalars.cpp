@@ -46,6 +46,13 @@ bool is_arithmetic(ReductionOp op) {
          op == ReductionOp::minimum;
 }
 
+/// Many operators do the same to a truth value: `found |= x` may well be reduced by `+`. But a signed extreme
+/// begins with no truth value.
+bool may_stand_for(ReductionOp stated, ReductionOp used, Scalar type) {
+  const bool is_extreme = stated == ReductionOp::maximum || stated == ReductionOp::minimum;
+  return !(is_arithmetic(stated) && is_arithmetic(used)) && !(is_extreme && is_signed(type));
+}
+
 bool is_kernels(const Region& region) { return region.directive.kind == ir::ComputeDirective::Kind::kernels; }
 
 /// Whether a reduction may be inferred. One that any clause of the region asks for always may.
@@ -96,8 +103,9 @@ bool is_settled_by_loop(const Region& region, Variable* variable) {
 /// A scalar that the region sets or accumulates, and makes no other use of, can only be meant for the host.
 void warn_of_lost_results(const Context& context, const Region& region) {
   const Effects effects(region.body);
+  const Reads reads(region.body);
   for (Variable* variable : effects.assigned_outside()) {
-    const bool is_read = count_reads(region.body, variable) != 0 || effects.takes_address(variable) ||
+    const bool is_read = reads.of(variable) != 0 || effects.takes_address(variable) ||
                          globals_of_callees(region.body).contains(variable);
     if ((is_read && !accumulation(variable, region.body)) || names(region.directive.reductions, variable) ||
         is_settled_by_loop(region, variable) || !is_lost(region, variable)) {
@@ -134,8 +142,7 @@ class Inference {
     for (const auto& [stated, section] : loop.schedule->directive.reductions) {
       if (!is_plain_scalar(section)) continue;
       const auto used = accumulation(section.variable, loop.body);
-      // Many operators do the same to a truth value: `found |= x` may well be reduced by `max`.
-      if (!used || used == stated || !is_arithmetic(*used) || !is_arithmetic(stated)) continue;
+      if (!used || used == stated || may_stand_for(stated, *used, section.variable->scalar)) continue;
       context_.diagnostics.warning(
           Kind::reduction, section.site.where,
           "'{0}' is reduced by '{1}', but the loop accumulates it by '{2}'; write 'reduction({2}:{0})'",

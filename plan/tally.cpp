@@ -22,15 +22,14 @@ Expr amount_of(const ir::Atomic& atomic) {
 }
 
 /// Whether every use of `array` is to add to a whole element, with no one told what that was before.
-bool is_only_added_to(const Block& body, const Variable* array, Scalar type) {
+bool is_only_added_to(const Block& body, const Reads& reads, const Variable* array, Scalar type) {
   int updates = 0;
   ir::walk(body, [&](const Stmt& stmt) {
     const auto* atomic = stmt.as<ir::Atomic>();
     if (atomic == nullptr || !amount_of(*atomic) || atomic->previous->scalar != type) return;
-    if (is_read_of(split_address(atomic->address).first, array) && count_reads(body, atomic->previous) == 1)
-      ++updates;
+    if (is_read_of(split_address(atomic->address).first, array) && reads.of(atomic->previous) == 1) ++updates;
   });
-  return updates == count_reads(body, array);
+  return updates == reads.of(array);
 }
 
 class Table {
@@ -112,13 +111,14 @@ class Table {
 void find_tally(Kernel& kernel) {
   if (kernel.layout == KernelInfo::Layout::nested || loads_pointers(kernel.body)) return;
   const VariableSet locals = declared(kernel.body);
+  const Reads reads(kernel.body);
   kernel.has_gang_tallies = ir::any_stmt(kernel.body, [&](const Stmt& stmt) {
     const auto* atomic = stmt.as<ir::Atomic>();
     if (atomic == nullptr || !amount_of(*atomic)) return false;
     const Expr array = split_address(atomic->address).first;
     const Scalar type = atomic->previous->scalar;
     if (array->op != Op::read || locals.contains(array->variable()) ||
-        !is_only_added_to(kernel.body, array->variable(), type))
+        !is_only_added_to(kernel.body, reads, array->variable(), type))
       return false;
     const auto uses_array = [&](const ir::Function* function) {
       return mentioned(function->body).contains(array->variable());

@@ -80,6 +80,14 @@ class Matcher {
     return without_conversions(expr, is_harmless)->op != Op::convert;
   }
 
+  /// Whether the conversions on top keep the order of the target's values: those to reals do.
+  [[nodiscard]] bool keeps_order(const Expr& expr) const {
+    const auto is_harmless = [&](Scalar to, Scalar) {
+      return is_float(to) || (is_integer(target_->type) && size_of(to) >= size_of(target_->type));
+    };
+    return without_conversions(expr, is_harmless)->op != Op::convert;
+  }
+
   [[nodiscard]] bool is_boolean() const {
     const ir::Type* type = target_->op == Op::read ? target_->variable()->type : target_->access().type;
     return type != nullptr && type->kind == ir::TypeKind::boolean;
@@ -93,15 +101,18 @@ class Matcher {
       node = node->operands[0];
     const MaybeOp op = operator_of(*node);
     if (!op) return std::nullopt;
-    // `fmax` compares reals, which keep the order of any values.
-    const auto is_kept = [&](const Expr& expr) { return node->op == Op::math || keeps_value(expr); };
+    const bool compares_reals = node->op == Op::math;
+    const auto is_kept = [&](const Expr& expr) {
+      return compares_reals ? keeps_order(expr) : keeps_value(expr);
+    };
+    const bool keeps_result = is_float(target_->type) ? keeps_value(value) : is_kept(value);
     // A partial minimum begins with the greatest integer, which a real of that size rounds out of range.
-    const bool may_overflow = op == ReductionOp::minimum && node->op == Op::math &&
-                              is_integer(target_->type) && size_of(node->type) <= size_of(target_->type);
+    const bool may_overflow = op == ReductionOp::minimum && compares_reals && is_integer(target_->type) &&
+                              size_of(node->type) <= size_of(target_->type);
     for (std::size_t side = 0; side < (node->op == Op::subtract ? 1 : 2); ++side) {
       const Expr& own = node->operands[side];
       const Expr& other = node->operands[1 - side];
-      const bool is_exact = is_kept(value) && !has_target(other) && !may_overflow;
+      const bool is_exact = keeps_result && !has_target(other) && !may_overflow;
       if (is_target(own))
         return Update{*op, unconverted(own).get(), node.get(), other, false, is_exact && is_kept(own)};
       if (MaybeUpdate inner = chain(own); inner && inner->op == op) {
@@ -119,13 +130,13 @@ class Matcher {
     const Expr& own = test->operands[is_less ? 0 : 1];
     if (!is_target(own)) return std::nullopt;
     // As an unsigned number, the least `int` with which a partial maximum begins would be a large one.
-    const bool keeps_order = is_float(own->type) || is_signed(own->type) || !is_signed(target_->type);
+    const bool keeps_sign = is_float(own->type) || is_signed(own->type) || !is_signed(target_->type);
     return Update{is_less == takes_if_true ? ReductionOp::maximum : ReductionOp::minimum,
                   unconverted(own).get(),
                   test.get(),
                   taken,
                   true,
-                  keeps_order && keeps_value(own) && !has_target(taken) &&
+                  keeps_sign && keeps_value(own) && !has_target(taken) &&
                       ir::same(unrounded(test->operands[is_less ? 1 : 0]), unrounded(taken))};
   }
 
@@ -197,13 +208,18 @@ class Accumulation {
     op_ = op;
   }
 
+  bool is_read_once(const Variable* temporary) {
+    if (!reads_) reads_.emplace(whole_);
+    return reads_->of(temporary) == 1;
+  }
+
   void block(const Block& code) {
     for (std::size_t k = 0; k < code.size(); ++k) {
       // An inlined call leaves its result in a temporary first. So does `y = s += x`, but that uses it again.
       const auto* first = code[k].as<ir::Assign>();
       const auto* next = k + 1 < code.size() ? assignment_to(variable_, code[k + 1]) : nullptr;
       if (first && next && first->variable->name.empty() && mentions(first->value, variable_) &&
-          is_read_of(next->value, first->variable) && count_reads(whole_, first->variable) == 1) {
+          is_read_of(next->value, first->variable) && is_read_once(first->variable)) {
         statement({ir::Assign{next->variable, first->value}, code[k++].where});
       } else {
         statement(code[k]);
@@ -226,6 +242,7 @@ class Accumulation {
 
   Variable* variable_;
   const Block& whole_;
+  std::optional<Reads> reads_;
   MaybeOp op_;
   bool is_possible_ = true;
 };

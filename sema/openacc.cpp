@@ -86,6 +86,7 @@ void read_gang(Context& cx, const Clause& clause, ir::LoopDirective& loop) {
   for (const grammar::Argument& argument : clause.arguments) {
     if (argument.label == "static") {
       check_count(cx, clause, argument);
+      loop.is_static = true;
     } else if (argument.label == "dim") {
       const std::int64_t dimension =
           argument.expr ? constant_value(cx, *argument.expr, "a gang's dimension") : 0;

@@ -60,6 +60,16 @@ for (int i = 0; i < 8; i++) {
                             (4, "in order.*'a"), (7, "marked 'seq'"), (9, "no 'loop' directive")]:
             self.assertRegex(info, rf"s.acc:{line}:\d+: info: .*{words}")
 
+    def test_a_union_elsewhere_in_a_struct_keeps_no_loop_in_order(self) -> None:
+        info = self.report("""\
+struct Grid { int n; float *x; union { int count; float mean; } tag; };
+void fill(struct Grid *grid) {
+  #pragma acc kernels
+  for (int i = 0; i < grid->n; i++) grid->x[i] = i;
+}
+""", "--info")
+        self.assertRegex(info, r"s.acc:4:\d+: info: loop over 'i' is parallel")
+
     def test_a_shape_is_given_once(self) -> None:
         shapes = re.findall(r"s.acc:3:\d+: info: launched on gpu .*", self.report(STEPS, "--info", device="gpu"))
         self.assertEqual(len(shapes), 1)
