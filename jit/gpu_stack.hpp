@@ -7,11 +7,13 @@
 
 namespace accsh::jit {
 
-/// Enough for the variables and saved registers of one call of each function, but for arrays of run-time
-/// size.
-std::uint64_t frame_bytes(const llvm::Module& module);
+/// Upper bounds in bytes, for one call of each function, but for arrays of run-time size.
+struct Frames {
+  std::uint64_t kernel = 0;   ///< The variables and saved registers of the kernel itself,
+  std::uint64_t callees = 0;  ///< those of the functions that it calls,
+  std::uint64_t spills = 0;   ///< and the values that these may have no registers for.
+};
 
-/// Enough for the values that those calls may have no registers for.
-std::uint64_t spill_bytes(const llvm::Module& module);
+Frames measure_frames(const llvm::Module& module);
 
 }  // namespace accsh::jit

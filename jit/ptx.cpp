@@ -78,16 +78,15 @@ void check_limits(GpuUnit& unit) {
   }
   // The driver sizes a stack that cannot grow. One that can is tested only after a frame is in use, so the
   // whole of every frame must fit beyond the budget.
-  const bool can_grow = unit.code.stack_bytes != 0;
-  const std::uint64_t local =
-      frame_bytes(unit.module) + (can_grow ? stack_budget + spill_bytes(unit.module) : 0);
+  const Frames frames = measure_frames(unit.module);
+  if (unit.code.stack_bytes != 0) unit.code.stack_bytes = stack_budget + frames.callees + frames.spills;
+  const std::uint64_t local = frames.kernel + std::max(frames.callees, unit.code.stack_bytes);
   if (local > most_local_bytes) {
     throw Fault(Kind::limit, where,
                 "each thread of this region needs {} bytes for its local variables, and a GPU gives it {}; "
                 "allocate the large arrays outside the region",
                 local, most_local_bytes);
   }
-  if (can_grow) unit.code.stack_bytes = local;
 }
 
 /// A call that no library defined would fail only in the driver, and a trap would end CUDA for the process.

@@ -56,7 +56,7 @@ struct KernelCode {
   bool looks_up_pointers = false;  ///< The pointer table must be current.
   bool records_calls = false;
   bool uses_heap = false;
-  std::uint64_t stack_bytes = 0;        ///< What a thread's stack must hold, where the driver cannot tell.
+  std::uint64_t stack_bytes = 0;        ///< What a growing stack must hold beyond the kernel's own frame.
   std::shared_ptr<const void> storage;  ///< Keeps what `sites` point to.
 };
 

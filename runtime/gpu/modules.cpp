@@ -90,7 +90,7 @@ void Modules::reserve_stack(cuda::Function entry, const KernelCode& code) const 
   const CudaDriver& driver = card_.driver;
   int frame = 0;
   card_.check(driver.function_attribute(&frame, cuda::function_local_bytes, entry), "describe a kernel");
-  const std::uint64_t bytes = std::max<std::uint64_t>(code.stack_bytes, frame);
+  const std::uint64_t bytes = code.stack_bytes + static_cast<std::uint64_t>(frame);
   if (bytes == 0) return;
   const cuda::Result result = pool_.with_room([&] { return raise_stack_limit(driver, bytes); });
   if (result != cuda::out_of_memory) return card_.check(result, "give each thread its stack");

@@ -195,17 +195,20 @@ TEST_CASE("that stack has room for the values that wait in each frame") {
   const auto stack_with = [](std::uint64_t waiting) {
     Kernel kernel;
     ir::Function* endless = kernel.function("endless");
-    endless->body.emplace_back(ir::Call{.function = endless, .site = &kernel.site});
-    const Expr cell = kernel.argument(Scalar::ptr);
+    const ir::Call call{.function = endless, .site = &kernel.site};
+    ir::Variable* cell = kernel.object({.size = 8, .align = 8});
     const ir::Access access{.align = 8, .is_checked = false, .is_volatile = true};
+    ir::Block& body = endless->body;
+    body.emplace_back(ir::Declare{cell});
     std::vector<ir::Variable*> values(waiting);
     for (ir::Variable*& value : values) {
       value = kernel.temporary(Scalar::f64);
-      kernel.add(ir::Assign{value, ir::load(Scalar::f64, cell, access)});
+      body.emplace_back(ir::Assign{value, ir::load(Scalar::f64, ir::address(cell), access)});
     }
-    const Expr is_first = ir::binary(Op::equal, ir::query(ir::Query::lane), ir::i64(0));
-    kernel.add(ir::If{is_first, endless->body, {}});
-    for (ir::Variable* value : values) kernel.add(ir::Store{cell, ir::read(value), access});
+    body.emplace_back(call);
+    for (ir::Variable* value : values)
+      body.emplace_back(ir::Store{ir::address(cell), ir::read(value), access});
+    kernel.add(call);
     return kernel.compile().stack_bytes;
   };
   const std::uint64_t more = stack_with(count) - stack_with(0);

@@ -390,11 +390,13 @@ TEST_CASE("the pool gives way to the stacks of a kernel") {
   };
   SECTION("that recurses") { rig.code.stack_bytes = 90 << 10; }
   SECTION("with a large frame") { lazy_gpu().frame_bytes = 90 << 10; }
+  SECTION("with both") { rig.code.stack_bytes = lazy_gpu().frame_bytes = 45 << 10; }
   run();
   CHECK(launches == 1);
   CHECK(lazy_gpu().stack_bytes == 90 << 10);
 
   rig.offload.forget_code();
+  lazy_gpu().frame_bytes = 0;
   rig.code.stack_bytes = 120 << 10;
   const Diagnostic refusal = fault_of(run);
   CHECK(refusal.kind == Kind::out_of_memory);
