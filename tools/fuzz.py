@@ -65,8 +65,10 @@ def problem_of(target: str, build: Path, minutes: float) -> str | None:
         (folder / "corpus" / f"seed-{number}").write_bytes(seed)
     command = [str(build / "tests" / "fuzz" / "accsh-fuzz"), "corpus", f"-max_total_time={round(60 * minutes)}",
                f"-max_len={LONGEST}", "-timeout=60", "-rss_limit_mb=6000", "-print_final_stats=1"]
+    # ASan would take 15 MB for each thread's fake stack, and a script may start 1,024 threads.
+    environment = os.environ | {"ACCSH_FUZZ": target, "ASAN_OPTIONS": "max_uar_stack_size_log=16"}
     with (folder / "log").open("w") as log:
-        status = subprocess.run(command, cwd=folder, env=os.environ | {"ACCSH_FUZZ": target}, stderr=log).returncode
+        status = subprocess.run(command, cwd=folder, env=environment, stderr=log).returncode
     report = (folder / "log").read_text(errors="replace")
     print(f"{target}: {''.join(re.findall(r'number_of_executed_units: (.*)', report))} inputs", flush=True)
     return None if status == 0 else f"see {folder / 'log'}"

@@ -13,8 +13,9 @@ SETTINGS = {"pml": "ob1", "btl": "self,vader", "oob_tcp_if_include": "lo", "ess_
 
 
 def mpi_environment(test: CommandTest) -> dict[str, str]:
-    # Jobs that start at once would race to make Open MPI's folder.
-    return {"TMPDIR": str(test.folder)} | {f"OMPI_MCA_{name}": value for name, value in SETTINGS.items()}
+    settings = {f"OMPI_MCA_{name}": value for name, value in SETTINGS.items()}
+    # Jobs that start at once would race to make Open MPI's folder. Its plugins leak, and are unloaded unnamed.
+    return settings | {"TMPDIR": str(test.folder), "LSAN_OPTIONS": "detect_leaks=0"}
 
 
 def mpirun(test: CommandTest, ranks: int, *command: str | Path, status: int = 0) -> Result:
