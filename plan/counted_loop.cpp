@@ -18,13 +18,7 @@ Expr without_conversions(Expr expr, Scalar type) {
 
 /// A step as a signed i64: adding the unsigned -1 steps down.
 Expr signed_step(const Expr& amount, Scalar index) {
-  return wide(index == Scalar::u32 ? ir::convert(Scalar::i32, amount) : amount);
-}
-
-/// A step that is not known yet has no sign of its own, and goes the way that the condition says.
-Expr unsigned_step(const Expr& step, bool is_upward) {
-  const Expr stride = wide(ir::convert(Scalar::u32, is_upward ? step : ir::negate(step)));
-  return is_upward ? stride : ir::negate(stride);
+  return wide(size_of(index) == 4 ? ir::convert(Scalar::i32, amount) : amount);
 }
 
 /// What `assign` adds to its variable; null if it does something else.
@@ -54,7 +48,9 @@ bool read_condition(const Expr& condition, CountedLoop& form) {
     form.is_inclusive = condition->op == Op::less_equal;
     form.is_upward = condition->op == Op::not_equal ? ir::constant_of(form.step) > 0 : side == 0;
     const auto step = ir::constant_of(form.step);
-    if (!step && form.index->scalar == Scalar::u32) form.step = unsigned_step(form.step, form.is_upward);
+    // What is taken from an `unsigned` may be more than an `int` holds.
+    if (!step && !form.is_upward && form.index->scalar == Scalar::u32)
+      form.step = ir::negate(wide(ir::convert(Scalar::u32, ir::negate(form.step))));
     return step ? *step != 0 && (*step > 0) == form.is_upward : condition->op != Op::not_equal;
   }
   return false;
@@ -109,6 +105,16 @@ Expr trip_count(const CountedLoop& form, const Expr& first, const Expr& bound, c
   const Expr runs = form.is_inclusive ? less_equal(low, high) : less(low, high);
   return ir::select(
       runs, wide(minimum(ir::convert(Scalar::u64, count), ir::integer(Scalar::u64, INT64_MAX / 4))), i64(0));
+}
+
+/// Where `i < n` compares without sign, a negative step ends the loop too: when the index wraps below zero.
+Expr trips_either_way(const CountedLoop& form, const Expr& first, const Expr& bound, const Expr& step) {
+  const Expr upward = trip_count(form, first, bound, step);
+  const CountedLoop to_zero{.is_upward = false, .is_inclusive = true};
+  const Expr downward =
+      trip_count(to_zero, ir::convert(Scalar::u64, first), ir::integer(Scalar::u64, 0), step);
+  const Expr runs = form.is_inclusive ? less_equal(first, bound) : less(first, bound);
+  return ir::select(both(less(step, i64(0)), runs), downward, upward);
 }
 
 /// An unsigned index may wrap on its way to a bound that it must equal, as in `i != (size_t)-1; i--`.
@@ -205,9 +211,15 @@ void emit_counted(ir::Loop loop, const CountedLoop& form, std::shared_ptr<ir::Sc
   const Expr step = out.keep(form.step);
   const Expr compared = ir::rewrite(
       form.compared, [&](const Expr& node) { return is_read_of(node, form.index) ? first : nullptr; });
-  const bool may_wrap =
-      loop.condition->op == Op::not_equal && is_integer(bound->type) && !is_signed(bound->type);
-  const Expr count = out.keep((may_wrap ? trips_until_equal : trip_count)(form, compared, bound, step));
+  const auto is_unsigned = [](Scalar type) { return is_integer(type) && !is_signed(type); };
+  auto* count_trips = trip_count;
+  if (loop.condition->op == Op::not_equal && is_unsigned(bound->type)) {
+    count_trips = trips_until_equal;
+  } else if (form.is_upward && !ir::constant_of(step) &&
+             (is_unsigned(bound->type) || is_unsigned(form.index->scalar))) {
+    count_trips = trips_either_way;
+  }
+  const Expr count = out.keep(count_trips(form, compared, bound, step));
 
   Variable* own = local_like(*form.index, out.arena());
   rename(loop.body, {{form.index, own}});

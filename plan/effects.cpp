@@ -46,11 +46,20 @@ bool is_pure(const ir::Function& function, FunctionSet& seen) {
 
 bool is_opaque(const ir::Call& call) { return call.function == nullptr || !plan::is_pure(*call.function); }
 
-/// Whether an object of this type is a union, or a number that an access of `accessed` reinterprets.
+/// Such an array decays to a pointer, and an access through that no longer names the union.
+bool has_array_in_union(const ir::Type* type, bool is_in_union) {
+  if (type->kind == ir::TypeKind::array) return is_in_union || has_array_in_union(type->element, false);
+  return type->kind == ir::TypeKind::record &&
+         std::ranges::any_of(type->record->members, [&](const ir::Member& member) {
+           return has_array_in_union(member.type, is_in_union || type->record->is_union);
+         });
+}
+
+/// Whether an access of `accessed` may reinterpret part of an object of this type, and not say so.
 bool is_punned(const ir::Type* type, Scalar accessed) {
   while (type != nullptr && type->kind == ir::TypeKind::array) type = type->element;
   if (type == nullptr) return false;
-  if (type->kind == ir::TypeKind::record) return type->record->is_union;
+  if (type->kind == ir::TypeKind::record) return type->record->is_union || has_array_in_union(type, false);
   return type->scalar != Scalar::none && !may_alias(type->scalar, accessed);
 }
 

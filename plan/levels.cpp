@@ -187,12 +187,13 @@ class Assignment {
 
   /// `static:` promises that an iteration of each such loop goes to the same gang. That holds if all of them
   /// take every thread, and otherwise only if none takes more than gangs.
-  [[nodiscard]] bool must_deal_singly() const {
+  [[nodiscard]] bool must_deal_singly(std::uint32_t dimension) const {
     int loops = 0;
     bool all_take_threads = true;
     ir::walk(region_.body, [&](const Stmt& stmt) {
-      if (!is_parallel_loop(stmt) || !schedule_of(stmt)->directive.is_static) return;
+      if (!is_parallel_loop(stmt)) return;
       const ir::For& loop = *stmt.as<ir::For>();
+      if (!loop.schedule->directive.is_static || loop.schedule->directive.gang_dimension != dimension) return;
       ++loops;
       all_take_threads = all_take_threads && !inside_of(loop).has_loops && can_share_gang(region_, loop);
     });
@@ -249,7 +250,8 @@ class Assignment {
     if (levels == Levels{.gang = true} && !inside.has_loops && can_share_gang(region_, loop))
       levels.vector = true;
     const bool takes_only_gangs =
-        region_.has_lone_threads || (schedule.directive.is_static && must_deal_singly());
+        region_.has_lone_threads ||
+        (schedule.directive.is_static && must_deal_singly(schedule.directive.gang_dimension));
     return takes_only_gangs ? Levels{.gang = levels.gang} : levels;
   }
 

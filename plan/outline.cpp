@@ -2,10 +2,10 @@
 
 #include "plan/automatic.hpp"
 #include "plan/captures.hpp"
+#include "plan/carried_scalars.hpp"
 #include "plan/certain_races.hpp"
 #include "plan/check_marks.hpp"
 #include "plan/data_calls.hpp"
-#include "plan/effects.hpp"
 #include "plan/hoist_checks.hpp"
 #include "plan/host_values.hpp"
 #include "plan/launch.hpp"
@@ -17,30 +17,6 @@
 
 namespace accsh::plan {
 namespace {
-
-/// The threads of a gang must agree on a scalar that one of them sets in a loop, so it goes to memory. If
-/// only one run of that loop reads it, each keeps its own: in `if (d < least) best = k;` the plan cannot see
-/// that every iteration sets it first. `fresh` holds what was declared with no sequential loop or label
-/// since.
-void share_carried_scalars(const Block& code, const VariableSet& locals, const Reads& reads,
-                           VariableSet fresh) {
-  for (const Stmt& stmt : code) {
-    if (const auto* declare = stmt.as<ir::Declare>()) fresh.insert(declare->variable);
-    if (stmt.is<ir::Label>()) fresh.clear();
-    const Schedule* schedule = schedule_of(stmt);
-    if (schedule != nullptr && (schedule->levels.worker || schedule->levels.vector)) {
-      const Reads own_reads(stmt.as<ir::For>()->body);
-      for (Variable* variable : schedule->carried) {
-        const bool stays_in_loop = fresh.contains(variable) && reads.of(variable) == own_reads.of(variable);
-        if (locals.contains(variable) && !stays_in_loop) variable->is_address_taken = true;
-      }
-    }
-    const bool repeats = stmt.is<ir::Loop, ir::For>() && !(schedule != nullptr && schedule->levels.any());
-    ir::for_each_block(stmt, [&](const Block& part) {
-      share_carried_scalars(part, locals, reads, repeats ? VariableSet{} : fresh);
-    });
-  }
-}
 
 void warn_of_long_double(const Context& context, const Region& region, const Kernel& kernel) {
   bool is_used = false;
@@ -79,7 +55,7 @@ void outline(const Context& context, Region region, Emitter& host) {
   kernel.functions = clone_callees(kernel.body, arena);
   warn_of_long_double(context, region, kernel);
   Captured captured = capture_variables(context, region, kernel, results, host);
-  share_carried_scalars(kernel.body, declared(kernel.body), Reads(kernel.body), {});
+  share_carried_scalars(kernel.body);
   move_invariants(kernel.body, arena);
   if (!context.options.is_for_check) find_tally(kernel);
   tune(kernel);

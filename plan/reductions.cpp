@@ -102,7 +102,7 @@ class Expansion {
 
   /// A pointer of the region may lead to what all gangs share. Then it is set anew where the partial result
   /// begins.
-  void lift_pointers(Block& loop, Emitter& before) {
+  void lift_pointers(Block& loop, const Effects& outermost, Emitter& before) {
     VariableMap lifted;
     for (const ir::Reduction& reduction : schedule_of(loop[0])->directive.reductions) {
       const auto found = values_.find(reduction.section.variable);
@@ -111,12 +111,14 @@ class Expansion {
       const auto is_own_address = [&](const ir::Node& node) {
         return node.op == Op::address && is_gangs_own(node.variable());
       };
-      const auto reads_local = [&](const ir::Node& node) {
-        return node.op == Op::read && locals_.contains(node.variable());
+      const bool is_set_already = outermost.assignments(found->first) == 0;
+      const auto is_unknown = [&](const ir::Node& node) {
+        return node.op == Op::read && (locals_.contains(node.variable()) ||
+                                       (!is_set_already && outermost.assignments(node.variable()) != 0));
       };
       if (value && ir::any_node(value, is_own_address)) continue;
-      if (!value || ir::any_node(value, reads_local)) throw unknown_place(reduction.section);
-      lifted[found->first] = before.variable(value);
+      if (!value || ir::any_node(value, is_unknown)) throw unknown_place(reduction.section);
+      lifted[found->first] = before.variable(is_set_already ? ir::read(found->first) : value);
     }
     rename(loop, lifted);
   }
@@ -133,7 +135,7 @@ class Expansion {
       }
       Block loop;
       loop.push_back(std::move(stmt));
-      lift_pointers(loop, before);
+      lift_pointers(loop, outermost, before);
       std::vector<ir::Reduction> reductions = schedule_of(loop[0])->directive.reductions;
       for (ir::Reduction& reduction : reductions) {
         if (is_gangs_own(reduction.section.variable)) continue;

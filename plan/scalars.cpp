@@ -46,11 +46,12 @@ bool is_arithmetic(ReductionOp op) {
          op == ReductionOp::minimum;
 }
 
-/// Many operators do the same to a truth value: `found |= x` may well be reduced by `+`. But a signed extreme
-/// begins with no truth value.
+/// Many operators do the same to a truth value: `found |= x` may well be reduced by `+`. But a partial
+/// minimum begins as true, and a signed maximum as no truth value.
 bool may_stand_for(ReductionOp stated, ReductionOp used, Scalar type) {
-  const bool is_extreme = stated == ReductionOp::maximum || stated == ReductionOp::minimum;
-  return !(is_arithmetic(stated) && is_arithmetic(used)) && !(is_extreme && is_signed(type));
+  if (stated == ReductionOp::minimum) return used == ReductionOp::bit_and || used == ReductionOp::all;
+  if (stated == ReductionOp::maximum && is_signed(type)) return false;
+  return !is_arithmetic(stated) || !is_arithmetic(used);
 }
 
 bool is_kernels(const Region& region) { return region.directive.kind == ir::ComputeDirective::Kind::kernels; }

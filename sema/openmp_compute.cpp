@@ -258,6 +258,9 @@ class Lowering {
       // Iterations further apart than this may depend on each other.
       check_count(cx_, clause, only_argument(clause));
       has_safe_length_ = true;
+    } else if (name == "dist_schedule") {
+      check_hint(cx_, clause);
+      loop_->is_static = true;
     } else if (name == "map") {
       data_.add(cx_, clause, map_action(clause, "tofrom to from alloc"));
     } else if (name == "is_device_ptr" || name == "has_device_addr") {
