@@ -7,6 +7,7 @@
 #include "interp/code_cache.hpp"
 #include "runtime/faults.hpp"
 #include "runtime/runtime.hpp"
+#include "runtime/zeroes.hpp"
 
 namespace accsh::interp {
 
@@ -15,9 +16,9 @@ using runtime::Value;
 /// Frames are wider than native ones, so this is many times the usual 8 MB. Only pages in use cost memory.
 struct RegisterStack : runtime::Attachment {
   static constexpr std::size_t size = std::size_t{128} << 20;
-  using Bytes = std::array<std::byte, size>;
 
-  std::unique_ptr<Bytes> bytes = std::make_unique_for_overwrite<Bytes>();
+  runtime::Zeroes memory{size};
+  std::byte* start = memory.as<std::byte>();
   Activation* innermost = nullptr;
 };
 
@@ -53,7 +54,7 @@ Activation::Activation(runtime::Thread& running, CodeCache& cache)
       cache_(cache),
       stack_(stack_of(running)),
       outer_(std::exchange(stack_.innermost, this)) {
-  stack_end = stack_.bytes->data() + RegisterStack::size;
+  stack_end = stack_.start + RegisterStack::size;
 }
 
 Activation::~Activation() { stack_.innermost = outer_; }
@@ -61,7 +62,7 @@ Activation::~Activation() { stack_.innermost = outer_; }
 void Activation::run(Code& code, const Value* arguments, Value& result) {
   const Instruction* entry = prepare(code);
   std::byte* base =
-      outer_ != nullptr ? outer_->frame_ + header_of(outer_->frame_).code->frame_bytes : stack_.bytes->data();
+      outer_ != nullptr ? outer_->frame_ + header_of(outer_->frame_).code->frame_bytes : stack_.start;
   const auto native_stack = reinterpret_cast<runtime::Address>(__builtin_frame_address(0));
   if (native_stack < thread.stack_limit || stack_end - base < host_call[0].b + code.frame_bytes) {
     runtime::fail_stack_overflow(code.site_of(entry));

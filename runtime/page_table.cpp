@@ -1,10 +1,7 @@
 #include "runtime/page_table.hpp"
 
-#include <sys/mman.h>
-
 #include <limits>
 #include <mutex>
-#include <new>
 
 namespace accsh::runtime {
 namespace {
@@ -14,21 +11,9 @@ constexpr std::size_t leaf_bytes = sizeof(PageTable::Entry) << PageTable::leaf_b
 constexpr std::size_t directory_bytes =
     sizeof(void*) << (PageTable::address_bits - PageTable::page_bits - PageTable::leaf_bits);
 
-/// Zeroes that cost memory only where they are written.
-void* map_zeroes(std::size_t bytes) {
-  void* start = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (start == MAP_FAILED) throw std::bad_alloc();
-  return start;
-}
-
 }  // namespace
 
-PageTable::PageTable() : directory_(static_cast<Entry**>(map_zeroes(directory_bytes))) {}
-
-PageTable::~PageTable() {
-  for (Entry* leaf : leaves_) munmap(leaf, leaf_bytes);
-  munmap(static_cast<void*>(directory_), directory_bytes);
-}
+PageTable::PageTable() : directory_(levels_.emplace_back(directory_bytes).as<Entry*>()) {}
 
 const Bounds* PageTable::look_up_slowly(Address address) const noexcept {
   Entry entry{};
@@ -104,7 +89,7 @@ void PageTable::remove_foreign(const Bounds& bounds) {
 
 PageTable::Entry& PageTable::entry_for(Address address) {
   Entry*& leaf = directory_[address >> (page_bits + leaf_bits)];
-  if (leaf == nullptr) leaf = leaves_.emplace_back(static_cast<Entry*>(map_zeroes(leaf_bytes)));
+  if (leaf == nullptr) leaf = levels_.emplace_back(leaf_bytes).as<Entry>();
   return leaf[address >> page_bits & leaf_mask];
 }
 

@@ -3,12 +3,14 @@
 
 #include <atomic>
 #include <cstdint>
+#include <deque>
 #include <map>
 #include <shared_mutex>
 #include <unordered_map>
 #include <vector>
 
 #include "runtime/value.hpp"
+#include "runtime/zeroes.hpp"
 
 namespace accsh::runtime {
 
@@ -34,7 +36,6 @@ class PageTable {
   };
 
   PageTable();
-  ~PageTable();
   PageTable(const PageTable&) = delete;
   PageTable& operator=(const PageTable&) = delete;
 
@@ -74,8 +75,8 @@ class PageTable {
   void mark_irregular(Address address);
   [[nodiscard]] const Bounds* find_foreign(Address address) const;
 
+  std::deque<Zeroes> levels_;  ///< The directory, then the leaves.
   Entry** directory_;
-  std::vector<Entry*> leaves_;
   std::unordered_map<Address, const Bounds*> strays_;
   std::unordered_multimap<const Bounds*, Address> strays_of_;
   std::atomic<bool> has_far_strays_ = false;  ///< Beyond `address_bits`, where no page can be marked.
