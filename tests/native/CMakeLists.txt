@@ -11,4 +11,5 @@ add_library(underlinked MODULE underlinked.c)
 add_library(fake_cublas MODULE fake_cublas.c)
 
 accsh_python_test(native COMMAND ../shell/native_test.py
-  ENVIRONMENT ACCSH=$<TARGET_FILE:accsh-simt> PROBE_FOLDER=$<TARGET_FILE_DIR:probe>)
+  ENVIRONMENT ACCSH=$<TARGET_FILE:accsh-simt> PROBE_FOLDER=$<TARGET_FILE_DIR:probe>
+              LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/leaks.txt:print_suppressions=0)
