@@ -154,10 +154,11 @@ void warn_of_inferred_privates(const Context& context, const ir::Compute& constr
            names(each->directive->reductions, variable) ||
            std::ranges::count(indices_of(*each), variable) != 0;
   };
+  const Reads reads(loop.body);
   for (Variable* variable : Effects(construct.body).assigned_outside()) {
     if (variable->name.empty() || names(region.privates, variable) ||
         names(region.first_privates, variable) || is_live_before(loop.body, variable, false) ||
-        Reads(loop.body).of(variable) == 0 ||
+        reads.of(variable) == 0 ||
         ir::any_stmt(construct.body, [&](const Stmt& stmt) { return is_own_to(variable, stmt); })) {
       continue;
     }
