@@ -1,5 +1,4 @@
 accsh_stage(check accsh_plan accsh_runtime)
 
-# These run at every access, so they are optimised in every kind of build.
-set_source_files_properties(hooks.cpp inspector.cpp packed_table.cpp shadow.cpp timeline.cpp PROPERTIES
-  COMPILE_OPTIONS -O2)
+# It runs at every access, so it is optimised in every kind of build.
+target_compile_options(accsh_check PRIVATE -O2)

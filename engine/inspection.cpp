@@ -12,7 +12,7 @@ namespace accsh::engine {
 namespace {
 
 /// Some lines of one text.
-struct Passage {
+struct LineRange {
   std::uint32_t file = 0, first_line = 0, last_line = UINT32_MAX;
 
   [[nodiscard]] bool holds(Location where) const {
@@ -20,20 +20,20 @@ struct Passage {
   }
 };
 
-Passage latest_with_kernels(const Compiler& compiler) {
+LineRange latest_with_kernels(const Compiler& compiler) {
   const std::vector<const KernelInfo*> kernels = compiler.kernels();
   return {kernels.empty() ? 0 : kernels.back()->site.where.file};
 }
 
-Passage passage_of(Session& session, std::string_view name) {
+LineRange lines_of(Session& session, std::string_view name) {
   if (name.empty()) return latest_with_kernels(session.compiler());
   const ir::Function* function = session.compiler().analyzer().find_function(name);
   if (function == nullptr) throw Fault(Kind::undeclared, {}, "no function '{}' is defined", name);
-  Passage passage{function->where.file, function->where.line, function->where.line};
+  LineRange range{function->where.file, function->where.line, function->where.line};
   ir::walk(function->body, [&](const ir::Stmt& stmt) {
-    if (stmt.where.file == passage.file) passage.last_line = std::max(passage.last_line, stmt.where.line);
+    if (stmt.where.file == range.file) range.last_line = std::max(range.last_line, stmt.where.line);
   });
-  return passage;
+  return range;
 }
 
 std::string_view name_of(runtime::DeviceChoice device) {
@@ -100,10 +100,10 @@ std::string Tooling::present() const {
 
 std::string Tooling::info(std::string_view function) const {
   return answer(*session_, [&] {
-    const Passage passage = passage_of(*session_, function);
+    const LineRange range = lines_of(*session_, function);
     std::string lines;
     for (const auto& [where, text] : session_->compiler().remarks()) {
-      if (passage.holds(where))
+      if (range.holds(where))
         lines += fmt::format("{}:{}:{}: info: {}\n", session_->sources().file(where.file).name, where.line,
                              where.column, text);
     }
@@ -113,14 +113,14 @@ std::string Tooling::info(std::string_view function) const {
 
 std::string Tooling::ptx(std::string_view function) const {
   return answer(*session_, [&] {
-    const Passage passage = passage_of(*session_, function);
+    const LineRange range = lines_of(*session_, function);
     runtime::Offload& offload = session_->runtime().offload();
     Emission emission;
     if (offload.resolve() == runtime::DeviceChoice::gpu)
       emission.architecture = offload.unit(session_->thread())->device->properties().architecture;
     std::string modules;
     for (const KernelInfo* kernel : session_->compiler().kernels()) {
-      if (passage.holds(kernel->site.where)) modules += session_->back_ends().emit(*kernel, emission);
+      if (range.holds(kernel->site.where)) modules += session_->back_ends().emit(*kernel, emission);
     }
     return modules;
   });

@@ -136,13 +136,13 @@ struct Subscript {
 struct CallRule : Suffix<Call, &Call::callee,
                          Parens<opt<NotBefore<")">, Commas<Add<&Call::arguments, assignment_expression>>>>> {
 };
-struct MemberRule : Suffix<Member, &Member::base, sor<Is<".">, Mark<"->", &Member::is_arrow>>,
-                           Set<&Member::member, identifier>> {};
+struct MemberAccessRule : Suffix<Member, &Member::base, sor<Is<".">, Mark<"->", &Member::is_arrow>>,
+                                 Set<&Member::member, identifier>> {};
 struct StepRule : Suffix<Unary, &Unary::operand,
                          sor<Mark<"++", &Unary::op, UnaryOp::post_increment>,
                              Mark<"--", &Unary::op, UnaryOp::post_decrement>>> {};
 struct Suffixes
-    : star<Before<"[", "(", ".", "->", "++", "--">, sor<Subscript, CallRule, MemberRule, StepRule>> {};
+    : star<Before<"[", "(", ".", "->", "++", "--">, sor<Subscript, CallRule, MemberAccessRule, StepRule>> {};
 
 const Expr* with_suffixes(Parser& in, const Token& first, const Expr* expr) {
   return read<Operand, Suffixes>(in, {&first, expr}).expr;

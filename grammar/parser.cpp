@@ -27,7 +27,7 @@ Fault stray(const Token& token) {
           static_cast<unsigned char>(text.front())};
 }
 
-Fault unsupported(const Token& token) {
+Fault unsupported_word(const Token& token) {
   const std::string_view word = token.text();
   std::string_view advice;
   if (word.find("asm") != std::string_view::npos) advice = "; write it in C";
@@ -43,7 +43,7 @@ Fault Parser::unexpected(std::string_view what, Location where) {
   const Token& previous = *position.previous;
   const bool is_undeclared = token.symbol->meaning[layer_] == Meaning::undeclared;
   if (token.kind == tok::unsupported || (token.symbol->soft_keyword == tok::unsupported && is_undeclared)) {
-    return unsupported(token);
+    return unsupported_word(token);
   }
   switch (token.kind) {
     case tok::stray: return stray(token);

@@ -11,7 +11,6 @@ using runtime::Address;
 using runtime::Bounds;
 using runtime::PageTable;
 using runtime::Thread;
-using runtime::Value;
 
 void fail_access(const Thread& thread, const Site& site, std::uint64_t offset, const Bounds* bounds,
                  std::uint64_t bytes, std::uint64_t is_write) {
@@ -57,7 +56,7 @@ void replace_global(const Thread& thread, const ir::Variable& global, std::uint6
 }
 
 /// `values` has the arguments, and gets the result in its first place.
-void call_builtin(Thread& thread, const CallSite& site, Value* values) {
+void call_builtin(Thread& thread, const CallSite& site, runtime::Value* values) {
   const std::vector<Scalar>& types = site.signature.parameters;
   runtime::Call call{&thread,      site.site,    values,
                      types.data(), types.size(), {.pointer = runtime::null_pointer}};
@@ -65,8 +64,8 @@ void call_builtin(Thread& thread, const CallSite& site, Value* values) {
   values[0] = call.result;
 }
 
-void call_pointer(Thread& thread, const CallSite& site, Value* values, Address address) {
-  Value result{.pointer = runtime::null_pointer};
+void call_pointer(Thread& thread, const CallSite& site, runtime::Value* values, Address address) {
+  runtime::Value result{.pointer = runtime::null_pointer};
   thread.call_pointer(address, site.signature, values, result, *site.site);
   values[0] = result;
 }

@@ -11,9 +11,9 @@ using Readers = std::map<const ir::Function*, Reading>;
 
 /// A backward walk for one variable. What is known of labels and loop heads only grows, and the walk is
 /// repeated until it stops growing.
-class Walk {
+class LivenessWalk {
  public:
-  Walk(Variable* variable, const Stmt* probe, bool is_live_at_end, Readers& readers)
+  LivenessWalk(Variable* variable, const Stmt* probe, bool is_live_at_end, Readers& readers)
       : variable_(variable), probe_(probe), is_live_at_end_(is_live_at_end), readers_(readers) {}
 
   bool run(const Block& whole) {
@@ -60,7 +60,7 @@ class Walk {
     if (call.function == nullptr) return true;
     const auto [entry, is_new] = readers_.try_emplace(call.function, Reading::being_asked);
     if (!is_new) return entry->second == Reading::yes;
-    const bool reads = Walk(variable_, nullptr, false, readers_).run(call.function->body);
+    const bool reads = LivenessWalk(variable_, nullptr, false, readers_).run(call.function->body);
     entry->second = reads ? Reading::yes : Reading::no;
     // A function that calls this one back got its answer before this was known.
     if (reads) std::erase_if(readers_, [](const auto& each) { return each.second == Reading::no; });
@@ -130,12 +130,12 @@ class Walk {
 
 bool is_live_before(const Block& block, Variable* variable, bool is_live_at_end) {
   Readers readers;
-  return Walk(variable, nullptr, is_live_at_end, readers).run(block);
+  return LivenessWalk(variable, nullptr, is_live_at_end, readers).run(block);
 }
 
 bool is_live_after(const Block& block, const Stmt& stmt, Variable* variable, bool is_live_at_end) {
   Readers readers;
-  Walk walk(variable, &stmt, is_live_at_end, readers);
+  LivenessWalk walk(variable, &stmt, is_live_at_end, readers);
   walk.run(block);
   return walk.is_live_after_probe();
 }

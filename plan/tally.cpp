@@ -8,7 +8,7 @@
 namespace accsh::plan {
 namespace {
 
-enum Switch : std::uint8_t { is_small, covers_few, fits_table };
+enum Switch : std::uint8_t { has_few, covers_few, fits_table };
 
 /// What an update adds; null if it does something else.
 Expr amount_of(const ir::Atomic& atomic) {
@@ -148,7 +148,7 @@ void keep_tally(Lowering& lowering) {
       !variant.has_distinct_pointers || !is_on(fits_table))
     return;
 
-  const Table table(lowering, is_on(is_small), is_on(covers_few));
+  const Table table(lowering, is_on(has_few), is_on(covers_few));
   Block body;
   Emitter out(lowering.arena(), body, lowering.kernel.site.where);
   out.emit(ir::Declare{table.memory()});

@@ -48,9 +48,9 @@ MaybeOp operator_of(const ir::Node& node) {
   }
 }
 
-class Matcher {
+class UpdateMatcher {
  public:
-  explicit Matcher(Expr target) : target_(std::move(target)) {}
+  explicit UpdateMatcher(Expr target) : target_(std::move(target)) {}
 
   [[nodiscard]] MaybeUpdate find(const Expr& value, const Expr& guard) const {
     MaybeUpdate update = unconverted(value)->op == Op::select ? choice(value) : chain(value);
@@ -250,7 +250,7 @@ class Accumulation {
 }  // namespace
 
 MaybeUpdate find_update(const Expr& target, const Expr& value, const Expr& guard) {
-  return Matcher(target).find(value, guard);
+  return UpdateMatcher(target).find(value, guard);
 }
 
 MaybeOp accumulation(Variable* variable, const Block& code) { return Accumulation(variable, code).find(); }

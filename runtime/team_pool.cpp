@@ -10,7 +10,7 @@
 namespace accsh::runtime {
 namespace {
 
-constexpr std::size_t worker_stack_bytes = 64ULL << 20;
+constexpr std::size_t member_stack_bytes = 64ULL << 20;
 
 /// Gives a thread another seat for as long as it lives.
 class Seated {
@@ -80,7 +80,7 @@ int TeamPool::hire(int size) {
     worker.number = number;
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, worker_stack_bytes);
+    pthread_attr_setstacksize(&attributes, member_stack_bytes);
     const int error = pthread_create(&worker.handle, &attributes, start, &worker);
     pthread_attr_destroy(&attributes);
     if (error == 0) continue;

@@ -40,9 +40,9 @@ void require_integer(const Value& value, const grammar::Expr& expr, std::string_
 }
 
 /// Lowers one node of the syntax tree, as a visitor of its variant.
-class Lowering {
+class ExpressionLowering {
  public:
-  Lowering(Context& cx, const grammar::Expr& expr, Use use) : cx_(cx), expr_(expr), use_(use) {}
+  ExpressionLowering(Context& cx, const grammar::Expr& expr, Use use) : cx_(cx), expr_(expr), use_(use) {}
 
   Operand operator()(const grammar::Identifier& identifier) const {
     const std::string_view name = identifier.name;
@@ -302,7 +302,7 @@ class Lowering {
 
 Operand lower(Context& cx, const grammar::Expr& expr, Use use) {
   if (std::optional<Operand> part = find_part(cx, expr)) return *std::move(part);
-  Operand operand = std::visit(Lowering(cx, expr, use), expr.node);
+  Operand operand = std::visit(ExpressionLowering(cx, expr, use), expr.node);
   if (operand.expr) operand.expr = cx.out().shallow(std::move(operand.expr));
   return operand;
 }

@@ -175,9 +175,9 @@ void keep_thread_variables_whole(ir::Block& block, std::unordered_set<const ir::
 
 /// Lowers one construct: to a kernel or a construct of a host team, a loop directive, both, or a plain block
 /// that one thread runs.
-class Lowering {
+class ConstructLowering {
  public:
-  Lowering(Context& cx, const grammar::DirectiveStmt& stmt)
+  ConstructLowering(Context& cx, const grammar::DirectiveStmt& stmt)
       : cx_(cx), construct_(stmt), outer_(construct_.has("target") ? OpenMpNest{} : cx.frame->openmp) {
     const Location where = construct_.directive.where;
     if (construct_.has("target")) {
@@ -455,7 +455,9 @@ class Lowering {
 
 }  // namespace
 
-void lower_openmp_compute(Context& cx, const grammar::DirectiveStmt& stmt) { Lowering(cx, stmt).lower(); }
+void lower_openmp_compute(Context& cx, const grammar::DirectiveStmt& stmt) {
+  ConstructLowering(cx, stmt).lower();
+}
 
 DataAction map_action(const Clause& clause, std::string_view allowed) {
   std::string_view type = words_of(allowed).front();

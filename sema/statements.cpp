@@ -121,9 +121,9 @@ void lower_label(Context& cx, const grammar::Label& label) {
 }
 
 /// Lowers one node of the syntax tree, as a visitor of its variant.
-class Lowering {
+class StatementLowering {
  public:
-  Lowering(Context& cx, const grammar::Stmt& stmt) : cx_(cx), frame_(*cx.frame), stmt_(stmt) {}
+  StatementLowering(Context& cx, const grammar::Stmt& stmt) : cx_(cx), frame_(*cx.frame), stmt_(stmt) {}
 
   void operator()(const grammar::Empty& /*empty*/) const {}
 
@@ -230,7 +230,7 @@ class Lowering {
 
 void lower_item(Context& cx, const grammar::Stmt& stmt) {
   const Override where(cx.out().where, stmt.where);
-  cx.recover([&] { std::visit(Lowering(cx, stmt), stmt.node); });
+  cx.recover([&] { std::visit(StatementLowering(cx, stmt), stmt.node); });
 }
 
 }  // namespace

@@ -11,16 +11,16 @@
 namespace accsh::sema {
 namespace {
 
-using Form = ArgumentType::Form;
+using Passing = ArgumentType::Form;
 
 /// The `ArgumentType` and the extents of `type`; nothing unless it leads to numbers.
 std::vector<ir::Expr> describe(const Type* type) {
   ArgumentType described;
   if (is_array(type) && is_complete(type) && !is_pointer(type->element)) {
-    described.form = Form::array;
+    described.form = Passing::array;
   } else if (is_array(type) || is_pointer(type)) {
     type = type->element;
-    described.form = is_pointer(type) ? Form::indirect : Form::pointer;
+    described.form = is_pointer(type) ? Passing::indirect : Passing::pointer;
     if (is_pointer(type)) type = type->element;
   }
   std::vector<ir::Expr> words(1);

@@ -5,6 +5,8 @@ find_package(Threads REQUIRED)
 # All of the command but its main, which the tests replace to put the emulator in the GPU's place.
 add_library(accsh_shell STATIC command_line.cpp console.cpp json.cpp shell.cpp trace.cpp)
 target_link_libraries(accsh_shell PUBLIC accsh_engine PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json Threads::Threads)
+accsh_compile_in_batches(accsh_shell)
+accsh_optimize_less(accsh_shell -O1)
 target_compile_definitions(accsh_shell PRIVATE ACCSH_VERSION="${PROJECT_VERSION}")
 
 file(GLOB repl_sources CONFIGURE_DEPENDS repl/*.cpp)

@@ -4,7 +4,7 @@
 
 #include "runtime/faults.hpp"
 #include "runtime/offload.hpp"
-#include "stdlib/table.hpp"
+#include "stdlib/devices.hpp"
 
 namespace accsh::stdlib {
 namespace {
@@ -21,9 +21,7 @@ const Description& described(Handle handle) {
   return *reinterpret_cast<const Description*>(handle);
 }
 
-Offload& offload(const Call& call) { return call.thread->runtime().offload(); }
 Region& region(const Call& call) { return *call.thread->regions.back(); }
-runtime::LockedUnit unit(const Call& call) { return offload(call).unit(*call.thread); }
 runtime::LockedUnit region_unit(const Call& call) { return Offload::region_unit(*call.thread); }
 runtime::Queue queue_of(const Call& call, std::int64_t number) {
   return Offload::queue(*call.thread, number, *call.site);

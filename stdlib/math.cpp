@@ -9,18 +9,24 @@ namespace accsh::stdlib {
 namespace {
 
 void add_primitives(Table& table) {
-#define REAL(name) \
+#define PRECISIONS(name) \
   (table.math(#name "f", ::name##f), table.math(#name, ::name), table.math(#name "l", ::name##l))
-  REAL(sin), REAL(cos), REAL(tan), REAL(asin), REAL(acos), REAL(atan), REAL(atan2);
-  REAL(sinh), REAL(cosh), REAL(tanh), REAL(asinh), REAL(acosh), REAL(atanh);
-  REAL(exp), REAL(exp2), REAL(exp10), REAL(expm1), REAL(log), REAL(log2), REAL(log10), REAL(log1p);
-  REAL(pow), REAL(sqrt), REAL(cbrt), REAL(hypot);
-  REAL(erf), REAL(erfc), REAL(lgamma), REAL(tgamma), REAL(j0), REAL(j1), REAL(jn), REAL(y0), REAL(y1),
-      REAL(yn);
-  REAL(ceil), REAL(floor), REAL(trunc), REAL(round), REAL(rint), REAL(nearbyint), REAL(llround), REAL(llrint);
-  REAL(fmod), REAL(remainder), REAL(fabs), REAL(fdim), REAL(fmax), REAL(fmin), REAL(fma);
-  REAL(copysign), REAL(nextafter), REAL(ldexp), REAL(scalbn), REAL(logb), REAL(ilogb);
-#undef REAL
+  PRECISIONS(sin), PRECISIONS(cos), PRECISIONS(tan), PRECISIONS(asin), PRECISIONS(acos), PRECISIONS(atan),
+      PRECISIONS(atan2);
+  PRECISIONS(sinh), PRECISIONS(cosh), PRECISIONS(tanh), PRECISIONS(asinh), PRECISIONS(acosh),
+      PRECISIONS(atanh);
+  PRECISIONS(exp), PRECISIONS(exp2), PRECISIONS(exp10), PRECISIONS(expm1), PRECISIONS(log), PRECISIONS(log2),
+      PRECISIONS(log10), PRECISIONS(log1p);
+  PRECISIONS(pow), PRECISIONS(sqrt), PRECISIONS(cbrt), PRECISIONS(hypot);
+  PRECISIONS(erf), PRECISIONS(erfc), PRECISIONS(lgamma), PRECISIONS(tgamma), PRECISIONS(j0), PRECISIONS(j1),
+      PRECISIONS(jn), PRECISIONS(y0), PRECISIONS(y1), PRECISIONS(yn);
+  PRECISIONS(ceil), PRECISIONS(floor), PRECISIONS(trunc), PRECISIONS(round), PRECISIONS(rint),
+      PRECISIONS(nearbyint), PRECISIONS(llround), PRECISIONS(llrint);
+  PRECISIONS(fmod), PRECISIONS(remainder), PRECISIONS(fabs), PRECISIONS(fdim), PRECISIONS(fmax),
+      PRECISIONS(fmin), PRECISIONS(fma);
+  PRECISIONS(copysign), PRECISIONS(nextafter), PRECISIONS(ldexp), PRECISIONS(scalbn), PRECISIONS(logb),
+      PRECISIONS(ilogb);
+#undef PRECISIONS
 }
 
 void add_derived(Table& table) {
@@ -112,7 +118,7 @@ constexpr std::string_view math_lines = R"(
 #define islessequal(x, y) ((x) <= (y))
 )";
 
-void add_environment(Table& table) {
+void add_float_environment(Table& table) {
   table.header("fenv.h", R"(
 #define FE_INVALID 0x01
 #define FE_DIVBYZERO 0x04
@@ -168,7 +174,7 @@ void add_math(Table& table) {
   add_primitives(table);
   add_derived(table);
   add_classes(table);
-  add_environment(table);
+  add_float_environment(table);
 }
 
 }  // namespace accsh::stdlib

@@ -37,7 +37,7 @@ Number convert(const Call& call, Number (*function)(const char*, char**, Base...
   return number;
 }
 
-void add_narrow(Table& table) {
+void add_narrow_numbers(Table& table) {
   table.host("long strtol(const char*, char**, int);", [](Call& call, Pointer string, Pointer end, int base) {
     return convert<char>(call, std::strtol, string, end, base);
   });
@@ -66,7 +66,7 @@ void add_narrow(Table& table) {
   table.define("double atof(const char* s) { return strtod(s, NULL); }");
 }
 
-void add_wide_forms(Table& table) {
+void add_wide_numbers(Table& table) {
   table.host("long wcstol(const wchar_t*, wchar_t**, int);",
              [](Call& call, Pointer string, Pointer end, int base) {
                return convert<wchar_t>(call, std::strtol, string, end, base);
@@ -109,8 +109,8 @@ void add_arithmetic(Table& table) {
 }  // namespace
 
 void add_numbers(Table& table) {
-  add_narrow(table);
-  add_wide_forms(table);
+  add_narrow_numbers(table);
+  add_wide_numbers(table);
   add_arithmetic(table);
 }
 

@@ -19,9 +19,9 @@ using runtime::Queue;
 // This agrees with the text in `add_types`.
 enum Property : int { memory = 1, free_memory, shared_memory, name = 0x10001, vendor, driver };
 
-Offload& offload(const Call& call) { return call.thread->runtime().offload(); }
-LockedUnit unit(const Call& call) { return offload(call).unit(*call.thread); }
-LockedUnit unit(const Call& call, int number) { return offload(call).unit(*call.thread, number, *call.site); }
+LockedUnit numbered_unit(const Call& call, int number) {
+  return offload(call).unit(*call.thread, number, *call.site);
+}
 
 /// For a change that lasts.
 runtime::Selection& own_selection(const Call& call) {
@@ -114,7 +114,7 @@ int device_count(const Call& call, int type) {
 std::optional<LockedUnit> unit_of(const Call& call, int number, int type) {
   if (type == type_current) return unit(call);
   if (number < 0 || number >= device_count(call, type)) return std::nullopt;
-  return means_host(call, type) ? offload(call).host_unit() : unit(call, number);
+  return means_host(call, type) ? offload(call).host_unit() : numbered_unit(call, number);
 }
 
 std::size_t number_property(const Call& call, int number, int type, int property) {
@@ -170,7 +170,7 @@ void add_devices(Table& table) {
   });
   table.host("void acc_init_device(int, int);", [](Call& call, int number, int type) {
     require_known(call, type);
-    if (means_device(call, type)) std::ignore = unit(call, number);
+    if (means_device(call, type)) std::ignore = numbered_unit(call, number);
   });
   // The data stays, as that of a `declare` could not be made again.
   table.host("void acc_shutdown(int);", [](Call& call, int /*type*/) { offload(call).finish(); });
@@ -192,7 +192,7 @@ void add_devices(Table& table) {
 /// follow them.
 int wait_any(const Call& call, int count, Pointer queues) {
   const auto device = [&] {
-    return call.count > 2 ? unit(call, static_cast<int>(call.arguments[2].integer)) : unit(call);
+    return call.count > 2 ? numbered_unit(call, static_cast<int>(call.arguments[2].integer)) : unit(call);
   };
   for (;; std::this_thread::yield()) {
     bool is_any_waiting = false;
@@ -239,22 +239,23 @@ void add_queues(Table& table) {
 
 void add_queues_of_other_devices(Table& table) {
   table.host("void acc_wait_device(int, int);", [](Call& call, int queue, int number) {
-    unit(call, number)->wait(queue_sync, queue_of(call, queue));
+    numbered_unit(call, number)->wait(queue_sync, queue_of(call, queue));
   });
   table.host("void acc_wait_all_device(int);",
-             [](Call& call, int number) { unit(call, number)->wait(queue_sync, std::nullopt); });
+             [](Call& call, int number) { numbered_unit(call, number)->wait(queue_sync, std::nullopt); });
   table.host("void acc_wait_device_async(int, int, int);",
              [](Call& call, int earlier, int later, int number) {
-               unit(call, number)->wait(queue_of(call, later), queue_of(call, earlier));
+               numbered_unit(call, number)->wait(queue_of(call, later), queue_of(call, earlier));
              });
   table.host("void acc_wait_all_device_async(int, int);", [](Call& call, int later, int number) {
-    unit(call, number)->wait(queue_of(call, later), std::nullopt);
+    numbered_unit(call, number)->wait(queue_of(call, later), std::nullopt);
   });
   table.host("int acc_async_test_device(int, int);", [](Call& call, int queue, int number) {
-    return unit(call, number)->device->is_done(queue_of(call, queue)) ? 1 : 0;
+    return numbered_unit(call, number)->device->is_done(queue_of(call, queue)) ? 1 : 0;
   });
-  table.host("int acc_async_test_all_device(int);",
-             [](Call& call, int number) { return unit(call, number)->device->is_all_done() ? 1 : 0; });
+  table.host("int acc_async_test_all_device(int);", [](Call& call, int number) {
+    return numbered_unit(call, number)->device->is_all_done() ? 1 : 0;
+  });
   table.host(
       "int acc_wait_any_device(int, int*, int);",
       [](Call& call, int count, Pointer queues, int /*number*/) { return wait_any(call, count, queues); });
@@ -349,7 +350,7 @@ void copy_between_devices(Call& call, Pointer to, Pointer from, std::size_t byte
   const std::size_t mark = thread.locals.mark();
   const Pointer buffer = thread.locals.allocate(bytes, 16, nullptr);
   const auto move = [&](Direction direction, Pointer host, int number) {
-    const LockedUnit device = unit(call, number);
+    const LockedUnit device = numbered_unit(call, number);
     if (bytes != 0 && !device->data.is_present(host, bytes)) {
       throw Fault(Kind::not_present, call.site->where,
                   "'{}' was given {} bytes that are not present on device {}; map them there first",

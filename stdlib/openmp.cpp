@@ -12,7 +12,7 @@
 namespace accsh::stdlib {
 namespace {
 
-namespace names = ir::team_call;
+namespace team_call = ir::team_call;
 using runtime::Seat;
 using runtime::SharedLoop;
 using runtime::TeamPool;
@@ -50,36 +50,36 @@ void fork_team(Call& call, int64_t function, int64_t threads) {
 }
 
 void add_constructs(Table& table) {
-  table.hidden(names::fork,
+  table.hidden(team_call::fork,
                [](Call& call, int64_t function, int64_t threads) { fork_team(call, function, threads); });
   table.hidden(
-      names::next_chunk, [](Call& call, int64_t chunking, int64_t count, int64_t chunk, int64_t round) {
+      team_call::next_chunk, [](Call& call, int64_t chunking, int64_t count, int64_t chunk, int64_t round) {
         return SharedLoop{static_cast<Chunking>(chunking), count, chunk}.next_chunk(seat_of(call), round);
       });
   table.hidden(
-      names::chunk_end, [](Call& call, int64_t chunking, int64_t count, int64_t chunk, int64_t first) {
+      team_call::chunk_end, [](Call& call, int64_t chunking, int64_t count, int64_t chunk, int64_t first) {
         return SharedLoop{static_cast<Chunking>(chunking), count, chunk}.chunk_end(seat_of(call), first);
       });
-  table.hidden(names::single, [](Call& call) { return runtime::claim_single(seat_of(call)) ? 1 : 0; });
-  table.hidden(names::offer, [](Call& call, Pointer data) {
+  table.hidden(team_call::single, [](Call& call) { return runtime::claim_single(seat_of(call)) ? 1 : 0; });
+  table.hidden(team_call::offer, [](Call& call, Pointer data) {
     if (const Seat& seat = seat_of(call); seat.size > 1) seat.team->offered() = data;
   });
-  table.hidden(names::offered, [](Call& call) { return seat_of(call).team->offered(); });
-  table.hidden(names::barrier, [](Call& call) {
+  table.hidden(team_call::offered, [](Call& call) { return seat_of(call).team->offered(); });
+  table.hidden(team_call::barrier, [](Call& call) {
     if (const Seat& seat = seat_of(call); seat.size > 1) seat.team->barrier(*call.site);
   });
-  table.hidden(names::await_turn, [](Call& call) {
+  table.hidden(team_call::await_turn, [](Call& call) {
     if (Seat& seat = seat_of(call); seat.size > 1) seat.team->await_turn(seat, *call.site);
   });
-  table.hidden(names::pass_turn, [](Call& call) {
+  table.hidden(team_call::pass_turn, [](Call& call) {
     if (const Seat& seat = seat_of(call); seat.size > 1) seat.team->pass_turn();
   });
 
   // A thread that is alone in an inner region still excludes those of the team around it.
-  table.hidden(names::enter_critical, [](Call& call, int64_t name) {
+  table.hidden(team_call::enter_critical, [](Call& call, int64_t name) {
     if (runtime::Team* team = seat_of(call).team) team->enter_critical(*call.thread, name, *call.site);
   });
-  table.hidden(names::leave_critical, [](Call& call, int64_t name) {
+  table.hidden(team_call::leave_critical, [](Call& call, int64_t name) {
     if (runtime::Team* team = seat_of(call).team) team->leave_critical(name);
   });
 }

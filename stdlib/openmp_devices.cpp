@@ -1,12 +1,10 @@
 // The calls of <omp.h> about devices. OpenMP numbers the host after the devices, and names a device in each
 // call.
 #include "runtime/offload.hpp"
-#include "stdlib/table.hpp"
+#include "stdlib/devices.hpp"
 
 namespace accsh::stdlib {
 namespace {
-
-runtime::Offload& offload(const Call& call) { return call.thread->runtime().offload(); }
 
 int default_device(const Call& call) {
   return call.thread->selection.prefers_host ? offload(call).device_count()
@@ -34,7 +32,7 @@ void add_choice(Table& table) {
                [](Call& call, std::int64_t number) -> std::int64_t { return swap_device(call, number); });
 }
 
-void add_memory(Table& table) {
+void add_device_memory(Table& table) {
   table.define(R"(void* omp_target_alloc(size_t bytes, int number) {
   int previous = __accsh_swap_default_device(number);
   void* block = acc_malloc(bytes);
@@ -92,7 +90,7 @@ void add_memory(Table& table) {
 
 void add_openmp_devices(Table& table) {
   add_choice(table);
-  add_memory(table);
+  add_device_memory(table);
 }
 
 }  // namespace accsh::stdlib

@@ -34,7 +34,7 @@ int open_descriptor(const Call& call, Pointer path, int flags, mode_t mode) {
   return descriptor;
 }
 
-void add_types(Table& table) {
+void add_posix_types(Table& table) {
   table.header("sys/types.h", "#include <stddef.h>\n");
   for (const char* type : {
            "typedef long ssize_t;",
@@ -216,7 +216,7 @@ void add_posix(Table& table) {
 #define _SC_LEVEL2_CACHE_SIZE 191
 #define _SC_LEVEL3_CACHE_SIZE 194
 )");
-  add_types(table);
+  add_posix_types(table);
   add_descriptors(table);
   add_paths(table);
   add_machine(table);

@@ -198,7 +198,7 @@ int to_wide_stream(const Call& call, Pointer handle, std::string_view text) {
   return write_text(call, handle, text) < 0 ? -1 : static_cast<int>(wide_length(text));
 }
 
-void add_narrow(Table& table) {
+void add_narrow_printing(Table& table) {
   using enum ir::Builtin::Kind;
   table.builtin(output, "int printf(const char*, ...);", [](Call& call, Pointer format) {
     return write_text(call, standard_output, printed(call, format, {call, 1}));
@@ -239,7 +239,7 @@ void add_narrow(Table& table) {
              });
 }
 
-void add_wide_forms(Table& table) {
+void add_wide_printing(Table& table) {
   table.host("int wprintf(const wchar_t*, ...);", [](Call& call, Pointer format) {
     return to_wide_stream(call, standard_output, wide_printed(call, format, {call, 1}));
   });
@@ -266,8 +266,8 @@ void add_wide_forms(Table& table) {
 }  // namespace
 
 void add_print(Table& table) {
-  add_narrow(table);
-  add_wide_forms(table);
+  add_narrow_printing(table);
+  add_wide_printing(table);
 }
 
 }  // namespace accsh::stdlib

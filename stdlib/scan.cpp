@@ -43,7 +43,7 @@ class Input {
   bool has_ended_ = false;
 };
 
-struct Conversion {
+struct ScanConversion {
   std::string_view text;  ///< All of it, as written.
   bool is_discarded = false;
   bool allocates = false;  ///< `%ms`
@@ -70,9 +70,9 @@ class Scanner {
     return input_.match(std::string(literal));
   }
 
-  Conversion take_conversion(std::string_view& format) {
+  ScanConversion take_conversion(std::string_view& format) {
     const std::string_view start = format;
-    Conversion conversion;
+    ScanConversion conversion;
     format.remove_prefix(1);
     take_position(format, arguments_);
     conversion.is_discarded = take(format, '*');
@@ -90,7 +90,7 @@ class Scanner {
     return conversion;
   }
 
-  bool convert(const Conversion& conversion) {
+  bool convert(const ScanConversion& conversion) {
     const Length& length = conversion.length;
     switch (conversion.specifier.front()) {
       case 'd':
@@ -124,7 +124,7 @@ class Scanner {
 
   /// A narrower integer takes the low `bytes` of a long.
   template <typename Number>
-  bool scan_number(const Conversion& conversion, std::string_view length,
+  bool scan_number(const ScanConversion& conversion, std::string_view length,
                    std::size_t bytes = sizeof(Number)) {
     Number value{};
     if (!input_.match(fmt::format("%{}{}{}", conversion.width, length, conversion.specifier), &value))
@@ -134,7 +134,7 @@ class Scanner {
     return true;
   }
 
-  bool scan_text(const Conversion& conversion) {
+  bool scan_text(const ScanConversion& conversion) {
     const bool is_terminated = conversion.specifier != "c";
     const std::size_t start = input_.consumed();
     char* found = nullptr;
@@ -158,7 +158,7 @@ class Scanner {
     return true;
   }
 
-  Pointer next_target(const Conversion& conversion) {
+  Pointer next_target(const ScanConversion& conversion) {
     ++assigned_;
     return arguments_.pointer(conversion.text);
   }

@@ -5,7 +5,7 @@
 namespace accsh::stdlib {
 namespace {
 
-constexpr std::string_view macros = R"(
+constexpr std::string_view sort_macros = R"(
 #define __ACCSH_SORT(keys, n, values, size) _Generic((keys), \
   int*: __accsh_sort_32, unsigned*: __accsh_sort_32, float*: __accsh_sort_32, double*: __accsh_sort_64, \
   long*: __accsh_sort_64, unsigned long*: __accsh_sort_64, long long*: __accsh_sort_64, \
@@ -211,7 +211,7 @@ constexpr std::string_view reorder_text =
 }  // namespace
 
 void add_sort(Table& table) {
-  table.strict_header("accsh/sort.h", macros);
+  table.strict_header("accsh/sort.h", sort_macros);
   table.define("unsigned __accsh_slot(unsigned k) { return k % 2048 + k % 2048 / 16; }");
   for (const std::string_view text : {rank_text, pass_text, tiled_pass_text, sort_text}) {
     table.instance(text, "unsigned", "32");

@@ -10,8 +10,6 @@
 namespace accsh::stdlib {
 namespace {
 
-constexpr std::size_t npos = std::string_view::npos;
-
 /// Takes the part before the first `separator` off `text`.
 std::string_view take_until(std::string_view& text, char separator) {
   const std::size_t end = std::min(text.find(separator), text.size());
@@ -49,7 +47,8 @@ std::optional<std::string_view> look_up(const std::unordered_map<std::string_vie
 
 std::string instantiate(std::string_view text, std::string_view type, std::string_view suffix) {
   std::string result;
-  for (std::size_t mark = 0; (mark = text.find_first_of("$@")) != npos; text.remove_prefix(mark + 1))
+  for (std::size_t mark = 0; (mark = text.find_first_of("$@")) != std::string_view::npos;
+       text.remove_prefix(mark + 1))
     result.append(text.substr(0, mark)).append(text[mark] == '$' ? type : suffix);
   return result.append(text);
 }
@@ -135,7 +134,7 @@ void Table::add(std::string_view name, const Entry& entry) {
 
 void Table::add_builtin(ir::Builtin::Kind kind, std::string_view prototype, std::span<const Scalar> types,
                         void (*invoke)(Call&)) {
-  const bool is_variadic = prototype.find("...") != npos;
+  const bool is_variadic = prototype.find("...") != std::string_view::npos;
   add(declared_name(prototype),
       {.text = prototype, .types = types, .kind = kind, .is_variadic = is_variadic, .invoke = invoke});
 }

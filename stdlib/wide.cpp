@@ -29,7 +29,7 @@ void add_arrays(Table& table) {
   })");
 }
 
-void add_copies(Table& table) {
+void add_wide_copies(Table& table) {
   table.define(R"(size_t wcsnlen(const wchar_t* string, size_t most) {
     size_t n = 0;
     while (n < most && string[n]) n++;
@@ -53,7 +53,7 @@ void add_copies(Table& table) {
   })");
 }
 
-void add_searches(Table& table) {
+void add_wide_searches(Table& table) {
   table.define(R"(int wcsncmp(const wchar_t* first, const wchar_t* second, size_t most) {
     size_t n = wcsnlen(first, most);
     return wmemcmp(first, second, n < most ? n + 1 : n);
@@ -183,8 +183,8 @@ void add_wide(Table& table) {
   table.header("wchar.h", "#include <stddef.h>\n#define WEOF 0xffffffffU\n");
   table.define("typedef unsigned wint_t;");
   add_arrays(table);
-  add_copies(table);
-  add_searches(table);
+  add_wide_copies(table);
+  add_wide_searches(table);
   add_conversions(table);
   add_streams(table);
 }

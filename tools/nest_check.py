@@ -33,7 +33,7 @@ def main() -> int:
     options = parser.parse_args()
 
     command = [options.accsh, "--device", options.device, "--host", options.host]
-    if harness.run([*command, "-e", ";"]).status == harness.NO_DEVICE:
+    if harness.lacks_device(command):
         print(f"skipped: there is no {options.device}")
         return harness.SKIPPED
     with tempfile.TemporaryDirectory() as scratch:

@@ -55,7 +55,7 @@ install_dependencies() {
     return 0
   fi
   choose_llvm
-  install_packages g++ cmake ninja-build ccache "llvm-$llvm-dev" "libclc-$llvm" tao-pegtl-dev libfmt-dev \
+  install_packages g++ cmake ninja-build ccache mold "llvm-$llvm-dev" "libclc-$llvm" tao-pegtl-dev libfmt-dev \
     libcli11-dev libedit-dev libffi-dev nlohmann-json3-dev zlib1g-dev libzstd-dev libstb-dev fonts-dejavu-core "$@"
 }
 

@@ -23,10 +23,18 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "accs
 NOT_FOR_CLANG = re.compile(r" (-o|-c|-MT|-MF) \S+| -MD| -Winvalid-pch| -include \S*cmake_pch\S*")
 
 
+def members_of(file: Path) -> list[Path]:
+    """The files of a batch are checked one by one, which also shows that each includes what it uses."""
+    if file.parent.name != "Unity":
+        return [file]
+    return [Path(name) for name in re.findall(r'#include "(.+)"', file.read_text())]
+
+
 def commands_of(build: Path) -> dict[Path, list[str]]:
     """The compiler and its flags for each source file, leaving out those that the build generated."""
     entries = json.loads((build / "compile_commands.json").read_text())
-    commands = {Path(entry["file"]): shlex.split(NOT_FOR_CLANG.sub("", entry["command"])) for entry in entries}
+    commands = {source: shlex.split(NOT_FOR_CLANG.sub("", entry["command"]))
+                for entry in entries for source in members_of(Path(entry["file"]))}
     return {source: command for source, command in commands.items()
             if source.suffix == ".cpp" and not source.is_relative_to(build)}
 

@@ -105,7 +105,7 @@ Layout subarray_of(Type type, const std::vector<int>& sizes, const std::vector<i
   return *type;
 }
 
-void add_constructors(Table& table) {
+void add_type_constructors(Table& table) {
   add(table, "int MPI_Type_contiguous(int, MPI_Datatype, MPI_Datatype*);",
       [](Context& mpi, int count, Handle old, Pointer made) {
         const Type type = mpi.type(old.address);
@@ -179,7 +179,7 @@ void add_extent(Table& table, std::string_view prototype) {
   });
 }
 
-void add_queries(Table& table) {
+void add_type_queries(Table& table) {
   add(table, "int MPI_Type_size(MPI_Datatype, int*);", [](Context& mpi, Handle type, Pointer size) {
     mpi.give(size, mpi.ask<"MPI_Type_size">(mpi.type(type.address)->native.get()));
   });
@@ -214,8 +214,8 @@ void add_old_names(Table& table) {
 }  // namespace
 
 void add_datatypes(Table& table) {
-  add_constructors(table);
-  add_queries(table);
+  add_type_constructors(table);
+  add_type_queries(table);
   add_old_names(table);
 }
 

@@ -147,7 +147,7 @@ void add_start_and_end(Table& table) {
   });
 }
 
-void add_queries(Table& table) {
+void add_job_queries(Table& table) {
   table.host("double MPI_Wtime(void);", [](Call& call) {
     return std::chrono::duration<double>(std::chrono::steady_clock::now() - job_of(call).epoch).count();
   });
@@ -194,7 +194,7 @@ void require_finalized(const runtime::Attachment& attachment) {
 
 void add_environment(Table& table) {
   add_start_and_end(table);
-  add_queries(table);
+  add_job_queries(table);
 }
 
 }  // namespace accsh::stdlib::mpi

@@ -45,7 +45,7 @@ void create_grid(Context& mpi, const Comm& comm, const std::vector<int>& sizes,
       comm);
 }
 
-void add_constructors(Table& table) {
+void add_grid_constructors(Table& table) {
   add(table, "int MPI_Dims_create(int, int, int*);",
       [](Context& mpi, int ranks, int dimensions, Pointer size_list) {
         std::vector<int> sizes = mpi.list(size_list, dimensions);
@@ -67,7 +67,7 @@ void add_constructors(Table& table) {
       });
 }
 
-void add_queries(Table& table) {
+void add_grid_queries(Table& table) {
   add(table, "int MPI_Topo_test(MPI_Comm, int*);", [](Context& mpi, Handle comm, Pointer kind) {
     mpi.give(kind, mpi.ask<"MPI_Topo_test">(mpi.comm(comm).native()));
   });
@@ -114,8 +114,8 @@ void add_queries(Table& table) {
 }  // namespace
 
 void add_grids(Table& table) {
-  add_constructors(table);
-  add_queries(table);
+  add_grid_constructors(table);
+  add_grid_queries(table);
 }
 
 }  // namespace accsh::stdlib::mpi

@@ -126,7 +126,7 @@ void add_receives(Table& table) {
       });
 }
 
-void add_exchanges(Table& table) {
+void add_paired_exchanges(Table& table) {
   add(table,
       "int MPI_Sendrecv(const void*, int, MPI_Datatype, int, int, void*, int, MPI_Datatype, int, int, "
       "MPI_Comm, MPI_Status*);",
@@ -188,7 +188,7 @@ void add_probes(Table& table) {
 void add_point_to_point(Table& table) {
   add_sends(table);
   add_receives(table);
-  add_exchanges(table);
+  add_paired_exchanges(table);
   add_probes(table);
 }
 

@@ -72,12 +72,12 @@ void add_elementwise(Table& table, std::string_view blocking, std::string_view i
            });
 }
 
-#define BOTH(name, immediate, count, last)                                            \
+#define BOTH_REDUCTIONS(name, immediate, count, last)                                 \
   "int MPI_" name "(const void*, void*, " count ", MPI_Datatype, MPI_Op, " last ");", \
       "int MPI_" immediate "(const void*, void*, " count ", MPI_Datatype, MPI_Op, " last ", MPI_Request*);"
 
-void add_scatters(Table& table) {
-  add_both(table, BOTH("Reduce_scatter_block", "Ireduce_scatter_block", "int", "MPI_Comm"),
+void add_reducing_scatters(Table& table) {
+  add_both(table, BOTH_REDUCTIONS("Reduce_scatter_block", "Ireduce_scatter_block", "int", "MPI_Comm"),
            [](Operation& operation, Pointer sent, Pointer received, int count, Handle type, Handle op,
               Handle handle) {
              const Comm& comm = operation.on(handle);
@@ -86,7 +86,7 @@ void add_scatters(Table& table) {
              operation.run<"MPI_Reduce_scatter_block", "MPI_Ireduce_scatter_block">(
                  data.sent, data.received, count, data.type(), data.op(), comm.native());
            });
-  add_both(table, BOTH("Reduce_scatter", "Ireduce_scatter", "const int*", "MPI_Comm"),
+  add_both(table, BOTH_REDUCTIONS("Reduce_scatter", "Ireduce_scatter", "const int*", "MPI_Comm"),
            [](Operation& operation, Pointer sent, Pointer received, Pointer count_list, Handle type,
               Handle op, Handle handle) {
              const Comm& comm = operation.on(handle);
@@ -103,7 +103,7 @@ void add_scatters(Table& table) {
 }  // namespace
 
 void add_reductions(Table& table) {
-  add_both(table, BOTH("Reduce", "Ireduce", "int", "int, MPI_Comm"),
+  add_both(table, BOTH_REDUCTIONS("Reduce", "Ireduce", "int", "int, MPI_Comm"),
            [](Operation& operation, Pointer sent, Pointer received, int count, Handle type, Handle op,
               int root, Handle handle) {
              const Comm& comm = operation.on(handle);
@@ -114,11 +114,12 @@ void add_reductions(Table& table) {
              operation.run<"MPI_Reduce", "MPI_Ireduce">(data.sent, data.received, count, data.type(),
                                                         data.op(), root, comm.native());
            });
-  add_elementwise<"MPI_Allreduce", "MPI_Iallreduce">(table,
-                                                     BOTH("Allreduce", "Iallreduce", "int", "MPI_Comm"));
-  add_elementwise<"MPI_Scan", "MPI_Iscan">(table, BOTH("Scan", "Iscan", "int", "MPI_Comm"));
-  add_elementwise<"MPI_Exscan", "MPI_Iexscan", 1>(table, BOTH("Exscan", "Iexscan", "int", "MPI_Comm"));
-  add_scatters(table);
+  add_elementwise<"MPI_Allreduce", "MPI_Iallreduce">(
+      table, BOTH_REDUCTIONS("Allreduce", "Iallreduce", "int", "MPI_Comm"));
+  add_elementwise<"MPI_Scan", "MPI_Iscan">(table, BOTH_REDUCTIONS("Scan", "Iscan", "int", "MPI_Comm"));
+  add_elementwise<"MPI_Exscan", "MPI_Iexscan", 1>(table,
+                                                  BOTH_REDUCTIONS("Exscan", "Iexscan", "int", "MPI_Comm"));
+  add_reducing_scatters(table);
 
   add(table, "int MPI_Reduce_local(const void*, void*, int, MPI_Datatype, MPI_Op);",
       [](Context& mpi, Pointer first, Pointer second, int count, Handle type, Handle handle) {

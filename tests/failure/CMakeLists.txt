@@ -1,5 +1,6 @@
 add_executable(failure_tests driver_test.cpp faulty_driver.cpp memory_test.cpp)
 target_link_libraries(failure_tests PRIVATE accsh_engine accsh_simt Catch2::Catch2WithMain)
 target_link_options(failure_tests PRIVATE LINKER:--wrap=mmap,--wrap=munmap,--wrap=_Znwm)
+accsh_optimize_less(failure_tests -O0)
 add_test(NAME unit/failure COMMAND failure_tests)
 set_tests_properties(unit/failure PROPERTIES ENVIRONMENT XDG_CACHE_HOME=${CMAKE_CURRENT_BINARY_DIR}/cache)

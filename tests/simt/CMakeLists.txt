@@ -13,4 +13,5 @@ endif()
 
 add_executable(simt_tests emulator_test.cpp)
 target_link_libraries(simt_tests PRIVATE accsh_simt Catch2::Catch2WithMain)
+accsh_optimize_less(simt_tests -O0)
 add_test(NAME unit/simt COMMAND simt_tests)
