@@ -18,9 +18,9 @@ std::set<std::uint32_t> heads_of_cycles(const Block& code) {
   return heads;
 }
 
-class Sharing {
+class ScalarSharing {
  public:
-  explicit Sharing(const Block& kernel)
+  explicit ScalarSharing(const Block& kernel)
       : locals_(declared(kernel)), reads_(kernel), heads_(heads_of_cycles(kernel)) {}
 
   /// `cycle` is the last loop or label that a thread may come back to, or null.
@@ -57,6 +57,6 @@ class Sharing {
 
 }  // namespace
 
-void share_carried_scalars(const Block& kernel) { Sharing(kernel).block(kernel, nullptr); }
+void share_carried_scalars(const Block& kernel) { ScalarSharing(kernel).block(kernel, nullptr); }
 
 }  // namespace accsh::plan
