@@ -6,7 +6,6 @@
 namespace accsh::runtime {
 namespace {
 
-using Layout = KernelInfo::Layout;
 using Grid = std::array<std::uint64_t, 3>;
 
 constexpr std::uint64_t warp = 32;
@@ -144,7 +143,7 @@ bool shape_nested(const KernelInfo& kernel, const LaunchRequest& request, Kernel
 }
 
 std::uint32_t choose_workers(const KernelInfo& kernel, const LaunchRequest& request, std::uint64_t lanes) {
-  const bool is_asked_for = kernel.layout == Layout::nested && !kernel.has_spare_workers;
+  const bool is_asked_for = kernel.layout == KernelInfo::Layout::nested && !kernel.has_spare_workers;
   const std::uint64_t usual = (is_asked_for ? 4 * warp : or_else(kernel.best_threads, usual_block)) / lanes;
   const std::uint64_t fewest = divide_up(warp, lanes);
   const std::uint64_t workers = std::clamp(or_else(request.workers, usual), fewest, largest_block / lanes);
@@ -153,9 +152,9 @@ std::uint32_t choose_workers(const KernelInfo& kernel, const LaunchRequest& requ
 
 void shape_block(const KernelInfo& kernel, const LaunchRequest& request, KernelVariant& variant) {
   bool has_workers = kernel.levels.worker;
-  if (kernel.layout == Layout::rows) {
+  if (kernel.layout == KernelInfo::Layout::rows) {
     shape_rows(kernel, request, variant);
-  } else if (kernel.gang_loop.vector && (kernel.layout == Layout::flat || !has_workers)) {
+  } else if (kernel.gang_loop.vector && (kernel.layout == KernelInfo::Layout::flat || !has_workers)) {
     shape_flat(kernel, request, variant);
   } else if (kernel.only_reduces_rows && (kernel.has_column_rows || kernel.has_shared_rows) &&
              request.lanes == 0 && request.workers == 0) {
@@ -174,7 +173,7 @@ Grid host_grid(const KernelInfo& kernel, const LaunchRequest& request) {
   constexpr double work_per_gang = 32768;  // Repays the waking of a thread.
   const std::uint64_t outer = request.outer_trips < 0 ? most_gangs : or_else(request.outer_trips, 1);
   const std::uint64_t inner = request.inner_trips < 0 ? most_gangs : or_else(request.inner_trips, 1);
-  const bool has_rows = kernel.layout == Layout::rows;
+  const bool has_rows = kernel.layout == KernelInfo::Layout::rows;
   const double work = static_cast<double>(outer) * static_cast<double>(has_rows ? inner : 1) *
                       static_cast<double>(kernel.work);
   const auto wanted =
@@ -189,11 +188,12 @@ Grid host_grid(const KernelInfo& kernel, const LaunchRequest& request) {
 Grid gpu_grid(const KernelInfo& kernel, const LaunchRequest& request, const KernelVariant& variant,
               std::uint64_t resident) {
   // Every gang of a reduction leaves a partial result for the last one to fold, and a tally costs more.
-  std::uint64_t most =
-      kernel.reduces_across_gangs ? (kernel.layout == Layout::rows ? 16 : 4) * resident : largest_grid[0];
+  std::uint64_t most = kernel.reduces_across_gangs
+                           ? (kernel.layout == KernelInfo::Layout::rows ? 16 : 4) * resident
+                           : largest_grid[0];
   if (kernel.has_gang_tallies) most = resident;
   const std::uint64_t lane_span = std::uint64_t{variant.lanes} * variant.unroll;
-  if (kernel.layout == Layout::rows) {
+  if (kernel.layout == KernelInfo::Layout::rows) {
     const std::uint64_t rows =
         request.outer_trips < 0
             ? resident
@@ -221,7 +221,7 @@ bool is_large(const KernelInfo& kernel, const LaunchRequest& request) {
   constexpr double work_per_thread = 64;
   const double inner = trips_or(request.inner_trips, 1);
   const auto work = static_cast<double>(kernel.work);
-  const double each = kernel.layout == Layout::rows ? inner * work : std::max(inner, work);
+  const double each = kernel.layout == KernelInfo::Layout::rows ? inner * work : std::max(inner, work);
   return trips_or(request.outer_trips, 0) * each >= work_per_thread * plenty_for(request);
 }
 
@@ -242,7 +242,7 @@ std::array<std::uint32_t, 3> choose_grid(const KernelInfo& kernel, const LaunchR
     grid = variant.processor == Processor::gpu
                ? gpu_grid(kernel, request, variant, std::max<std::uint64_t>(limits.resident_gangs, 1))
                : host_grid(kernel, request);
-  } else if (kernel.layout == Layout::rows) {
+  } else if (kernel.layout == KernelInfo::Layout::rows) {
     grid = {1, grid[0], 1};
   }
 
