@@ -5,6 +5,7 @@
 
 #include "runtime/offload.hpp"
 #include "stdlib/checked.hpp"
+#include "stdlib/devices.hpp"
 #include "stdlib/state.hpp"
 #include "support/device_type.hpp"
 
