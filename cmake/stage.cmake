@@ -23,6 +23,8 @@ endif()
 # batches. Hence no two files of a target may define the same name, even in an unnamed namespace.
 function(accsh_compile_in_batches target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 12)
+  # g++ takes the files of a batch for headers, whose unnamed namespaces would differ from user to user.
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 endfunction()
 
 # For code whose time is spread thinly, or is small beside LLVM's.
