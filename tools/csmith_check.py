@@ -3,13 +3,19 @@
 
     tools/csmith_check.py run build/accsh --device cpu --count 500
     tools/csmith_check.py run build/tests/accsh-simt --device gpu --count 100 --serial
+    tools/csmith_check.py run build/accsh --device cpu --kernels
+    tools/csmith_check.py run build/accsh --device interp --kernels --no-pointers
     tools/csmith_check.py generate programs --count 100 --serial
+
+With --kernels, a device with memory of its own needs --no-pointers: Csmith's loops store addresses that the code
+after them uses, and those would be the device's.
 
 A generated folder holds the programs, their headers and gcc's checksums, so that run_folder.py can run it on a
 machine that has neither Csmith nor gcc.
 """
 
 import argparse
+import re
 import shutil
 import sys
 import tempfile
@@ -32,11 +38,39 @@ def output_of(command: list[str | Path], folder: Path) -> str:
     return result.output
 
 
+def is_structured(inside: str, outside: str) -> bool:
+    """Whether no jump enters or leaves a loop. A `break` is no such jump, as it goes to the end of its own loop."""
+    def targets(text: str) -> set[str]:
+        return set(re.findall(r"\bgoto (\w+);", text))
+
+    labels = set(re.findall(r"^(lbl_\d+):", inside, re.MULTILINE))
+    return not re.search(r"\breturn\b", inside) and targets(inside) <= labels and not targets(outside) & labels
+
+
+def with_kernels(text: str) -> str:
+    """Puts the outermost loops that can be a region under `kernels`, except those of `main`, which print."""
+    pieces, done = [], 0
+    for loop in re.compile(r"^ +for \(", re.MULTILINE).finditer(text, 0, text.index("int main")):
+        start = loop.start()
+        # Csmith indents every body, and gives each brace a line of its own.
+        indent = loop[0].removesuffix("for (")
+        whole = re.compile(rf".*\n(?:{indent}{{(?s:.*?)\n{indent}}}\n|(?:{indent} .*\n)+)").match(text, start)
+        if start >= done and whole and is_structured(whole[0], text[:start] + text[whole.end():]):
+            pieces += [text[done:start], "#pragma acc kernels\n", whole[0]]
+            done = whole.end()
+    return "".join(pieces) + text[done:]
+
+
 def write_program(folder: Path, seed: int, options: argparse.Namespace) -> bool:
-    """Writes the program of one seed with its expected output, unless it does not end."""
+    """Writes the program of one seed with its expected output, unless it does not end or lacks a loop that is needed."""
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
-        text = output_of(["csmith", "--seed", str(seed), "--no-argc", "--max-funcs", str(options.functions)], scratch)
+        text = output_of(["csmith", "--seed", str(seed), "--no-argc", "--max-funcs", str(options.functions),
+                          *["--no-pointers"] * options.no_pointers], scratch)
+        if options.kernels:
+            text = with_kernels(text)
+            if "#pragma acc" not in text:
+                return False
         (scratch / "program.c").write_text(text)
         output_of(["gcc", "-w", "-fwrapv", "-I", HEADERS, "program.c", "-o", "program"], scratch)
         reference = harness.run([scratch / "program"], SECONDS_UNDER_GCC)
@@ -68,7 +102,10 @@ def parse_options() -> argparse.Namespace:
     common.add_argument("--count", type=int, default=100, help="how many programs (default: 100)")
     common.add_argument("--seed", type=int, default=1, help="the first seed (default: 1)")
     common.add_argument("--functions", type=int, default=10, help="the most functions in a program (default: 10)")
-    common.add_argument("--serial", action="store_true", help="do each program's work in an acc serial region")
+    regions = common.add_mutually_exclusive_group()
+    regions.add_argument("--serial", action="store_true", help="do each program's work in an acc serial region")
+    regions.add_argument("--kernels", action="store_true", help="put each program's loops in acc kernels regions")
+    common.add_argument("--no-pointers", action="store_true", help="make programs without pointers")
     harness.add_jobs_option(common)
 
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)

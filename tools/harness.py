@@ -55,6 +55,11 @@ def executable(text: str) -> Path:
     return Path(text).resolve()
 
 
+def lacks_device(command: Sequence[str | Path]) -> bool:
+    """Whether accsh, with these options, finds no such device."""
+    return run([*command, "-e", ";"]).status == NO_DEVICE
+
+
 def check_all(cases: Sequence[Case], problem_of: Callable[[Case], str | None], jobs: int) -> int:
     """Lists the cases that have a problem, and gives an exit status. Having no case at all is a failure."""
     failures = 0

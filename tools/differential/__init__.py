@@ -1,0 +1,17 @@
+"""Makes random C programs with directives that print what they would print without them, so that gcc is the oracle.
+
+The programs are valid by construction, and stay so when the reducer drops any part that is marked optional:
+
+    tree         text with optional parts, and its printing
+    values       C's arithmetic on intervals: nothing overflows, and no floating operation rounds
+    scope        what code may read, write and use as a subscript
+    data         the variables of a region, with their first values and checksums
+    functions    moves code into a function of its own
+    expressions  values, conditions, elements and updates
+    loops        the heads of loops
+    sharing      narrows a scope so that a loop's iterations are independent
+    directives   parallel loops and teams
+    statements   the grammar of statements
+    regions      compute constructs, data regions and the whole program
+    reducer      shrinks a program that fails
+"""
