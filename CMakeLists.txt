@@ -18,7 +18,7 @@ option(ACCSH_WERROR "Make errors of the compiler's warnings" ${PROJECT_IS_TOP_LE
 include(cmake/sanitizers.cmake)
 include(cmake/stage.cmake)
 
-foreach(folder support grammar ir sema plan runtime stdlib interp check jit engine)
+foreach(folder support grammar ir sema analysis plan runtime stdlib interp check jit engine)
   add_subdirectory(${folder})
 endforeach()
 include(cmake/library.cmake)

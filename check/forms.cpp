@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "plan/updates.hpp"
+#include "analysis/updates.hpp"
 
 namespace accsh::check {
 namespace {
@@ -121,7 +121,7 @@ Update find_update(const Expr& target, const Expr& value, const Expr& guard) {
   if (const ir::Node* masked = find_masked(value, target)) return {masked, ""};
   const std::optional<plan::Update> update = plan::find_update(target, value, guard);
   if (!update) return {};
-  return {update->read, plan::spelling(update->op), !update->is_conditional,
+  return {update->read, ir::spelling(update->op), !update->is_conditional,
           update->op == ir::ReductionOp::add && is_constant_step(*update->step)};
 }
 

@@ -7,7 +7,6 @@
 #include "check/hooks.hpp"
 #include "check/values.hpp"
 #include "plan/check_marks.hpp"
-#include "plan/heading.hpp"
 
 namespace accsh::check {
 namespace {

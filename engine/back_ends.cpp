@@ -49,7 +49,7 @@ decltype(interp::Options::instrument) instrumenter(check::Checker* checker) {
 }  // namespace
 
 BackEnds::BackEnds(const ir::Program& program, runtime::Runtime& runtime, const Options& options,
-                   bool emulates_gpu, check::Checker* checker)
+                   bool emulates_gpu, check::Checker* checker, const plan::Pipeline& pipeline)
     : program_(program),
       runtime_(runtime),
       checker_(checker),
@@ -63,7 +63,7 @@ BackEnds::BackEnds(const ir::Program& program, runtime::Runtime& runtime, const 
                {.unchecked = !options.checks,
                 .is_interpreted = [this](const ir::Function& f) { return !slots_[f.index].is_native; },
                 .instrument = instrumenter(checker)}),
-      native_(runtime, jit_options_) {}
+      native_(runtime, jit_options_, pipeline) {}
 
 Host BackEnds::host() const {
   const bool follows_device =
@@ -138,17 +138,26 @@ runtime::KernelCode BackEnds::compile(const KernelInfo& kernel, const KernelVari
   return {.arguments = lowered->arguments, .scratch = lowered->scratch, .run_gang = std::move(run_gang)};
 }
 
-std::string BackEnds::emit(const KernelInfo& kernel, const Emission& emission) const {
+std::shared_ptr<const ir::LoweredKernel> BackEnds::lower_typical(const KernelInfo& kernel,
+                                                                 Processor processor) const {
   const auto& planned = static_cast<const plan::Kernel&>(kernel);
   KernelVariant variant = runtime::choose_variant(
-      kernel, {.workers = planned.stated_workers, .lanes = planned.stated_lanes}, Processor::gpu);
+      kernel, {.workers = planned.stated_workers, .lanes = planned.stated_lanes}, processor);
   variant.has_distinct_pointers = true;
   for (std::size_t bit = 0; bit < kernel.switches.size(); ++bit) variant.switches |= 1ULL << bit;
-  const jit::ImageFormat format =
-      emission.format == Emission::Format::ptx ? jit::ImageFormat::ptx : jit::ImageFormat::llvm_text;
-  return jit::compile_for_gpu(*lower(kernel, variant, jit_options_), emission.architecture,
-                              for_gpu(jit_options_, program_), format)
-      .image;
+  return lower(kernel, variant, jit_options_);
+}
+
+std::string BackEnds::emit(std::span<const KernelInfo* const> kernels, const Emission& emission) const {
+  std::vector<std::string> modules;
+  for (const KernelInfo* kernel : kernels) {
+    modules.push_back(jit::compile_for_gpu(*lower_typical(*kernel, Processor::gpu), emission.architecture,
+                                           for_gpu(jit_options_, program_), jit::ImageFormat::llvm_text)
+                          .image);
+  }
+  const bool is_ptx = emission.format == Emission::Format::ptx;
+  return jit::join_modules(modules, emission.architecture,
+                           is_ptx ? jit::ImageFormat::ptx : jit::ImageFormat::llvm_text);
 }
 
 }  // namespace accsh::engine

@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <deque>
+#include <span>
 
 #include "check/checker.hpp"
 #include "engine/tooling.hpp"
@@ -19,7 +20,7 @@ class BackEnds final : public runtime::Functions, public runtime::KernelProvider
  public:
   /// With a `checker`, the interpreter runs its version of all code.
   BackEnds(const ir::Program& program, runtime::Runtime& runtime, const Options& options, bool emulates_gpu,
-           check::Checker* checker);
+           check::Checker* checker, const plan::Pipeline& pipeline);
 
   /// Takes in the functions that the program has gained and lost, and drops all code if `revision` is a new
   /// one. No script may be running.
@@ -38,8 +39,11 @@ class BackEnds final : public runtime::Functions, public runtime::KernelProvider
   runtime::KernelCode compile(const KernelInfo& kernel, const KernelVariant& variant,
                               int architecture) override;
 
-  /// The GPU code of a kernel, as a launch of unknown size has it when all its run-time tests succeed.
-  [[nodiscard]] std::string emit(const KernelInfo& kernel, const Emission& emission) const;
+  /// A kernel as a launch of unknown size has it when all its run-time tests succeed.
+  [[nodiscard]] std::shared_ptr<const ir::LoweredKernel> lower_typical(const KernelInfo& kernel,
+                                                                       Processor processor) const;
+  /// One GPU module with the typical code of these kernels.
+  [[nodiscard]] std::string emit(std::span<const KernelInfo* const> kernels, const Emission& emission) const;
 
  private:
   /// How one function is run.

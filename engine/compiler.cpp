@@ -20,7 +20,25 @@ bool lacks_only_definitions(const Diagnostics& diagnostics) {
   });
 }
 
+plan::Pipeline pipeline_for(const Instruments& instruments) {
+  plan::Pipeline pipeline;
+  pipeline.verifies = instruments.verifies;
+  for (const std::string& name : instruments.disabled_passes) pipeline.disable(plan::find_pass(name));
+  for (const plan::PassInfo& pass : plan::all_passes()) {
+    if (instruments.is_sequential && pass.is_optional) pipeline.disable(pass);
+  }
+  return pipeline;
+}
+
 }  // namespace
+
+std::string list_passes() {
+  std::string lines;
+  for (const plan::PassInfo& pass : plan::all_passes())
+    lines += fmt::format("{:<20} {}  {}\n", pass.name, pass.is_optional ? "optional" : "required",
+                         pass.description);
+  return lines;
+}
 
 int follower_rank() {
   const runtime::Rank rank = runtime::launched_rank();
@@ -36,8 +54,11 @@ Compiler::Compiler(Sources& sources, const stdlib::Library& library, ir::NativeL
       files_(!permissions_of(options).files, options.include_paths),
       reader_(make_reader()),
       analyzer_(program_, library, natives),
+      pipeline_(pipeline_for(instruments)),
       planner_(program_, library,
-               {.strict = options.strict,
+               {.pipeline = &pipeline_,
+                .is_sequential = instruments.is_sequential,
+                .strict = options.strict,
                 .is_whole_program = instruments.is_one_run,
                 .is_for_gpu = std::move(is_for_gpu),
                 .is_for_check = instruments.finds_mistakes}) {}
@@ -134,7 +155,7 @@ std::optional<Compiled> Compiler::translate(Job& job, std::span<const sema::Inpu
   std::optional<sema::Addition> addition = analyzer_.analyze(inputs, job.diagnostics);
   if (!addition) return std::nullopt;
 
-  job.has_replanned = addition->redefines || !premises.hold();
+  job.has_replanned = addition->redefines || !premises.hold() || planner_.is_outdated();
   if (job.has_replanned) forget_plans();
   plan_and_verify(job, addition->defined);
   if (job.diagnostics.error_count() != 0) {

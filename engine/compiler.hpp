@@ -62,6 +62,7 @@ class Compiler {
   /// Those of the current plans.
   [[nodiscard]] const std::vector<plan::Remark>& remarks() const { return remarks_; }
 
+  [[nodiscard]] plan::Pipeline& pipeline() { return pipeline_; }
   [[nodiscard]] ir::Program& program() { return program_; }
   [[nodiscard]] sema::Analyzer& analyzer() { return analyzer_; }
   [[nodiscard]] std::vector<const KernelInfo*> kernels() const { return planner_.kernels(); }
@@ -102,6 +103,7 @@ class Compiler {
   ir::Program program_;
   grammar::Reader reader_;
   sema::Analyzer analyzer_;
+  plan::Pipeline pipeline_;
   plan::Planner planner_;
   std::vector<plan::Remark> remarks_;
   std::vector<ir::Function*> start_ups_;  ///< Those of earlier compilations that still have their bodies.

@@ -121,11 +121,6 @@ void Tooling::interrupt() noexcept { session_->runtime().alarm().raise(runtime::
 
 int Tooling::finish(int status) { return session_->finish(status); }
 
-std::string Tooling::emit(std::span<const Source> sources, const Emission& emission) {
-  session_->compiler().compile(sources);
-  return session_->emit(emission);
-}
-
 FindingCount Tooling::conclude_check() { return session_->conclude_check(); }
 
 bool Tooling::prepare_full_exit() { return session_->prepare_full_exit(); }

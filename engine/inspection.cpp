@@ -118,11 +118,9 @@ std::string Tooling::ptx(std::string_view function) const {
     Emission emission;
     if (offload.resolve() == runtime::DeviceChoice::gpu)
       emission.architecture = offload.unit(session_->thread())->device->properties().architecture;
-    std::string modules;
-    for (const KernelInfo* kernel : session_->compiler().kernels()) {
-      if (range.holds(kernel->site.where)) modules += session_->back_ends().emit(*kernel, emission);
-    }
-    return modules;
+    std::vector<const KernelInfo*> kernels = session_->compiler().kernels();
+    std::erase_if(kernels, [&](const KernelInfo* kernel) { return !range.holds(kernel->site.where); });
+    return session_->back_ends().emit(kernels, emission);
   });
 }
 

@@ -76,7 +76,8 @@ Session::Session(Options options, Instruments instruments)
       natives_(open_libraries()),
       compiler_(sources_, *library_, natives_.get(), options_, instruments_,
                 [this] { return runtime_->offload().resolve() == runtime::DeviceChoice::gpu; }),
-      back_ends_(compiler_.program(), *runtime_, options_, instruments_.emulator != nullptr, checker_.get()),
+      back_ends_(compiler_.program(), *runtime_, options_, instruments_.emulator != nullptr, checker_.get(),
+                 compiler_.pipeline()),
       collector_(sources_, compiler_, back_ends_, *runtime_, *library_, natives_.get()) {
   compiler_.on_idle = [this] {
     if (collector_.is_due()) collect_garbage();
@@ -188,14 +189,6 @@ void Session::change_device(Device device) {
     runtime_->change_device(choice_of(device));
   });
   compiler_.replan();
-}
-
-std::string Session::emit(const Emission& emission) const {
-  return with_errors(Error::Phase::compile, sources_, [&] {
-    std::string modules;
-    for (const KernelInfo* kernel : compiler_.kernels()) modules += back_ends_.emit(*kernel, emission);
-    return modules;
-  });
 }
 
 /// Code counts on every global to have its memory, so if one cannot, the whole source is undone.

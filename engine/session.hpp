@@ -76,9 +76,6 @@ class Session {
   /// Leaves no queued work behind, whose faults a later run would be blamed for.
   void abandon_queues() noexcept;
 
-  /// A GPU module for each kernel of the program.
-  [[nodiscard]] std::string emit(const Emission& emission) const;
-
   [[nodiscard]] std::string profile() const { return observer_.profile(); }
 
   FindingCount conclude_check();

@@ -35,6 +35,9 @@ struct Instruments {
   bool finds_mistakes = false;  ///< `--check`. The device and the host must both be `interp`.
   bool is_one_run = false;      ///< No source follows the first run, so nothing later can read its globals.
 
+  bool is_sequential = false;  ///< One thread runs each region, and every optional pass is off.
+  bool verifies = false;       ///< The IR, after each pass.
+  std::vector<std::string> disabled_passes;
   /// Stands in for the GPU's driver, and is given LLVM assembly in place of PTX. It outlives the engine.
   const runtime::CudaDriver* emulator = nullptr;
 };
@@ -50,10 +53,15 @@ struct Backstage {
 };
 
 struct Emission {
-  enum class Format { ptx, llvm };
+  enum class Format { ptx, llvm, ir };
   Format format = Format::ptx;
-  int architecture = 80;  ///< A compute capability.
+  int architecture = 80;    ///< A compute capability.
+  std::string pass;         ///< After which the IR is printed; if empty, the plan is as a whole.
+  bool is_for_cpu = false;  ///< The passes that lower a kernel do so for `cpu`, and not for a GPU.
 };
+
+/// A line for each pass: its name, whether it is optional, and what it does.
+std::string list_passes();
 
 /// What an entry of the REPL may wait for. Each level includes those before it.
 enum class Patience {
@@ -118,7 +126,7 @@ class Tooling {
   /// `status`.
   int finish(int status);
 
-  /// Compiles sources as `run` does, runs nothing, and gives a GPU module for each kernel.
+  /// Compiles sources as `run` does, runs nothing, and gives their kernels in that form.
   std::string emit(std::span<const Source> sources, const Emission& emission);
 
   /// Time and bytes by region so far, and advice; empty unless `Instruments::profiles`.

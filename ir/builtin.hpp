@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "support/scalar.hpp"
+#include "ir/expr.hpp"
 
 namespace accsh::runtime {
 struct Call;
@@ -28,12 +28,17 @@ struct Builtin {
                  ///< it 1.
     team_query,  ///< Has no arguments, and gives an i32 about OpenMP's teams. In a kernel the plan answers
                  ///< it.
+    marker,      ///< Says something to `--check`, and touches no memory of the script.
   };
 
   std::string_view name;
   Kind kind = Kind::host;
   Signature signature;
   bool is_variadic = false;  ///< Further arguments are passed as they are, after the default promotions.
+                             /// The script may get a pointer that it was given back from it, at once or
+                             /// later, or a kernel may.
+  bool keeps_pointers = true;
+  Op operation = Op::math;                   ///< The IR's own operator that does the same, if there is one.
   void (*invoke)(runtime::Call&) = nullptr;  ///< Of every kind but `math`.
   void (*native)() = nullptr;
 };
@@ -78,6 +83,10 @@ constexpr std::string_view wait_all = "__accsh_wait_all";
 /// (then pointer, rows, low byte, high byte, is written for each array) gives 1 if nothing that is
 /// written overlaps another row or array. An array that has no row pointers has -1 rows.
 constexpr std::string_view apart = "__accsh_apart";
+/// () gives the queue that the open region runs on.
+constexpr std::string_view queue = "__accsh_queue";
+/// () gives the i32 1 if the current device is the host.
+constexpr std::string_view is_on_host = "__accsh_is_on_host";
 
 /// (pointer, i32 if_present) gives the device's address, for `host_data`.
 constexpr std::string_view use_device = "__accsh_use_device";
@@ -91,6 +100,8 @@ namespace team_call {
 
 /// (function's index, threads or 0, the function's arguments...): each thread of a new team calls it.
 constexpr std::string_view fork = "__accsh_fork";
+/// () gives the i32 1 if a team of the default size would be the `cpu` device's threads, and more than one.
+constexpr std::string_view fills_cores = "__accsh_fills_cores";
 constexpr std::string_view barrier = "__accsh_barrier";
 /// (Chunking, iterations, chunk or 0, chunks that the thread has had) gives a first iteration, or -1.
 constexpr std::string_view next_chunk = "__accsh_next_chunk";

@@ -7,6 +7,7 @@
 #include <array>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "ir/expr.hpp"
@@ -30,6 +31,7 @@ struct Section {
   /// The reference is `variable` with at most a subarray after it: no member, no plain subscript.
   bool is_direct = true;
   bool is_subarray = false;
+  bool is_conditional = false;  ///< In `lastprivate`: it gets the value of the last iteration that sets it.
 
   /// For an array, a subarray or a bare pointer in a data clause, the address of element 0; for anything
   /// else (a scalar or struct; a pointer in `declare`, `attach`, `detach`), its own address.
@@ -56,9 +58,22 @@ struct DataItem {
 
 enum class ReductionOp : std::uint8_t { add, multiply, maximum, minimum, bit_and, bit_or, bit_xor, all, any };
 
+using accsh::spelling;  // The overload below would hide it.
+
+/// The operator as a `reduction` clause writes it.
+std::string_view spelling(ReductionOp op);
+
 struct Reduction {
+  /// What a floating maximum or minimum does if its variable begins as NaN. A clause leaves that open.
+  enum class FromNan : std::uint8_t {
+    unspecified,
+    stays,   ///< As with `if (x > m) m = x`.
+    yields,  ///< As with `m = fmax(m, x)`.
+  };
+
   ReductionOp op = ReductionOp::add;
   Section section;
+  FromNan from_nan = FromNan::unspecified;
 };
 
 /// The `async` and `wait` clauses.
@@ -86,7 +101,13 @@ struct LoopDirective {
   std::vector<Section> privates;
   std::vector<Section> last_privates;  ///< OpenMP: these keep the value of the last iteration.
   std::vector<Reduction> reductions;
+  bool is_seq_on_host = false;  ///< The clauses for the host do not make it independent.
+
   bool is_openmp = false;
+  bool keeps_index = false;  ///< The index gets its last value, as that of a `simd` loop does.
+
+  Expr chunk;           ///< i64, or null: one thread runs so many neighbouring iterations in order.
+  Expr has_one_thread;  ///< i32, or null: where it is not zero the loop runs in order.
 };
 
 /// An OpenMP construct that begins a team of host threads, or that the threads of one meet.
@@ -121,8 +142,10 @@ struct ComputeDirective {
   std::vector<Reduction> reductions;
 
   bool is_openmp = false;
-  bool has_teams = true;  ///< False for an OpenMP `target` without `teams`.
-  bool on_host = false;   ///< OpenMP `parallel for` outside any `target`: variables are shared by default.
+  bool has_teams = true;     ///< False for an OpenMP `target` without `teams`.
+  bool has_threads = false;  ///< It is combined with OpenMP's `parallel`, so `firstprivate` is each thread's.
+  Expr has_one_thread;       ///< i32, or null: where it is not zero, each team has one thread.
+  bool on_host = false;      ///< OpenMP `parallel for` outside any `target`: variables are shared by default.
 
   /// Makes this no kernel, though the plan may yet make one of a `parallel_for`. Of the members above it uses
   /// the condition and the private, firstprivate and reduced variables.

@@ -16,8 +16,9 @@ void for_each_part(Part& part, const Visit& visit) {
   [[maybe_unused]] const auto each = [&](auto&... parts) { (for_each_part(parts, visit), ...); };
   if constexpr (std::same_as<Plain, LoopDirective>) {
     each(part.gangs, part.workers, part.lanes, part.privates, part.last_privates, part.reductions);
+    each(part.chunk, part.has_one_thread);
   } else if constexpr (std::same_as<Plain, ComputeDirective>) {
-    each(part.condition, part.queueing, part.gangs, part.workers, part.lanes);
+    each(part.condition, part.queueing, part.gangs, part.workers, part.lanes, part.has_one_thread);
     each(part.data, part.privates, part.first_privates, part.reductions);
     if (part.team) each(*part.team);
   } else if constexpr (std::same_as<Plain, TeamDirective>) {

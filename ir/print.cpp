@@ -20,6 +20,22 @@ static_assert(op_names.size() == static_cast<std::size_t>(Op::window) + 1);
 constexpr std::array query_names{"gang.x",  "gang.y",  "gang.z", "gangs.x",
                                  "gangs.y", "gangs.z", "worker", "lane"};
 
+constexpr std::array action_names{"copy",      "copyin",          "copyout", "create",    "present",
+                                  "no_create", "device_resident", "link",    "deviceptr", "attach",
+                                  "detach",    "delete",          "self",    "device",    "use_device"};
+static_assert(action_names.size() == static_cast<std::size_t>(DataAction::use_device) + 1);
+
+template <typename Enumeration, std::size_t Count>
+const char* name_in(const std::array<const char*, Count>& names, Enumeration value) {
+  return names.at(static_cast<std::size_t>(value));
+}
+
+std::string word_if(bool holds, std::string_view word) { return holds ? fmt::format(" {}", word) : ""; }
+
+std::string words_for(Levels levels) {
+  return word_if(levels.gang, "gang") + word_if(levels.worker, "worker") + word_if(levels.vector, "vector");
+}
+
 class Printer {
  public:
   std::string expression(const Expr& expr) {
@@ -79,6 +95,62 @@ class Printer {
     return statements.empty() ? std::string() : fmt::format(" {} {}", title, block(statements));
   }
 
+  // Each clause is printed with a blank before it.
+
+  std::string clause(std::string_view word, const Expr& value) {
+    return value ? fmt::format(" {}({})", word, expression(value)) : "";
+  }
+
+  std::string clause(std::string_view word, const Section& section, std::string_view label = {}) {
+    std::string text = section.is_direct ? name(section.variable) : section.site.name;
+    for (const Dimension& dimension : section.dimensions) {
+      if (!section.is_subarray) break;
+      text += '[' + expression(dimension.start);
+      text += ':' + expression(dimension.length) + ']';
+    }
+    return fmt::format(" {}({}{}{})", word, label, label.empty() ? "" : ":", text);
+  }
+
+  std::string clauses(std::string_view word, const std::vector<Section>& sections) {
+    std::string text;
+    for (const Section& section : sections) text += clause(word, section);
+    return text;
+  }
+
+  std::string clauses(const std::vector<Reduction>& reductions) {
+    std::string text;
+    for (const Reduction& each : reductions) text += clause("reduction", each.section, spelling(each.op));
+    return text;
+  }
+
+  /// Those that compute and data directives share.
+  template <typename Directive>
+  std::string data_clauses(const Directive& directive) {
+    std::string text = clause("if", directive.condition);
+    text += clause("async", directive.queueing.queue) + word_if(directive.queueing.waits_for_all, "wait");
+    for (const Expr& queue : directive.queueing.waits) text += clause("wait", queue);
+    for (const DataItem& item : directive.data)
+      text += clause(name_in(action_names, item.action), item.section);
+    return text;
+  }
+
+  std::string clauses(const LoopDirective& directive) {
+    std::string text = name_in(std::array{"", " independent", " auto", " seq"}, directive.mode);
+    text += words_for(directive.levels);
+    text += word_if(directive.collapse > 1, fmt::format("collapse({})", directive.collapse));
+    text += clause("chunk", directive.chunk);
+    text += clauses("private", directive.privates);
+    text += clauses("lastprivate", directive.last_privates);
+    return text + clauses(directive.reductions);
+  }
+
+  std::string clauses(const Schedule& schedule) {
+    std::string text = clauses(schedule.directive);
+    for (const Variable* variable : schedule.carried) text += fmt::format(" carries({})", name(variable));
+    if (schedule.levels.any()) text += " ->" + words_for(schedule.levels);
+    return text + word_if(schedule.joins_outer, "joined") + word_if(schedule.is_fallback, "fallback");
+  }
+
   std::string statement(const Declare& s) {
     const Variable& variable = *s.variable;
     if (variable.scalar != Scalar::none)
@@ -109,16 +181,19 @@ class Printer {
     return text + part("else", s.otherwise);
   }
   std::string statement(const Loop& s) {
-    std::string text = (s.tests_first ? "loop" : "do") + part("init", s.init);
+    std::string text = s.tests_first ? "loop" : "do";
+    if (s.directive) text += fmt::format(" <loop{}>", clauses(*s.directive));
+    text += part("init", s.init);
     text += part("test", s.test);
     text += " while " + expression(s.condition);
     text += fmt::format(" {}", block(s.body));
     return text + part("step", s.step);
   }
   std::string statement(const For& s) {
-    const std::string head =
-        fmt::format("{}{}for {} in {}", s.schedule ? "scheduled " : "", s.is_simd ? "simd " : "",
-                    name(s.counter), list({s.begin, s.end, s.step}));
+    std::string head = fmt::format("{}for {} in ", s.is_simd ? "simd " : "", name(s.counter));
+    head += list({s.begin, s.end, s.step});
+    head += clause("guessed; while", s.test);
+    if (s.schedule) head += fmt::format(" <loop{}>", clauses(*s.schedule));
     return head + fmt::format(" {}", block(s.body));
   }
   static std::string statement(const Break& /*unused*/) { return "break"; }
@@ -131,8 +206,35 @@ class Printer {
     return text + fmt::format(" else L{}", s.otherwise);
   }
   std::string statement(const Return& s) { return "return " + expression(s.value); }
-  std::string statement(const Compute& s) { return "compute " + block(s.body); }
-  std::string statement(const Data& s) { return "data " + block(s.body); }
+  std::string statement(const Compute& s) {
+    constexpr std::array team_names{"omp parallel", "omp parallel for", "omp for",    "omp single",
+                                    "omp master",   "omp critical",     "omp barrier"};
+    const ComputeDirective& directive = *s.directive;
+    std::string text = directive.team ? name_in(team_names, directive.team->kind)
+                       : directive.is_openmp
+                           ? "omp target"
+                           : name_in(std::array{"parallel", "serial", "kernels"}, directive.kind);
+    text += data_clauses(directive);
+    for (const Expr& gangs : directive.gangs) text += clause("num_gangs", gangs);
+    text += clause("num_workers", directive.workers);
+    text += clause("vector_length", directive.lanes);
+    if (directive.team) text += clause("num_threads", directive.team->threads);
+    text += clauses("private", directive.privates);
+    text += clauses("firstprivate", directive.first_privates);
+    text += clauses(directive.reductions);
+    return fmt::format("<{}> {}", text, block(s.body));
+  }
+  std::string statement(const Data& s) {
+    constexpr std::array names{"data", "enter data", "exit data", "update", "wait"};
+    const std::string text =
+        fmt::format("<{}{}>", name_in(names, s.directive->kind), data_clauses(*s.directive));
+    return s.body.empty() ? text : fmt::format("{} {}", text, block(s.body));
+  }
+  std::string statement(const Fold& s) {
+    const std::string result = name(s.result);
+    return fmt::format("{} = fold {} of {} across{}", result, spelling(s.op), expression(s.value),
+                       words_for(s.levels));
+  }
   static std::string statement(const Fail& s) { return "fail: " + s.site->name; }
   static std::string statement(const Fence& /*unused*/) { return "fence"; }
   static std::string statement(const Barrier& s) { return fmt::format("barrier {}", s.threads); }
@@ -153,10 +255,14 @@ class Printer {
 
 }  // namespace
 
+std::string_view spelling(ReductionOp op) {
+  return name_in(std::array{"+", "*", "max", "min", "&", "|", "^", "&&", "||"}, op);
+}
+
 std::string to_string(const Expr& expr) { return Printer().expression(expr); }
 std::string to_string(const Block& block) { return Printer().block(block); }
 
-std::string to_string(const Function& function) {
+std::string to_string(const Function& function, const Block& code) {
   Printer printer;
   std::string parameters;
   for (const Variable* parameter : function.parameters) {
@@ -164,7 +270,7 @@ std::string to_string(const Function& function) {
                               printer.name(parameter));
   }
   return fmt::format("{} {}({}) {}\n", spelling(function.signature.result), function.name, parameters,
-                     printer.block(function.code()));
+                     printer.block(code));
 }
 
 }  // namespace accsh::ir

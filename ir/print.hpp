@@ -9,6 +9,7 @@ namespace accsh::ir {
 
 std::string to_string(const Expr& expr);
 std::string to_string(const Block& block);
-std::string to_string(const Function& function);
+/// `code` is its body, or what the plan has made of that.
+std::string to_string(const Function& function, const Block& code);
 
 }  // namespace accsh::ir

@@ -44,6 +44,8 @@ struct Variable {
   std::optional<DataAction> declared;  ///< The clause of a `declare` that names it.
   /// A partial result of a reduction. Each thread has its own, and may reorder its sums and products.
   bool is_accumulator = false;
+  /// It helps to count a loop whose directive promises that the loop changes nothing which its count needs.
+  bool is_loop_bound = false;
 
   /// A parameter that is in memory gets its argument stored there on entry.
   [[nodiscard]] bool in_memory() const {

@@ -9,6 +9,7 @@
 
 #include "ir/directive.hpp"
 #include "ir/expr.hpp"
+#include "ir/schedule.hpp"
 
 namespace accsh::ir {
 
@@ -86,9 +87,6 @@ struct Loop {
       directive;  ///< Back ends ignore it: outside a kernel it means nothing.
 };
 
-/// How the plan shares a counted loop out. Back ends see only loops that are already shared out.
-struct Schedule;
-
 /// `for (counter = begin; counter < end; counter += step)` in i64, made by the plan. The three are
 /// evaluated once, the step is positive, the counter does not overflow, and the body never sets it.
 struct For {
@@ -98,6 +96,11 @@ struct For {
   bool is_simd = false;  ///< No iteration touches memory that another one writes.
   std::shared_ptr<Schedule> schedule;
   std::uint32_t unroll = 0;  ///< Advice: turns to compile as one, or 0 to leave that to the back end.
+
+  /// If set, `end` is only a guess, and the loop runs while this holds. The guess is right where
+  /// `cannot_wrap` holds on entry and the loop writes nothing that this reads. Back ends see no such loop.
+  Expr test;
+  Expr cannot_wrap;
 };
 
 /// `Break` and `Continue` belong to the innermost `Loop` or `For`; a `switch` is left by a `Goto`.
@@ -141,6 +144,15 @@ struct Data {
 
 // Statements that only kernels have.
 
+/// The threads at `levels` combine their values, and each gets the result. Lowering removes it.
+struct Fold {
+  Variable* result = nullptr;
+  Expr value;
+  ReductionOp op = ReductionOp::add;
+  bool is_boolean = false;
+  Levels levels;
+};
+
 /// Faults with a fixed message; the site's name is its text.
 struct Fail {
   enum class Reason : std::uint8_t { bad_call, out_of_memory };
@@ -173,13 +185,18 @@ struct Broadcast {
   std::vector<Variable*> variables;
 };
 
+template <typename T, typename Variant>
+constexpr bool is_alternative = false;
+template <typename T, typename... Alternatives>
+constexpr bool is_alternative<T, std::variant<Alternatives...>> = (std::is_same_v<T, Alternatives> || ...);
+
 struct Stmt {
   using Node =
       std::variant<Declare, Assign, Store, Copy, Fill, Call, Atomic, If, Loop, For, Break, Continue, Label,
-                   Goto, Switch, Return, Compute, Data, Fail, Fence, Barrier, Shuffle, Broadcast>;
+                   Goto, Switch, Return, Compute, Data, Fold, Fail, Fence, Barrier, Shuffle, Broadcast>;
 
   template <typename T>
-    requires(!std::is_same_v<T, Stmt>)
+    requires is_alternative<T, Node>
   Stmt(T statement, Location place = {}) : node(std::move(statement)), where(place) {}
 
   // Out of line, since every file would otherwise compile them for each alternative.

@@ -50,7 +50,7 @@ bool is_sound(const Call& call) {
   return call.function == nullptr || have_types(call.arguments, call.function->signature.parameters);
 }
 
-bool is_sound(const Stmt& stmt, const Function& function, const std::set<std::uint32_t>& labels) {
+bool is_sound(const Stmt& stmt, const std::set<std::uint32_t>& labels) {
   return std::visit(
       Overloaded{
           [](const Declare& s) { return !s.size || s.size->type == Scalar::i64; },
@@ -73,7 +73,9 @@ bool is_sound(const Stmt& stmt, const Function& function, const std::set<std::ui
           [](const If& s) { return is_integer(s.condition->type); },
           [](const Loop& s) { return s.condition && is_integer(s.condition->type); },
           [](const For& s) {
-            return have_types({s.begin, s.end, s.step}, {Scalar::i64, Scalar::i64, Scalar::i64});
+            return have_types({s.begin, s.end, s.step}, {Scalar::i64, Scalar::i64, Scalar::i64}) &&
+                   !s.counter->in_memory() && !s.test == !s.cannot_wrap &&
+                   !(s.test && s.schedule && s.schedule->is_parallel());
           },
           [&](const Goto& s) { return labels.contains(s.label); },
           [&](const Switch& s) {
@@ -81,33 +83,46 @@ bool is_sound(const Stmt& stmt, const Function& function, const std::set<std::ui
                      return labels.contains(c.label);
                    });
           },
-          [&](const Return& s) { return !s.value || s.value->type == function.signature.result; },
-          [](const Compute&) { return false; },
-          [](const Data&) { return false; },
+          [](const Fold& s) { return s.value->type == s.result->scalar; },
           [](const auto&) { return true; },
       },
       stmt.node);
 }
 
+/// Whether a back end can take the statement.
+bool is_lowered(const Stmt& stmt, const Function& function) {
+  if (const auto* exit = stmt.as<Return>())
+    return !exit->value || exit->value->type == function.signature.result;
+  if (const auto* loop = stmt.as<For>()) return !loop->test;
+  return !stmt.is<Compute, Data, Fold>();
+}
+
+Fault broken(const Stmt& stmt, std::string_view origin, const std::string& what) {
+  return {Kind::internal, stmt.where, "accsh made invalid code for '{}': {}", origin, what.substr(0, 400)};
+}
+
 }  // namespace
 
-void verify(const Function& function) {
-  const auto broken = [&](const Stmt& stmt, const std::string& what) {
-    return Fault(Kind::internal, stmt.where, "accsh made invalid code for '{}': {}", function.name,
-                 what.substr(0, 400));
-  };
+void verify(const Block& code, std::string_view origin) {
   std::set<std::uint32_t> labels;
-  walk(function.code(), [&](const Stmt& stmt) {
+  walk(code, [&](const Stmt& stmt) {
     const auto* label = stmt.as<Label>();
     if (label != nullptr && !labels.insert(label->number).second)
-      throw broken(stmt, "a label is defined twice");
+      throw broken(stmt, origin, "a label is defined twice");
   });
-  walk(function.code(), [&](const Stmt& stmt) {
-    if (!is_sound(stmt, function, labels)) throw broken(stmt, to_string(Block{stmt}));
+  walk(code, [&](const Stmt& stmt) {
+    if (!is_sound(stmt, labels)) throw broken(stmt, origin, to_string(Block{stmt}));
     for_each_operand(stmt, [&](const Expr& expr) {
       if (any_node(expr, [](const Node& node) { return !is_sound(node); }))
-        throw broken(stmt, to_string(expr));
+        throw broken(stmt, origin, to_string(expr));
     });
+  });
+}
+
+void verify(const Function& function) {
+  verify(function.code(), function.name);
+  walk(function.code(), [&](const Stmt& stmt) {
+    if (!is_lowered(stmt, function)) throw broken(stmt, function.name, to_string(Block{stmt}));
   });
 }
 

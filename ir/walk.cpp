@@ -20,7 +20,9 @@ void operands(S& stmt, const Visit& visit) {
   if (auto* fill = stmt.template as<Fill>()) return each(fill->to, fill->byte, fill->size);
   if (auto* atomic = stmt.template as<Atomic>()) return each(atomic->address, atomic->desired);
   if (auto* loop = stmt.template as<Loop>()) return each(loop->condition);
-  if (auto* loop = stmt.template as<For>()) return each(loop->begin, loop->end, loop->step);
+  if (auto* loop = stmt.template as<For>())
+    return each(loop->begin, loop->end, loop->step, loop->test, loop->cannot_wrap);
+  if (auto* fold = stmt.template as<Fold>()) return each(fold->value);
   if (auto* choice = stmt.template as<Switch>()) return each(choice->value);
   if (auto* exit = stmt.template as<Return>()) return each(exit->value);
   if (auto* shuffle = stmt.template as<Shuffle>()) return each(shuffle->value);
@@ -46,6 +48,7 @@ void targets(S& stmt, const Visit& visit) {
   if (auto* atomic = stmt.template as<Atomic>()) return visit(atomic->previous);
   if (auto* loop = stmt.template as<For>()) return visit(loop->counter);
   if (auto* shuffle = stmt.template as<Shuffle>()) return visit(shuffle->result);
+  if (auto* fold = stmt.template as<Fold>()) return visit(fold->result);
   if (auto* call = stmt.template as<Call>(); call && call->result) return visit(call->result);
   if (auto* broadcast = stmt.template as<Broadcast>()) {
     for (auto& variable : broadcast->variables) visit(variable);
@@ -68,8 +71,8 @@ void walk(const Stmt& stmt, const std::function<void(const Stmt&)>& visit) {
   blocks(stmt, [&](const Block& block) { walk(block, visit); });
 }
 
-void walk(const Block& block, const std::function<void(const Stmt&)>& visit) {
-  for (const Stmt& stmt : block) walk(stmt, visit);
+void walk(std::span<const Stmt> code, const std::function<void(const Stmt&)>& visit) {
+  for (const Stmt& stmt : code) walk(stmt, visit);
 }
 
 void edit(Block& block, const std::function<void(Stmt&)>& visit) {

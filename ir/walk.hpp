@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <span>
 
 #include "ir/stmt.hpp"
 
@@ -21,7 +22,7 @@ void for_each_target(Stmt& stmt, const std::function<void(Variable*&)>& visit);
 
 /// Every statement at any depth, outer before inner.
 void walk(const Stmt& stmt, const std::function<void(const Stmt&)>& visit);
-void walk(const Block& block, const std::function<void(const Stmt&)>& visit);
+void walk(std::span<const Stmt> code, const std::function<void(const Stmt&)>& visit);
 void edit(Block& block, const std::function<void(Stmt&)>& visit);
 
 /// Every node of an expression, or of all expressions at any depth of a statement or block.

@@ -2,10 +2,10 @@
 #pragma once
 
 #include <functional>
-#include <unordered_set>
+#include <set>
 #include <vector>
 
-#include "ir/program.hpp"
+#include "analysis/points_to.hpp"
 
 namespace accsh::jit {
 
@@ -15,13 +15,6 @@ struct Definition {
   std::vector<const ir::Variable*> objects;  ///< Its local and shared variables that are in memory.
   bool heads_cycle = false;                  ///< Every recursion passes through a function that has this set.
 };
-
-/// The pointer that `expr` turns into a 64-bit integer, or null.
-ir::Expr converted_pointer(const ir::Expr& expr);
-
-/// Whether no pointer could be made again from those that a node turns into integers: it takes their
-/// difference, or tests their alignment.
-bool forgets_pointers(const ir::Node& node);
 
 class Closure {
  public:
@@ -39,16 +32,17 @@ class Closure {
   /// Whether the address of an object may reach memory, an integer, a caller, or code outside the closure.
   /// If not, it stays in registers with its bounds: nothing looks it up, and nothing uses it after its end.
   [[nodiscard]] bool escapes(const ir::Variable& object) const { return escaping_.contains(&object); }
+
+  [[nodiscard]] const analysis::CallGraph& calls() const { return calls_; }
   [[nodiscard]] bool any_object(const std::function<bool(const ir::Variable&)>& matches) const;
 
  private:
-  void collect(const ir::Function& root, const CodeOf& code_of);
-  void collect_targets(const CodeOf& code_of);
+  void add_likely_targets();
 
+  analysis::CallGraph calls_;
   std::vector<Definition> definitions_;
-  std::unordered_set<const ir::Function*> seen_;
   std::vector<const ir::Function*> targets_;
-  std::unordered_set<const ir::Variable*> escaping_;
+  std::set<const ir::Variable*> escaping_;
 };
 
 }  // namespace accsh::jit

@@ -1,4 +1,5 @@
 // Atomic updates: one instruction where the hardware has it, else a loop that compares and swaps.
+#include "analysis/variables.hpp"
 #include "jit/emitter.hpp"
 
 namespace accsh::jit {
@@ -34,8 +35,9 @@ ir::Expr operand_of(const ir::Atomic& stmt) {
   };
   const ir::Expr& left = desired.operands[0];
   const ir::Expr& right = desired.operands[1];
-  if (is_previous(left) && !mentions(right, stmt.previous)) return right;
-  if (is_previous(right) && !mentions(left, stmt.previous) && desired.op != Op::subtract) return left;
+  if (is_previous(left) && !analysis::mentions(right, stmt.previous)) return right;
+  if (is_previous(right) && !analysis::mentions(left, stmt.previous) && desired.op != Op::subtract)
+    return left;
   return nullptr;
 }
 
@@ -67,7 +69,7 @@ void Emitter::update_atomically(const ir::Atomic& stmt, llvm::Value* address) {
   };
   if (!stmt.desired) {
     assign(*stmt.previous, from_bits(type, load_atomically(type, address)));
-  } else if (!mentions(stmt.desired, stmt.previous)) {
+  } else if (!analysis::mentions(stmt.desired, stmt.previous)) {
     assign(*stmt.previous, from_bits(type, update(Update::Xchg, to_bits(type, value_of(stmt.desired)))));
   } else if (const ir::Expr operand = operand_of(stmt)) {
     Update::BinOp instruction = instruction_for(stmt.desired->op, type);

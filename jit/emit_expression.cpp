@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 
+#include "analysis/variables.hpp"
 #include "ir/walk.hpp"
 #include "jit/emitter.hpp"
 
@@ -44,11 +45,6 @@ llvm::Intrinsic::ID intrinsic_for(std::string_view name) {
 }
 
 }  // namespace
-
-bool mentions(const ir::Expr& expr, const ir::Variable* variable) {
-  return ir::any_node(
-      expr, [&](const ir::Node& node) { return node.op == Op::read && node.variable() == variable; });
-}
 
 llvm::Value* Emitter::value_of(const ir::Expr& expr) {
   const ir::Node& node = *expr;
@@ -131,7 +127,8 @@ llvm::Value* Emitter::compare(const ir::Node& node) {
 llvm::Value* Emitter::integer_arithmetic(const ir::Node& node) {
   Values operands;
   for (const ir::Expr& operand : node.operands) {
-    const ir::Expr pointer = forgets_pointers(node) ? converted_pointer(operand) : nullptr;
+    const ir::Expr pointer =
+        analysis::forgets_pointers(node) ? analysis::converted_pointer(operand) : nullptr;
     operands.push_back(pointer ? address_bits(place_of(pointer)) : value_of(operand));
   }
   llvm::Value* left = operands.front();
@@ -179,7 +176,7 @@ llvm::Value* Emitter::divide(const ir::Node& node, llvm::Value* left, llvm::Valu
 llvm::Value* Emitter::float_arithmetic(const ir::Node& node) {
   const Values operands = values_of(node.operands);
   const Builder::FastMathFlagGuard guard(code_);
-  const auto accumulates = [&](const ir::Expr& operand) { return mentions(operand, accumulator_); };
+  const auto accumulates = [&](const ir::Expr& operand) { return analysis::mentions(operand, accumulator_); };
   if (accumulator_ != nullptr && std::ranges::any_of(node.operands, accumulates)) {
     code_.getFastMathFlags().setAllowReassoc();
     code_.getFastMathFlags().setNoSignedZeros();

@@ -13,26 +13,24 @@ void Emitter::poll_after(const Work& work) {
 }
 
 void Emitter::poll_before(const ir::Call& call) {
-  if (!unit_.pace || call.builtin != nullptr) return;
-  if (const Work work = unit_.pace->of(call); !work.is_bounded) poll_after(work);
+  if (!unit_.costs || call.builtin != nullptr) return;
+  if (const Work work = unit_.costs->of(call); !work.is_bounded) poll_after(work);
 }
 
 void Emitter::poll_at(const ir::Label& label) {
-  if (unit_.pace && unit_.pace->repeats(label, *definition_.function))
-    poll_after(unit_.pace->of(*definition_.code, *definition_.function));
+  if (unit_.costs && unit_.costs->repeats(label)) poll_after(unit_.costs->of(*definition_.code));
 }
 
 void Emitter::poll_in(const ir::Loop& loop) {
-  if (unit_.pace && ir::constant_of(loop.condition) != 0)
-    poll_after(unit_.pace->of_turn(loop, *definition_.function));
+  if (unit_.costs && ir::constant_of(loop.condition) != 0) poll_after(unit_.costs->of_turn(loop));
 }
 
 void Emitter::emit_paced(const ir::For& loop, llvm::Value* end, llvm::Value* step, llvm::BasicBlock* after) {
-  if (!unit_.pace || unit_.pace->of(loop, *definition_.function).is_bounded) {
+  if (!unit_.costs || unit_.costs->of(loop).is_bounded) {
     emit_turns(loop, end, step, {after, after}, [] {});
     return;
   }
-  const Work turn = unit_.pace->of(loop.body, *definition_.function);
+  const Work turn = unit_.costs->of_turn(loop);
   if (!turn.is_bounded) {
     emit_turns(loop, end, step, {after, after}, [&] { poll_after(turn); });
     return;

@@ -104,6 +104,7 @@ void Emitter::emit(const ir::Stmt& stmt) {
                  [&](const ir::Broadcast&) { collective(stmt); },
                  [&](const ir::Compute& s) { unplanned(s); },
                  [&](const ir::Data& s) { unplanned(s); },
+                 [&](const ir::Fold& s) { unplanned(s); },
                  [&](const auto& s) { emit(s); },
              },
              stmt.node);

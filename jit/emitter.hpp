@@ -194,7 +194,4 @@ class Emitter {
   const ir::Variable* accumulator_ = nullptr;  ///< That the current statement sets.
 };
 
-/// Whether `expr` reads the variable.
-bool mentions(const ir::Expr& expr, const ir::Variable* variable);
-
 }  // namespace accsh::jit

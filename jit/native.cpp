@@ -3,6 +3,7 @@
 #include <mutex>
 #include <unordered_map>
 
+#include "analysis/cost.hpp"
 #include "ir/walk.hpp"
 #include "jit/effort.hpp"
 #include "jit/host_unit.hpp"
@@ -18,9 +19,7 @@ constexpr const char* entry_symbol = "accsh.entry";
 /// A small function is compiled again with each new caller, where it can be inlined; a large one only once.
 bool is_small(const ir::Function& function) {
   constexpr std::size_t most_nodes = 500;
-  std::size_t nodes = 0;
-  ir::walk_nodes(function.code(), [&](const ir::Node&) { nodes++; });
-  return nodes <= most_nodes;
+  return analysis::cost_of(function.code()).nodes <= most_nodes;
 }
 
 /// Native code, and what it points to.
@@ -36,6 +35,8 @@ struct Batch {
 struct NativeCompiler::State {
   runtime::Runtime& runtime;
   Options options;
+  const plan::Pipeline& pipeline;
+
   std::mutex mutex;
   std::unique_ptr<llvm::TargetMachine> machine;
   std::shared_ptr<Linker> linker;
@@ -57,7 +58,7 @@ struct NativeCompiler::State {
     if (!function.is_defined || large_functions.contains(&function)) return nullptr;
     auto found = optimized.find(&function);
     if (found == optimized.end())
-      found = optimized.emplace(&function, plan::optimized_code(function, arena)).first;
+      found = optimized.emplace(&function, plan::optimized_code(function, arena, pipeline)).first;
     return &found->second;
   }
 
@@ -104,8 +105,8 @@ struct NativeCompiler::State {
   }
 };
 
-NativeCompiler::NativeCompiler(runtime::Runtime& runtime, Options options)
-    : state_(new State{runtime, options}) {}
+NativeCompiler::NativeCompiler(runtime::Runtime& runtime, Options options, const plan::Pipeline& pipeline)
+    : state_(new State{runtime, options, pipeline}) {}
 
 NativeCompiler::~NativeCompiler() = default;
 

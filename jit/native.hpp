@@ -5,6 +5,7 @@
 
 #include "ir/program.hpp"
 #include "jit/options.hpp"
+#include "plan/passes.hpp"
 #include "runtime/code.hpp"
 
 namespace accsh::runtime {
@@ -19,7 +20,7 @@ using Entry = void (*)(runtime::Thread& thread, const runtime::Value* arguments,
 /// LLVM starts at the first compilation. Any thread may call any member but `drop_functions`.
 class NativeCompiler {
  public:
-  NativeCompiler(runtime::Runtime& runtime, Options options);
+  NativeCompiler(runtime::Runtime& runtime, Options options, const plan::Pipeline& pipeline);
   ~NativeCompiler();
   NativeCompiler(const NativeCompiler&) = delete;
   NativeCompiler& operator=(const NativeCompiler&) = delete;

@@ -159,6 +159,13 @@ void optimize(GpuUnit& unit, llvm::TargetMachine& machine) {
   raise_alignments(module);
 }
 
+std::string image_of(llvm::Module& module, llvm::TargetMachine& machine, ImageFormat format) {
+  if (format == ImageFormat::ptx) return generate(module, machine, llvm::CodeGenFileType::AssemblyFile);
+  std::string text;
+  llvm::raw_string_ostream(text) << module;
+  return text;
+}
+
 /// All that the rest of a compilation depends on, beside accsh itself.
 std::string recipe(const GpuUnit& unit, int architecture, ImageFormat format) {
   std::string text = fmt::format("{} {} {} {} {}\n", architecture, static_cast<int>(format),
@@ -181,11 +188,7 @@ runtime::KernelCode compile(const ir::LoweredKernel& kernel, int architecture, c
   optimize(unit, *machine);
   check_limits(unit);
   check_complete(unit);
-  if (format == ImageFormat::ptx) {
-    unit.code.image = generate(unit.module, *machine, llvm::CodeGenFileType::AssemblyFile);
-  } else {
-    llvm::raw_string_ostream(unit.code.image) << unit.module;
-  }
+  unit.code.image = image_of(unit.module, *machine, format);
   cache.store(key, unit.code);
   return std::move(unit.code);
 }
@@ -200,6 +203,16 @@ runtime::KernelCode compile_for_gpu(const ir::LoweredKernel& kernel, int archite
     if (!fault.diagnostic.where) fault.diagnostic.where = kernel.entry->where;
     throw;
   }
+}
+
+std::string join_modules(std::span<const std::string> modules, int architecture, ImageFormat format) {
+  if (modules.empty()) return {};
+  const auto machine = gpu_machine(architecture);
+  llvm::LLVMContext context;
+  silence(context);
+  const auto whole = parse_module(modules.front(), context);
+  for (const std::string& module : modules.subspan(1)) link_whole(*whole, parse_module(module, context));
+  return image_of(*whole, *machine, format);
 }
 
 }  // namespace accsh::jit

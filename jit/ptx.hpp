@@ -1,6 +1,9 @@
 // Compiles kernels that were lowered for a GPU. It needs neither a GPU nor a CUDA toolkit.
 #pragma once
 
+#include <span>
+#include <string>
+
 #include "ir/program.hpp"
 #include "jit/kernel_cache.hpp"
 #include "jit/options.hpp"
@@ -19,5 +22,8 @@ enum class ImageFormat : std::uint8_t {
 /// Throws a `Fault` for what a GPU cannot run. Any thread may call it.
 runtime::KernelCode compile_for_gpu(const ir::LoweredKernel& kernel, int architecture, const Options& options,
                                     ImageFormat format = ImageFormat::ptx, const KernelCache& cache = {});
+
+/// Makes one module, in `format`, of images that are `llvm_text`.
+std::string join_modules(std::span<const std::string> modules, int architecture, ImageFormat format);
 
 }  // namespace accsh::jit

@@ -167,13 +167,27 @@ void link_needed(llvm::Module& module, std::unique_ptr<llvm::Module> library) {
   }
 }
 
-void link_needed(llvm::Module& module, const std::string& assembly) {
+std::unique_ptr<llvm::Module> parse_module(const std::string& assembly, llvm::LLVMContext& context) {
   llvm::SMDiagnostic error;
+  auto module = llvm::parseAssemblyString(assembly, error, context);
+  if (!module) throw llvm_failure((error.getMessage() + " in " + error.getLineContents()).str());
+  return module;
+}
+
+void link_whole(llvm::Module& module, std::unique_ptr<llvm::Module> other) {
+  for (llvm::GlobalValue& value : other->global_values()) {
+    const std::string name = value.getName().str();
+    if (value.isDeclaration() || value.hasLocalLinkage()) continue;
+    for (int copy = 2; module.getNamedValue(value.getName()) != nullptr; ++copy)
+      value.setName(fmt::format("{}_{}", name, copy));
+  }
+  if (llvm::Linker::linkModules(module, std::move(other))) throw llvm_failure("two kernels do not link");
+}
+
+void link_needed(llvm::Module& module, const std::string& assembly) {
   // The parser takes the alignment of loads and stores from the layout.
   const std::string text = fmt::format("target datalayout = \"{}\"\n{}", module.getDataLayoutStr(), assembly);
-  auto library = llvm::parseAssemblyString(text, error, module.getContext());
-  if (!library) throw llvm_failure((error.getMessage() + " in " + error.getLineContents()).str());
-  link_needed(module, std::move(library));
+  link_needed(module, parse_module(text, module.getContext()));
 }
 
 std::string generate(llvm::Module& module, llvm::TargetMachine& machine, llvm::CodeGenFileType type) {

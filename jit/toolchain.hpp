@@ -22,6 +22,11 @@ void silence(llvm::LLVMContext& context);
 /// Verifies the module, then runs passes on it. `pipeline` is spelled as for `opt`.
 void run_passes(llvm::Module& module, llvm::TargetMachine& machine, std::string_view pipeline);
 
+std::unique_ptr<llvm::Module> parse_module(const std::string& assembly, llvm::LLVMContext& context);
+
+/// Adds all of `other` to `module`. What both define gets a number after its name.
+void link_whole(llvm::Module& module, std::unique_ptr<llvm::Module> other);
+
 /// Defines the functions that `module` declares and `library` has, and makes them internal.
 void link_needed(llvm::Module& module, std::unique_ptr<llvm::Module> library);
 void link_needed(llvm::Module& module, const std::string& assembly);

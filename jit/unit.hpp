@@ -11,7 +11,7 @@
 #include "jit/closure.hpp"
 #include "jit/llvm.hpp"
 #include "jit/options.hpp"
-#include "jit/pace.hpp"
+#include "jit/safepoints.hpp"
 
 namespace accsh::jit {
 
@@ -37,7 +37,7 @@ class Unit {
   const bool is_kernel;
   const bool is_gpu;
   std::vector<llvm::Type*> hidden_parameters;
-  std::optional<Pace> pace = options.polls ? std::optional(Pace(closure)) : std::nullopt;
+  std::optional<SafepointCosts> costs = options.polls ? std::optional(SafepointCosts(closure)) : std::nullopt;
 
  private:
   std::unordered_map<const ir::Function*, llvm::Function*> functions_;

@@ -1,1 +1,2 @@
-accsh_stage(plan accsh_ir)
+accsh_stage(plan accsh_analysis)
+accsh_optimize_less(accsh_plan -O1)

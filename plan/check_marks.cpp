@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "plan/data_calls.hpp"
-#include "plan/effects.hpp"
-#include "plan/team_loop.hpp"
-#include "plan/tight_nest.hpp"
+#include "analysis/mod_ref.hpp"
+#include "plan/openmp/team.hpp"
+#include "plan/outline/data_calls.hpp"
+#include "plan/parallelize/tight_nest.hpp"
 
 namespace accsh::plan {
 namespace {
@@ -49,20 +49,12 @@ Sharing sharing_of(const Schedule& schedule, const Schedule* outer) {
   return is_gangs_only ? Sharing::gangs : Sharing::all_levels;
 }
 
-bool names(const std::vector<ir::Section>& sections, const Variable* variable) {
-  return std::ranges::count(sections, variable, &ir::Section::variable) != 0;
-}
-
-bool names(const std::vector<ir::Reduction>& reductions, const Variable* variable) {
-  return std::ranges::any_of(reductions, [&](const auto& each) { return each.section.variable == variable; });
-}
-
 /// A scalar that is firstprivate only by default was not meant to run on from gang to gang.
 void mark_carried(const ir::For& loop, const Region& region, Emitter& out) {
   const VariableSet locals = declared(region.body);
   for (Variable* variable : loop.schedule->carried) {
     if (locals.contains(variable) || region.outlives(variable) ||
-        names(region.directive.first_privates, variable) || !is_live_before(loop.body, variable, false)) {
+        names(region.directive.first_privates, variable) || !Dataflow(loop.body).is_read_first(variable)) {
       continue;
     }
     emit_mark(check_mark::carried, {ir::read(variable)}, {out.where(), variable->name}, out);
@@ -80,7 +72,7 @@ ParallelLoops::ParallelLoops(const Region& region) {
 }
 
 void ParallelLoops::mark(const Context& context, Region& region, const KernelInfo& kernel) const {
-  const bool is_one_loop = !region.has_lone_threads && sole_loop(region.body) != nullptr;
+  const bool is_one_loop = !region.has_lone_threads && sole_loop(region) != nullptr;
   if (kernel.levels.gang && !is_one_loop && !region.directive.gangs[0]) region.directive.gangs[0] = i64(2);
   mark_block(region.body, region, nullptr, context.arena());
   if (!region.directive.on_host) {
@@ -145,24 +137,8 @@ void emit_implied_copy(const Context& context, const Region& region, Variable* s
 }
 
 void warn_of_inferred_privates(const Context& context, const ir::Compute& construct) {
-  const ir::ComputeDirective& region = *construct.directive;
-  const ir::Loop& loop = *construct.body.front().as<ir::Loop>();
-  const auto is_own_to = [](const Variable* variable, const Stmt& stmt) {
-    const auto* each = stmt.as<ir::Loop>();
-    if (each == nullptr || !each->directive) return false;
-    return names(each->directive->privates, variable) || names(each->directive->last_privates, variable) ||
-           names(each->directive->reductions, variable) ||
-           std::ranges::count(indices_of(*each), variable) != 0;
-  };
-  const Reads reads(loop.body);
-  for (Variable* variable : Effects(construct.body).assigned_outside()) {
-    if (variable->name.empty() || names(region.privates, variable) ||
-        names(region.first_privates, variable) || is_live_before(loop.body, variable, false) ||
-        reads.of(variable) == 0 ||
-        ir::any_stmt(construct.body, [&](const Stmt& stmt) { return is_own_to(variable, stmt); })) {
-      continue;
-    }
-    context.diagnostics.warning(Kind::inferred, region.where,
+  for (const Variable* variable : inferred_privates(construct)) {
+    context.diagnostics.warning(Kind::inferred, construct.directive->where,
                                 "to OpenMP all threads share '{0}', so accsh gives each its own; add "
                                 "'private({0})' to say so",
                                 variable->name);

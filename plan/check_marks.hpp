@@ -20,15 +20,17 @@ enum class Sharing : std::uint8_t {
   team,         ///< The same for the threads of an OpenMP team on the host.
 };
 
-inline constexpr ir::Builtin kernel{.name = "kernel"};  ///< (i32 is_openmp) begins a device's kernel.
+inline constexpr ir::Builtin kernel{
+    .name = "kernel", .kind = ir::Builtin::Kind::marker};  ///< (i32 is_openmp) begins a device's kernel.
 
 /// (i32 Sharing, i32 is_openmp), before a loop. Its site is the directive, and names the index.
-inline constexpr ir::Builtin loop_begin{.name = "loop_begin"};
-inline constexpr ir::Builtin iteration{.name = "iteration"};  ///< (i64 value of the index)
-inline constexpr ir::Builtin loop_end{.name = "loop_end"};
+inline constexpr ir::Builtin loop_begin{.name = "loop_begin", .kind = ir::Builtin::Kind::marker};
+inline constexpr ir::Builtin iteration{.name = "iteration",
+                                       .kind = ir::Builtin::Kind::marker};  ///< (i64 value of the index)
+inline constexpr ir::Builtin loop_end{.name = "loop_end", .kind = ir::Builtin::Kind::marker};
 
 /// (a scalar's value), before a loop whose iterations hand it on, though each gang has only a copy.
-inline constexpr ir::Builtin carried{.name = "carried"};
+inline constexpr ir::Builtin carried{.name = "carried", .kind = ir::Builtin::Kind::marker};
 
 }  // namespace check_mark
 

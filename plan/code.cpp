@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "ir/directive_parts.hpp"
-#include "plan/heading.hpp"
 #include "plan/kernel.hpp"
 
 namespace accsh::plan {
@@ -66,42 +65,7 @@ class Renamer {
   const VariableMap& names_;
 };
 
-std::set<std::uint32_t> labels_of(const Block& block) {
-  std::set<std::uint32_t> labels;
-  ir::walk(block, [&](const Stmt& stmt) {
-    if (const auto* label = stmt.as<ir::Label>()) labels.insert(label->number);
-  });
-  return labels;
-}
-
-template <typename B, typename Visit>
-void visit_exits(B& block, const std::set<std::uint32_t>& labels, bool in_loop, const Visit& visit) {
-  for (auto& stmt : block) {
-    const auto* jump = stmt.template as<ir::Goto>();
-    const auto* choice = stmt.template as<ir::Switch>();
-    if (stmt.template is<ir::Return>() || (!in_loop && stmt.template is<ir::Break, ir::Continue>()) ||
-        (jump && !labels.contains(jump->label)) || (choice && !labels.contains(choice->otherwise))) {
-      visit(stmt);
-      continue;
-    }
-    const bool is_loop = stmt.template is<ir::Loop, ir::For>();
-    ir::for_each_block(stmt, std::function<void(B&)>(
-                                 [&](B& inner) { visit_exits(inner, labels, in_loop || is_loop, visit); }));
-  }
-}
-
 }  // namespace
-
-Expr both(const Expr& a, const Expr& b) {
-  if (ir::constant_of(a) == 1 || ir::constant_of(b) == 0) return b;
-  if (ir::constant_of(b) == 1 || ir::constant_of(a) == 0) return a;
-  return ir::binary(Op::bit_and, a, b);
-}
-
-Expr either(const Expr& a, const Expr& b) {
-  if (ir::constant_of(a) == 1 || ir::constant_of(b) == 1) return i32(1);
-  return ir::binary(Op::bit_or, a, b);
-}
 
 void Emitter::append(Block block) { std::ranges::move(block, std::back_inserter(block_)); }
 
@@ -144,48 +108,6 @@ void Emitter::repeat(const Expr& count, const std::function<void(Emitter&, const
   emit(std::move(loop));
 }
 
-bool mentions(const Expr& expr, const Variable* variable) {
-  return ir::any_node(
-      expr, [&](const ir::Node& node) { return names_variable(node) && node.variable() == variable; });
-}
-
-bool mentions(const Stmt& stmt, const Variable* variable) {
-  return ir::any_stmt(stmt, [&](const Stmt& inner) {
-    bool found = false;
-    ir::for_each_operand(inner, [&](const Expr& expr) { found = found || mentions(expr, variable); });
-    ir::for_each_target(inner, [&](const Variable* target) { found = found || target == variable; });
-    return found;
-  });
-}
-
-VariableList mentioned(const Block& block) {
-  VariableList list;
-  ir::walk(block, [&](const Stmt& stmt) {
-    ir::for_each_operand(stmt, [&](const Expr& expr) {
-      ir::walk_nodes(expr, [&](const ir::Node& node) {
-        if (names_variable(node)) list.add(node.variable());
-      });
-    });
-    ir::for_each_target(stmt, [&](Variable* variable) { list.add(variable); });
-  });
-  return list;
-}
-
-VariableSet declared(const Block& block) {
-  VariableSet set;
-  ir::walk(block, [&](const Stmt& stmt) {
-    const auto* declare = stmt.as<ir::Declare>();
-    if (declare != nullptr && declare->variable->storage == ir::Storage::local) set.insert(declare->variable);
-  });
-  return set;
-}
-
-bool can_fault(const Expr& expr) {
-  return ir::any_node(expr, [](const ir::Node& node) {
-    return node.op == Op::load || std::holds_alternative<const Site*>(node.detail);
-  });
-}
-
 Variable* local_like(const Variable& original, ir::Arena& arena) {
   return arena.add(Variable{.name = original.name,
                             .where = original.where,
@@ -207,6 +129,17 @@ Block clone(const Block& block, ir::Arena& arena, VariableMap& names) {
   Block copy = block;
   rename(copy, names);
   return copy;
+}
+
+ir::Function* copy_heading(const ir::Function& function, ir::Arena& arena) {
+  return arena.add(ir::Function{.name = function.name,
+                                .where = function.where,
+                                .type = function.type,
+                                .signature = function.signature,
+                                .index = function.index,
+                                .is_defined = true,
+                                .is_library = function.is_library,
+                                .label_count = function.label_count});
 }
 
 ir::Function* clone(const ir::Function& function, ir::Arena& arena) {
@@ -251,7 +184,7 @@ void relabel(Block& block, std::uint32_t& label_count) {
 
 void move_to_memory(Block& block, Variable* variable, const Expr& pointer, ir::Arena& arena,
                     bool is_checked) {
-  ir::edit(block, [&](Stmt& stmt) {
+  expand(block, arena, [&](Stmt& stmt, Emitter& out) {
     const auto access = [&] {
       return ir::Access{.site = arena.add(Site{stmt.where, variable->name}),
                         .type = variable->type,
@@ -265,9 +198,20 @@ void move_to_memory(Block& block, Variable* variable, const Expr& pointer, ir::A
         return node->op == Op::address ? pointer : ir::load(variable->scalar, pointer, access());
       });
     });
-    if (const auto* assign = stmt.as<ir::Assign>(); assign != nullptr && assign->variable == variable) {
-      stmt.node = ir::Store{pointer, assign->value, access()};
+    if (const auto* assign = stmt.as<ir::Assign>(); assign != nullptr && assign->variable == variable)
+      return out.emit(ir::Store{pointer, assign->value, access()});
+    // Any other statement can set only a register.
+    Variable* result = nullptr;
+    ir::for_each_target(stmt, [&](Variable*& target) {
+      if (target == variable) target = result = out.declare(variable->scalar);
+    });
+    if (auto* atomic = stmt.as<ir::Atomic>(); result != nullptr && atomic != nullptr && atomic->desired) {
+      atomic->desired = ir::rewrite(atomic->desired, [&](const Expr& node) {
+        return node->op == Op::load && node->operands[0] == pointer ? ir::read(result) : nullptr;
+      });
     }
+    out.append(std::move(stmt));
+    if (result != nullptr) out.emit(ir::Store{pointer, ir::read(result), access()});
   });
 }
 
@@ -281,24 +225,15 @@ void expand(Block& block, ir::Arena& arena, const std::function<void(Stmt&, Emit
   block = std::move(result);
 }
 
-void for_each_exit(const Block& block, const std::function<void(const Stmt&)>& visit) {
-  visit_exits(block, labels_of(block), false, visit);
-}
-
-void for_each_exit(Block& block, const std::function<void(Stmt&)>& visit) {
-  visit_exits(block, labels_of(block), false, visit);
-}
-
-bool has_exit(const Block& block) {
-  bool found = false;
-  for_each_exit(block, [&](const Stmt& /*exit*/) { found = true; });
-  return found;
-}
-
-int nodes_in(const Block& code) {
-  int nodes = 0;
-  ir::walk_nodes(code, [&](const ir::Node&) { ++nodes; });
-  return nodes;
+void drop_dead_branches(Block& block, ir::Arena& arena) {
+  const LabelUses uses = count_label_uses(block);
+  expand(block, arena, [&](Stmt& stmt, Emitter& out) {
+    auto* branch = stmt.as<ir::If>();
+    const auto choice = branch != nullptr ? ir::constant_of(branch->condition) : std::nullopt;
+    if (!choice || is_entered_by_jump(*choice != 0 ? branch->otherwise : branch->then, uses))
+      return out.append(std::move(stmt));
+    out.append(std::move(*choice != 0 ? branch->then : branch->otherwise));
+  });
 }
 
 }  // namespace accsh::plan

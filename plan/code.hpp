@@ -2,58 +2,14 @@
 #pragma once
 
 #include <functional>
-#include <map>
-#include <set>
 
-#include "ir/build.hpp"
-#include "ir/program.hpp"
-#include "ir/walk.hpp"
+#include "analysis/cost.hpp"
+#include "analysis/jumps.hpp"
+#include "analysis/variables.hpp"
 
 namespace accsh::plan {
 
-using ir::Block;
-using ir::Expr;
-using ir::i32;
-using ir::i64;
-using ir::Op;
-using ir::Stmt;
-using ir::Variable;
-
-using VariableSet = std::set<Variable*>;
-using VariableMap = std::map<Variable*, Variable*>;
-
-/// Variables in the order of their first mention, so that the code made from them is the same in every run.
-class VariableList {
- public:
-  void add(Variable* variable) {
-    if (members_.insert(variable).second) order_.push_back(variable);
-  }
-  [[nodiscard]] bool contains(Variable* variable) const { return members_.contains(variable); }
-  [[nodiscard]] auto begin() const { return order_.begin(); }
-  [[nodiscard]] auto end() const { return order_.end(); }
-
- private:
-  VariableSet members_;
-  std::vector<Variable*> order_;
-};
-
-inline Expr add(const Expr& a, const Expr& b) { return ir::binary(Op::add, a, b); }
-inline Expr subtract(const Expr& a, const Expr& b) { return ir::binary(Op::subtract, a, b); }
-inline Expr multiply(const Expr& a, const Expr& b) { return ir::binary(Op::multiply, a, b); }
-inline Expr divide(const Expr& a, const Expr& b) { return ir::binary(Op::divide, a, b); }
-inline Expr minimum(const Expr& a, const Expr& b) { return ir::binary(Op::minimum, a, b); }
-inline Expr maximum(const Expr& a, const Expr& b) { return ir::binary(Op::maximum, a, b); }
-inline Expr equal(const Expr& a, const Expr& b) { return ir::binary(Op::equal, a, b); }
-inline Expr less(const Expr& a, const Expr& b) { return ir::binary(Op::less, a, b); }
-inline Expr less_equal(const Expr& a, const Expr& b) { return ir::binary(Op::less_equal, a, b); }
-inline Expr magnitude(const Expr& a) { return maximum(a, ir::negate(a)); }
-inline Expr wide(const Expr& a) { return ir::convert(Scalar::i64, a); }
-inline Expr bytes(std::uint64_t count) { return i64(static_cast<std::int64_t>(count)); }
-inline Expr null() { return ir::integer(Scalar::ptr, 0); }
-
-/// `&&` and `||` of two tests that are 0 or 1 and cannot fault, folded if either is a constant.
-Expr both(const Expr& a, const Expr& b);
-Expr either(const Expr& a, const Expr& b);
+using namespace analysis;
 
 /// Appends statements to a block.
 class Emitter {
@@ -91,20 +47,6 @@ class Emitter {
   Location where_;
 };
 
-inline bool is_read_of(const Expr& expr, const Variable* variable) {
-  return expr->op == Op::read && expr->variable() == variable;
-}
-inline bool names_variable(const ir::Node& node) { return node.op == Op::read || node.op == Op::address; }
-bool mentions(const Expr& expr, const Variable* variable);
-bool mentions(const Stmt& stmt, const Variable* variable);
-
-/// Every variable that is read, set or has its address taken.
-VariableList mentioned(const Block& block);
-VariableSet declared(const Block& block);
-
-/// Whether evaluating this could fault: it loads, or divides by what may be zero.
-bool can_fault(const Expr& expr);
-
 /// A new local of the same name, type and size, in a register if its type allows.
 Variable* local_like(const Variable& original, ir::Arena& arena);
 
@@ -114,6 +56,8 @@ void rename(Block& block, const VariableMap& names);
 /// A copy with locals of its own. `names` says what else to rename, and gains the new locals.
 Block clone(const Block& block, ir::Arena& arena, VariableMap& names);
 ir::Function* clone(const ir::Function& function, ir::Arena& arena);
+/// A defined function like this one, which has yet to get its parameters and its body.
+ir::Function* copy_heading(const ir::Function& function, ir::Arena& arena);
 
 /// Copies the functions that `entry` calls, at any depth, and calls those instead.
 std::vector<ir::Function*> clone_callees(Block& entry, ir::Arena& arena);
@@ -127,12 +71,7 @@ void move_to_memory(Block& block, Variable* variable, const Expr& pointer, ir::A
 /// Replaces each statement, at any depth and inner ones first, by what `expand` emits for it.
 void expand(Block& block, ir::Arena& arena, const std::function<void(Stmt&, Emitter&)>& expander);
 
-/// Each `Break`, `Continue`, `Goto`, `Switch` and `Return` that leaves the block.
-void for_each_exit(const Block& block, const std::function<void(const Stmt&)>& visit);
-void for_each_exit(Block& block, const std::function<void(Stmt&)>& visit);
-bool has_exit(const Block& block);
-
-/// The size of code, for deciding whether to repeat it.
-int nodes_in(const Block& code);
+/// Puts the branch that is taken in the place of each `If` whose condition is a constant.
+void drop_dead_branches(Block& block, ir::Arena& arena);
 
 }  // namespace accsh::plan

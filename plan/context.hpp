@@ -3,9 +3,9 @@
 
 #include <deque>
 
+#include "analysis/dataflow.hpp"
 #include "plan/facts.hpp"
 #include "plan/kernel.hpp"
-#include "plan/liveness.hpp"
 #include "plan/planner.hpp"
 
 namespace accsh::plan {
@@ -36,6 +36,11 @@ struct Context {
     remarks.push_back({where, fmt::format(text, std::forward<Args>(args)...)});
   }
 
+  /// Runs `action` with a context whose remarks and warnings go nowhere, as for a second version of a region.
+  void quietly(const std::function<void(const Context&)>& action) const;
+
+  [[nodiscard]] const Pipeline& pipeline() const { return *options.pipeline; }
+
   /// Reports where accsh accepts what OpenACC does not: a warning, or under `--strict` an error.
   void tolerate(Kind kind, Location where, std::string message) const;
 };
@@ -48,10 +53,15 @@ struct Region {
   std::vector<const ir::DataItem*> visible;  ///< Its own data clauses, then those of the regions around it.
   bool inherits_data = false;     ///< A `kernels` construct has already accounted for its variables.
   bool has_lone_threads = false;  ///< Each gang is one thread, which runs its iterations in order.
-  VariableList named;     ///< The variables of its own text, as against those that only its routines use.
-  LiveSet is_live_after;  ///< On the host.
+  VariableList named;  ///< The variables of its own text, as against those that only its routines use.
+  VariableTest is_live_after;  ///< On the host.
+  VariableTest is_exposed;     ///< Whether a pointer from outside may lead to the host's variable.
+
   Block body;
   std::uint32_t label_count = 0;
+
+  /// Runs a pass on the body.
+  void run(const Context& context, Pass pass, const std::function<void()>& action) const;
 
   /// The clause that says where a variable of the host lives, if there is one.
   [[nodiscard]] const ir::DataItem* clause_for(const Variable* variable) const;
@@ -68,6 +78,25 @@ struct Region {
   [[nodiscard]] bool outlives(Variable* variable) const {
     return is_mapped(variable) || (shares_scalars() && is_live_after(variable));
   }
+  /// `code` is the body, or what has become of it.
+  [[nodiscard]] PointsTo points_to(const Block& code) const;
+};
+
+/// The analyses of a region, each made when it is first needed. They hold until its body changes.
+class RegionAnalyses {
+ public:
+  explicit RegionAnalyses(const Region& analysed) : region(analysed) {}
+
+  [[nodiscard]] const PointsTo& points_to() const;
+  [[nodiscard]] const Dataflow& dataflow() const;
+  /// Whether the value may be read that a scalar has when a statement has ended, in the region or after it.
+  [[nodiscard]] bool is_read_after(const Stmt& stmt, Variable* scalar) const;
+
+  const Region& region;
+
+ private:
+  mutable std::optional<PointsTo> points_to_;
+  mutable std::optional<Dataflow> dataflow_;
 };
 
 }  // namespace accsh::plan

@@ -2,126 +2,159 @@
 
 #include <algorithm>
 
-#include "plan/effects.hpp"
-#include "plan/polynomial.hpp"
+#include "analysis/effects.hpp"
 
 namespace accsh::plan {
 namespace {
 
-bool leads_to_struct(const ir::Type* type) {
-  while (type != nullptr && type->element != nullptr) type = type->element;
-  return type != nullptr && type->kind == ir::TypeKind::record;
+CallGraph graph_of(const ir::Program& program) {
+  CallGraph graph({});
+  for (const ir::Function* function : program.functions) graph.add(*function);
+  return graph;
 }
 
-bool is_in_struct(const Expr& address) {
-  const Expr base = address_of(address).base;
-  return leads_to_struct(base->op == Op::load    ? base->access().type
-                         : names_variable(*base) ? base->variable()->type
-                                                 : nullptr);
+/// A type that is not known may.
+bool may_hold_pointers(const ir::Type* type) {
+  if (type == nullptr || type->kind == ir::TypeKind::pointer || type->kind == ir::TypeKind::void_type)
+    return true;
+  if (type->kind == ir::TypeKind::array) return may_hold_pointers(type->element);
+  return type->kind == ir::TypeKind::record &&
+         std::ranges::any_of(type->record->members, may_hold_pointers, &ir::Member::type);
 }
 
-/// Whether a plain pointer gets the address of a member, so that a store through it does not show the struct.
-bool hands_out_member(const Stmt& stmt) {
-  const auto hands_to = [](const Variable& holder, const Expr& value) {
-    return value->type == Scalar::ptr && holder.type != nullptr && !leads_to_struct(holder.type) &&
-           is_in_struct(value);
-  };
-  if (const auto* assign = stmt.as<ir::Assign>()) return hands_to(*assign->variable, assign->value);
-  const auto* call = stmt.as<ir::Call>();
-  if (call == nullptr || call->function == nullptr) return false;
-  const std::vector<Variable*>& parameters = call->function->parameters;
-  for (std::size_t k = 0; k < std::min(parameters.size(), call->arguments.size()); ++k) {
-    if (hands_to(*parameters[k], call->arguments[k])) return true;
+bool may_write_pointer(const Stmt& stmt, const MemoryAccess& access) {
+  if (!access.is_write || !stmt.is<ir::Copy>()) return access.is_write && access.type == Scalar::ptr;
+  if (access.access.type != nullptr) return may_hold_pointers(access.access.type);
+  // `memcpy` shows what it copies only by where that comes from.
+  const Expr source = split_address(stmt.as<ir::Copy>()->from).first;
+  const ir::Type* type = source->op == Op::load    ? source->access().type
+                         : names_variable(*source) ? source->variable()->type
+                                                   : nullptr;
+  if (type != nullptr && source->op != Op::address) type = type->element;
+  return may_hold_pointers(type) || size_of(type->scalar) == 1;
+}
+
+/// What device code does with pointers.
+struct DeviceUses {
+  std::vector<Expr> reached, written, given_pointers;
+  Objects assigned;
+  VariableSet frames;  ///< Locals that end with their kernel.
+
+  void note_pointers(const Stmt& stmt) {
+    for_each_evaluated(stmt, [&](const Expr& expr) {
+      ir::rewrite(expr, [&](const Expr& node) {
+        if (names_variable(*node)) reached.push_back(node);
+        return nullptr;
+      });
+    });
   }
-  return false;
-}
 
-/// Whether a call may put a pointer that it is given on the device, or keep it.
-bool may_keep_pointers(const ir::Call& call, std::set<const ir::Function*>& seen) {
-  if (call.builtin != nullptr) return call.builtin->name.starts_with("acc_");
-  if (call.function == nullptr) return true;
-  return seen.insert(call.function).second && ir::any_stmt(call.function->body, [&](const Stmt& stmt) {
-           if (const auto* inner = stmt.as<ir::Call>()) return may_keep_pointers(*inner, seen);
-           if (const auto* store = stmt.as<ir::Store>()) return store->value->type == Scalar::ptr;
-           if (const auto* exit = stmt.as<ir::Return>())
-             return exit->value && exit->value->type == Scalar::ptr;
-           const auto* assign = stmt.as<ir::Assign>();
-           return stmt.is<ir::Compute, ir::Data>() ||
-                  (assign && assign->value->type == Scalar::ptr && assign->variable->in_memory());
-         });
-}
-
-/// Adds the scalars that `value` may point to.
-void note_pointer(const Expr& value, VariableSet& set) {
-  if (value->op == Op::address && value->variable()->scalar != Scalar::none) set.insert(value->variable());
-  if (value->op != Op::offset && value->op != Op::select) return;
-  for (const Expr& operand : value->operands) note_pointer(operand, set);
-}
+  void note(const Stmt& stmt, bool ends_with_kernel) {
+    note_pointers(stmt);
+    ir::for_each_target(stmt,
+                        [&](Variable* variable) { assigned.insert({Object::Kind::variable, variable}); });
+    if (const auto* declare = stmt.as<ir::Declare>(); declare != nullptr && ends_with_kernel)
+      frames.insert(declare->variable);
+    for (const MemoryAccess& access : effects_of(stmt).accesses) {
+      if (access.is_write) written.push_back(access.address);
+      if (may_write_pointer(stmt, access)) given_pointers.push_back(access.address);
+    }
+  }
+};
 
 }  // namespace
 
-ProgramFacts::ProgramFacts(const ir::Program& program) {
-  for (const ir::Function* function : program.functions) {
-    ir::walk(function->body, [&](const Stmt& stmt) { note_host_code(stmt); });
-  }
-  if (has_loose_members_) descriptions_set_on_device_.merge(data_set_on_device_);
+ProgramFacts::ProgramFacts(const ir::Program& program, bool is_whole)
+    : is_whole_(is_whole), calls_(graph_of(program)), points_to_(calls_, [](Variable*) { return false; }) {
+  std::ranges::copy_if(
+      program.functions, std::back_inserter(pointer_targets_),
+      [](const ir::Function* function) { return function->is_address_taken && function->is_defined; });
+  note_device_code();
 }
 
-void ProgramFacts::note_host_code(const Stmt& stmt) {
-  const auto note = [&](const std::vector<ir::DataItem>& items) {
-    for (const ir::DataItem& item : items) {
-      if (item.section.is_direct) named_.insert(item.section.variable);
-    }
-  };
-  std::set<const ir::Function*> seen;
-  if (const auto* data = stmt.as<ir::Data>()) note(data->directive->data);
-  if (const auto* compute = stmt.as<ir::Compute>(); compute != nullptr && !compute->directive->on_host) {
-    note(compute->directive->data);
-    note_device_code(compute->body, seen);
-  }
-  // A temporary holds an address only for the expression or the clause that it is part of.
-  if (const auto* assign = stmt.as<ir::Assign>(); assign && !assign->variable->name.empty())
-    note_pointer(assign->value, pointed_to_);
-  if (const auto* store = stmt.as<ir::Store>()) note_pointer(store->value, pointed_to_);
-  if (const auto* call = stmt.as<ir::Call>()) {
-    VariableSet passed;
-    for (const Expr& argument : call->arguments) note_pointer(argument, passed);
-    if (!passed.empty() && may_keep_pointers(*call, seen)) pointed_to_.merge(passed);
-  }
+void ProgramFacts::note_device_code() {
+  DeviceUses uses;
+  Block calls;
+  calls_.walk([&](const Stmt& construct, const CallGraph::Node& /*function*/) {
+    const auto* compute = construct.as<ir::Compute>();
+    if (construct.is<ir::Data>() || compute != nullptr) uses.note_pointers(construct);
+    if (compute == nullptr || compute->directive->on_host) return;
+    ir::walk(compute->body, [&](const Stmt& stmt) {
+      uses.note(stmt, compute->directive->kind != ir::ComputeDirective::Kind::kernels);
+      if (stmt.is<ir::Call>()) calls.push_back(stmt);
+    });
+  });
+  CallGraph(calls, device_linkage()).walk([&](const Stmt& stmt, const CallGraph::Node& /*function*/) {
+    uses.note(stmt, true);
+  });
+
+  reached_on_device_ = points_to_.targets(uses.reached);
+  set_on_device_ = points_to_.targets(uses.written);
+  set_on_device_.merge(uses.assigned);
+  // A pointer with no target is a parameter that some caller beyond the program gives.
+  moves_pointers_ = std::ranges::any_of(uses.given_pointers, [&](const Expr& address) {
+    const Objects targets = points_to_.targets(address);
+    return targets.empty() || std::ranges::any_of(targets, [&](const Object& object) {
+             return object.kind != Object::Kind::variable ||
+                    !(uses.frames.contains(object.variable) || object.variable->name.empty());
+           });
+  });
 }
 
-void ProgramFacts::note_device_code(const Block& code, std::set<const ir::Function*>& seen) {
-  ir::walk_nodes(code, [&](const ir::Node& node) {
-    if (node.op == Op::address) set_on_device_.insert(node.variable());
-  });
-  ir::walk(code, [&](const Stmt& stmt) {
-    ir::for_each_target(stmt, [&](Variable* variable) { set_on_device_.insert(variable); });
-    has_loose_members_ = has_loose_members_ || hands_out_member(stmt);
-    if (const auto* store = stmt.as<ir::Store>()) {
-      const bool is_description = store->value->type == Scalar::ptr || is_in_struct(store->address);
-      (is_description ? descriptions_set_on_device_ : data_set_on_device_).insert(store->value->type);
-    }
-    if (const auto* atomic = stmt.as<ir::Atomic>(); atomic && is_in_struct(atomic->address)) {
-      descriptions_set_on_device_.insert(atomic->previous->scalar);
-    }
-    if (const auto* copy = stmt.as<ir::Copy>(); copy && is_in_struct(copy->to))
-      descriptions_set_on_device_.insert(Scalar::u8);
-    const auto* call = stmt.as<ir::Call>();
-    if (call && call->function && seen.insert(call->function).second)
-      note_device_code(call->function->body, seen);
-  });
+bool ProgramFacts::is_beyond_sight(Variable* variable) const {
+  const bool is_open =
+      !points_to_.knows(variable) || (!is_whole_ && variable->storage == ir::Storage::global);
+  return is_open ? variable->is_address_taken
+                 : points_to_.escaped().contains({Object::Kind::variable, variable});
+}
+
+bool ProgramFacts::is_exposed(Variable* variable) const {
+  return is_beyond_sight(variable) || points_to_.is_exposed(variable);
+}
+
+bool ProgramFacts::may_be_set_on_device(Variable* variable) const {
+  return is_beyond_sight(variable) || set_on_device_.contains({Object::Kind::variable, variable});
+}
+
+bool ProgramFacts::may_be_present(Variable* scalar) const {
+  if (scalar->scalar == Scalar::ptr)
+    return moves_pointers_ && is_exposed(scalar) && may_be_set_on_device(scalar);
+  return is_beyond_sight(scalar) || reached_on_device_.contains({Object::Kind::variable, scalar});
 }
 
 bool ProgramFacts::is_known_to_host(const ir::Node& node) const {
-  if (node.op == Op::read) {
-    Variable* variable = node.variable();
-    return node.type == Scalar::ptr ||
-           !(is_pointed_to(variable) || (named_.contains(variable) && set_on_device_.contains(variable)));
-  }
+  if (node.op == Op::read) return !may_be_present(node.variable()) || !may_be_set_on_device(node.variable());
   if (node.op != Op::load) return true;
-  return (node.type == Scalar::ptr || is_in_struct(node.operands[0])) &&
-         std::ranges::none_of(descriptions_set_on_device_,
-                              [&](Scalar set) { return may_alias(set, node.type); });
+  if (node.type == Scalar::ptr) return !moves_pointers_;
+  const Expr base = split_address(node.operands[0]).first;
+  return base->op == Op::address && !may_be_set_on_device(base->variable());
+}
+
+const Dataflow& ProgramFacts::dataflow_of(const ir::Function& function) const {
+  return dataflows_.try_emplace(&function, function.body, [](Variable*) { return false; }).first->second;
+}
+
+/// So is a global that every function sets before it reads it, as one does a loop's index.
+bool ProgramFacts::is_dead_between_functions(Variable* global) const {
+  const auto may_read = [&](const CallGraph::Node& node) {
+    const auto is_followed_by_read = [&](const Stmt& stmt) {
+      const auto* call = stmt.as<ir::Call>();
+      return call != nullptr && call->builtin == nullptr &&
+             dataflow_of(*node.function).is_live_after(stmt, global, false);
+    };
+    return std::ranges::any_of(node.code, [&](const Stmt& stmt) { return mentions(stmt, global); }) &&
+           (dataflow_of(*node.function).is_read_first(global) ||
+            ir::any_stmt(node.function->body, is_followed_by_read));
+  };
+  const auto [known, is_new] = dead_globals_.try_emplace(global);
+  if (is_new) known->second = is_whole_ && std::ranges::none_of(calls_.functions(), may_read);
+  return known->second;
+}
+
+bool ProgramFacts::is_read_after(const ir::Function& function, const Stmt& stmt, Variable* variable) const {
+  if (variable->is_address_taken) return true;
+  return (variable->storage == ir::Storage::global && !is_dead_between_functions(variable)) ||
+         dataflow_of(function).is_live_after(stmt, variable, false);
 }
 
 }  // namespace accsh::plan

@@ -1,37 +1,56 @@
-// What holds of a program as a whole: which of the host's values a kernel may have changed behind its back.
+// What holds of a program as a whole: which variables pointers may reach, and which of the host's values a
+// kernel may have changed behind its back.
 #pragma once
 
+#include <map>
+
+#include "analysis/dataflow.hpp"
+#include "analysis/points_to.hpp"
 #include "plan/code.hpp"
 
 namespace accsh::plan {
 
+/// These take any variable. Of one that the plan has made they assume the worst.
 class ProgramFacts {
  public:
-  explicit ProgramFacts(const ir::Program& program);
+  /// Unless `is_whole`, later code may do anything with a global that it can name.
+  ProgramFacts(const ir::Program& program, bool is_whole);
 
-  /// Whether a scalar may have a copy on the device: a clause names it, or a pointer to it may reach one.
-  [[nodiscard]] bool may_be_present(Variable* scalar) const {
-    return named_.contains(scalar) || is_pointed_to(scalar);
+  /// Whether a pointer may lead to the variable.
+  [[nodiscard]] bool is_exposed(Variable* variable) const;
+  /// Whether a scalar may have a copy on the device. For a pointer that is of the pointer itself, and counts
+  /// only if a kernel may set it there.
+  [[nodiscard]] bool may_be_present(Variable* scalar) const;
+  /// Whether the host's copy of what a `read` or a `load` gives can stand for the device's, to steer or to
+  /// test by.
+  [[nodiscard]] bool is_known_to_host(const ir::Node& node) const;
+  /// Whether a kernel may put a pointer in memory that outlasts it. If none does, the device's pointers are
+  /// those that the host attached.
+  [[nodiscard]] bool moves_pointers() const { return moves_pointers_; }
+
+  /// Whether the value may be read that a variable has when a statement of `function` has ended.
+  [[nodiscard]] bool is_read_after(const ir::Function& function, const Stmt& stmt, Variable* variable) const;
+
+  /// How a kernel's calls are followed.
+  [[nodiscard]] Linkage device_linkage() const {
+    return {.pointer_targets = pointer_targets_, .follows_bind = true};
   }
 
-  /// Whether a pointer to a scalar outlives the expression or the call that takes its address.
-  [[nodiscard]] bool is_pointed_to(Variable* scalar) const { return pointed_to_.contains(scalar); }
-
-  /// Whether the host's copy of what a `read` or a `load` gives can stand for the device's, to steer or to
-  /// test by. Pointers and the members of structs describe data, and serve unless a kernel sets such a one.
-  /// An element of an array is data.
-  [[nodiscard]] bool is_known_to_host(const ir::Node& node) const;
-
  private:
-  void note_host_code(const Stmt& stmt);
-  void note_device_code(const Block& code, std::set<const ir::Function*>& seen);
+  void note_device_code();
+  [[nodiscard]] bool is_beyond_sight(Variable* variable) const;
+  [[nodiscard]] bool may_be_set_on_device(Variable* variable) const;
+  [[nodiscard]] const Dataflow& dataflow_of(const ir::Function& function) const;
+  [[nodiscard]] bool is_dead_between_functions(Variable* global) const;
 
-  VariableSet named_;
-  VariableSet pointed_to_;
-  VariableSet set_on_device_;
-  std::set<Scalar> descriptions_set_on_device_;
-  std::set<Scalar> data_set_on_device_;
-  bool has_loose_members_ = false;  ///< In device code, a plain pointer may lead to a member.
+  bool is_whole_;
+  std::vector<ir::Function*> pointer_targets_;
+  CallGraph calls_;
+  PointsTo points_to_;
+  Objects reached_on_device_, set_on_device_;
+  bool moves_pointers_ = false;
+  mutable std::map<const ir::Function*, Dataflow> dataflows_;
+  mutable std::map<Variable*, bool> dead_globals_;
 };
 
 }  // namespace accsh::plan

@@ -4,33 +4,7 @@
 #include <vector>
 
 #include "plan/code.hpp"
-
-namespace accsh::ir {
-
-/// Until a kernel is lowered, each of its `For` loops counts from 0 in steps of 1.
-struct Schedule {
-  /// What the program asks, and what the plan has inferred. Its mode is never `unstated`.
-  LoopDirective directive;
-  std::string index;                 ///< The name of the loop's variable.
-  bool is_marked = false;            ///< It has a directive of its own.
-  bool is_collapsed = false;         ///< A `collapse` or `tile` further out covers it.
-  Levels allowed{true, true, true};  ///< Those of the routine that it came from.
-  std::uint32_t call_depth = 0;      ///< How many calls of routines led to it.
-
-  /// Scalars from outside that its iterations set, and that are neither private nor reduced.
-  std::vector<Variable*> carried;
-
-  Levels levels;                     ///< What it takes.
-  std::uint32_t gang_dimension = 0;  ///< 0, 1 or 2 for x, y or z.
-  bool joins_outer = false;  ///< It forms one index space with the loop around it, and ends that one's body.
-  bool is_fallback = false;  ///< It runs only where a range test has failed, so its speed matters little.
-  bool is_per_thread = false;  ///< Not shared out: every thread runs it, on memory of its own.
-  bool is_tile = false;        ///< Made in lowering: it runs over the rows of one GPU thread's tile.
-
-  [[nodiscard]] bool is_parallel() const { return directive.mode == LoopDirective::Mode::independent; }
-};
-
-}  // namespace accsh::ir
+#include "plan/passes.hpp"
 
 namespace accsh::plan {
 
@@ -47,6 +21,14 @@ inline bool is_parallel_loop(const Stmt& stmt) {
   return schedule != nullptr && schedule->is_parallel();
 }
 
+/// The next loop that the `collapse` of this one covers; null if there is none.
+inline ir::For* collapsed_inner_loop(ir::For& loop) {
+  for (Stmt& stmt : loop.body) {
+    if (schedule_of(stmt) != nullptr && schedule_of(stmt)->is_collapsed) return stmt.as<ir::For>();
+  }
+  return nullptr;
+}
+
 /// What is reduced: `count` elements, each with one or more numbers in it.
 struct Reduced {
   struct Number {
@@ -55,6 +37,7 @@ struct Reduced {
     bool is_boolean = false;
   };
   ir::ReductionOp op = ir::ReductionOp::add;
+  ir::Reduction::FromNan from_nan = ir::Reduction::FromNan::unspecified;
   std::vector<Number> numbers;
   std::uint64_t stride = 0;
   Expr count;
@@ -78,7 +61,7 @@ struct GangReduction {
 
 /// An array that a kernel only adds to, atomically. Each gang keeps a table of its own for the array's first
 /// elements, and adds that to the array when it ends. The kernel's first switches give its size.
-struct Tally {
+struct Histogram {
   static constexpr std::int64_t few_elements = 256;
   static constexpr std::int64_t table_bytes = 32 << 10;
 
@@ -94,14 +77,16 @@ struct CpuTile {
 };
 
 struct Kernel : KernelInfo {
+  const Pipeline* pipeline = nullptr;
   Block body;  ///< Its free variables are `parameters`.
   std::uint32_t label_count = 0;
   std::vector<ir::Function*> functions;  ///< What the body calls; they are this kernel's own.
   std::vector<Variable*> parameters;     ///< One for each of `arguments`.
   std::vector<GangReduction> reductions;
+  bool is_serial = false;                             ///< One thread runs all of it, in order.
   bool has_lone_threads = false;                      ///< As in its region.
   std::int64_t stated_workers = 0, stated_lanes = 0;  ///< What its clauses ask for, if that is a constant.
-  std::optional<Tally> tally;
+  std::optional<Histogram> histogram;
   CpuTile cpu_tile;
   std::size_t tiled_depth = 0;  ///< The loop of a `rows` nest that `row_unroll` is for, from the outermost.
   bool slides = false;          ///< Neighbouring lanes read much the same elements, as in a convolution.

@@ -3,15 +3,16 @@
 #include <algorithm>
 #include <cctype>
 
-#include "plan/constants.hpp"
-#include "plan/counted_loop.hpp"
-#include "plan/effects.hpp"
-#include "plan/hoist_checks.hpp"
-#include "plan/interleave.hpp"
+#include "analysis/mod_ref.hpp"
+#include "plan/bounds/hoist_checks.hpp"
+#include "plan/cpu/vectorize.hpp"
+#include "plan/gpu/coarsening.hpp"
+#include "plan/normalize/count_loops.hpp"
+#include "plan/parallelize/tight_nest.hpp"
 #include "plan/planner.hpp"
-#include "plan/strips.hpp"
-#include "plan/tally.hpp"
-#include "plan/tight_nest.hpp"
+#include "plan/schedule/histogram.hpp"
+#include "plan/schedule/specialize.hpp"
+#include "plan/schedule/unroll_and_jam.hpp"
 #include "support/diagnostic.hpp"
 
 namespace accsh::plan {
@@ -36,7 +37,7 @@ Expr answer(const Lowering& lowering, const ir::Call& call) {
 }
 
 /// Puts in what the variant fixes, and drops the branches that are then never taken.
-void specialise(Lowering& lowering, Block& body) {
+void specialize(Lowering& lowering, Block& body) {
   const KernelVariant& variant = lowering.variant();
   const std::vector<std::uint32_t>& switches = lowering.kernel.switches;
   ir::rewrite(body, [&](const Expr& node) -> Expr {
@@ -49,28 +50,21 @@ void specialise(Lowering& lowering, Block& body) {
                ? nullptr
                : i32(static_cast<std::int64_t>(variant.switches >> (found - switches.begin()) & 1));
   });
-  propagate_constants(body);
-  const LabelUses uses = count_label_uses(body);
   expand(body, lowering.arena(), [&](Stmt& stmt, Emitter& out) {
     const auto* call = stmt.as<ir::Call>();
-    if (const Expr value = call != nullptr ? answer(lowering, *call) : nullptr) {
-      if (call->result != nullptr) out.emit(ir::Assign{call->result, value});
-      return;
-    }
-    auto* branch = stmt.as<ir::If>();
-    const auto choice = branch != nullptr ? ir::constant_of(branch->condition) : std::nullopt;
-    if (!choice || is_entered_by_jump(*choice != 0 ? branch->otherwise : branch->then, uses))
-      return out.append(std::move(stmt));
-    out.append(std::move(*choice != 0 ? branch->then : branch->otherwise));
+    const Expr value = call != nullptr ? answer(lowering, *call) : nullptr;
+    if (!value) return out.append(std::move(stmt));
+    if (call->result != nullptr) out.emit(ir::Assign{call->result, value});
   });
+  drop_dead_branches(body, lowering.arena());
 }
 
-/// Of the vector loops that can be interleaved, and of the loops inside them.
+/// Of the vector loops that can be unrolled and jammed, and of the loops inside them.
 VariableSet counters_in_strips(const Block& body) {
   VariableSet counters;
   ir::walk(body, [&](const Stmt& stmt) {
     const Schedule* schedule = schedule_of(stmt);
-    if (schedule == nullptr || !schedule->levels.vector || !can_interleave(*stmt.as<ir::For>())) return;
+    if (schedule == nullptr || !schedule->levels.vector || !can_unroll_and_jam(*stmt.as<ir::For>())) return;
     ir::walk(stmt, [&](const Stmt& inner) {
       if (const auto* loop = inner.as<ir::For>()) counters.insert(loop->counter);
     });
@@ -91,7 +85,7 @@ void hoist_inner_checks(Lowering& lowering, ir::Function& function) {
     if (schedule == nullptr || schedule->joins_outer || schedule->is_fallback || (is_entry && depth == 0))
       return false;
     if (variant.processor != Processor::gpu) return true;
-    // A loop that is interleaved gets a test for each turn instead.
+    // A loop that is unrolled and jammed gets a test for each turn instead.
     if (in_strips.contains(loop.counter)) return false;
     return !schedule->levels.any() || (variant.unroll > 1 && !has_uneven_count(loop, before));
   };
@@ -177,27 +171,51 @@ std::unique_ptr<ir::LoweredKernel> lower(const KernelInfo& info, const KernelVar
                                                    .is_defined = true,
                                                    .body = clone(kernel.body, lowered->arena, names),
                                                    .label_count = kernel.label_count});
-  specialise(lowering, lowering.body());
-  lowered->functions = clone_callees(lowering.body(), lowered->arena);
-  for (ir::Function* function : lowered->functions) {
-    rename(function->body, own_parameters);
-    specialise(lowering, function->body);
-  }
-  lowered->functions.push_back(lowered->entry);
+  std::vector<ir::Function*>& functions = lowered->functions;
+  const auto run = [&](Pass pass, const std::function<void()>& action) {
+    if (kernel.pipeline->is_on(pass)) action();
+    kernel.pipeline->after(pass,
+                           {kernel.site, lowering.body(), std::span(functions).first(functions.size() - 1)});
+  };
+  const auto run_on_each = [&](Pass pass, const std::function<void(ir::Function&)>& action) {
+    run(pass, [&] {
+      for (ir::Function* function : functions) action(*function);
+    });
+  };
 
-  if (variant.processor != Processor::interpreter) {
-    for (ir::Function* function : lowered->functions) hoist_inner_checks(lowering, *function);
-  }
-  if (variant.row_unroll > 1) cut_rows_into_tiles(lowering);
-  flatten_joined_loops(lowering.body(), lowered->arena);
-  keep_tally(lowering);
-  if (variant.processor == Processor::interpreter && variant.one_gang) reduce_in_order(lowering, names);
-  finish_gang_reductions(lowering, names);
-  if (variant.processor == Processor::gpu) {
-    share_among_threads(lowering);
-  } else {
-    share_among_gangs(lowering);
-  }
+  run(Pass::specialize, [&] {
+    specialize(lowering, lowering.body());
+    functions = clone_callees(lowering.body(), lowered->arena);
+    for (ir::Function* function : functions) {
+      rename(function->body, own_parameters);
+      specialize(lowering, function->body);
+    }
+    functions.push_back(lowered->entry);
+  });
+  run_on_each(Pass::propagate_constants,
+              [&](ir::Function& function) { propagate_constants(function.body, lowered->arena); });
+  run_on_each(Pass::hoist_inner_checks, [&](ir::Function& function) {
+    if (variant.processor != Processor::interpreter) hoist_inner_checks(lowering, function);
+  });
+  for (ir::Function* function : functions) restore_tested_loops(function->body);
+  run(Pass::tile, [&] {
+    if (variant.row_unroll > 1) cut_rows_into_tiles(lowering);
+    flatten_joined_loops(lowering.body(), lowered->arena);
+  });
+  run(Pass::finish_reductions, [&] {
+    privatize_histogram(lowering);
+    if (variant.one_gang && (variant.processor == Processor::interpreter || kernel.is_serial))
+      reduce_in_order(lowering, names);
+    finish_gang_reductions(lowering, names);
+  });
+  run(Pass::distribute, [&] {
+    variant.processor == Processor::gpu ? share_among_threads(lowering) : share_among_gangs(lowering);
+  });
+  run(Pass::vectorize, [&] {
+    if (variant.processor == Processor::cpu && !kernel.has_lone_threads)
+      vectorize(lowering.body(), lowered->entry->label_count, lowered->arena);
+  });
+
   for (ir::Function* function : lowered->functions) {
     ir::edit(function->body, [](Stmt& stmt) {
       if (auto* loop = stmt.as<ir::For>()) loop->schedule = nullptr;

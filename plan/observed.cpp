@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "plan/origins.hpp"
+#include "plan/outline/deep_copy.hpp"
 #include "support/construct.hpp"
 
 namespace accsh::plan {
@@ -73,7 +73,7 @@ void remark_on_other_loops(const Block& body, std::size_t first, std::vector<Rem
 
 KernelWrites writes_of(const KernelInfo& info) {
   const auto& kernel = static_cast<const Kernel&>(info);
-  KernelWrites writes{.is_anywhere = Origins(kernel.body).writes_anywhere()};
+  KernelWrites writes{.is_anywhere = DeepCopy(kernel.body, PointsTo(kernel.body)).writes_anywhere()};
   for (const Variable* parameter : kernel.parameters) {
     if (parameter->scalar == Scalar::ptr && !parameter->is_read_only)
       writes.arguments.push_back(parameter->index);

@@ -5,12 +5,14 @@
 #include <utility>
 
 #include "plan/check_marks.hpp"
-#include "plan/data_calls.hpp"
-#include "plan/device_code.hpp"
-#include "plan/inner_loops.hpp"
-#include "plan/kernels_region.hpp"
+#include "plan/normalize/device_code.hpp"
+#include "plan/normalize/privatize.hpp"
 #include "plan/observed.hpp"
-#include "plan/team.hpp"
+#include "plan/openmp/team.hpp"
+#include "plan/outline/data_calls.hpp"
+#include "plan/parallelize/inner_loops.hpp"
+#include "plan/parallelize/kernels_region.hpp"
+#include "plan/parallelize/thread_limits.hpp"
 
 namespace accsh::plan {
 namespace {
@@ -40,7 +42,7 @@ class HostCode {
     if (!ir::contains<ir::Compute, ir::Data>(stmt)) return out.append(stmt);
     if (stmt.is<ir::Data>()) return device_construct(stmt, out);
     if (const auto* compute = stmt.as<ir::Compute>())
-      return is_for_team(*compute) ? team_construct(*compute, out) : device_construct(stmt, out);
+      return compute->directive->team ? team_construct(stmt, out) : device_construct(stmt, out);
     if (const auto* branch = stmt.as<ir::If>())
       return out.emit(ir::If{branch->condition, block(branch->then), block(branch->otherwise)});
     const ir::Loop& loop = *stmt.as<ir::Loop>();
@@ -65,21 +67,32 @@ class HostCode {
     emit_leaving(context_.library, out);
   }
 
-  [[nodiscard]] bool is_for_team(const ir::Compute& compute) const {
-    const std::optional<ir::TeamDirective>& team = compute.directive->team;
-    if (!team || team->kind != ir::TeamDirective::Kind::parallel_for || in_team_) return team.has_value();
-    const std::optional<std::string> reason = reason_for_team(compute);
-    if (reason)
-      context_.remark(compute.directive->where, "a team of host threads runs this loop: {}", *reason);
-    return reason.has_value();
+  void team_construct(const Stmt& stmt, Emitter& out) {
+    const ir::Compute& compute = *stmt.as<ir::Compute>();
+    ir::ComputeDirective directive = *compute.directive;
+    if (directive.team->kind != ir::TeamDirective::Kind::parallel_for || in_team_)
+      return run_by_team(directive, compute.body, out);
+    if (context_.options.is_sequential) directive.condition = i32(0);
+    if (const std::optional<std::string> reason = reason_for_team(context_, directive, compute.body)) {
+      context_.remark(directive.where, "a team of host threads runs this loop: {}", *reason);
+      return run_by_team(directive, compute.body, out);
+    }
+    ir::If choice{out.call(context_.builtin(ir::team_call::fills_cores), {})};
+    Emitter as_kernel = out.into(choice.then), as_team = out.into(choice.otherwise);
+    device_construct(stmt, as_kernel);
+    for (Variable* scalar : inferred_privates(compute)) {
+      if (!context_.facts.is_read_after(function_, stmt, scalar))
+        directive.privates.push_back(section_for(scalar, directive.where));
+    }
+    run_by_team(directive, compute.body, as_team);
+    out.emit(std::move(choice));
   }
 
-  void team_construct(const ir::Compute& compute, Emitter& out) {
+  void run_by_team(const ir::ComputeDirective& directive, const Block& source, Emitter& out) {
     const bool was_in_team = std::exchange(in_team_, true);
-    Block body = block(compute.body);
+    Block body = block(source);
     in_team_ = was_in_team;
-    emit_team_construct(context_, *compute.directive, std::move(body),
-                        {function_.name, label_count_, in_team_}, out);
+    emit_team_construct(context_, directive, std::move(body), {function_.name, label_count_, in_team_}, out);
   }
 
   /// A jump out of the region ends it too, as a `return` does that of a `declare`.
@@ -89,7 +102,7 @@ class HostCode {
     enclosing_.push_back(&directive);
     Block body = block(data.body);
     enclosing_.pop_back();
-    for_each_exit(body, [&](Stmt& exit) {
+    edit_exits(body, [&](Stmt& exit) {
       Block leaving;
       Emitter at = out.into(leaving);
       if (auto* returning = exit.as<ir::Return>(); returning && returning->value)
@@ -105,12 +118,15 @@ class HostCode {
 
   void compute_region(const Stmt& stmt, Emitter& out) {
     const ir::Compute& compute = *stmt.as<ir::Compute>();
-    Region region{
-        .directive = *compute.directive,
-        .where = compute.directive->where,
-        .function = function_.name,
-        .is_live_after = [this, &stmt](Variable* variable) { return is_read_after(stmt, variable); },
-        .label_count = function_.label_count};
+    Region region{.directive = *compute.directive,
+                  .where = compute.directive->where,
+                  .function = function_.name,
+                  .is_live_after =
+                      [this, &stmt](Variable* variable) {
+                        return context_.facts.is_read_after(function_, stmt, variable);
+                      },
+                  .is_exposed = [this](Variable* variable) { return context_.facts.is_exposed(variable); },
+                  .label_count = function_.label_count};
     for (const ir::DataItem& item : compute.directive->data) region.visible.push_back(&item);
     for (auto outer = enclosing_.rbegin(); outer != enclosing_.rend() && !region.directive.on_host; ++outer) {
       for (const ir::DataItem& item : (*outer)->data) region.visible.push_back(&item);
@@ -120,35 +136,20 @@ class HostCode {
     }
     if (region.directive.on_host && context_.options.is_for_check)
       warn_of_inferred_privates(context_, compute);
-    narrow_teams(context_, region, compute.body);
-    make_device_code(context_, region, compute.body);
-    if (region.directive.kind != ir::ComputeDirective::Kind::kernels)
-      return outline_with_inner_loops(context_, std::move(region), out);
+    emit_thread_versions(context_, std::move(region), compute.body, out,
+                         [&](const Context& context, Region version, Emitter& at) {
+                           plan_region(context, std::move(version), compute.body, at);
+                         });
+  }
 
+  void plan_region(const Context& context, Region region, const Block& source, Emitter& out) {
+    make_device_code(context, region, source);
+    if (region.directive.kind != ir::ComputeDirective::Kind::kernels)
+      return outline_with_inner_loops(context, std::move(region), out);
     // Some of its labels become the host's.
     relabel(region.body, label_count_);
     region.label_count = label_count_;
-    split_kernels_region(context_, std::move(region), out);
-  }
-
-  /// A global that every function sets before it reads it, as a loop's index, is dead between its uses.
-  [[nodiscard]] bool is_read_after(const Stmt& construct, Variable* variable) const {
-    if (variable->is_address_taken) return true;
-    if (variable->storage == ir::Storage::global) {
-      const auto may_read = [&](const ir::Function* function) {
-        const auto is_followed_by_read = [&](const Stmt& stmt) {
-          const auto* call = stmt.as<ir::Call>();
-          return call != nullptr && call->builtin == nullptr &&
-                 is_live_after(function->body, stmt, variable, false);
-        };
-        return mentioned(function->body).contains(variable) &&
-               (is_live_before(function->body, variable, false) ||
-                ir::any_stmt(function->body, is_followed_by_read));
-      };
-      if (!context_.options.is_whole_program || std::ranges::any_of(context_.program.functions, may_read))
-        return true;
-    }
-    return is_live_after(function_.body, construct, variable, false);
+    split_kernels_region(context, std::move(region), out);
   }
 
   const Context& context_;
@@ -158,6 +159,8 @@ class HostCode {
   std::uint32_t label_count_ = function_.label_count;
   bool in_team_ = false;
 };
+
+bool needs_plan(const ir::Function* function) { return function->has_constructs && !function->planned; }
 
 /// In source order, each once.
 void tidy(std::vector<Remark>& remarks) {
@@ -176,6 +179,7 @@ struct Planner::State {
   Options options;
   std::list<Descriptions> descriptions = std::list<Descriptions>(1);  ///< The last is of the current plans.
   std::map<const ir::Function*, std::vector<const KernelInfo*>> kernels;
+  bool knows_pointers = false;  ///< The plans take it that no kernel moves a pointer.
 };
 
 Planner::Planner(ir::Program& program, const ir::Library& library, Options options)
@@ -184,13 +188,11 @@ Planner::Planner(ir::Program& program, const ir::Library& library, Options optio
 Planner::~Planner() = default;
 
 std::vector<Remark> Planner::plan(Diagnostics& diagnostics) {
-  const auto needs_plan = [](const ir::Function* function) {
-    return function->has_constructs && !function->planned;
-  };
   std::vector<Remark> remarks;
   if (std::ranges::none_of(state_->program.functions, needs_plan)) return remarks;
 
-  const ProgramFacts facts(state_->program);
+  const ProgramFacts facts(state_->program, state_->options.is_whole_program);
+  state_->knows_pointers = !facts.moves_pointers();
   const Context context{state_->program, state_->library, state_->options, facts, state_->descriptions.back(),
                         diagnostics,     remarks};
   const std::deque<Kernel>& all = context.descriptions.kernels;
@@ -209,7 +211,13 @@ std::vector<Remark> Planner::plan(Diagnostics& diagnostics) {
   return remarks;
 }
 
+bool Planner::is_outdated() const {
+  return state_->knows_pointers && std::ranges::any_of(state_->program.functions, needs_plan) &&
+         ProgramFacts(state_->program, state_->options.is_whole_program).moves_pointers();
+}
+
 void Planner::forget() {
+  state_->knows_pointers = false;
   for (ir::Function* function : state_->program.functions) {
     function->planned.reset();
     if (function->is_outlined) state_->program.remove(*function);

@@ -7,14 +7,17 @@
 #include <vector>
 
 #include "ir/program.hpp"
+#include "plan/passes.hpp"
 #include "support/diagnostic.hpp"
 
 namespace accsh::plan {
 
 struct Options {
-  bool strict = false;               ///< An inference that OpenACC does not promise is an error.
-  bool is_whole_program = false;     ///< No later code can read a global that this program leaves unread.
-  std::function<bool()> is_for_gpu;  ///< Asked only about a kernel that a GPU would compute differently.
+  const Pipeline* pipeline = nullptr;  ///< It outlives the plans.
+  bool is_sequential = false;          ///< One thread runs each region.
+  bool strict = false;                 ///< An inference that OpenACC does not promise is an error.
+  bool is_whole_program = false;       ///< No later code can read a global that this program leaves unread.
+  std::function<bool()> is_for_gpu;    ///< Asked only about a kernel that a GPU would compute differently.
   bool is_for_check = false;  ///< Parallel loops are marked, and nothing is tuned: see check_marks.hpp.
 };
 
@@ -33,6 +36,9 @@ class Planner {
 
   /// Sets `planned` in each function that has constructs and lacks it, and gives their remarks.
   std::vector<Remark> plan(Diagnostics& diagnostics);
+
+  /// Whether the program's new functions do what the current plans took for impossible.
+  [[nodiscard]] bool is_outdated() const;
 
   /// Undoes every plan, as a redefinition demands: a plan holds copies of what it calls.
   void forget();
@@ -57,6 +63,6 @@ std::unique_ptr<ir::LoweredKernel> lower(const KernelInfo& kernel, const KernelV
 
 /// The code of a host function for a native compiler: counted loops have one range test in place of the
 /// checks on their affine indices. New variables go to `arena`.
-ir::Block optimized_code(const ir::Function& function, ir::Arena& arena);
+ir::Block optimized_code(const ir::Function& function, ir::Arena& arena, const Pipeline& pipeline);
 
 }  // namespace accsh::plan

@@ -36,10 +36,7 @@ void check_skipped(Context& cx, const Clause& clause) {
   }
 }
 
-}  // namespace
-
-Clauses for_this_device(Context& cx, const Clauses& clauses) {
-  constexpr std::string_view own_names = "nvidia acc_device_nvidia";
+Clauses for_device(Context& cx, const Clauses& clauses, std::string_view own_names) {
   const bool is_named = std::ranges::any_of(
       clauses, [&](const Clause* each) { return each->name == "device_type" && names(*each, own_names); });
   Clauses general;
@@ -64,6 +61,20 @@ Clauses for_this_device(Context& cx, const Clauses& clauses) {
   });
   general.insert(general.end(), specific.begin(), specific.end());
   return general;
+}
+
+}  // namespace
+
+Clauses for_this_device(Context& cx, const Clauses& clauses) {
+  return for_device(cx, clauses, "nvidia acc_device_nvidia");
+}
+
+bool is_seq_on_host(Context& cx, const Clauses& clauses) {
+  const auto is_promised = [](const Clauses& own) {
+    return find_clause(own, "seq") == nullptr && find_clause(own, "auto") == nullptr;
+  };
+  return is_promised(for_this_device(cx, clauses)) &&
+         !is_promised(for_device(cx, clauses, "host multicore acc_device_host acc_device_multicore"));
 }
 
 std::int64_t device_type_number(const grammar::Argument& word) {

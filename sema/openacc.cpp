@@ -140,6 +140,9 @@ void read_loop_clause(Context& cx, const Clause& clause, ir::LoopDirective& loop
 std::shared_ptr<ir::LoopDirective> take_loop_clauses(Context& cx, const Directive& directive,
                                                      Clauses& clauses) {
   auto loop = std::make_shared<ir::LoopDirective>(ir::LoopDirective{.where = directive.where});
+  Clauses written;
+  for (const Clause& clause : directive.clauses) written.push_back(&clause);
+  loop->is_seq_on_host = find_clause(written, "device_type") != nullptr && is_seq_on_host(cx, written);
   const auto belongs = [](const Clause* clause) { return has_word(loop_clauses, clause->name); };
   for (const Clause* clause : clauses) {
     if (belongs(clause)) cx.recover([&] { read_loop_clause(cx, *clause, *loop); });

@@ -1,12 +1,15 @@
 #include "sema/openmp_compute.hpp"
 
 #include <algorithm>
+#include <span>
 #include <unordered_set>
+#include <utility>
 
 #include "ir/build.hpp"
 #include "ir/walk.hpp"
 #include "sema/declarations.hpp"
 #include "sema/expressions.hpp"
+#include "sema/openmp_defaults.hpp"
 #include "sema/openmp_sharing.hpp"
 #include "sema/openmp_team.hpp"
 #include "sema/sections.hpp"
@@ -98,13 +101,10 @@ void check_variables(Context& cx, const Clause& clause) {
   }
 }
 
-/// The clauses that leave the result as it is: any schedule and any number of threads conform.
+/// The clauses that leave the result as it is.
 void check_hint(Context& cx, const Clause& clause) {
   const std::string_view name = clause.name;
-  if (name == "schedule" || name == "dist_schedule") {
-    check_word(clause, name == "schedule" ? schedule_kinds : "static");
-    check_count(cx, clause, clause.arguments.back());
-  } else if (has_word("num_threads thread_limit num_teams simdlen", name)) {
+  if (name == "simdlen") {
     check_count(cx, clause, only_argument(clause));
   } else if (has_word("shared aligned nontemporal", name)) {
     check_variables(cx, clause);
@@ -119,23 +119,6 @@ void check_hint(Context& cx, const Clause& clause) {
   } else {
     check_task_clause(cx, clause);
   }
-}
-
-/// The variables that `block` sets, or takes the address of, and does not declare.
-std::vector<ir::Variable*> changed_outer_variables(const ir::Block& block) {
-  std::unordered_set<const ir::Variable*> seen;
-  std::vector<ir::Variable*> changed;
-  const auto note = [&](ir::Variable* variable) {
-    if (seen.insert(variable).second) changed.push_back(variable);
-  };
-  ir::walk(block, [&](const ir::Stmt& stmt) {
-    if (const auto* declaration = stmt.as<ir::Declare>()) seen.insert(declaration->variable);
-  });
-  ir::walk(block, [&](const ir::Stmt& stmt) { ir::for_each_target(stmt, note); });
-  ir::walk_nodes(block, [&](const ir::Node& node) {
-    if (node.op == ir::Op::address) note(node.variable());
-  });
-  return changed;
 }
 
 bool has_vector_loop(const ir::Block& block) {
@@ -182,7 +165,10 @@ class ConstructLowering {
     const Location where = construct_.directive.where;
     if (construct_.has("target")) {
       compute_ = std::make_shared<ir::ComputeDirective>(
-          ir::ComputeDirective{.where = where, .is_openmp = true, .has_teams = construct_.has("teams")});
+          ir::ComputeDirective{.where = where,
+                               .is_openmp = true,
+                               .has_teams = construct_.has("teams"),
+                               .has_threads = construct_.has("parallel")});
     } else if (construct_.has("teams")) {
       throw Fault(Kind::unsupported, where, "'teams' must be the only statement of a 'target' construct");
     } else if (construct_.has("distribute") && !outer_.in_target) {
@@ -192,12 +178,16 @@ class ConstructLowering {
     }
     if (construct_.has("for") && !construct_.has("parallel")) require_whole_team(cx, construct_.directive);
     if (construct_.is_loop())
-      loop_ = std::make_shared<ir::LoopDirective>(ir::LoopDirective{.where = where, .is_openmp = true});
+      loop_ = std::make_shared<ir::LoopDirective>(
+          ir::LoopDirective{.where = where,
+                            .is_openmp = true,
+                            .keeps_index = construct_.has("simd") || construct_.has("loop")});
   }
 
   void lower() {
     for (const Clause* clause : construct_.clauses) cx_.recover([&] { read(*clause); });
     DeviceClause device(cx_, construct_.clauses);
+    if (construct_.has("target")) compute_->has_one_thread = std::exchange(has_one_thread_, nullptr);
     if (loop_) prefer_reductions(cx_, loop_->privates, loop_->reductions);
     if (compute_)
       prefer_reductions(cx_, compute_->first_privates, loop_ ? loop_->reductions : compute_->reductions);
@@ -208,7 +198,8 @@ class ConstructLowering {
       keep_thread_variables_whole(body, thread_variables());
     if (!compute_) return cx_.out().append(std::move(body));
     compute_->data = std::move(data_.items);
-    if (maps_scalars_) map_changed_scalars(body);
+    if (construct_.has("target"))
+      map_unnamed_variables(cx_, construct_.clauses, body, loop_.get(), *compute_);
     // No thread may write the last value of a linear variable before all have read the first.
     if (!linears_.empty() && host_kind() == TeamKind::shared_loop)
       cx_.out().emit(ir::Compute{team_construct(TeamKind::barrier, compute_->where)});
@@ -233,7 +224,8 @@ class ConstructLowering {
         .in_target = outer_.in_target || construct_.has("target"),
         .in_kernel = outer_.in_kernel || construct_.has("target") || host_kind() == TeamKind::parallel_for,
         .in_team = outer_.in_team || construct_.has("parallel"),
-        .divider = loop_ ? &construct_.directive : nullptr};
+        .divider = loop_ ? &construct_.directive : nullptr,
+        .has_one_thread = construct_.has("parallel") ? has_one_thread_ : outer_.has_one_thread};
   }
 
   [[nodiscard]] std::unordered_set<const ir::Variable*> thread_variables() const {
@@ -259,7 +251,8 @@ class ConstructLowering {
       check_count(cx_, clause, only_argument(clause));
       has_safe_length_ = true;
     } else if (name == "dist_schedule") {
-      check_hint(cx_, clause);
+      check_word(clause, "static");
+      team_chunk_ = chunk_of(clause);
       loop_->is_static = true;
     } else if (name == "map") {
       data_.add(cx_, clause, map_action(clause, "tofrom to from alloc"));
@@ -267,12 +260,20 @@ class ConstructLowering {
       data_.add(cx_, clause, DataAction::deviceptr);
     } else if (name == "defaultmap") {
       check_word(clause, "scalar aggregate pointer tofrom to from alloc firstprivate none default");
-      const std::string_view word = clause.arguments.front().word;
-      maps_scalars_ |= has_word("tofrom from", word) ||
-                       (word == "scalar" && (has_modifier(clause, "tofrom") || has_modifier(clause, "from")));
-    } else if (!compute_ || !(compute_->team ? read_team(clause, *compute_->team) : read_launch(clause))) {
+    } else if (compute_ && compute_->team ? !read_team(clause, *compute_->team) : !read_launch(clause)) {
       check_hint(cx_, clause);
     }
+  }
+
+  /// The size after the kind of a schedule, or null.
+  ir::Expr chunk_of(const Clause& clause) {
+    if (clause.arguments.size() < 2) return nullptr;
+    return cx_.out().spill(lower_count(cx_, clause, clause.arguments.back()));
+  }
+
+  void limit_to_one_thread(const ir::Expr& where) {
+    if (ir::constant_of(where) == 0) return;
+    has_one_thread_ = has_one_thread_ ? cx_.out().spill(ir::logical_or(has_one_thread_, where)) : where;
   }
 
   /// The clauses that say how large a host team is and how it shares a loop. False for any other.
@@ -290,8 +291,7 @@ class ConstructLowering {
       team.chunking = kind == "dynamic"  ? Chunking::dynamic
                       : kind == "guided" ? Chunking::guided
                                          : Chunking::fixed;
-      if (clause.arguments.size() > 1)
-        team.chunk = cx_.out().spill(lower_count(cx_, clause, clause.arguments.back()));
+      team.chunk = chunk_of(clause);
     } else {
       return false;
     }
@@ -301,12 +301,22 @@ class ConstructLowering {
   /// The clauses that say where a kernel runs and how large it is. False for any other.
   bool read_launch(const Clause& clause) {
     const auto count = [&] { return cx_.out().spill(lower_count(cx_, clause, only_argument(clause))); };
+    const auto is_one = [](const ir::Expr& number) { return ir::binary(ir::Op::equal, number, ir::i64(1)); };
     if (clause.name == "num_teams") {
       compute_->gangs[0] = count();
     } else if (clause.name == "thread_limit") {
       compute_->lanes = count();
-    } else if (clause.name == "if" && !compute_->condition && is_for(clause, "target")) {
-      compute_->condition = fixed_condition(cx_, clause);
+      limit_to_one_thread(is_one(compute_->lanes));
+    } else if (clause.name == "num_threads") {
+      limit_to_one_thread(is_one(count()));
+    } else if (clause.name == "schedule") {
+      check_word(clause, schedule_kinds);
+      thread_chunk_ = chunk_of(clause);
+    } else if (clause.name == "if") {
+      const ir::Expr condition = fixed_condition(cx_, clause);
+      if (construct_.has("target") && is_for(clause, "target")) compute_->condition = condition;
+      if (construct_.has("parallel") && is_for(clause, "parallel"))
+        limit_to_one_thread(ir::logical_not(condition));
     } else {
       return false;
     }
@@ -321,7 +331,10 @@ class ConstructLowering {
     } else if (clause.name == "reduction") {
       add_reductions(cx_, clause, loop_ ? loop_->reductions : compute_->reductions);
     } else if (clause.name == "lastprivate") {
+      const std::size_t first = loop_->last_privates.size();
       add_privates(cx_, clause, loop_->last_privates);
+      for (ir::Section& section : std::span(loop_->last_privates).subspan(first))
+        section.is_conditional = has_modifier(clause, "conditional");
     } else {
       add_privates(cx_, clause, compute_ ? compute_->first_privates : loop_first_privates_);
     }
@@ -341,14 +354,40 @@ class ConstructLowering {
       levels.vector = !leaves_lanes;
       levels.worker = leaves_lanes && has_threads && !on_host && !has_safe_length_;
     }
-    const bool is_free = construct_.has("loop") && in_kernel && !outer_.in_team;
+    const Clause* bind = find_clause(construct_.clauses, "bind");
+    const std::string_view binding = bind != nullptr ? bind->arguments.front().word : "teams";
+    const bool is_free = construct_.has("loop") && in_kernel && !outer_.in_team && binding != "thread";
+    if (is_free && binding == "parallel") levels.vector = true;
     loop_->mode = levels.any() || is_free ? Mode::independent : Mode::sequential;
+    // `simd` keeps the dependences that lead forward in the text. Threads keep none, so it is no promise.
+    if (is_simd && levels.any() && !levels.gang && !(construct_.has("for") && has_threads))
+      loop_->mode = Mode::automatic;
+  }
+
+  /// In a kernel, the iterations that the clauses give to one thread stay with one, and in order.
+  void keep_iterations_together() {
+    if (!inner_nest().in_target) return;
+    const bool has_teams = construct_.has("distribute");
+    if (construct_.has("for") && !has_teams) loop_->has_one_thread = inner_nest().has_one_thread;
+    // Where both teams and threads divide a loop, which iterations a thread gets is left open.
+    const ir::Expr chunk = has_teams == construct_.has("for") ? nullptr
+                           : has_teams                        ? team_chunk_
+                                                              : thread_chunk_;
+    if (!chunk || ir::constant_of(chunk) == 1) return;
+    if (loop_->collapse == 1) {
+      loop_->chunk = chunk;
+    } else if (!has_teams) {
+      loop_->has_one_thread = ir::i32(1);
+    } else if (compute_) {
+      compute_->gangs[0] = ir::i64(1);
+    }
   }
 
   void emit_loop() {
     ir::Stmt stmt = lower_associated_loop(cx_, construct_.directive, *construct_.body);
     ir::Loop& loop = *stmt.as<ir::Loop>();
     choose_levels(loop.body);
+    keep_iterations_together();
     loop.directive = loop_;
     set_linears(cx_, linears_, loop);
     check_last_privates();
@@ -415,29 +454,6 @@ class ConstructLowering {
     }
   }
 
-  /// `defaultmap(tofrom: scalar)`: the scalars that the region changes and no clause names come back.
-  void map_changed_scalars(const ir::Block& body) {
-    std::unordered_set<const ir::Variable*> named;
-    for (const ir::DataItem& item : compute_->data) named.insert(item.section.variable);
-    const auto note_all = [&](const auto& directive) {
-      for (const ir::Section& section : directive.privates) named.insert(section.variable);
-      for (const ir::Reduction& reduction : directive.reductions) named.insert(reduction.section.variable);
-    };
-    note_all(*compute_);
-    if (loop_) note_all(*loop_);
-    for (const ir::Section& section : compute_->first_privates) named.insert(section.variable);
-    ir::walk(body, [&](const ir::Stmt& stmt) {
-      const auto* loop = stmt.as<ir::Loop>();
-      if (!loop || !loop->directive) return;
-      for (const ir::Stmt& step : loop->step)
-        ir::for_each_target(step, [&](ir::Variable* counter) { named.insert(counter); });
-    });
-    for (ir::Variable* variable : changed_outer_variables(body)) {
-      if (named.contains(variable) || !variable->type || !is_arithmetic(variable->type)) continue;
-      compute_->data.push_back({DataAction::copy, whole_variable(cx_, *variable, compute_->where)});
-    }
-  }
-
   Context& cx_;
   Construct construct_;
   OpenMpNest outer_;
@@ -448,8 +464,10 @@ class ConstructLowering {
   Clauses one_thread_sharing_;
   std::vector<const ir::Variable*> reduced_by_one_thread_;
   std::vector<Linear> linears_;
+  ir::Expr has_one_thread_;  ///< i32: the clauses leave a team in a kernel one thread.
+  ir::Expr team_chunk_, thread_chunk_;
   bool has_no_default_ = false;
-  bool maps_scalars_ = false;
+
   bool has_safe_length_ = false;
 };
 

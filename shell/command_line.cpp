@@ -119,11 +119,30 @@ void add_report_options(CLI::App& app, Request& request, Console& console) {
             });
 }
 
+void add_pass_options(CLI::App& app, Request& request) {
+  engine::Instruments& instruments = request.instruments;
+  app.add_flag_callback(
+      "--sequential", [&] { instruments.is_sequential = true; },
+      "Run every loop in order, with no optional pass");
+  app.add_flag_callback(
+      "--list-passes", [&] { request.answer = engine::list_passes(); }, "List the compiler's passes");
+  add_value(app, "--disable-pass", "NAME", "Turn an optional pass off",
+            [&](const std::string& name) { instruments.disabled_passes.push_back(name); });
+  app.add_flag_callback("--verify-ir", [&] { instruments.verifies = true; }, "Check the IR after each pass");
+}
+
 /// Gives the option `--emit`.
 CLI::Option* add_emit_options(CLI::App& app, engine::Emission& emission) {
   using Format = engine::Emission::Format;
-  CLI::Option* emit = add_choice(app, "--emit", "Print the GPU kernels and stop; needs no GPU",
-                                 {{"ptx", Format::ptx}, {"llvm", Format::llvm}}, emission.format);
+  const auto take = [&](const std::string& form) {
+    const bool is_ir = form == "ir" || form.starts_with("ir=");
+    if (!is_ir && form != "ptx" && form != "llvm")
+      throw UsageError(fmt::format("--emit takes ptx|llvm|ir[=PASS], not '{}'", form));
+    emission.format = is_ir ? Format::ir : form == "ptx" ? Format::ptx : Format::llvm;
+    emission.pass = form.starts_with("ir=") ? form.substr(form.find('=') + 1) : "";
+  };
+  CLI::Option* emit = add_value(app, "--emit", "ptx|llvm|ir[=PASS]",
+                                "Print the GPU kernels, or the IR, and stop; needs no GPU", take);
   add_value(app, "--arch", "sm_NN", "The GPU that --emit compiles for; sm_80 by default",
             [&](const std::string& name) { emission.architecture = to_architecture(name); })
       ->needs(emit);
@@ -170,6 +189,7 @@ Request parse_command_line(int argc, const char* const* argv, Console& console) 
   add_machine_options(app, request.options);
   add_source_options(app, request);
   add_report_options(app, request, console);
+  add_pass_options(app, request);
   const CLI::Option* emit = add_emit_options(app, emission);
 
   try {
@@ -184,9 +204,14 @@ Request parse_command_line(int argc, const char* const* argv, Console& console) 
   take_script(app.remaining(), request);
   if (emit->count() != 0) {
     if (request.wants_repl()) throw UsageError("--emit needs a FILE, or -e CODE");
+    emission.is_for_cpu = request.options.device == Device::cpu;
     request.emission = emission;
   }
   if (request.instruments.finds_mistakes) settle_check(request);
+  if (request.instruments.is_sequential) {
+    request.options.threads = 1;
+    if (request.options.device == Device::automatic) request.options.device = Device::cpu;
+  }
   return request;
 }
 

@@ -108,6 +108,11 @@ void add_regions(Table& table) {
   });
   table.hidden(names::to_host, [](Call& call, Pointer made) { return to_host(call, made); });
   table.hidden(names::launch, [](Call& call, Handle kernel) { launch(call, kernel); });
+  table.hidden(names::queue, [](Call& call) { return std::int64_t{region(call).queue}; });
+  table.hidden(names::is_on_host, [](Call& call) {
+    return call.thread->selection.prefers_host || offload(call).resolve() == runtime::DeviceChoice::cpu ? 1
+                                                                                                        : 0;
+  });
   table.hidden(names::apart, [](Call& call) { return apart(call); });
 }
 

@@ -262,6 +262,7 @@ void add_files(Table& table) {
   add_writing(table);
   add_reading(table);
   add_positions(table);
+  table.borrow_pointers("fread fwrite");
 }
 
 }  // namespace accsh::stdlib

@@ -53,6 +53,7 @@ void add_memory(Table& table) {
   });
   table.define("void* memalign(size_t align, size_t bytes) { return aligned_alloc(align, bytes); }");
   table.define("void* valloc(size_t bytes) { return aligned_alloc(4096, bytes); }");
+  table.borrow_pointers("posix_memalign");
 }
 
 void add_sorting(Table& table) {

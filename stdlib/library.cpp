@@ -140,6 +140,8 @@ const ir::Builtin* Library::find(std::string_view name) const {
                     .kind = entry->kind,
                     .signature = {entry->types.front(), {entry->types.begin() + 1, entry->types.end()}},
                     .is_variadic = entry->is_variadic,
+                    .keeps_pointers = entry->keeps_pointers,
+                    .operation = entry->operation,
                     .invoke = entry->invoke,
                     .native = entry->native};
   }

@@ -27,6 +27,8 @@ void add_primitives(Table& table) {
   PRECISIONS(copysign), PRECISIONS(nextafter), PRECISIONS(ldexp), PRECISIONS(scalbn), PRECISIONS(logb),
       PRECISIONS(ilogb);
 #undef PRECISIONS
+  table.equate("fmaxf fmax fmaxl", ir::Op::maximum);
+  table.equate("fminf fmin fminl", ir::Op::minimum);
 }
 
 void add_derived(Table& table) {

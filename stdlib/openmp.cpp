@@ -25,13 +25,20 @@ constexpr int checked_team_size = 4;
 
 Seat& seat_of(const Call& call) { return call.thread->seat; }
 
+/// What a team has where neither the program nor its environment says.
+long usual_team_size(const Call& call) {
+  State& state = state_of(call);
+  const long asked = state.runtime.options().threads;
+  return asked > 0 ? asked : monitor_of(call) != nullptr ? checked_team_size : state.teams.cores();
+}
+
 int default_team_size(const Call& call) {
   State& state = state_of(call);
   const char* variable = state.options.allow_environment ? std::getenv("OMP_NUM_THREADS") : nullptr;
   long size = seat_of(call).wanted_threads;
   if (size <= 0) size = state.runtime.options().threads;
   if (size <= 0 && variable != nullptr) size = std::strtol(variable, nullptr, 10);
-  if (size <= 0) size = monitor_of(call) != nullptr ? checked_team_size : state.teams.cores();
+  if (size <= 0) size = usual_team_size(call);
   return static_cast<int>(std::min<long>(size, TeamPool::most_threads));
 }
 
@@ -50,6 +57,10 @@ void fork_team(Call& call, int64_t function, int64_t threads) {
 }
 
 void add_constructs(Table& table) {
+  table.hidden(team_call::fills_cores, [](Call& call) {
+    const int size = default_team_size(call);
+    return seat_of(call).team == nullptr && size > 1 && size == usual_team_size(call) ? 1 : 0;
+  });
   table.hidden(team_call::fork,
                [](Call& call, int64_t function, int64_t threads) { fork_team(call, function, threads); });
   table.hidden(

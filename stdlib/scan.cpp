@@ -220,6 +220,7 @@ void add_scan(Table& table) {
              [](Call& call, Pointer text, Pointer format) {
                return scan_string(call, narrowed(call, text), narrowed(call, format), {call, 2});
              });
+  table.borrow_pointers("scanf fscanf sscanf");
 }
 
 }  // namespace accsh::stdlib

@@ -104,6 +104,14 @@ void Table::instance(std::string_view text, std::string_view type, std::string_v
   define(instances_.emplace_back(instantiate(text, type, suffix)));
 }
 
+void Table::borrow_pointers(std::string_view names) {
+  for_each_name(names, [&](std::string_view name) { entries_.at(name).keeps_pointers = false; });
+}
+
+void Table::equate(std::string_view names, ir::Op operation) {
+  for_each_name(names, [&](std::string_view name) { entries_.at(name).operation = operation; });
+}
+
 void Table::refuse(std::string_view names, std::string_view advice) {
   for_each_name(names, [&](std::string_view name) { refusals_.try_emplace(name, advice); });
 }

@@ -109,6 +109,8 @@ struct Entry {
   std::span<const Scalar> types;  ///< Of a builtin: the result's, then each parameter's.
   ir::Builtin::Kind kind = ir::Builtin::Kind::host;
   bool is_variadic = false;
+  bool keeps_pointers = true;
+  ir::Op operation = ir::Op::math;
   void (*invoke)(Call&) = nullptr;
   void (*native)() = nullptr;
 };
@@ -159,6 +161,12 @@ class Table {
   void hidden(std::string_view name, Lambda /*implementation*/) {
     add(name, {.types = Adapter<Lambda>::types, .is_variadic = true, .invoke = Adapter<Lambda>::invoke});
   }
+
+  /// Builtins, added before, that use a pointer only while they run or only for themselves: see
+  /// `ir::Builtin`.
+  void borrow_pointers(std::string_view names);
+  /// Math functions, added before, that do what an operator of the IR does.
+  void equate(std::string_view names, ir::Op operation);
 
   /// A function of the system's libm.
   template <typename Result, typename... Parameters>

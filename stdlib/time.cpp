@@ -83,6 +83,7 @@ void add_clocks(Table& table) {
     return base == TIME_UTC && clock_gettime(CLOCK_REALTIME, now) == 0 ? base : 0;
   })");
   table.define("double difftime(time_t end, time_t start) { return end - start; }");
+  table.borrow_pointers("time clock_gettime gettimeofday");
 }
 
 void add_sleep(Table& table) {

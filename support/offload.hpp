@@ -96,6 +96,12 @@ struct Levels {
   bool vector = false;
 
   [[nodiscard]] bool any() const { return gang || worker || vector; }
+  Levels operator&(Levels other) const {
+    return {gang && other.gang, worker && other.worker, vector && other.vector};
+  }
+  Levels operator|(Levels other) const {
+    return {gang || other.gang, worker || other.worker, vector || other.vector};
+  }
   bool operator==(const Levels&) const = default;
 };
 

@@ -15,13 +15,14 @@ MAY_USE: dict[str, set[str]] = {
     "grammar": set(),
     "ir": set(),
     "sema": {"grammar", "ir"},
-    "plan": {"ir"},
+    "analysis": {"ir"},
+    "plan": {"ir", "analysis"},
     "runtime": set(),
     "stdlib": {"ir", "runtime"},
     "interp": {"ir", "runtime"},
-    "check": {"ir", "plan", "runtime"},
-    "jit": {"ir", "plan", "runtime"},
-    "engine": {"grammar", "ir", "sema", "plan", "runtime", "stdlib", "interp", "check", "jit", "accsh"},
+    "check": {"ir", "analysis", "plan", "runtime"},
+    "jit": {"ir", "analysis", "plan", "runtime"},
+    "engine": {"grammar", "ir", "sema", "analysis", "plan", "runtime", "stdlib", "interp", "check", "jit", "accsh"},
     "shell": {"accsh", "engine/tooling.hpp"},
 }
 OWNER_OF_LIBRARY = {"llvm": "jit", "llvm-c": "jit", "tao": "grammar", "CLI": "shell"}

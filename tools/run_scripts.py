@@ -115,13 +115,12 @@ def ptx_problem(script: Script, result: harness.Result, ptxas: str) -> str | Non
         return None if result.status == COMPILE_ERROR and COMPILE_ERROR in script.statuses else result.summary()
     if re.search(r"\btrap;", result.output):
         return "its PTX has a trap, which would end CUDA for the whole process"
-    for module in re.split(r"^(?=\.version )", result.output, flags=re.MULTILINE)[1:]:
-        with tempfile.TemporaryDirectory() as scratch:
-            Path(scratch, "kernel.ptx").write_text(module)
-            assembly = harness.run([ptxas, f"-arch={ARCHITECTURE}", "-O1", "kernel.ptx"], folder=Path(scratch))
-        if assembly.status != 0:
-            return assembly.summary()
-    return None
+    if not result.output:
+        return None
+    with tempfile.TemporaryDirectory() as scratch:
+        Path(scratch, "kernels.ptx").write_text(result.output)
+        assembly = harness.run([ptxas, f"-arch={ARCHITECTURE}", "-O1", "kernels.ptx"], folder=Path(scratch))
+    return assembly.summary() if assembly.status != 0 else None
 
 
 def check_ptx(scripts: list[Script], options: argparse.Namespace) -> int:
@@ -146,7 +145,7 @@ def check_behaviour(scripts: list[Script], options: argparse.Namespace) -> int:
     def problem_of(run: Run) -> str | None:
         return behaviour_problem(run.script, run.script.run([options.accsh, *run.flags], options.seconds))
 
-    runs = [Run(script, ("--device", options.device, "--host", host))
+    runs = [Run(script, ("--verify-ir", "--device", options.device, "--host", host))
             for script in scripts if not (script.needs_separate_memory and options.device == "cpu")
             for host in options.host or ["interp", "native"]]
     return harness.check_all(runs, problem_of, options.jobs) if runs else harness.SKIPPED

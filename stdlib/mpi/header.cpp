@@ -107,6 +107,9 @@ void add_mpi(Table& table) {
                               add_groups, add_grids, add_datatypes, add_packing}) {
     add_part(table);
   }
+  table.borrow_pointers(
+      "MPI_Init MPI_Comm_rank MPI_Comm_size MPI_Bcast MPI_Reduce MPI_Allreduce MPI_Send MPI_Recv "
+      "MPI_Sendrecv");
 }
 
 }  // namespace accsh::stdlib::mpi

@@ -1,0 +1,1 @@
+accsh_stage(analysis accsh_ir)

@@ -1,0 +1,190 @@
+#include "plan/outline/launch.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "plan/outline/deep_copy.hpp"
+#include "plan/outline/host_values.hpp"
+#include "plan/schedule/histogram.hpp"
+#include "plan/schedule/specialize.hpp"
+
+namespace accsh::plan {
+namespace {
+
+/// What a launch is told beside its arguments.
+struct LaunchSizes {
+  std::array<Expr, 3> gangs;
+  Expr workers, lanes, outer_trips, inner_trips;
+};
+
+class Launch {
+ public:
+  Launch(const Context& context, const Region& region, Kernel& kernel, const VariableMap& host_copies,
+         Emitter& host)
+      : context_(context),
+        kernel_(kernel),
+        host_(host),
+        values_(kernel.body, host_copies, host),
+        sizes_{region.directive.gangs, region.directive.workers, region.directive.lanes} {}
+
+  void emit(const std::vector<Variable*>& range_tests) {
+    find_sizes(kernel_.body);
+    std::vector<Variable*> switches = add_histogram_switches(kernel_, host_);
+    lift_range_tests(range_tests, switches);
+    lift_object_sizes();
+    for (GangReduction& reduction : kernel_.reductions) lift_count(reduction);
+    bind_free_variables();
+    for (Variable* each : switches) kernel_.switches.push_back(parameter_for(each)->index);
+    if (kernel_.histogram) kernel_.histogram->array = parameter_for(kernel_.histogram->array);
+    mark_unwritten_pointers();
+    kernel_.sizes = size_arguments(kernel_);
+
+    const auto or_else = [](const Expr& value, std::int64_t otherwise) {
+      return value ? value : i64(otherwise);
+    };
+    kernel_.stated_workers = ir::constant_of(or_else(sizes_.workers, 0)).value_or(0);
+    kernel_.stated_lanes = ir::constant_of(or_else(sizes_.lanes, 0)).value_or(0);
+    std::vector<Expr> arguments{ir::handle(static_cast<const KernelInfo*>(&kernel_)),
+                                or_else(sizes_.gangs[0], 0),
+                                or_else(sizes_.gangs[1], 0),
+                                or_else(sizes_.gangs[2], 0),
+                                or_else(sizes_.workers, 0),
+                                or_else(sizes_.lanes, 0),
+                                or_else(sizes_.outer_trips, -1),
+                                or_else(sizes_.inner_trips, -1)};
+    arguments.insert(arguments.end(), arguments_.begin(), arguments_.end());
+    host_.call(context_.builtin(ir::directive_call::launch), std::move(arguments));
+  }
+
+ private:
+  Expr trips_of(const ir::For& loop) {
+    Expr own = values_.estimate(loop.end);
+    const Schedule* last = loop.body.empty() ? nullptr : schedule_of(loop.body.back());
+    if (!own || last == nullptr || !last->joins_outer) return own;
+    const Expr inner = trips_of(*loop.body.back().as<ir::For>());
+    return inner ? multiply(own, inner) : nullptr;
+  }
+
+  void find_sizes(const Block& code) {
+    bool is_outer_known = true;
+    ir::walk(code, [&](const Stmt& stmt) {
+      const Schedule* schedule = schedule_of(stmt);
+      if (schedule == nullptr || !schedule->levels.any()) return;
+      const bool is_rows = kernel_.layout == KernelInfo::Layout::rows;
+      const auto ask = [&](Expr& size, const Expr& asked) { size = size ? size : values_.estimate(asked); };
+      if (!is_rows && schedule->levels.gang) ask(sizes_.gangs[0], schedule->directive.gangs);
+      ask(sizes_.workers, schedule->directive.workers);
+      if (schedule->levels.vector) ask(sizes_.lanes, schedule->directive.lanes);
+
+      const bool is_outer = schedule->levels.gang && !(is_rows && schedule->levels.vector);
+      if (!is_outer && !schedule->levels.vector) return;
+      const Expr trips = trips_of(*stmt.as<ir::For>());
+      Expr& most = is_outer ? sizes_.outer_trips : sizes_.inner_trips;
+      if (trips) most = most && !ir::same(most, trips) ? maximum(most, trips) : trips;
+      is_outer_known = is_outer_known && (trips || !is_outer);
+    });
+    if (!is_outer_known) sizes_.outer_trips = nullptr;
+  }
+
+  /// A range test that the host can make chooses the kernel's version. The counts are passed as well, to
+  /// spare each thread a division.
+  void lift_range_tests(const std::vector<Variable*>& tests, std::vector<Variable*>& switches) {
+    constexpr std::size_t most_switches = 64;
+    VariableMap lifted;
+    for (Variable* test : tests) {
+      const Expr value = switches.size() < most_switches ? values_.exact(ir::read(test)) : nullptr;
+      if (value) lifted[test] = switches.emplace_back(host_.variable(value));
+    }
+    ir::rewrite(kernel_.body, [&](const Expr& node) {
+      return node->op == Op::read && lifted.contains(node->variable()) ? ir::read(lifted[node->variable()])
+                                                                       : nullptr;
+    });
+    ir::edit(kernel_.body, [&](Stmt& stmt) {
+      auto* loop = stmt.as<ir::For>();
+      if (loop == nullptr) return;
+      const Expr count = values_.exact(loop->end);
+      if (count) loop->end = count;
+      // A split row has one ticket, so the grid must cover the very rows that the kernel will count.
+      if (!count && loop->schedule && (loop->schedule->levels.gang || loop->schedule->joins_outer))
+        kernel_.has_fixed_rows = false;
+    });
+  }
+
+  /// A GPU needs the size of an array before the launch, to set memory aside for it.
+  void lift_object_sizes() {
+    ir::edit(kernel_.body, [&](Stmt& stmt) {
+      auto* declare = stmt.as<ir::Declare>();
+      const Expr size = declare != nullptr ? values_.exact(declare->size) : nullptr;
+      if (size) declare->size = ir::read(host_.variable(maximum(size, i64(0))));
+    });
+  }
+
+  void lift_count(GangReduction& reduction) {
+    Reduced& what = reduction.what;
+    if (ir::constant_of(what.count)) return;
+    const Expr count = values_.estimate(what.count);
+    if (!count) {
+      throw Fault(Kind::unsupported, what.site->where,
+                  "the length of '{}' must be known before the region starts, as it is reduced across gangs",
+                  what.site->name);
+    }
+    constexpr std::int64_t longest = std::int64_t{1} << 40;
+    Variable* elements = host_.variable(minimum(count, i64(longest)));
+    reduction.count_argument = static_cast<int>(parameter_for(elements)->index);
+    reduction.bytes_argument = static_cast<int>(
+        parameter_for(host_.variable(multiply(ir::read(elements), bytes(what.stride))))->index);
+  }
+
+  Variable* parameter_for(Variable* value) {
+    Variable*& parameter = parameters_[value];
+    if (parameter != nullptr) return parameter;
+    parameter = local_like(*value, context_.arena());
+    parameter->storage = ir::Storage::argument;
+    parameter->index = static_cast<std::uint32_t>(arguments_.size());
+    kernel_.parameters.push_back(parameter);
+    kernel_.arguments.push_back(value->scalar);
+    arguments_.push_back(ir::read(value));
+    return parameter;
+  }
+
+  void bind_free_variables() {
+    const auto bind_in = [&](Block& body, const std::vector<Variable*>& parameters) {
+      VariableSet locals = declared(body);
+      locals.insert(parameters.begin(), parameters.end());
+      for (Variable* variable : mentioned(body)) {
+        if (!locals.contains(variable)) parameter_for(variable);
+      }
+      rename(body, parameters_);
+    };
+    bind_in(kernel_.body, {});
+    for (ir::Function* function : kernel_.functions) bind_in(function->body, function->parameters);
+  }
+
+  void mark_unwritten_pointers() {
+    std::vector<Variable*> results;
+    results.reserve(kernel_.reductions.size());
+    for (const GangReduction& reduction : kernel_.reductions) results.push_back(reduction.target);
+    const DeepCopy deep_copy(kernel_.body, PointsTo(kernel_.body), results);
+    for (Variable* parameter : kernel_.parameters) {
+      parameter->is_read_only = parameter->scalar == Scalar::ptr && !deep_copy.writes_anywhere() &&
+                                !deep_copy.writes_through(parameter);
+    }
+  }
+
+  const Context& context_;
+  Kernel& kernel_;
+  Emitter& host_;
+  HostValues values_;
+  LaunchSizes sizes_;
+  std::vector<Expr> arguments_;
+  VariableMap parameters_;  ///< For each temporary of the host.
+};
+
+}  // namespace
+
+void emit_launch(const Context& context, const Region& region, Kernel& kernel, const VariableMap& host_copies,
+                 const std::vector<Variable*>& range_tests, Emitter& host) {
+  Launch(context, region, kernel, host_copies, host).emit(range_tests);
+}
+
+}  // namespace accsh::plan

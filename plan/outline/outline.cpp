@@ -1,0 +1,92 @@
+#include "plan/outline/outline.hpp"
+
+#include "plan/bounds/hoist_checks.hpp"
+#include "plan/check_marks.hpp"
+#include "plan/normalize/hoist_invariants.hpp"
+#include "plan/outline/captures.hpp"
+#include "plan/outline/carried_scalars.hpp"
+#include "plan/outline/data_calls.hpp"
+#include "plan/outline/host_values.hpp"
+#include "plan/outline/launch.hpp"
+#include "plan/parallelize/automatic.hpp"
+#include "plan/parallelize/certain_races.hpp"
+#include "plan/parallelize/levels.hpp"
+#include "plan/parallelize/scalars.hpp"
+#include "plan/reductions/expand.hpp"
+#include "plan/schedule/histogram.hpp"
+#include "plan/schedule/tuning.hpp"
+
+namespace accsh::plan {
+namespace {
+
+void warn_of_long_double(const Context& context, const Region& region, const Kernel& kernel) {
+  bool is_used = false;
+  const auto look = [&](const ir::Node& node) {
+    is_used = is_used || node.type == Scalar::f80 || node.type == Scalar::c80;
+  };
+  ir::walk_nodes(kernel.body, look);
+  for (const ir::Function* function : kernel.functions) ir::walk_nodes(function->body, look);
+  if (!is_used || region.directive.on_host || !context.options.is_for_gpu()) return;
+  context.diagnostics.warning(Kind::precision, region.directive.where,
+                              "a GPU computes this region's 'long double' as 'double'");
+}
+
+}  // namespace
+
+void outline(const Context& context, Region region, Emitter& host) {
+  ir::Arena& arena = context.arena();
+  const ir::ComputeDirective& directive = region.directive;
+  Kernel& kernel = context.descriptions.kernels.emplace_back();
+  kernel.site = {region.where, region.function};
+  kernel.pipeline = &context.pipeline();
+  emit_region_begin(context, directive.on_host ? i32(0) : directive.condition, directive.queueing,
+                    directive.data, host);
+
+  region.run(context, Pass::privatize, [&] { apply_private_clauses(context, region, host); });
+  settle_automatic_loops(context, region);  // With the pass off, all of them run in order.
+  region.run(context, Pass::parallelize, [] {});
+  region.run(context, Pass::infer_scalars, [&] { infer_scalars(context, region); });
+  if (context.pipeline().is_on(Pass::hoist_invariants))
+    hoist_invariants(region.body, region.points_to(region.body), arena);
+  warn_of_certain_races(context, region);
+  const ParallelLoops parallel_loops(region);
+  region.run(context, Pass::assign_levels, [&] { assign_levels(context, region, kernel); });
+  if (context.options.is_for_check) parallel_loops.mark(context, region, kernel);
+  VariableSet results;
+  region.run(context, Pass::expand_reductions, [&] { results = expand_reductions(context, region, kernel); });
+
+  kernel.body = std::move(region.body);
+  kernel.label_count = region.label_count;
+  kernel.has_lone_threads = region.has_lone_threads;
+  kernel.is_serial = region.has_lone_threads && !directive.has_teams;
+  kernel.functions = clone_callees(kernel.body, arena);
+  warn_of_long_double(context, region, kernel);
+  const auto run = [&](Pass pass, const std::function<void()>& action) {
+    context.pipeline().run(pass, {kernel.site, kernel.body, kernel.functions}, action);
+  };
+  Captured captured;
+  run(Pass::capture, [&] {
+    captured = capture_variables(context, region, kernel, results, host);
+    share_carried_scalars(kernel.body);
+  });
+  if (context.pipeline().is_on(Pass::hoist_invariants))
+    hoist_invariants(kernel.body, PointsTo(kernel.body), arena);
+  run(Pass::histogram, [&] {
+    if (!context.options.is_for_check) find_histogram(kernel);
+  });
+  run(Pass::tune, [&] { tune(kernel); });
+  std::vector<Variable*> range_tests;
+  run(Pass::hoist_checks, [&] {
+    const auto is_outermost = [&](const ir::For& loop, int depth) {
+      return !context.options.is_for_check && depth == 0 && loop.schedule && !loop.schedule->is_per_thread;
+    };
+    range_tests = hoist_checks(kernel.body, {arena, kernel.label_count, is_outermost});
+  });
+  run(Pass::launch, [&] { emit_launch(context, region, kernel, captured.host_copies, range_tests, host); });
+  report_tuning(context, kernel);
+
+  emit_region_end(context, host);
+  host.append(std::move(captured.afterwards));
+}
+
+}  // namespace accsh::plan

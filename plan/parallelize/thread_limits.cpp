@@ -1,0 +1,102 @@
+#include "plan/parallelize/thread_limits.hpp"
+
+namespace accsh::plan {
+namespace {
+
+using RegionPlanner = std::function<void(const Context&, Region, Emitter&)>;
+
+Region with_lone_threads(Region region) {
+  region.has_lone_threads = true;
+  return region;
+}
+
+Region with_one_thread(Region region) {
+  region.directive.has_teams = false;
+  region.directive.gangs = {};
+  return with_lone_threads(std::move(region));
+}
+
+bool is_critical(const Stmt& stmt) {
+  const auto* compute = stmt.as<ir::Compute>();
+  return compute != nullptr && compute->directive->team &&
+         compute->directive->team->kind == ir::TeamDirective::Kind::critical;
+}
+
+bool asks_about_team(const Stmt& stmt) {
+  const auto* call = stmt.as<ir::Call>();
+  return call != nullptr && call->builtin != nullptr && call->builtin->kind == ir::Builtin::Kind::team_query;
+}
+
+/// Gives each team of a `target` region one thread, if its code could tell its threads apart.
+Region narrowed(const Context& context, Region region, const CallGraph& code) {
+  if (!region.directive.is_openmp) return region;
+  if (!code.path_to(is_critical).empty()) {
+    context.remark(region.where, "one thread runs this region: it has a 'critical' section");
+    return with_one_thread(std::move(region));
+  }
+  const std::vector<const Stmt*> query = code.path_to(asks_about_team);
+  if (query.empty()) return region;
+  context.remark(region.where, "each team has one thread: the region calls '{}'",
+                 users_call(query).site->name);
+  return with_lone_threads(std::move(region));
+}
+
+/// Where one thread must run the whole region.
+Expr must_be_serial(const Context& context, const Region& region, const CallGraph& code, Emitter& out) {
+  const ir::ComputeDirective& directive = region.directive;
+  if (context.options.is_sequential) return i32(1);
+  const auto has_loop = [&](const std::function<bool(const ir::LoopDirective&)>& matches) {
+    const auto is_match = [&](const Stmt& stmt) {
+      const auto* loop = stmt.as<ir::Loop>();
+      return loop != nullptr && loop->directive && matches(*loop->directive);
+    };
+    return !code.path_to(is_match).empty();
+  };
+  const Expr is_off = directive.condition ? ir::logical_not(directive.condition) : i32(0);
+  if (directive.is_openmp) return directive.has_one_thread ? both(is_off, directive.has_one_thread) : i32(0);
+  // The other loops of `kernels` give the sequential result anyway.
+  const bool is_kernels = directive.kind == ir::ComputeDirective::Kind::kernels;
+  if (directive.kind == ir::ComputeDirective::Kind::serial ||
+      (is_kernels && !has_loop([](const ir::LoopDirective& loop) { return loop.mode == Mode::independent; })))
+    return i32(0);
+  if (!has_loop(&ir::LoopDirective::is_seq_on_host)) return is_off;
+  return either(is_off, out.call(context.builtin(ir::directive_call::is_on_host), {}));
+}
+
+/// Emits `limited` for where the condition holds. Only one version is reported on.
+void emit_choice(const Context& context, const Expr& condition, Emitter& out,
+                 const std::function<void(const Context&, Emitter&)>& limited,
+                 const std::function<void(const Context&, Emitter&)>& free) {
+  if (const auto constant = ir::constant_of(condition))
+    return (*constant != 0 ? limited : free)(context, out);
+  ir::If choice{condition};
+  Emitter if_limited = out.into(choice.then), if_free = out.into(choice.otherwise);
+  free(context, if_free);
+  context.quietly([&](const Context& quiet) { limited(quiet, if_limited); });
+  out.emit(std::move(choice));
+}
+
+}  // namespace
+
+void emit_thread_versions(const Context& context, Region region, const Block& source, Emitter& out,
+                          const RegionPlanner& plan) {
+  const CallGraph code(source, context.facts.device_linkage());
+  region = narrowed(context, std::move(region), code);
+  const ir::ComputeDirective& directive = region.directive;
+  // An `if` for both the target and its threads leaves one thread only where the whole region has one.
+  const bool may_be_lone =
+      directive.has_one_thread && !region.has_lone_threads &&
+      !(directive.condition && ir::same(directive.has_one_thread, ir::logical_not(directive.condition)));
+  const Expr lone = may_be_lone ? directive.has_one_thread : i32(0);
+  emit_choice(
+      context, must_be_serial(context, region, code, out), out,
+      [&](const Context& own, Emitter& at) { plan(own, with_one_thread(region), at); },
+      [&](const Context& outer, Emitter& within) {
+        emit_choice(
+            outer, lone, within,
+            [&](const Context& own, Emitter& at) { plan(own, with_lone_threads(region), at); },
+            [&](const Context& own, Emitter& at) { plan(own, region, at); });
+      });
+}
+
+}  // namespace accsh::plan
