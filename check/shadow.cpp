@@ -10,13 +10,32 @@ constexpr std::uint64_t widest_cell = 8;
 
 }  // namespace
 
-void Shadow::reset(Mark mark, Time now) {
-  size_ = object.size;
+void Shadow::reset(Mark mark, Time now, std::uint64_t size) {
+  size_ = size;
   shift_ = static_cast<std::uint8_t>(std::countr_zero(size_ | widest_cell));
   marks_.reset(cell_at(size_), mark);
   forget_accesses();
   birth = now;
   is_carried = false;
+}
+
+void Shadow::move_bounds(std::int64_t shift, std::uint64_t size, Mark mark) {
+  const std::int64_t first = std::max<std::int64_t>(shift, 0);
+  const std::int64_t end =
+      std::min(static_cast<std::int64_t>(size_), shift + static_cast<std::int64_t>(size));
+  std::vector<Run> runs;
+  if (first < end) find_runs(first, end - first, runs);
+  reset(mark, birth, size);
+  for (std::uint64_t offset = first - shift; const Run& run : runs) {
+    set_mark(offset, run.bytes, run.mark);
+    offset += run.bytes;
+  }
+  if (shift == 0) return;
+  for (Twin& twin : twins_) {
+    twin.offset -= shift;
+    twin.other->remove_twin(twin.other_offset, *this);
+    twin.other->add_twin({twin.other_offset, twin.bytes, this, twin.offset});
+  }
 }
 
 void Shadow::forget_accesses() {

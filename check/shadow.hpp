@@ -60,7 +60,11 @@ class Shadow {
   explicit Shadow(const runtime::Allocation& record) : object(record) {}
 
   /// Forgets all accesses, and gives every byte one mark.
-  void reset(Mark mark, Time now);
+  void reset(Mark mark, Time now) { reset(mark, now, object.size); }
+
+  /// For an object that will begin `shift` bytes further on. The bytes that it keeps keep their marks and
+  /// their twins, and the others get `mark`. Accesses are forgotten.
+  void move_bounds(std::int64_t shift, std::uint64_t size, Mark mark);
 
   /// Gives the tables' memory back too, and parts it from its twins.
   void end();
@@ -134,6 +138,7 @@ class Shadow {
   bool is_scratch = false;  ///< In that race, an iteration began anew where another had read back its values.
 
  private:
+  void reset(Mark mark, Time now, std::uint64_t size);
   void split_cells(std::uint64_t bits);
   [[nodiscard]] Mark first_mark(std::uint64_t offset, std::uint64_t bytes) const;
   void fill_marks(std::uint64_t offset, std::uint64_t bytes, Mark mark);

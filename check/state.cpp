@@ -26,6 +26,12 @@ void State::released(const runtime::Allocation& allocation) {
   shadow.end();
 }
 
+void State::resized(const runtime::Allocation& block, runtime::Address base, std::uint64_t size) {
+  const Mark unset =
+      inspector.marks.mark_for({.cause = History::Cause::allocated, .origin = Spot::of(*block.site)});
+  inspector.shadow_of(block).move_bounds(static_cast<std::int64_t>(base - block.base), size, unset);
+}
+
 void State::mapped(const runtime::Mapping& mapping) {
   Shadow& host = inspector.shadow_of(*mapping.allocation);
   Shadow& device = inspector.shadow_of(*mapping.block);
@@ -48,7 +54,7 @@ void State::unmapped(const runtime::Mapping& mapping) {
   Shadow& device = inspector.shadow_of(*mapping.block);
   host.remove_twin(mapping.host - mapping.allocation->base, device);
   device.remove_twin(mapping.device - mapping.block->base, host);
-  if (mapping.is_borrowed) return;
+  if (mapping.is_borrowed || device.has_twins()) return;
   // Where a clause or a routine takes data away, the runtime says on which queue.
   if (inspector.timeline.in_work()) {
     const auto clause = clauses_.find(mapping.site);

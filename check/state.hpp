@@ -27,6 +27,7 @@ class State final : public runtime::Monitor {
 
   void allocated(const runtime::Allocation& allocation) override;
   void released(const runtime::Allocation& allocation) override;
+  void resized(const runtime::Allocation& block, runtime::Address base, std::uint64_t size) override;
   void mapped(const runtime::Mapping& mapping) override;
   void unmapped(const runtime::Mapping& mapping) override;
   void begin_work(const runtime::Device& device, std::int64_t queue) override;

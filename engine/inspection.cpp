@@ -120,7 +120,8 @@ std::string Tooling::ptx(std::string_view function) const {
       emission.architecture = offload.unit(session_->thread())->device->properties().architecture;
     std::string modules;
     for (const KernelInfo* kernel : session_->compiler().kernels()) {
-      if (range.holds(kernel->site.where)) modules += session_->back_ends().emit(*kernel, emission);
+      if (range.holds(kernel->site.where) && !kernel->has_long_double)
+        modules += session_->back_ends().emit(*kernel, emission);
     }
     return modules;
   });

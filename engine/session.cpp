@@ -193,7 +193,9 @@ void Session::change_device(Device device) {
 std::string Session::emit(const Emission& emission) const {
   return with_errors(Error::Phase::compile, sources_, [&] {
     std::string modules;
-    for (const KernelInfo* kernel : compiler_.kernels()) modules += back_ends_.emit(*kernel, emission);
+    for (const KernelInfo* kernel : compiler_.kernels()) {
+      if (!kernel->has_long_double) modules += back_ends_.emit(*kernel, emission);
+    }
     return modules;
   });
 }

@@ -28,6 +28,7 @@ struct LineMark {
 struct Settings {
   std::uint8_t pack = 0;
   std::vector<std::uint8_t> pushed_packs;
+  std::vector<bool> may_contract{true};  ///< `FP_CONTRACT` at file scope, then within each open brace.
   std::unordered_map<const Symbol*, std::vector<Macro*>> pushed_macros;
   std::unordered_map<std::string, std::uint32_t> included_once;  ///< Each path, and the number of its text.
   std::map<std::pair<std::uint32_t, std::uint32_t>, LineMark> line_marks;  ///< By file and first line.

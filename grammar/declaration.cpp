@@ -182,7 +182,7 @@ bool starts_declaration(Parser& in) {
 }
 
 const Stmt* declaration(Parser& in) {
-  Stmt result{in.current().where};
+  Stmt result{.where = in.current().where, .may_contract = in.current().may_contract};
   if (!match<StaticAssertRule>(in, result.node)) result.node = declaration_or_definition(in);
   return in.make(result);
 }

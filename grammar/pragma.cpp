@@ -75,6 +75,13 @@ void push_or_pop_macro(Environment& environment, std::span<const Token> line) {
   }
 }
 
+void set_contraction(Settings& settings, std::span<const Token> line) {
+  const std::string_view word = line.size() == 3 ? line.back().text() : "";
+  if (word != "ON" && word != "OFF" && word != "DEFAULT")
+    throw Fault(Kind::preprocessor, line[1].where, "'#pragma STDC FP_CONTRACT' takes ON, OFF or DEFAULT");
+  settings.may_contract.back() = word != "OFF";
+}
+
 /// Whether a pragma that is not `acc` or `omp` was surely meant to be: `ACC`, `ac parallel`, `parallel loop`.
 bool seems_directive(std::span<const Token> line) {
   const auto is_one_of = [&](std::size_t index, std::initializer_list<std::string_view> words) {
@@ -111,11 +118,20 @@ std::vector<Token> obey_pragma(Context& context, Expander& expander, std::vector
     pack(context, expander.expand({arguments.begin(), arguments.end()}));
   } else if (name == "push_macro" || name == "pop_macro") {
     push_or_pop_macro(environment, line);
+  } else if (name == "STDC" && line.size() > 1 && line[1].text() == "FP_CONTRACT") {
+    set_contraction(environment.settings, line);
   } else if (seems_directive(line)) {
     context.diagnostics.warning(Kind::directive, where,
                                 "'#pragma {}' is skipped; directives start with 'acc' or 'omp'", name);
   }
   return {};
+}
+
+void follow_contraction(Settings& settings, Token& token) {
+  std::vector<bool>& scopes = settings.may_contract;
+  token.may_contract = scopes.back();
+  if (token.kind == "{"_tok) scopes.push_back(token.may_contract);
+  if (token.kind == "}"_tok && scopes.size() > 1) scopes.pop_back();
 }
 
 std::vector<Token> read_pragma_operand(Context& context, Expander& expander, const Token& keyword) {

@@ -53,6 +53,7 @@ class Preprocessor {
     do {
       last = last->next = context_.arena.make(next());
       last->pack = layer_ == Layer::program ? environment_.settings.pack : 0;
+      if (layer_ == Layer::program) follow_contraction(environment_.settings, *last);
       if (++count > limits::tokens) {
         throw Fault(Kind::limit, last->where, "the file comes to more than {} tokens", limits::tokens);
       }

@@ -73,6 +73,9 @@ Reading Reader::read(std::uint32_t file, Diagnostics& diagnostics, Mode mode) {
   if (const auto files = std::exchange(state_->superseded, std::nullopt))
     forget_directives(environment, files->first, files->second);
 
+  std::vector<bool>& may_contract = environment.settings.may_contract;
+  may_contract = {mode != Mode::repl || may_contract.front()};
+
   Context context{environment, mode};
   std::vector<const Stmt*> items;
   try {

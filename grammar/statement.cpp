@@ -84,8 +84,9 @@ struct DoRule : Make<DoWhile, Is<"do">, Set<&DoWhile::body, body>, Expect<"while
 
 const Stmt* for_init(Parser& in) {
   if (starts_declaration(in)) return declaration(in);
-  const Location where = here(in);
-  return in.make(Stmt{where, read<ExprStmt, Set<&ExprStmt::expr, expression>, Expect<";">>(in)});
+  const Token& first = in.current();
+  return in.make(Stmt{first.where, read<ExprStmt, Set<&ExprStmt::expr, expression>, Expect<";">>(in),
+                      first.may_contract});
 }
 
 struct ForHead : MustParens<sor<Is<";">, Set<&For::init, for_init>>,
@@ -134,8 +135,8 @@ const Stmt* statement(Parser& in) {
   const Parser::Nest nest(in);
   skip_attributes(in);
   if (!starts_named_label(in)) in.settle(in.current());
-  const Location where = here(in);
-  return in.make(Stmt{where, read<Stmt::Node, StatementRule>(in)});
+  const Token& first = in.current();
+  return in.make(Stmt{first.where, read<Stmt::Node, StatementRule>(in), first.may_contract});
 }
 
 const Stmt* block(Parser& in) {

@@ -487,6 +487,7 @@ struct Stmt {
 
   Location where;  ///< The first token.
   Node node;
+  bool may_contract = true;  ///< What `FP_CONTRACT` says at that token.
 };
 
 /// A file, or one entry of the REPL. It is valid while its Reader and the Sources live.

@@ -97,6 +97,7 @@ struct Token {
   bool starts_line = false;
   bool follows_space = false;
   bool is_painted = false;      ///< Met within its own expansion, so never expanded again (C11 6.10.3.4).
+  bool may_contract = true;     ///< No `#pragma STDC FP_CONTRACT OFF` is in force.
   std::uint8_t pack = 0;        ///< The `#pragma pack` in force.
   std::uint16_t parameter = 0;  ///< In a macro's body: which parameter it names, from 1.
 

@@ -182,7 +182,7 @@ bool same_detail(const Node& a, const Node& b) {
     case Op::query: return a.query() == b.query();
     case Op::math: return a.builtin() == b.builtin();
     case Op::load: return !a.access().is_volatile && !b.access().is_volatile;
-    default: return true;
+    default: return a.is_uncontracted() == b.is_uncontracted();
   }
 }
 
@@ -242,6 +242,13 @@ Expr binary(Op op, Expr left, Expr right, const Site* site) {
     if (divides && site != nullptr && (divisor == 0 || divisor == -1)) detail = site;
   }
   return make(op, is_comparison(op) ? Scalar::i32 : type, {std::move(left), std::move(right)}, detail);
+}
+
+Expr uncontracted(const Expr& value) {
+  const bool is_arithmetic = is_float(value->type) && value->op >= Op::add && value->op <= Op::divide;
+  if (value->is_uncontracted() || (!is_arithmetic && value->op != Op::complex)) return value;
+  return make(value->op, value->type, {uncontracted(value->operands[0]), uncontracted(value->operands[1])},
+              is_arithmetic ? Node::Detail(Uncontracted{}) : Node::Detail());
 }
 
 Expr convert(Scalar type, Expr value) {
@@ -336,7 +343,8 @@ Expr window(Expr pointer, Expr bytes) {
 Expr with_operands(const Node& original, std::vector<Expr> operands) {
   if (original.op >= Op::add && original.op <= Op::less_equal) {
     const auto* site = std::get_if<const Site*>(&original.detail);
-    return binary(original.op, operands[0], operands[1], site != nullptr ? *site : nullptr);
+    const Expr result = binary(original.op, operands[0], operands[1], site != nullptr ? *site : nullptr);
+    return original.is_uncontracted() ? uncontracted(result) : result;
   }
   switch (original.op) {
     case Op::negate: return negate(operands[0]);

@@ -30,6 +30,9 @@ inline Access trusted(Scalar type) { return {.align = align_of(type), .is_checke
 Expr negate(Expr value);
 Expr binary(Op op, Expr left, Expr right, const Site* site = nullptr);
 
+/// Marks the floating-point sums and products at the top of a tree as `Uncontracted`.
+Expr uncontracted(const Expr& value);
+
 /// Between any two arithmetic types, complex too, and between pointers and any integer type.
 Expr convert(Scalar type, Expr value);
 

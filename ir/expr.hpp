@@ -81,12 +81,16 @@ enum class Op : std::uint8_t {
   window,  ///< (pointer, i64 bytes): the same address with those bytes as its bounds. GPU only.
 };
 
+/// The detail of floating-point arithmetic under `#pragma STDC FP_CONTRACT OFF`: its operands and its result
+/// are rounded, so it is no part of a fused multiply-add.
+struct Uncontracted {};
+
 struct Node;
 using Expr = std::shared_ptr<const Node>;
 
 struct Node {
   using Detail = std::variant<std::monostate, std::int64_t, long double, Variable*, Function*, const Builtin*,
-                              const Site*, const void*, Query, Access>;
+                              const Site*, const void*, Query, Access, Uncontracted>;
 
   Op op = Op::constant;
   Scalar type = Scalar::none;
@@ -103,6 +107,7 @@ struct Node {
   [[nodiscard]] const void* handle() const { return std::get<const void*>(detail); }
   [[nodiscard]] Query query() const { return std::get<Query>(detail); }
   [[nodiscard]] const Access& access() const { return std::get<Access>(detail); }
+  [[nodiscard]] bool is_uncontracted() const { return std::holds_alternative<Uncontracted>(detail); }
 };
 
 /// Passes recurse over expressions, so a deeper one is cut by a temporary.

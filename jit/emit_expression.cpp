@@ -131,7 +131,8 @@ llvm::Value* Emitter::compare(const ir::Node& node) {
 llvm::Value* Emitter::integer_arithmetic(const ir::Node& node) {
   Values operands;
   for (const ir::Expr& operand : node.operands) {
-    const ir::Expr pointer = forgets_pointers(node) ? converted_pointer(operand) : nullptr;
+    const ir::Expr pointer =
+        forgets_pointers(node) && !unit_.options.mirrored ? converted_pointer(operand) : nullptr;
     operands.push_back(pointer ? address_bits(place_of(pointer)) : value_of(operand));
   }
   llvm::Value* left = operands.front();
@@ -179,6 +180,7 @@ llvm::Value* Emitter::divide(const ir::Node& node, llvm::Value* left, llvm::Valu
 llvm::Value* Emitter::float_arithmetic(const ir::Node& node) {
   const Values operands = values_of(node.operands);
   const Builder::FastMathFlagGuard guard(code_);
+  if (node.is_uncontracted()) code_.getFastMathFlags().setAllowContract(false);
   const auto accumulates = [&](const ir::Expr& operand) { return mentions(operand, accumulator_); };
   if (accumulator_ != nullptr && std::ranges::any_of(node.operands, accumulates)) {
     code_.getFastMathFlags().setAllowReassoc();

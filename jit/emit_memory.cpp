@@ -156,7 +156,7 @@ llvm::Value* Emitter::checked_address(const Place& place, const Use& use) {
 /// The address alone, as memory and integers hold a pointer.
 llvm::Value* Emitter::publish(llvm::Value* pointer) {
   if (!unit_.options.unchecked) note_if_stray(pointer);
-  return code_.as_integer(code_.part(pointer, 0));
+  return stored_address(pointer);
 }
 
 llvm::Value* Emitter::load(Scalar type, llvm::Value* address, const ir::Access& access) {

@@ -81,6 +81,9 @@ class Emitter {
   virtual void spend(std::uint64_t /*work*/) {}
   virtual void poll() = 0;
 
+  virtual llvm::Value* stored_address(llvm::Value* pointer) {
+    return code_.as_integer(code_.part(pointer, 0));
+  }
   virtual void fence() = 0;
   /// A `Barrier`, `Shuffle` or `Broadcast`.
   virtual void collective(const ir::Stmt& stmt) = 0;

@@ -102,8 +102,7 @@ void GpuEmitter::record_call(const ir::Call& call, const Values& arguments) {
 }
 
 llvm::Value* GpuEmitter::call_math(const ir::Builtin& builtin, const Values& arguments) {
-  std::string name(builtin.name);
-  if (name.ends_with('l') && llvm::is_contained(builtin.signature.parameters, Scalar::f80)) name.pop_back();
+  const std::string name(builtin.name);
   gpu_.math_uses.emplace(name, where_);
   llvm::CallInst* call =
       code_.call(std::string(math_prefix) + name, unit_.type_of(builtin.signature.result), arguments);

@@ -163,28 +163,12 @@ Emitter::Extent GpuEmitter::extent_of(llvm::Value* pointer, bool /*for_writing*/
 }
 
 llvm::Value* GpuEmitter::load_real(Scalar type, llvm::Value* address, const ir::Access& access) {
-  if (type != Scalar::f80) {
-    return code_.CreateAlignedLoad(unit_.type_of(type), address, llvm::Align(access.align),
-                                   access.is_volatile);
-  }
-  ir::Access half = access;
-  half.align = std::min<std::uint32_t>(access.align, word_bytes);
-  return code_.call(
-      "accsh_decode_extended", code_.getDoubleTy(),
-      {load_real(Scalar::u64, address, half), load_real(Scalar::u16, code_.at(address, word_bytes), half)});
+  return code_.CreateAlignedLoad(unit_.type_of(type), address, llvm::Align(access.align), access.is_volatile);
 }
 
-void GpuEmitter::store_real(Scalar type, llvm::Value* value, llvm::Value* address, const ir::Access& access) {
-  if (type != Scalar::f80) {
-    code_.CreateAlignedStore(value, address, llvm::Align(access.align), access.is_volatile);
-    return;
-  }
-  ir::Access half = access;
-  half.align = std::min<std::uint32_t>(access.align, word_bytes);
-  llvm::Type* two_words = llvm::StructType::get(code_.getInt64Ty(), code_.getInt64Ty());
-  llvm::Value* encoded = code_.call("accsh_encode_extended", two_words, {value});
-  store_real(Scalar::u64, code_.part(encoded, 0), address, half);
-  store_real(Scalar::u64, code_.part(encoded, 1), code_.at(address, word_bytes), half);
+void GpuEmitter::store_real(Scalar /*type*/, llvm::Value* value, llvm::Value* address,
+                            const ir::Access& access) {
+  code_.CreateAlignedStore(value, address, llvm::Align(access.align), access.is_volatile);
 }
 
 void GpuEmitter::copy_bytes(llvm::Value* to, llvm::Value* from, llvm::Value* bytes, std::uint32_t align) {

@@ -128,71 +128,6 @@ done:
 }
 )";
 
-// The x87 format is a 64-bit significand with its leading one, then the sign and 15 bits of exponent.
-constexpr std::string_view extended_precision = R"(
-declare i64 @llvm.smin.i64(i64, i64)
-declare i64 @llvm.smax.i64(i64, i64)
-declare i64 @llvm.ctlz.i64(i64, i1)
-
-define internal double @accsh_power_of_two(i64 %exponent) alwaysinline nounwind {
-  %biased = add i64 %exponent, 1023
-  %bits = shl i64 %biased, 52
-  %power = bitcast i64 %bits to double
-  ret double %power
-}
-
-define double @accsh_decode_extended(i64 %significand, i16 %head) nounwind {
-  %biased16 = and i16 %head, 32767
-  %biased = zext i16 %biased16 to i64
-  %exponent = sub i64 %biased, 16446  ; The bias, and the 63 bits after the point.
-  %not_above = call i64 @llvm.smin.i64(i64 %exponent, i64 2000)
-  %limited = call i64 @llvm.smax.i64(i64 %not_above, i64 -2000)
-  %half = ashr i64 %limited, 1
-  %rest = sub i64 %limited, %half
-  %first_factor = call double @accsh_power_of_two(i64 %half)
-  %second_factor = call double @accsh_power_of_two(i64 %rest)
-  %whole = uitofp i64 %significand to double
-  %partial = fmul double %whole, %first_factor
-  %scaled = fmul double %partial, %second_factor
-  %is_special = icmp eq i64 %biased, 32767
-  %fraction = shl i64 %significand, 1
-  %has_fraction = icmp ne i64 %fraction, 0
-  %is_nan = and i1 %is_special, %has_fraction
-  %magnitude = select i1 %is_nan, double 0x7FF8000000000000, double %scaled
-  %negated = fneg double %magnitude
-  %is_negative = icmp slt i16 %head, 0
-  %value = select i1 %is_negative, double %negated, double %magnitude
-  ret double %value
-}
-
-; Gives the significand, and the 16 bits that follow it.
-define { i64, i64 } @accsh_encode_extended(double %value) nounwind {
-  %bits = bitcast double %value to i64
-  %top = lshr i64 %bits, 52
-  %biased = and i64 %top, 2047
-  %fraction = and i64 %bits, 4503599627370495
-  %is_tiny = icmp eq i64 %biased, 0
-  %leading = select i1 %is_tiny, i64 0, i64 4503599627370496
-  %digits = or i64 %fraction, %leading
-  %zeros = call i64 @llvm.ctlz.i64(i64 %digits, i1 false)
-  %shift = and i64 %zeros, 63
-  %significand = shl i64 %digits, %shift
-  %at_least_one = call i64 @llvm.smax.i64(i64 %biased, i64 1)
-  %rebiased = add i64 %at_least_one, 15371  ; 16383 - 1023, and the 11 zeros that a normal number has.
-  %finite = sub i64 %rebiased, %shift
-  %is_special = icmp eq i64 %biased, 2047
-  %nonzero = select i1 %is_special, i64 32767, i64 %finite
-  %is_zero = icmp eq i64 %digits, 0
-  %exponent = select i1 %is_zero, i64 0, i64 %nonzero
-  %is_negative = icmp slt i64 %bits, 0
-  %sign = select i1 %is_negative, i64 32768, i64 0
-  %head = or i64 %exponent, %sign
-  %with_significand = insertvalue { i64, i64 } poison, i64 %significand, 0
-  %both = insertvalue { i64, i64 } %with_significand, i64 %head, 1
-  ret { i64, i64 } %both
-}
-)";
-
 // A link is the next link, then the base and size of an object that has `%margin` bytes of its own on each
 // side.
 constexpr std::string_view own_objects = R"(
@@ -380,7 +315,7 @@ finished:
 }  // namespace
 
 std::string early_gpu_routines() {
-  return with_numbers(fmt::format("{}{}{}{}", faults, recorded_calls, extended_precision, own_objects));
+  return with_numbers(fmt::format("{}{}{}", faults, recorded_calls, own_objects));
 }
 
 std::string late_gpu_routines() {

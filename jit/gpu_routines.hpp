@@ -5,7 +5,7 @@
 
 namespace accsh::jit {
 
-/// Faults, recorded calls, `long double` in memory, and the search of a thread's own objects.
+/// Faults, recorded calls, and the search of a thread's own objects.
 /// These are linked before optimisation.
 std::string early_gpu_routines();
 

@@ -192,11 +192,18 @@ class HostEmitter final : public Emitter {
 
   // It is defined only after optimisation. Until then LLVM can move it, or drop it, as a whole.
   llvm::Value* look_up(llvm::Value* address) override {
+    if (unit_.options.mirrored)
+      address = code_.call("accsh.mirror_to_host", code_.getInt64Ty(), {thread_, address});
     llvm::CallInst* bounds = code_.call("accsh.look_up", code_.getPtrTy(), {address});
     llvm::Function& routine = *bounds->getCalledFunction();
     mark_pure(routine, llvm::MemoryEffects::inaccessibleMemOnly(llvm::ModRefInfo::Ref));
     routine.addRetAttrs(bounds_attributes(unit_.context));
     return pointer(code_.CreateIntToPtr(address, code_.getPtrTy()), bounds);
+  }
+
+  llvm::Value* stored_address(llvm::Value* value) override {
+    if (!unit_.options.mirrored) return Emitter::stored_address(value);
+    return code_.call("accsh.mirror_to_device", code_.getInt64Ty(), flatten({thread_}, {value}));
   }
 
   // As `Pointer::is_stray`.

@@ -2,6 +2,7 @@
 
 #include "runtime/alarm.hpp"
 #include "runtime/faults.hpp"
+#include "runtime/offload.hpp"
 #include "runtime/runtime.hpp"
 
 namespace accsh::jit {
@@ -34,6 +35,14 @@ const Bounds* look_up_slowly(const PageTable& pages, Address address) {
 
 void note_stray(const Thread& thread, Address address, const Bounds* bounds) {
   thread.note_stray({address, bounds});
+}
+
+Address mirror_to_host(const Thread& thread, Address address) {
+  return thread.runtime().offload().mirror().to_host(address);
+}
+
+Address mirror_to_device(const Thread& thread, Address address, const Bounds* bounds) {
+  return thread.runtime().offload().mirror().to_device({address, bounds});
 }
 
 void note_unwound(Thread& thread, const Site* call) { thread.unwound_calls.push_back(call); }
@@ -82,6 +91,8 @@ Symbols host_routines() {
       {"accsh.fail_alarm", number_of(&fail_alarm)},
       {"accsh.look_up_slowly", number_of(&look_up_slowly)},
       {"accsh.note_stray", number_of(&note_stray)},
+      {"accsh.mirror_to_host", number_of(&mirror_to_host)},
+      {"accsh.mirror_to_device", number_of(&mirror_to_device)},
       {"accsh.note_unwound", number_of(&note_unwound)},
       {"accsh.mark_locals", number_of(&mark_locals)},
       {"accsh.release_locals", number_of(&release_locals)},

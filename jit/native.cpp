@@ -135,7 +135,9 @@ runtime::KernelCode NativeCompiler::compile(std::shared_ptr<const ir::LoweredKer
   const std::scoped_lock lock(state_->mutex);
   const std::shared_ptr<Batch> batch = state_->start_batch();
   const Closure closure(*kernel->entry, [](const ir::Function& function) { return &function.code(); });
-  HostUnit unit(*state_->machine, closure, state_->options, true, state_->runtime, batch->calls);
+  Options options = state_->options;
+  options.mirrored = kernel->variant.is_mirrored;
+  HostUnit unit(*state_->machine, closure, options, true, state_->runtime, batch->calls);
   emit_host_functions(unit);
   offer_vector_math(unit, *state_->machine);
   unit.define_entry(entry_symbol, *kernel->entry);

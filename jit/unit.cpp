@@ -1,5 +1,7 @@
 #include "jit/unit.hpp"
 
+#include "support/diagnostic.hpp"
+
 #include <llvm/Analysis/ValueTracking.h>
 
 #include "jit/toolchain.hpp"
@@ -25,7 +27,9 @@ llvm::Type* Unit::type_of(Scalar type) {
   switch (type) {
     case Scalar::f32: return llvm::Type::getFloatTy(context);
     case Scalar::f64: return llvm::Type::getDoubleTy(context);
-    case Scalar::f80: return is_gpu ? llvm::Type::getDoubleTy(context) : llvm::Type::getX86_FP80Ty(context);
+    case Scalar::f80:
+      if (is_gpu) throw Fault(Kind::internal, {}, "code for a GPU has a 'long double'");
+      return llvm::Type::getX86_FP80Ty(context);
     case Scalar::ptr:
       return is_gpu ? llvm::StructType::get(address, word, word) : llvm::StructType::get(address, address);
     default: return llvm::Type::getVoidTy(context);

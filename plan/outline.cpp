@@ -18,16 +18,17 @@
 namespace accsh::plan {
 namespace {
 
-void warn_of_long_double(const Context& context, const Region& region, const Kernel& kernel) {
+void warn_of_long_double(const Context& context, const Region& region, Kernel& kernel) {
   bool is_used = false;
   const auto look = [&](const ir::Node& node) {
     is_used = is_used || node.type == Scalar::f80 || node.type == Scalar::c80;
   };
   ir::walk_nodes(kernel.body, look);
   for (const ir::Function* function : kernel.functions) ir::walk_nodes(function->body, look);
+  kernel.has_long_double = is_used;
   if (!is_used || region.directive.on_host || !context.options.is_for_gpu()) return;
   context.diagnostics.warning(Kind::precision, region.directive.where,
-                              "a GPU computes this region's 'long double' as 'double'");
+                              "a GPU has no 'long double', so this region runs on the CPU");
 }
 
 }  // namespace

@@ -47,6 +47,8 @@ void sort_by_start(auto& spans) {
 }  // namespace
 
 void DataManager::map(const Thread& thread, Region& region, Section section) {
+  if (section.modifiers.has_one_counter && !is_shared_ && std::ranges::count(openmp_regions_, &region) == 0)
+    openmp_regions_.push_back(&region);
   if (does_nothing(section.action) || share_present(region, section)) return;
   if (map_packed(thread, &region, section, region.queue)) return;
   Claim claim{std::move(section)};
@@ -108,6 +110,13 @@ void DataManager::exit(const Thread& thread, Section section, Queue queue) {
     claim.layout = lay_out_for_device(thread, claim.section);
     if (is_shared_) return;
     find_mappings(claim.section, claim.layout);
+    const auto ends_structured = [&](const Span& span) {
+      const Mapping* mapping = span.mapping;
+      return mapping != nullptr && mapping->structured != 0 &&
+             (mapping->dynamic == 0 || claim.section.finalize);
+    };
+    if (claim.section.modifiers.has_one_counter && std::ranges::any_of(claim.layout.spans, ends_structured))
+      merge_counters();
     for (Span& span : claim.layout.spans) {
       span.is_attached = span.holder != 0 && (span.mapping != nullptr || span.size == 0);
       if (span.mapping == nullptr || span.mapping->dynamic == 0) continue;
@@ -137,6 +146,7 @@ void DataManager::update(const Thread& thread, const Section& section, Queue que
 
 void DataManager::close(Region& region, bool copies_out) {
   forget_departed();
+  std::erase(openmp_regions_, &region);
   // Whatever goes wrong in copying, the region's references must go.
   std::exception_ptr failure;
   try {
@@ -155,12 +165,13 @@ void DataManager::close(Region& region, bool copies_out) {
     if (--mapping->structured == 0 && !mapping->is_referenced()) remove(*mapping);
   }
   std::vector<Claim> claims = std::exchange(region.claims, {});
-  for (const Claim& claim : claims) {
+  for (Claim& claim : claims) {
     for (const Span& span : claim.layout.spans) {
       if (span.mapping == nullptr) continue;
       --span.mapping->structured;
       if (span.mapping->creator == &region) span.mapping->creator = nullptr;
     }
+    if (claim.is_dynamic) release_dynamic(claim);
   }
   let_go(claims, region.queue, copies_out && !failure);
   if (failure) std::rethrow_exception(failure);
@@ -168,6 +179,42 @@ void DataManager::close(Region& region, bool copies_out) {
   // OpenACC does not promise it, so `--check` does not.
   if (copies_out && region.queue == queue_sync && !departed_.empty() && memory_.monitor == nullptr)
     device_.wait_all();
+}
+
+/// OpenMP has one reference count, so `target exit data` can end a mapping that an open region made. The
+/// references of those regions become dynamic ones, and each will end as `exit data` does.
+void DataManager::merge_counters() {
+  unpack();
+  for (Region* region : openmp_regions_) {
+    for (Mapping* mapping : std::exchange(region->shared, {})) {
+      region->claims.push_back(
+          {{.site = mapping->site, .action = DataAction::create},
+           {{SpanShape{}},
+            {{mapping->host, mapping->size, mapping->allocation, mapping->host, 0, mapping}}}});
+    }
+    for (Claim& claim : region->claims) {
+      claim.is_dynamic = true;
+      for (Span& span : claim.layout.spans) {
+        Mapping* mapping = std::exchange(span.mapping, nullptr);
+        if (mapping == nullptr) continue;
+        --mapping->structured;
+        ++mapping->dynamic;
+        mapping->creator = nullptr;
+      }
+    }
+  }
+}
+
+/// What the claim named may have gone since, or have been mapped anew.
+void DataManager::release_dynamic(Claim& claim) {
+  for (Span& span : claim.layout.spans) {
+    if (span.size == 0) continue;
+    unpack_if_row(span.allocation);
+    Mapping* mapping = present_.find(span.start, span.size);
+    if (mapping == nullptr || !mapping->contains(span.start, span.size)) continue;
+    span.mapping = mapping;
+    if (mapping->dynamic != 0) --mapping->dynamic;
+  }
 }
 
 bool DataManager::is_device_pointer(Pointer pointer) {
@@ -241,12 +288,14 @@ bool DataManager::widen(const Thread& thread, Region& region, const Claim& claim
   if (own != nullptr && own->contains(span.start, span.size)) return false;
 
   Address low = span.start, high = span.start + span.size;
+  const StructBlock* struct_block = struct_block_for(*span.allocation, span.start, span.size);
   bool has_neighbour = false;
   for (const Claim& earlier : region.claims) {
     const Mapping* mapping = earlier.layout.spans.empty() ? nullptr : earlier.layout.spans.front().mapping;
     if (mapping == nullptr || mapping->creator != &region || mapping->allocation != span.allocation) continue;
     const bool overlaps = mapping->host < high && low < mapping->end();
-    if (!overlaps && variable_of(earlier.section) != variable_of(claim.section)) continue;
+    const bool shares_block = mapping->struct_block != nullptr && mapping->struct_block == struct_block;
+    if (!overlaps && (shares_block || variable_of(earlier.section) != variable_of(claim.section))) continue;
     low = std::min(low, mapping->host);
     high = std::max(high, mapping->end());
     has_neighbour = true;
@@ -302,6 +351,10 @@ void DataManager::create_absent(Claim& claim, const Region* region) {
       created.back()->creator = region;
     }
     span->mapping = created.back();
+  }
+  if (const Span& first = claim.layout.spans.front();
+      claim.section.is_member() && std::ranges::count(created, first.mapping) != 0) {
+    reserve_struct_block(*first.mapping, claim.section.modifiers.struct_bytes, *claim.section.site);
   }
   give_blocks(created, is_zeroed, *claim.section.site);
 }
@@ -407,18 +460,25 @@ void DataManager::give_blocks(std::span<Mapping* const> mappings, bool is_zeroed
   std::vector<BlockRequest> requests;
   requests.reserve(mappings.size());
   std::uint64_t bytes = 0;
-  for (const Mapping* mapping : mappings) {
-    requests.push_back({mapping->size, mapping->host});
-    bytes += mapping->size;
+  for (Mapping* mapping : mappings) {
+    mapping->struct_block = struct_block_for(*mapping->allocation, mapping->host, mapping->size);
+    if (mapping->struct_block != nullptr) {
+      join_struct_block(*mapping, is_zeroed);
+    } else {
+      requests.push_back({mapping->size, mapping->host});
+      bytes += mapping->size;
+    }
   }
-  if (!device_.allocate(requests, is_zeroed, site)) {
+  if (!requests.empty() && !device_.allocate(requests, is_zeroed, site)) {
     for (Mapping* mapping : mappings) remove(*mapping);
     device_.wait(queue_sync);  // The device may have another reason to give.
     throw Fault(Kind::out_of_memory, site.where,
                 "the device has no room for the {} bytes of '{}', with {} free; map less at a time", bytes,
                 site.name, device_.properties().free_memory);
   }
-  for (std::size_t index = 0; index < mappings.size(); ++index) mappings[index]->take(*requests[index].block);
+  for (auto request = requests.begin(); Mapping* mapping : mappings) {
+    if (mapping->struct_block == nullptr) mapping->take(*request++->block);
+  }
   if (memory_.monitor == nullptr) return;
   for (const Mapping* mapping : mappings) memory_.monitor->mapped(*mapping);
 }
@@ -428,8 +488,9 @@ void DataManager::remove(Mapping& mapping) {
   if (mapping.is_remembered) known_rows_.clear();
   if (mapping.block != nullptr && !mapping.is_borrowed) {
     departed_.push_back({mapping.host, mapping.device, mapping.size, mapping.allocation});
-    device_.release(*mapping.block);
+    mapping.struct_block != nullptr ? leave_struct_block(mapping) : device_.release(*mapping.block);
   }
+  if (mapping.twin != nullptr) memory_.release(*mapping.twin);
   memory_.drop(*mapping.allocation);
   present_.erase(mapping);
 }

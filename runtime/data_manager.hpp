@@ -107,6 +107,17 @@ class DataManager {
   void copy_out(const Claim& claim, Queue queue);
   void let_go(std::span<Claim> claims, Queue queue, bool copies_out);
 
+  void merge_counters();
+  void release_dynamic(Claim& claim);
+
+  // Members of structs: data_members.cpp.
+  [[nodiscard]] StructBlock* struct_block_for(const Allocation& allocation, Address start,
+                                              std::uint64_t bytes);
+  void reserve_struct_block(const Mapping& member, std::uint64_t struct_bytes, const Site& site);
+  void join_struct_block(Mapping& member, bool is_zeroed);
+  void leave_struct_block(const Mapping& member);
+  void fit_bounds(const StructBlock& shared, const Allocation& allocation);
+
   // Attached pointers: data_links.cpp.
   void map_pointer(const Thread& thread, Claim& claim, Queue queue);
   void attach_late(Region& region);
@@ -157,6 +168,8 @@ class DataManager {
   bool is_shared_;
   PresentTable present_;
   KnownRows known_rows_;
+  std::multimap<const Allocation*, StructBlock> struct_blocks_;  ///< By the host's allocation.
+  std::vector<Region*> openmp_regions_;  ///< The open ones that have `map` clauses, of any thread.
   std::list<RowPack> packs_;
   std::list<RowPack> resting_;   ///< The one that left last is last.
   std::vector<Piece> departed_;  ///< The mappings that the latest region's end, or `exit data`, removed.

@@ -35,7 +35,7 @@ std::optional<RowRequest> request_of(const Section& section) {
 bool leads_to_rows(const Reach& table) {
   if (table.is_written || table.element_size != sizeof(Address) || table.links.size() != 1) return false;
   const Reach* rows = table.links.front().target;
-  return rows == nullptr || rows->links.empty();
+  return table.links.front().stride == 0 && (rows == nullptr || rows->links.empty());
 }
 
 }  // namespace
@@ -80,6 +80,7 @@ bool DataManager::map_packed(const Thread& thread, Region* region, const Section
 }
 
 bool DataManager::map_implicit_packed(Region& region, const ImplicitData& data, Pointer pointer) {
+  if (region.is_in_team) return false;  // Its rows need twins.
   Allocation* table = allocation_of(pointer);
   if (table == nullptr || table->side != Side::host || data.reach == nullptr || !leads_to_rows(*data.reach))
     return false;

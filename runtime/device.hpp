@@ -84,6 +84,9 @@ class Device {
   /// Work that is already queued may go on using the block.
   virtual void release(Allocation& block) = 0;
 
+  /// Gives a block other bounds, within those that it was made with.
+  virtual void set_bounds(Allocation& block, Address base, std::uint64_t size) = 0;
+
   /// Releases the blocks of a convoy. Gives a ticket, or 0, with which they may yet be had again.
   [[nodiscard]] virtual std::uint64_t set_aside(const Convoy& convoy);
 

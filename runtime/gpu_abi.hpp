@@ -1,7 +1,7 @@
 // The layouts that GPU kernels and the runtime agree on.
 //
 // A kernel has one parameter, a block of 8-byte words: the address of the `Context`, then each argument.
-// An integer or real float is one word (`f80` as `f64`, `f32` in the low half), a complex number is two
+// An integer or real float is one word (`f32` in the low half), a complex number is two
 // words, and a pointer is three: address, base, size. A block of more than `most_parameter_bytes` lies in
 // device memory, and the parameter is its address.
 #pragma once

@@ -68,6 +68,12 @@ void HostDevice::release(Allocation& block) {
   runtime_.memory().release(block);
 }
 
+void HostDevice::set_bounds(Allocation& block, Address base, std::uint64_t size) {
+  if (monitor() != nullptr) monitor()->resized(block, base, size);
+  used_bytes_ += size - block.size;
+  block.set_bounds(base, size);
+}
+
 Allocation* HostDevice::find(Address address) {
   Allocation* block = allocation_of({address, runtime_.memory().look_up(address, side_)});
   if (block == nullptr || !block->is_live) return nullptr;

@@ -25,6 +25,7 @@ class HostDevice final : public Device {
 
   [[nodiscard]] bool allocate(std::span<BlockRequest> requests, bool is_zeroed, const Site& site) override;
   void release(Allocation& block) override;
+  void set_bounds(Allocation& block, Address base, std::uint64_t size) override;
   [[nodiscard]] Allocation* find(Address address) override;
   void note_pointer(Pointer pointer) override;
   void transfer(Direction direction, std::span<const Piece> pieces, Queue queue, const Site& site) override;

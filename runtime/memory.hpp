@@ -60,6 +60,12 @@ struct Allocation : Bounds {
     is_live = true;
   }
 
+  void set_bounds(Address start, std::uint64_t bytes) {
+    base = start;
+    size = bytes;
+    if (writable_size != 0) writable_size = bytes;
+  }
+
   [[nodiscard]] Pointer pointer() const { return {base, this}; }
   [[nodiscard]] std::byte* data() const { return reinterpret_cast<std::byte*>(base); }
 };

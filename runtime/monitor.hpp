@@ -25,6 +25,9 @@ class Monitor {
   virtual void allocated(const Allocation& allocation) = 0;
   virtual void released(const Allocation& allocation) = 0;
 
+  /// A block gets other bounds. What it keeps stays at its address.
+  virtual void resized(const Allocation& block, Address base, std::uint64_t size) = 0;
+
   virtual void mapped(const Mapping& mapping) = 0;
   virtual void unmapped(const Mapping& mapping) = 0;
 

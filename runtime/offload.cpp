@@ -287,6 +287,7 @@ void Offload::begin(Thread& thread, bool is_on, Queue queue) {
   auto region = std::make_unique<Region>();
   region->is_on = is_on && !thread.selection.prefers_host;
   region->unit = region->is_on ? &*unit(thread) : &host();
+  region->is_in_team = thread.seat.team != nullptr;
   region->queue = queue;
   // On the host it runs at once, and still must come after the work that its queue has.
   if (!region->is_on && queue != queue_sync) wait(thread, queue_sync, queue);
@@ -301,6 +302,7 @@ void Offload::end(Thread& thread) {
   Unit* unit = region->unit;
   {
     const std::scoped_lock lock(unit->mutex);
+    region->reservation = {};
     unit->data.close(*region, true);
     if (region->queue != queue_sync || !unit->device->leave_running()) return;
   }
@@ -330,16 +332,25 @@ void Offload::wait_for_regions(Thread& thread) {
 
 LockedUnit Offload::region_unit(Thread& thread) { return LockedUnit(*thread.regions.back()->unit); }
 
+LockedUnit Offload::reserve_region_unit(Thread& thread) {
+  Region& region = *thread.regions.back();
+  if (region.is_in_team && !region.reservation && !region.unit->device->shares_memory())
+    region.reservation = std::unique_lock(region.unit->mutex);
+  return region_unit(thread);
+}
+
 void Offload::launch(Thread& thread, const KernelInfo& kernel, LaunchRequest request,
                      std::span<const Value> arguments) {
   runtime_.alarm().check(kernel.site.where);
   const Region& region = *thread.regions.back();
   std::unique_lock lock(region.unit->mutex);
-  Device& device = *region.unit->device;
+  const bool is_mirrored = kernel.has_long_double && region.unit->device->processor() == Processor::gpu;
+  Device& device = is_mirrored ? *host().device : *region.unit->device;
   request.multiprocessors = device.multiprocessors();
   request.largest_array = largest_array(kernel, arguments);
   KernelVariant variant = choose_variant(kernel, request, device.processor());
   variant.on_device = region.is_on;
+  variant.is_mirrored = is_mirrored;
   variant.switches = switches_of(kernel, arguments);
   variant.has_distinct_pointers = has_distinct_pointers(kernel, arguments);
   if (variant.processor == Processor::gpu && is_large(kernel, request))
@@ -352,12 +363,30 @@ void Offload::launch(Thread& thread, const KernelInfo& kernel, LaunchRequest req
   if (runtime_.options().limits.is_interruptible) limits.most_gangs = most_interruptible_gangs;
   launch.grid = choose_grid(kernel, request, variant, limits);
 
+  if (is_mirrored) return launch_mirrored(thread, *region.unit->device, launch);
   // Gangs on the host's cores may call the library, and that may come here.
   if (device.processor() != Processor::gpu) {
     lock.unlock();
     thread.catch_up();
   }
   device.launch(thread, launch);
+}
+
+void Offload::launch_mirrored(Thread& thread, Device& gpu, Launch launch) {
+  thread.catch_up();
+  gpu.wait_all();
+  const std::scoped_lock lock(mirror_mutex_);
+  const auto end = [this](const Mirror* /*mirror*/) { mirror_.reset(); };
+  const std::unique_ptr<Mirror, decltype(end)> mirror(
+      &mirror_.emplace(runtime_.memory(), gpu, launch.kernel.site), end);
+  std::vector<Value> arguments(launch.arguments.begin(), launch.arguments.end());
+  for (std::size_t index = 0; index < arguments.size(); ++index) {
+    if (launch.kernel.arguments[index] == Scalar::ptr)
+      arguments[index].pointer = mirror->to_host(arguments[index].pointer);
+  }
+  launch.arguments = arguments;
+  host().device->launch(thread, launch);
+  mirror->write_back();
 }
 
 const KernelCode& Offload::code_for(Unit& unit, const KernelInfo& kernel, const KernelVariant& variant) {

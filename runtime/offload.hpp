@@ -16,6 +16,7 @@
 #include "runtime/gpu/pins.hpp"
 #include "runtime/known_sizes.hpp"
 #include "runtime/launch_shape.hpp"
+#include "runtime/mirror.hpp"
 #include "runtime/overlap.hpp"
 #include "runtime/runtime.hpp"
 
@@ -112,6 +113,13 @@ class Offload {
   /// The unit of the innermost region.
   [[nodiscard]] static LockedUnit region_unit(Thread& thread);
 
+  /// The same, for data that no clause names. The program knows nothing of those copies, so no other thread
+  /// may meet them: it keeps the others from the unit until the region ends.
+  [[nodiscard]] static LockedUnit reserve_region_unit(Thread& thread);
+
+  /// Of the kernel that the host is running for a GPU.
+  [[nodiscard]] Mirror& mirror() { return *mirror_; }
+
   void launch(Thread& thread, const KernelInfo& kernel, LaunchRequest request,
               std::span<const Value> arguments);
 
@@ -157,11 +165,14 @@ class Offload {
   LockedUnit with_declarations(const Thread& thread, Unit& unit);
   void check_number(std::int64_t number, Location where);
   const KernelCode& code_for(Unit& unit, const KernelInfo& kernel, const KernelVariant& variant);
+  void launch_mirrored(Thread& thread, Device& gpu, Launch launch);
   std::vector<Unit*> open_units();
   void for_each_open_unit(const std::function<void(Unit&)>& visit);
 
   Runtime& runtime_;
   std::mutex compiler_mutex_;
+  std::mutex mirror_mutex_;  ///< Held for as long as there is a mirror.
+  std::optional<Mirror> mirror_;
   std::recursive_mutex mutex_;  ///< Guards what follows. No unit is locked while it is held.
   std::optional<DeviceChoice> resolved_;
   std::string unusable_gpu_;  ///< Why `automatic` passed over the GPU, until that has been told.

@@ -21,6 +21,16 @@ struct Link {
   bool is_unsent = false;
 };
 
+/// A kernel has one address for a struct, so members that are mapped one by one must keep their distances.
+/// They lie in one block, which has room for the whole struct, and whose bounds span those that are present.
+struct StructBlock {
+  Address low = 0, high = 0;  ///< The host addresses that it has room for,
+  Address device = 0;         ///< and the counterpart of the first.
+  Allocation* block = nullptr;
+  std::map<Address, Address> members;  ///< The start and the end of each mapping in it.
+  bool is_fresh = true;                ///< None has left it, so the rest is still zero.
+};
+
 /// Contiguous bytes of one host allocation, and their copy.
 struct Mapping {
   Address host = 0;
@@ -28,7 +38,12 @@ struct Mapping {
   Allocation* allocation = nullptr;  ///< Held, so no other object takes these addresses if it is freed.
   Address device = 0;
   Allocation* block = nullptr;
-  const Site* site = nullptr;  ///< The clause that made it.
+  StructBlock* struct_block = nullptr;  ///< Set if it may share its block with other members.
+  const Site* site = nullptr;           ///< The clause that made it.
+
+  /// Of an implicit mapping of memory that others may write meanwhile. Transfers use the first half of this
+  /// in place of the host's bytes. The second keeps what was sent, so that only the differences go back.
+  Allocation* twin = nullptr;
 
   std::uint64_t structured = 0;  ///< OpenACC's two reference counters.
   std::uint64_t dynamic = 0;
@@ -46,6 +61,11 @@ struct Mapping {
   [[nodiscard]] bool is_referenced() const { return structured != 0 || dynamic != 0 || is_borrowed; }
   [[nodiscard]] bool contains(Address start, std::uint64_t bytes) const {
     return start - host <= size && bytes <= size - (start - host);
+  }
+
+  /// Where transfers read and write a host address of the mapping.
+  [[nodiscard]] Address staged(Address address) const {
+    return twin != nullptr ? twin->base + (address - host) : address;
   }
 
   /// Makes a block of the same size its copy.

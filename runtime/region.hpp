@@ -1,6 +1,7 @@
 // What an open data or compute region has done, so that its end can undo it.
 #pragma once
 
+#include <mutex>
 #include <set>
 #include <tuple>
 #include <vector>
@@ -19,10 +20,13 @@ struct Claim {
   Layout layout;
   bool skips_rows = false;  ///< Its rows were known to be present, so it has not counted them yet.
   RowPack* pack = nullptr;  ///< If it is set, the layout has only the table.
+  bool is_dynamic =
+      false;  ///< See `DataManager::merge_counters`. Until the region ends, no span has a mapping.
 };
 
-/// Elements of a mapping whose pointers were followed: their type, and the offset of the first.
-using Walk = std::tuple<Mapping*, const Reach*, std::uint64_t>;
+/// Elements of a mapping whose pointers were followed: their type, and the offset of the first, which may
+/// begin before the mapping.
+using Walk = std::tuple<Mapping*, const Reach*, std::int64_t>;
 
 /// A scalar that a kernel works on in a slot of the device's.
 struct Result {
@@ -32,9 +36,11 @@ struct Result {
 };
 
 struct Region {
-  Unit* unit = nullptr;  ///< The device that it was opened on, or the host.
-  bool is_on = true;     ///< Otherwise its clauses do nothing.
+  Unit* unit = nullptr;     ///< The device that it was opened on, or the host.
+  bool is_on = true;        ///< Otherwise its clauses do nothing.
+  bool is_in_team = false;  ///< Other threads of the script run meanwhile.
   Queue queue = queue_sync;
+  std::unique_lock<std::recursive_mutex> reservation;  ///< See `Offload::reserve_region_unit`.
 
   std::vector<Claim> claims;
   std::vector<std::pair<Address, Address>> hulls;  ///< Ranges that its clauses map as one, being neighbours.

@@ -110,12 +110,15 @@ class Expander {
       const bool is_freed = allocation != nullptr && !allocation->is_live;
       if (!is_freed || section_.action != DataAction::release) fail(first, shape, level);
     }
-    layout_.spans.push_back({.start = first.address,
-                             .size = shape.size,
-                             .allocation = allocation,
-                             .origin = pointer.address,
-                             .holder = holder,
-                             .level = level});
+    // A member is reached through a pointer to its struct.
+    const bool is_member = level == 0 && holder != 0 && section_.is_member();
+    layout_.spans.push_back(
+        {.start = first.address,
+         .size = shape.size,
+         .allocation = allocation,
+         .origin = is_member ? load_pointer(thread_.memory(), holder).address : pointer.address,
+         .holder = holder,
+         .level = level});
   }
 
   [[noreturn]] void fail(Pointer first, const SpanShape& shape, std::uint32_t level) const {

@@ -44,6 +44,7 @@ struct Section {
     return copies_in() || copies_out() || action == DataAction::create ||
            action == DataAction::device_resident;
   }
+  [[nodiscard]] bool is_member() const { return modifiers.struct_bytes != 0; }
   [[nodiscard]] bool has_rows() const;
   [[nodiscard]] Section without_rows() const;
 

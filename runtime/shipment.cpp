@@ -17,15 +17,17 @@ void Shipment::add(Mapping& mapping, Address start, std::uint64_t bytes) {
 void Shipment::add_raw(const Mapping& mapping, Address start, std::uint64_t bytes) {
   // A kernel has no right to change a constant, so there is nothing to bring back.
   if (direction_ == Direction::download && mapping.allocation->writable_size == 0) return;
+  const Piece piece{mapping.staged(start), mapping.on_device(start).address, bytes,
+                    mapping.twin != nullptr ? mapping.twin : mapping.allocation, mapping.block};
   if (!pieces_.empty()) {
     Piece& last = pieces_.back();
-    if (last.owner == mapping.allocation && last.block == mapping.block && last.host + last.size == start &&
-        last.device + last.size == mapping.on_device(start).address) {
+    if (last.owner == piece.owner && last.block == piece.block && last.host + last.size == piece.host &&
+        last.device + last.size == piece.device) {
       last.size += bytes;
       return;
     }
   }
-  pieces_.push_back({start, mapping.on_device(start).address, bytes, mapping.allocation, mapping.block});
+  pieces_.push_back(piece);
 }
 
 void Shipment::add_link(const Mapping& mapping, Address holder, Link& link) {

@@ -107,11 +107,13 @@ void TeamPool::serve(Worker& worker) {
 void TeamPool::work(Thread& thread, int number) const {
   const Seated seated(thread, seat_);
   thread.seat.number = number;
+  const std::size_t regions = thread.regions.size();
   try {
     (*body_)(thread);
     seat_.team->leave(number);
   } catch (...) {
     seat_.team->fail(thread);
+    thread.reset(thread.locals.mark(), regions);  // An open region may keep the others from its device.
   }
 }
 

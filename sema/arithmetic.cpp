@@ -133,7 +133,8 @@ Value apply(Context& cx, BinaryOp op, const Value& left, const Value& right, Loc
   if (accepts(op, left.type) && accepts(op, right.type)) {
     const bool may_fault = (op == BinaryOp::divide || op == BinaryOp::remainder) && is_integral(right.type);
     const Site* site = may_fault ? cx.site(where, divisor ? grammar::spelling(*divisor) : "") : nullptr;
-    return on_numbers(cx, op, left, right, site);
+    const Value result = on_numbers(cx, op, left, right, site);
+    return cx.may_contract ? result : Value{result.type, ir::uncontracted(result.expr)};
   }
   if (is_pointer(left.type) || is_pointer(right.type)) {
     if (const std::optional<Value> result = on_pointers(cx, op, left, right, where)) return *result;

@@ -23,6 +23,12 @@ struct Step {
   bool gives_before = false;  ///< Which of the two the expression itself gives.
 };
 
+/// What a memory order asks beyond the step itself (OpenMP 5.2, 15.8.4).
+struct Order {
+  bool releases = false;  ///< Earlier accesses come before the step,
+  bool acquires = false;  ///< and later ones after it.
+};
+
 Fault wrong_form(Location where, std::string_view kind, std::string_view forms) {
   return {Kind::directive, where, "the statement of 'atomic {}' must have the form {}", kind, forms};
 }
@@ -101,8 +107,8 @@ void emit_under_lock(Context& cx, ir::Atomic step) {
 /// One indivisible access to `x`.
 class Access {
  public:
-  Access(Context& cx, const grammar::Expr& x, bool writes)
-      : cx_(cx), target_(writes ? lower_target(cx, x) : lower(cx, x)) {
+  Access(Context& cx, const grammar::Expr& x, bool writes, Order order)
+      : cx_(cx), order_(order), target_(writes ? lower_target(cx, x) : lower(cx, x)) {
     const Type* type = target_.type;
     const Location where = grammar::start(x);
     if (!target_.is_lvalue || !is_scalar(type)) {
@@ -157,11 +163,13 @@ class Access {
           word_ ? with_bit_field(target_, *word_, ir::read(previous_), desired.expr) : desired.expr;
       desired = as_stored(cx_, target_, desired);
     }
+    if (order_.releases) cx_.out().emit(ir::Fence{});
     if (size_of(type()->scalar) <= widest_atomic) {
       cx_.out().emit(step);
     } else {
       emit_under_lock(cx_, step);
     }
+    if (order_.acquires) cx_.out().emit(ir::Fence{});
     return desired;
   }
 
@@ -179,6 +187,7 @@ class Access {
   }
 
   Context& cx_;
+  Order order_;
   Operand target_;
   Operand memory_;
   std::optional<Chunk> word_;  ///< Around a bit-field. It is `memory_`.
@@ -186,8 +195,9 @@ class Access {
 };
 
 /// `may_overwrite` allows an `x = e` in which `e` does not read `x`.
-Step lower_step(Context& cx, const grammar::Expr& expr, std::string_view kind, bool may_overwrite) {
-  Access x(cx, *target_of(&expr), true);
+Step lower_step(Context& cx, const grammar::Expr& expr, std::string_view kind, bool may_overwrite,
+                Order order) {
+  Access x(cx, *target_of(&expr), true, order);
   Step step{.before = x.previous()};
   if (const auto* unary = std::get_if<grammar::Unary>(&expr.node)) {
     step.after = incremented(cx, unary->op, step.before, x.type(), expr.where);
@@ -220,10 +230,10 @@ void assign_captured(Context& cx, const grammar::Expr& v, const Value& value) {
   store(cx, target, assigned(cx, value, target.type, v.where, "in this assignment"));
 }
 
-void lower_read(Context& cx, const grammar::Stmt& stmt) {
+void lower_read(Context& cx, const grammar::Stmt& stmt, Order order) {
   const grammar::Assign* assign = plain_assignment(expression_of(stmt));
   if (!assign) throw wrong_form(stmt.where, "read", "'v = x'");
-  Access x(cx, *assign->value, false);
+  Access x(cx, *assign->value, false, order);
   x.emit({});
   assign_captured(cx, *assign->target, x.previous());
 }
@@ -234,19 +244,19 @@ bool captures(Context& cx, const grammar::Expr* copy, const grammar::Expr* updat
   return assign && target_of(update) && same_object(cx, *assign->value, *target_of(update));
 }
 
-void lower_capture(Context& cx, const grammar::Stmt& stmt) {
+void lower_capture(Context& cx, const grammar::Stmt& stmt, Order order) {
   if (const grammar::Assign* assign = plain_assignment(expression_of(stmt));
       assign && target_of(assign->value)) {
-    const Step step = lower_step(cx, *assign->value, "capture", false);
+    const Step step = lower_step(cx, *assign->value, "capture", false, order);
     return assign_captured(cx, *assign->target, step.gives_before ? step.before : step.after);
   }
   if (const auto* block = std::get_if<grammar::Block>(&stmt.node); block && block->items.size() == 2) {
     const grammar::Expr* first = expression_of(*block->items[0]);
     const grammar::Expr* second = expression_of(*block->items[1]);
     if (captures(cx, first, second))
-      return assign_captured(cx, *target_of(first), lower_step(cx, *second, "capture", true).before);
+      return assign_captured(cx, *target_of(first), lower_step(cx, *second, "capture", true, order).before);
     if (captures(cx, second, first))
-      return assign_captured(cx, *target_of(second), lower_step(cx, *first, "capture", false).after);
+      return assign_captured(cx, *target_of(second), lower_step(cx, *first, "capture", false, order).after);
   }
   throw wrong_form(stmt.where, "capture", "'v = update', '{ v = x; update; }' or '{ update; v = x; }'")
       .note({}, "an update is {}", update_forms);
@@ -264,18 +274,33 @@ std::string_view kind_of(const Clauses& clauses) {
   return kind;
 }
 
+Order order_of(const Clauses& clauses, std::string_view kind) {
+  std::string_view order;
+  for (const Clause* clause : clauses) {
+    if (!has_word("seq_cst acq_rel acquire release relaxed", clause->name)) continue;
+    if (!std::exchange(order, clause->name).empty())
+      throw Fault(Kind::directive, clause->where, "'atomic' takes just one memory order");
+    if ((kind == "read" && order == "release") || (kind == "write" && order == "acquire"))
+      throw Fault(Kind::directive, clause->where, "'atomic {}' cannot have the order '{}'", kind, order);
+  }
+  if (order == "seq_cst") return {true, true};
+  return {.releases = kind != "read" && (order == "release" || order == "acq_rel"),
+          .acquires = kind != "write" && (order == "acquire" || order == "acq_rel")};
+}
+
 }  // namespace
 
 void lower_atomic(Context& cx, const Clauses& clauses, const grammar::Stmt& body) {
   const std::string_view kind = kind_of(clauses);
+  const Order order = order_of(clauses, kind);
   const grammar::Stmt& stmt = unwrapped(body);
   const Override where(cx.out().where, stmt.where);
-  if (kind == "read") return lower_read(cx, stmt);
-  if (kind == "capture") return lower_capture(cx, stmt);
+  if (kind == "read") return lower_read(cx, stmt, order);
+  if (kind == "capture") return lower_capture(cx, stmt, order);
   const grammar::Expr* expr = expression_of(stmt);
   if (kind == "write" && !plain_assignment(expr)) throw wrong_form(stmt.where, kind, "'x = e'");
   if (!target_of(expr)) throw wrong_form(stmt.where, kind, update_forms);
-  lower_step(cx, *expr, kind, kind == "write");
+  lower_step(cx, *expr, kind, kind == "write", order);
 }
 
 }  // namespace accsh::sema

@@ -172,6 +172,7 @@ struct Context {
   Scopes scopes;
   Frame* frame = nullptr;
   bool in_static_initializer = false;
+  bool may_contract = true;  ///< As `FP_CONTRACT` says for the statement that is being lowered.
 
  private:
   bool wants_warning();

@@ -50,6 +50,32 @@ ir::Expr extent_of(const Type* type) {
   return is_array(type) && is_complete(type) ? length_of(type) : nullptr;
 }
 
+/// A flexible array member makes a struct as large as its allocation.
+std::uint64_t reach_of_record(const Type* type) {
+  const auto& members = type->record->members;
+  return members.empty() || is_complete(members.back().type) ? ir::size_of(*type).value_or(0) : UINT64_MAX;
+}
+
+/// The size of the outermost struct or union that an lvalue lies in, with no pointer between; else 0.
+std::uint64_t enclosing_struct_bytes(Context& cx, const grammar::Expr* lvalue) {
+  for (std::uint64_t bytes = 0;;) {
+    const auto* member = std::get_if<grammar::Member>(&lvalue->node);
+    lvalue = member ? member->base : subscripted(*lvalue);
+    if (!lvalue) return bytes;
+    const Type* type = lower_unevaluated(cx, *lvalue).type;
+    if (member) bytes = reach_of_record(is_record(type) ? type : type->element);
+    if (!is_array(type) && !is_record(type)) return bytes;
+  }
+}
+
+/// Where the pointer is stored that an address was computed from; null if that is in a register.
+ir::Expr holder_under(ir::Expr address) {
+  while (address->op == ir::Op::offset) address = address->operands[0];
+  if (address->op == ir::Op::load) return address->operands[0];
+  const bool is_global = address->op == ir::Op::read && address->variable()->storage == ir::Storage::global;
+  return is_global ? ir::address(address->variable()) : nullptr;
+}
+
 /// Reads one reference into a Section.
 class SectionReader {
  public:
@@ -87,6 +113,15 @@ class SectionReader {
     section.base = ir::read(section.variable);
     section.is_direct = section.is_subarray = true;
     return section;
+  }
+
+  /// As `read`, for a clause that maps data. The pointer that leads to a member is attached with it.
+  void read_into(ir::DataItem& item) {
+    item.section = read();
+    if (item.section.holder || head_.form != Operand::Form::memory) return;
+    item.modifiers.struct_bytes = enclosing_struct_bytes(cx_, reference_.head);
+    const ir::Expr holder = item.modifiers.struct_bytes != 0 ? holder_under(head_.expr) : nullptr;
+    if (holder) item.section.holder = fixed(holder);
   }
 
  private:
@@ -271,7 +306,8 @@ void add_data(Context& cx, const Clause& clause, DataAction action, std::vector<
   };
   const DataModifiers modifiers{.zero = has_modifier(clause, "zero"),
                                 .always_in = always(DataAction::copyin, "alwaysin"),
-                                .always_out = always(DataAction::copyout, "alwaysout")};
+                                .always_out = always(DataAction::copyout, "alwaysout"),
+                                .has_one_counter = clause.name == "map"};
   for (const grammar::Argument& argument : clause.arguments) {
     ir::DataItem item{.action = action, .modifiers = modifiers};
     if (action == DataAction::deviceptr) {
@@ -284,7 +320,7 @@ void add_data(Context& cx, const Clause& clause, DataAction action, std::vector<
       }
       item.section = read_section(cx, pointer, Naming::pointer_itself);
     } else {
-      item.section = read_section(cx, *argument.expr, naming);
+      SectionReader(cx, *argument.expr, naming).read_into(item);
     }
     items.push_back(std::move(item));
   }

@@ -230,6 +230,7 @@ class StatementLowering {
 
 void lower_item(Context& cx, const grammar::Stmt& stmt) {
   const Override where(cx.out().where, stmt.where);
+  const Override contraction(cx.may_contract, stmt.may_contract);
   cx.recover([&] { std::visit(StatementLowering(cx, stmt), stmt.node); });
 }
 

@@ -94,10 +94,12 @@ void add_regions(Table& table) {
     region_unit(call)->data.map(*call.thread, region(call), section_of(clause, arguments_from(call, 1)));
   });
   table.hidden(names::map_implicit, [](Call& call, Handle data, Pointer pointer) {
-    region_unit(call)->data.map_implicit(region(call), described<ImplicitData>(data), pointer);
+    Offload::reserve_region_unit(*call.thread)
+        ->data.map_implicit(region(call), described<ImplicitData>(data), pointer);
   });
   table.hidden(names::map_result, [](Call& call, Handle data, Pointer pointer) {
-    return region_unit(call)->data.map_result(region(call), described<ImplicitData>(data), pointer);
+    return Offload::reserve_region_unit(*call.thread)
+        ->data.map_result(region(call), described<ImplicitData>(data), pointer);
   });
   table.hidden(names::translate, [](Call& call, Pointer pointer, Pointer hint) {
     return region_unit(call)->data.translate(pointer, hint);

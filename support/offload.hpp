@@ -40,11 +40,14 @@ enum class DataAction : std::uint8_t {
   use_device,
 };
 
-/// The words before the colon of a data clause. They travel as one from the directive to the data manager.
+/// What qualifies a data clause, such as the words before its colon. It travels as one from the directive to
+/// the data manager.
 struct DataModifiers {
   bool zero = false;
   bool always_in = false;  ///< Copy even if the data is present.
   bool always_out = false;
+  bool has_one_counter = false;    ///< OpenMP's `map`: `exit data` can take away the reference of a region.
+  std::uint64_t struct_bytes = 0;  ///< If the data is a member, the size of the outermost struct around it.
 
   [[nodiscard]] bool always() const { return always_in || always_out; }
   /// For a variable that two clauses name.
@@ -71,6 +74,9 @@ struct Reach {
   struct Link {
     std::uint64_t offset = 0;       ///< Of the pointer in an element.
     const Reach* target = nullptr;  ///< May lead back here, as in a list.
+    /// If not 0, the pointer lies in a flexible array member, and repeats at this distance up to the end of
+    /// the allocation. No second element follows one that has such a link.
+    std::uint64_t stride = 0;
   };
   std::uint64_t element_size = 1;
   std::vector<Link> links;
@@ -112,6 +118,7 @@ struct KernelInfo {
   Levels levels;     ///< Those that some loop of the kernel takes.
   Levels gang_loop;  ///< The levels of the outermost gang loop itself.
   bool reduces_across_gangs = false;
+  bool has_long_double = false;    ///< No GPU has that type, so the host's processor stands in for it.
   std::uint32_t unroll = 1;        ///< Iterations of the vector loop that a GPU thread runs side by side.
   std::uint32_t row_unroll = 1;    ///< The same for the outer loop of a `rows` nest.
   std::uint32_t best_lanes = 0;    ///< If not 0, memory is best walked by this few lanes and many workers.
@@ -148,7 +155,8 @@ struct KnownArgument {
 /// Everything beside the kernel itself that shapes its code.
 struct KernelVariant {
   Processor processor = Processor::interpreter;
-  bool on_device = true;  ///< What `acc_on_device(acc_device_not_host)` answers.
+  bool on_device = true;     ///< What `acc_on_device(acc_device_not_host)` answers.
+  bool is_mirrored = false;  ///< CPU code for a GPU's data: see runtime/mirror.hpp.
   bool one_gang = false;
   bool has_distinct_pointers = false;  ///< No two arguments point into one allocation.
   std::uint32_t workers = 1;           ///< On a GPU, blockDim.y

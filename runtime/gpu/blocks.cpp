@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <set>
 #include <utility>
 
 namespace accsh::runtime::gpu {
@@ -124,6 +125,19 @@ void Blocks::release(Allocation& allocation) {
   held_.push_back(std::move(slabs_.extract(extent.address).mapped()));
   retire_unheld();
   if (streams_.is_idle()) recycle();
+}
+
+void Blocks::set_bounds(Allocation& allocation, Address base, std::uint64_t size) {
+  auto& block = static_cast<Block&>(allocation);
+  std::set<Address> keys{block.key};
+  for (const Address address : block.notes) {
+    if (const auto note = noted_.find(address); note != noted_.end() && note->second == &block)
+      keys.insert(address);
+  }
+  for (const Address key : keys) take_from_digest(key, block);
+  used_bytes_ += size - block.size;
+  block.set_bounds(base, size);
+  for (const Address key : keys) add_to_digest(key, block);
 }
 
 void Blocks::retire_unheld() {

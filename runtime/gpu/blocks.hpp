@@ -40,6 +40,7 @@ class Blocks {
   [[nodiscard]] Allocation* adopt(Address start, std::uint64_t bytes);
 
   void release(Allocation& allocation);
+  void set_bounds(Allocation& allocation, Address base, std::uint64_t size);
 
   /// As in `Device`, at a cost that does not grow with the number of blocks. `take_back` gives their memory,
   /// or none.

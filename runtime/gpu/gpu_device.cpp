@@ -91,6 +91,9 @@ class GpuDevice final : public Device {
   }
 
   void release(Allocation& block) override { blocks_.release(block); }
+  void set_bounds(Allocation& block, Address base, std::uint64_t size) override {
+    blocks_.set_bounds(block, base, size);
+  }
   [[nodiscard]] std::uint64_t set_aside(const Convoy& convoy) override { return blocks_.set_aside(convoy); }
 
   [[nodiscard]] bool take_back(std::uint64_t ticket, bool is_zeroed, Queue queue, const Site& site) override {

@@ -11,7 +11,6 @@ namespace {
 
 std::uint64_t word_of(float value) { return std::bit_cast<std::uint32_t>(value); }
 std::uint64_t word_of(double value) { return std::bit_cast<std::uint64_t>(value); }
-std::uint64_t word_of(long double value) { return word_of(static_cast<double>(value)); }
 
 /// Reads the arguments of one record. Strings become locals of the thread.
 class Decoder {
@@ -22,10 +21,8 @@ class Decoder {
     switch (type) {
       case Scalar::f32: return {.f32 = single()};
       case Scalar::f64: return {.f64 = real()};
-      case Scalar::f80: return {.f80 = real()};
       case Scalar::c32: return {.c32 = {single(), single()}};
       case Scalar::c64: return {.c64 = {real(), real()}};
-      case Scalar::c80: return {.c80 = {real(), real()}};
       case Scalar::ptr: return {.pointer = string()};
       default: return {.integer = wrap(type, take(1)[0])};
     }
@@ -68,10 +65,8 @@ void encode(Scalar type, const Value& value, std::vector<std::uint64_t>& words) 
   switch (type) {
     case Scalar::f32: words.push_back(word_of(value.f32)); break;
     case Scalar::f64: words.push_back(word_of(value.f64)); break;
-    case Scalar::f80: words.push_back(word_of(value.f80)); break;
     case Scalar::c32: words.insert(words.end(), {word_of(value.c32[0]), word_of(value.c32[1])}); break;
     case Scalar::c64: words.insert(words.end(), {word_of(value.c64[0]), word_of(value.c64[1])}); break;
-    case Scalar::c80: words.insert(words.end(), {word_of(value.c80[0]), word_of(value.c80[1])}); break;
     case Scalar::ptr:
       words.insert(words.end(),
                    {value.pointer.address, value.pointer.bounds->base, value.pointer.bounds->size});

@@ -106,11 +106,11 @@ TEST_CASE("the PTX version is the lowest that serves, and a newer GPU gets the n
   CHECK_THROWS_AS(kernel.compile({}, 61), Fault);
 }
 
-TEST_CASE("floating point is exact, and long double is double") {
+TEST_CASE("floating point is exact") {
   Kernel kernel;
   const Expr data = kernel.argument(Scalar::ptr);
   kernel.store(data, ir::binary(Op::divide, kernel.load(Scalar::f32, data), kernel.argument(Scalar::f32)));
-  kernel.store(data, ir::binary(Op::divide, kernel.load(Scalar::f80, data), kernel.argument(Scalar::f80)));
+  kernel.store(data, ir::binary(Op::divide, kernel.load(Scalar::f64, data), kernel.argument(Scalar::f64)));
   kernel.compile();
   CHECK(kernel.has("div.rn.f32"));
   CHECK(kernel.has("div.rn.f64"));
@@ -118,14 +118,14 @@ TEST_CASE("floating point is exact, and long double is double") {
 }
 
 TEST_CASE("a math function comes from the library, or is refused by name") {
-  const ir::Builtin sine{"sinl", ir::Builtin::Kind::math, {Scalar::f80, {Scalar::f80}}};
-  const ir::Builtin unknown{"frobnicate", ir::Builtin::Kind::math, {Scalar::f80, {Scalar::f80}}};
+  const ir::Builtin sine{"sin", ir::Builtin::Kind::math, {Scalar::f64, {Scalar::f64}}};
+  const ir::Builtin unknown{"frobnicate", ir::Builtin::Kind::math, {Scalar::f64, {Scalar::f64}}};
   Kernel kernel;
-  kernel.store(kernel.argument(Scalar::ptr), ir::math(&sine, {kernel.argument(Scalar::f80)}));
+  kernel.store(kernel.argument(Scalar::ptr), ir::math(&sine, {kernel.argument(Scalar::f64)}));
   kernel.compile();
   CHECK_FALSE(kernel.has(".extern"));
 
-  kernel.store(kernel.argument(Scalar::ptr), ir::math(&unknown, {kernel.argument(Scalar::f80)}));
+  kernel.store(kernel.argument(Scalar::ptr), ir::math(&unknown, {kernel.argument(Scalar::f64)}));
   CHECK_THROWS_AS(kernel.compile(), Fault);
 }
 
