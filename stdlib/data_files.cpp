@@ -185,14 +185,15 @@ std::optional<char> decimal_mark_in(const NamedOptions& options) {
 
 data::CsvOptions take_csv_options(Arguments& arguments) {
   const NamedOptions options = arguments.take_options(
-      {"column", "separator", "decimal", "header", "skip", "footer", "comment", "short"});
+      {"column", "separator", "decimal", "header", "skip", "footer", "comment", "short", "text"});
   const auto header = options.choice("header", {"no", "yes"});
   return {.separator = separator_in(options),
           .decimal_mark = decimal_mark_in(options),
           .comment_mark = options.text("comment"),
           .has_header = header ? std::optional(*header == 1) : std::nullopt,
           .skipped_lines = options.count("skip").value_or(0),
-          .footer_rows = options.count("footer"),
+          .footer_rows = options.count("footer").value_or(0),
+          .skips_text = options.choice("text", {"refuse", "skip"}) == 1U,
           .fills_short_rows = options.choice("short", {"refuse", "fill"}) == 1U,
           .columns = options.all("column")};
 }

@@ -1,32 +1,16 @@
 #include "stdlib/data/csv.hpp"
 
 #include <algorithm>
-#include <array>
 #include <utility>
 
-#include "stdlib/data/csv_cell.hpp"
 #include "stdlib/data/text.hpp"
 
 namespace accsh::stdlib::data {
 namespace {
 
-/// Whether a row's label says that it sums up the others.
-bool is_summary(std::string_view label) {
-  constexpr std::array<std::string_view, 9> words{"total", "totals",  "grand total", "sum",   "mean",
-                                                  "avg",   "average", "summe",       "gesamt"};
-  take_suffix(label, ":");
-  return std::ranges::any_of(words, [&](std::string_view word) { return same_but_for_case(label, word); });
-}
-
-std::string_view label_of(const Record& record) {
-  const auto found =
-      std::ranges::find_if(record.fields, [](const Field& field) { return !field.text.empty(); });
-  return found == record.fields.end() ? std::string_view() : found->text;
-}
-
 std::string field_for(std::string_view text, char separator) {
   const std::string special{separator, '"', '\n', '\r'};
-  if (text.find_first_of(special) == std::string_view::npos && text.find_first_of("#%/`") != 0)
+  if (text.find_first_of(special) == std::string_view::npos && !text.starts_with('#'))
     return std::string(text);
   std::string field(1, '"');
   for (const char letter : text) field.append(letter == '"' ? 2 : 1, letter);
@@ -50,250 +34,154 @@ CsvTable::CsvTable(std::string bytes, CsvOptions options, std::function<void()> 
       options_(std::move(options)),
       poll_(std::move(poll)),
       layout_(find_layout(text_, options_)),
-      columns_(layout_.width) {
+      columns_(layout_.headings.size()) {
   survey();
-  check_comments();
-  choose();
+  choose_columns();
+  decimal_mark_ = options_.decimal_mark ? *options_.decimal_mark : find_decimal_mark();
 }
 
-// The rows
+bool CsvTable::Column::has(Cell from, Cell to) const {
+  return std::any_of(&(*this)[from], &(*this)[to] + 1, [](const Sighting& cell) { return cell.line != 0; });
+}
 
 void CsvTable::for_each_row(const std::function<void(const Record&)>& visit, std::uint64_t most) const {
   Records records(layout_.body, layout_.body_line, layout_.dialect);
-  std::optional<Record> note;
-  for (Record record; most != 0 && records.next(record);) {
+  for (Record record; most != 0 && records.next(record); --most) {
     poll_();
-    if (record.is_comment || repeats_header(record)) continue;
-    if (is_note(record)) {
-      if (!note) note = record;
-      continue;
-    }
-    if (note) {
-      throw Fault(Kind::file, {}, "line {} has {} in the midst of the table; put '#' before it", note->line,
-                  excerpt(label_of(*note)));
-    }
     visit(record);
-    --most;
   }
 }
 
-/// A line of prose, which may stand below the table. One that begins with a digit may be a row cut short.
-bool CsvTable::is_note(const Record& record) const {
-  const std::string_view first = record.fields.front().text;
-  if (record.fields.size() >= layout_.width || first.empty() || is_digit(first.front())) return false;
-  if (options_.fills_short_rows || options_.footer_rows) return false;
-  return std::ranges::none_of(record.fields,
-                              [](const Field& field) { return is_number(classify(field.text)); });
-}
-
-/// Files that were joined have their header several times.
-bool CsvTable::repeats_header(const Record& record) const {
-  return !layout_.headings.empty() &&
-         std::ranges::equal(record.fields, layout_.headings.front(), {}, &Field::text) &&
-         std::ranges::any_of(record.fields,
-                             [](const Field& field) { return classify(field.text) == Cell::text; });
-}
-
+/// The table is as wide as its widest row or its header, less the empty fields at their ends.
 void CsvTable::survey() {
   std::uint64_t most = UINT64_MAX;
-  if (options_.footer_rows.value_or(0) != 0) {
+  if (options_.footer_rows != 0) {
     std::uint64_t all = 0;
     for_each_row([&](const Record& /*record*/) { ++all; }, most);
-    most = all - std::min(all, *options_.footer_rows);
+    most = all - std::min(all, options_.footer_rows);
   }
-  Sighting last;
-  for_each_row(
-      [&](const Record& record) {
-        survey_row(record);
-        last = {record.line, label_of(record)};
-      },
-      most);
-  for (Column& column : columns_) {
-    if (!column.number && !column.unit.value_or("").empty()) column.number = std::exchange(column.text, {});
-  }
-  if (short_line_ != 0 && !is_blank(layout_.width - 1)) throw wrong_width(short_line_, layout_.width - 1);
-  if (!options_.footer_rows && rows_ > 1 && is_summary(last.text)) {
-    throw Fault(
-        Kind::file, {},
-        R"(line {} begins with {}, and may be no data; give "footer=1" to leave it out, or "footer=0")",
-        last.line, excerpt(last.text));
-  }
-}
-
-void CsvTable::survey_row(const Record& record) {
-  const std::size_t size = record.fields.size();
-  if (record.has_open_quote)
-    throw Fault(Kind::file, {}, "line {} opens a quote that is never closed", record.line);
-  if (record.filled() > layout_.width) throw wrong_width(record.line, record.filled());
-  if (size < layout_.width && !options_.fills_short_rows) {
-    if (size + 1 != layout_.width) throw wrong_width(record.line, size);
-    if (short_line_ == 0) short_line_ = record.line;
-  }
-  ++rows_;
-  for (std::size_t i = 0; i < std::min(size, layout_.width); ++i) {
-    const auto note = [&](Sighting& first) {
-      if (!first) first = {record.line, record.fields[i].text};
-    };
-    Column& column = columns_[i];
-    std::string_view text = record.fields[i].text;
-    Cell cell = classify(text);
-    if (is_number(cell)) note(column.number);
-    if (cell == Cell::text) {
-      note(column.text);
-      const std::string_view unit = column.unit == "" ? "" : unit_of(text);
-      column.unit = column.unit.value_or(unit) == unit ? unit : "";
-      if (!unit.empty() && take_suffix(text, unit)) cell = classify(text);
+  Sighting shortest;
+  std::size_t fewest = SIZE_MAX;
+  std::string widest = "the header";
+  const auto survey_row = [&](const Record& record) {
+    if (record.has_open_quote)
+      throw Fault(Kind::file, {}, "line {} opens a quote that is never closed", record.line);
+    ++rows_;
+    if (record.fields.size() < fewest) {
+      fewest = record.fields.size();
+      shortest = {record.line, record.fields.front().text};
     }
-    if (cell == Cell::missing) note(column.missing);
-    if (cell == Cell::with_point) note(column.point);
-    if (cell == Cell::with_comma) note(column.comma);
-    if (cell == Cell::either_point) note(column.either_point);
-    if (cell == Cell::either_comma) note(column.either_comma);
-  }
-}
-
-/// Where rows begin with text, `#7,1.5` may be one of them.
-void CsvTable::check_comments() const {
-  if (options_.comment_mark || !columns_.front().text) return;
-  Records records(layout_.body, layout_.body_line, layout_.dialect);
-  for (Record record; records.next(record);) {
-    poll_();
-    if (!record.is_comment || record.fields.size() != layout_.width) continue;
-    const auto agrees = [](const Field& field, const Column& column) {
-      return !column.number || classify(field.text) != Cell::text;
-    };
-    if (!std::ranges::equal(record.fields, columns_, agrees)) continue;
-    throw Fault(Kind::file, {},
-                R"(line {} may be a comment or a row; give "comment={}", or "comment=" for none)",
-                record.line, trim(record.onward).front());
-  }
-}
-
-Fault CsvTable::wrong_width(std::uint64_t line, std::size_t fields) const {
-  const std::string_view advice =
-      fields > layout_.width      ? R"(mend it, or give "separator=" and the right one)"
-      : line == layout_.body_line ? R"(if it is no data, give "skip=" and the number of lines to pass over)"
-                                  : R"(mend it, or give "short=fill" to take the rest as missing)";
-  return {Kind::file,    {},     "line {} has {} field{}, but the table has {}; {}",
-          line,          fields, fields == 1 ? "" : "s",
-          layout_.width, advice};
-}
-
-// The columns
-
-void CsvTable::choose() {
-  std::vector<std::size_t> places;
-  places.reserve(options_.columns.size());
-  for (const std::string& name : options_.columns) places.push_back(find_column(name));
-  for (std::size_t i = 0; i < layout_.width && options_.columns.empty(); ++i) {
-    if (holds_numbers(i)) places.push_back(i);
-  }
-  if (places.empty()) throw Fault(Kind::file, {}, "it has no column of numbers");
-
-  const auto any_has = [&](Sighting Column::* sort) {
-    return std::ranges::any_of(columns_, [&](const Column& column) { return column.*sort && !column.text; });
+    const std::size_t filled = std::max<std::size_t>(record.filled(), 1);
+    if (filled > columns_.size()) {
+      columns_.resize(filled);
+      widest = fmt::format("line {}", record.line);
+    }
+    for (std::size_t index = 0; index < filled; ++index) {
+      const std::string_view text = record.fields[index].text;
+      Sighting& first = columns_[index].first[static_cast<std::size_t>(classify(text))];
+      if (!first) first = {record.line, text};
+    }
   };
-  std::optional<char> usual;
-  if (any_has(&Column::point) != any_has(&Column::comma)) usual = any_has(&Column::point) ? '.' : ',';
-  for (const std::size_t place : places) {
-    if (const Sighting& text = columns_[place].text) {
-      throw Fault(Kind::file, {},
-                  R"({} is {}, which is no number; mend it, or pick the others with "column=NAME")",
-                  place_of(text.line, place), excerpt(text.text));
-    }
-    chosen_.push_back({place, decimal_mark_of(place, usual)});
+  for_each_row(survey_row, most);
+  if (fewest >= columns_.size() || options_.fills_short_rows) return;
+  throw Fault(Kind::file, {},
+              R"(line {} has {} field{}, but {} has {}; {}give "short=fill" to take the rest as missing)",
+              shortest.line, fewest, fewest == 1 ? "" : "s", widest, columns_.size(),
+              advice_for(shortest.line, shortest.text));
+}
+
+void CsvTable::choose_columns() {
+  const auto is_all_text = [](const Column& column) {
+    return column[Cell::text] && !column.has(Cell::plain, Cell::either_comma);
+  };
+  for (const std::string& name : options_.columns) chosen_.push_back(find_column(name));
+  for (std::size_t index = 0; index < columns_.size() && options_.columns.empty(); ++index) {
+    if (!options_.skips_text || !is_all_text(columns_[index])) chosen_.push_back(index);
+  }
+  if (chosen_.empty()) throw Fault(Kind::file, {}, "it has no column of numbers");
+  for (const std::size_t column : chosen_) {
+    const Sighting& text = columns_[column][Cell::text];
+    if (!text) continue;
+    const bool is_of_labels = is_all_text(columns_[column]);
+    throw Fault(Kind::file, {}, R"({}, which is no number; {}pick the other columns with "column=NAME")",
+                describe(text, column),
+                is_of_labels ? R"(give "text=skip" to leave out such columns, or )"
+                             : advice_for(text.line, text.text));
   }
 }
 
-bool CsvTable::is_blank(std::size_t column) const {
-  const Column& seen = columns_[column];
-  return !seen.number && !seen.text && !seen.missing && heading_of(column).empty();
-}
-
-/// pandas and R put no heading above their index, and name all other columns.
-bool CsvTable::holds_numbers(std::size_t column) const {
-  const bool is_index = column == 0 && layout_.width > 1 && !layout_.headings.empty() &&
-                        heading_of(0).empty() && std::ranges::count(layout_.headings.front(), "") == 1;
-  return !is_index && !is_blank(column) && (columns_[column].number || !columns_[column].text);
+/// For a line that may be no row of the table. It ends in "or".
+std::string_view CsvTable::advice_for(std::uint64_t line, std::string_view text) const {
+  if (text.starts_with('#')) return R"(give "comment=#" if it is a comment, or )";
+  if (line == layout_.body_line) return R"(give "header=yes" or "skip=N" if it is no data, or )";
+  return R"(mend it, give "footer=N" if the table ends above it, or )";
 }
 
 std::size_t CsvTable::find_column(std::string_view name) const {
+  const std::vector<std::string>& names = layout_.headings;
   for (const bool is_exact : {true, false}) {
     const auto matches = [&](std::string_view heading) {
       return is_exact ? heading == trim(name) : same_but_for_case(heading, trim(name));
     };
-    for (const std::vector<std::string>& names : layout_.headings) {
-      const auto found = std::ranges::find_if(names, matches);
-      if (found == names.end()) continue;
-      const auto place = static_cast<std::size_t>(found - names.begin());
-      if (std::ranges::count_if(names, matches) == 1) return place;
-      throw Fault(Kind::file, {}, R"(it has several columns {}; pick one by its place, as in "column={}")",
-                  excerpt(name), place + 1);
-    }
+    const auto place = static_cast<std::size_t>(std::ranges::find_if(names, matches) - names.begin());
+    if (place == names.size()) continue;
+    if (std::ranges::count_if(names, matches) == 1) return place;
+    throw Fault(Kind::file, {}, R"(it has several columns {}; pick one by its place, as in "column={}")",
+                excerpt(name), place + 1);
   }
-  if (const auto place = whole_number(name); place && *place >= 1 && *place <= layout_.width)
+  if (const auto place = whole_number(name); place && *place >= 1 && *place <= columns_.size())
     return *place - 1;
-  if (layout_.headings.empty())
-    throw Fault(Kind::file, {}, "it has no header, so no column {}; give a place from 1 to {}", excerpt(name),
-                layout_.width);
+  if (names.empty()) {
+    throw Fault(Kind::file, {},
+                R"(it has no header, so no column {}; give "header=yes", or a place from 1 to {})",
+                excerpt(name), columns_.size());
+  }
   constexpr std::size_t most_shown = 12;
   std::string known;
-  for (std::size_t i = 0; i < std::min(layout_.width, most_shown); ++i)
-    known += fmt::format("{}{}", i == 0 ? "" : ", ", excerpt(heading_of(i)));
+  for (std::size_t i = 0; i < std::min(names.size(), most_shown); ++i)
+    known += fmt::format("{}{}", i == 0 ? "" : ", ", excerpt(names[i]));
   throw Fault(Kind::file, {}, "it has no column {}; it has {}{}", excerpt(name), known,
-              layout_.width > most_shown ? " and more" : "");
+              names.size() > most_shown ? " and more" : "");
 }
 
-/// The column's own cells decide; else those of the others, which gave `usual`; else the separator.
-char CsvTable::decimal_mark_of(std::size_t column, std::optional<char> usual) const {
-  if (options_.decimal_mark) return *options_.decimal_mark;
-  const Column& seen = columns_[column];
-  if (seen.point && seen.comma) {
-    throw Fault(Kind::file, {}, "{} is {}, but line {} has {}; write both with the same decimal mark",
-                place_of(seen.comma.line, column), excerpt(seen.comma.text), seen.point.line,
-                excerpt(seen.point.text));
-  }
-  if (seen.point || seen.comma) return seen.point ? '.' : ',';
-  if (usual) return *usual;
-  const char separator = layout_.dialect.separator;
-  const bool is_quoted = seen.either_comma && seen.either_comma.text.data() != text_.data() &&
-                         seen.either_comma.text.data()[-1] == '"';
-  const bool is_comma_clear = separator == ',' || (separator == Dialect::none && is_quoted);
-  const Sighting doubt = seen.either_comma && !is_comma_clear ? seen.either_comma
-                         : separator == ';'                   ? seen.either_point
-                                                              : Sighting{};
-  if (!doubt) return '.';
-  throw Fault(Kind::file, {},
-              R"({} is {}, which may have decimals or thousands; give "decimal=." or "decimal=,")",
-              place_of(doubt.line, column), excerpt(doubt.text));
+/// A file has one mark. A cell that may have thousands is taken to have decimals only if others show that
+/// mark, or if the mark is a point and the separator does not speak of decimal commas.
+char CsvTable::find_decimal_mark() const {
+  const auto first = [&](Cell sort) -> std::string {
+    const auto found =
+        std::ranges::find_if(chosen_, [&](std::size_t column) { return columns_[column][sort].line != 0; });
+    return found == chosen_.end() ? "" : describe(columns_[*found][sort], *found);
+  };
+  const std::string point = first(Cell::with_point), comma = first(Cell::with_comma);
+  if (!point.empty() && !comma.empty())
+    throw Fault(Kind::file, {}, "{}, but {}; write both with the same decimal mark", comma, point);
+  std::string doubt = comma.empty() ? first(Cell::either_comma) : "";
+  if (doubt.empty() && point.empty() && (!comma.empty() || layout_.dialect.separator == ';'))
+    doubt = first(Cell::either_point);
+  if (doubt.empty()) return comma.empty() ? '.' : ',';
+  throw Fault(Kind::file, {}, R"({}, which may have decimals or thousands; give "decimal=." or "decimal=,")",
+              doubt);
 }
 
-std::string_view CsvTable::heading_of(std::size_t column) const {
-  return layout_.headings.empty() ? std::string_view() : layout_.headings.front()[column];
+std::string CsvTable::describe(const Sighting& cell, std::size_t column) const {
+  const bool has_heading = column < layout_.headings.size() && !layout_.headings[column].empty();
+  return fmt::format("line {}, column {} is {}", cell.line,
+                     has_heading ? excerpt(layout_.headings[column]) : std::to_string(column + 1),
+                     cell.text.empty() ? "empty" : excerpt(cell.text));
 }
-
-std::string CsvTable::place_of(std::uint64_t line, std::size_t column) const {
-  const std::string_view heading = heading_of(column);
-  return fmt::format("line {}, column {}", line,
-                     heading.empty() ? std::to_string(column + 1) : excerpt(heading));
-}
-
-// The values
 
 void CsvTable::store(std::span<const Target> targets) const {
   std::uint64_t row = 0;
   const auto store_row = [&](const Record& record) {
     for (std::size_t i = 0; i < chosen_.size(); ++i) {
-      const auto [column, mark] = chosen_[i];
       const auto& [element, first, stride] = targets[i];
-      std::string_view text = column < record.fields.size() ? record.fields[column].text : "";
-      take_suffix(text, columns_[column].unit.value_or(""));
-      const Stored outcome = store_cell(text, mark, element, first + row * stride);
+      const std::string_view text = chosen_[i] < record.fields.size() ? record.fields[chosen_[i]].text : "";
+      const Stored outcome = store_cell(text, decimal_mark_, element, first + row * stride);
       if (outcome == Stored::done) continue;
-      const std::string cell =
-          fmt::format("{} is {}", place_of(record.line, column), text.empty() ? "empty" : excerpt(text));
+      const std::string cell = describe({record.line, text}, chosen_[i]);
       if (outcome == Stored::no_number)
-        throw Fault(Kind::file, {}, "{}, which is no number if the decimal mark is '{}'", cell, mark);
+        throw Fault(Kind::file, {}, "{}, which is no number if the decimal mark is '{}'", cell,
+                    decimal_mark_);
       throw Fault(Kind::file, {}, "{}, which '{}' cannot hold; load it as a type that can", cell,
                   element.name());
     }

@@ -1,12 +1,14 @@
-// Reads the numbers of a CSV file as people save it, and writes files that read back exactly.
+// Reads a table of numbers whole or not at all, and writes files that read back exactly.
 // docs/data.md has the rules. What is wrong with a file is thrown as a `Fault` that gives its line.
 #pragma once
 
+#include <array>
 #include <functional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "stdlib/data/csv_cell.hpp"
 #include "stdlib/data/csv_layout.hpp"
 #include "stdlib/data/elements.hpp"
 #include "support/diagnostic.hpp"
@@ -43,39 +45,30 @@ class CsvTable {
     explicit operator bool() const { return line != 0; }
   };
   struct Column {
-    Sighting number, text, missing, point, comma, either_point, either_comma;
-    std::optional<std::string_view> unit;  ///< That all its text has after a number; empty if there is none.
-  };
-  struct Choice {
-    std::size_t column;
-    char decimal_mark;
+    std::array<Sighting, static_cast<std::size_t>(Cell::either_comma) + 1> first;
+
+    [[nodiscard]] const Sighting& operator[](Cell sort) const {
+      return first[static_cast<std::size_t>(sort)];
+    }
+    [[nodiscard]] bool has(Cell from, Cell to) const;
   };
 
   void for_each_row(const std::function<void(const Record&)>& visit, std::uint64_t most) const;
-  [[nodiscard]] bool is_note(const Record& record) const;
-  [[nodiscard]] bool repeats_header(const Record& record) const;
   void survey();
-  void survey_row(const Record& record);
-  void check_comments() const;
-  [[nodiscard]] Fault wrong_width(std::uint64_t line, std::size_t fields) const;
-
-  void choose();
-  [[nodiscard]] bool is_blank(std::size_t column) const;
-  [[nodiscard]] bool holds_numbers(std::size_t column) const;
+  void choose_columns();
   [[nodiscard]] std::size_t find_column(std::string_view name) const;
-  [[nodiscard]] char decimal_mark_of(std::size_t column, std::optional<char> usual) const;
-  [[nodiscard]] std::string_view heading_of(std::size_t column) const;
-  [[nodiscard]] std::string place_of(std::uint64_t line, std::size_t column) const;
+  [[nodiscard]] char find_decimal_mark() const;
+  [[nodiscard]] std::string_view advice_for(std::uint64_t line, std::string_view text) const;
+  [[nodiscard]] std::string describe(const Sighting& cell, std::size_t column) const;
 
   std::string text_;
   CsvOptions options_;
   std::function<void()> poll_;
   Layout layout_;
   std::uint64_t rows_ = 0;
-  std::uint64_t short_line_ =
-      0;  ///< The first that lacks only the last field, which may be a blank column's.
   std::vector<Column> columns_;
-  std::vector<Choice> chosen_;
+  std::vector<std::size_t> chosen_;
+  char decimal_mark_ = '.';
 };
 
 struct CsvStyle {

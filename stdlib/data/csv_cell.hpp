@@ -1,4 +1,4 @@
-// One cell of a CSV file: the ways in which programs and people spell a number, or the lack of one.
+// One cell of a CSV file: a number, a missing value, or text.
 #pragma once
 
 #include <cstdint>
@@ -11,10 +11,10 @@ namespace accsh::stdlib::data {
 /// What a cell is, before its file's decimal mark is known.
 enum class Cell : std::uint8_t {
   empty,
-  missing,  ///< `NA`, `-`, `#DIV/0!`
+  missing,  ///< `NA`, `#N/A`
   text,
   plain,         ///< A number that is the same with either mark: `12`, `1e3`, `inf`, `TRUE`.
-  with_point,    ///< A number only if the mark is a point: `1.5`, `1,234,567`.
+  with_point,    ///< A number only if the mark is a point: `1.5`, `1,234.5`.
   with_comma,    ///< `1,5`, `1.234,5`
   either_point,  ///< `1.234`, which a point may have divided into thousands.
   either_comma,  ///< `1,234`
@@ -24,9 +24,6 @@ constexpr bool is_number(Cell cell) { return cell >= Cell::plain; }
 
 /// `text` has no blanks around it.
 Cell classify(std::string_view text);
-
-/// What follows the number in `20.5 kg` or `3°C`, with its blank. Empty for any other text.
-std::string_view unit_of(std::string_view text);
 
 enum class Stored : std::uint8_t { done, no_number, cannot_hold };
 

@@ -13,12 +13,13 @@ namespace accsh::stdlib::data {
 struct CsvOptions {
   std::optional<char> separator;
   std::optional<char> decimal_mark;
-  std::optional<std::string> comment_mark;  ///< Empty: no line is a comment.
+  std::optional<std::string> comment_mark;  ///< Without one, only the lines at the top that begin "# " are.
   std::optional<bool> has_header;
   std::uint64_t skipped_lines = 0;
-  std::optional<std::uint64_t> footer_rows;
+  std::uint64_t footer_rows = 0;
+  bool skips_text = false;  ///< Leave out the columns that have text and no number.
   bool fills_short_rows = false;
-  std::vector<std::string> columns;  ///< Headings, or places from 1. None: all that hold numbers.
+  std::vector<std::string> columns;  ///< Headings, or places from 1. None: all.
 
   /// For what is kept of each column, which is far more than its text.
   std::uint64_t spare_bytes = UINT64_MAX;
@@ -26,12 +27,9 @@ struct CsvOptions {
 
 struct Layout {
   Dialect dialect;
-  std::size_t width = 0;
-  std::string_view body;  ///< The file from its first row of data.
+  std::vector<std::string> headings;  ///< None if there is no header.
+  std::string_view body;              ///< The file from its first row of data.
   std::uint64_t body_line = 0;
-
-  /// Rows of `width` names each. The first is the header; any others give units, or names of groups.
-  std::vector<std::vector<std::string>> headings;
 };
 
 /// Throws a `Fault` if there is no table, or more than one way to see it.

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "stdlib/data/csv_cell.hpp"
 #include "stdlib/data/text.hpp"
 #include "support/diagnostic.hpp"
 
@@ -65,32 +64,21 @@ void Records::read(Record& record) {
   record.onward = rest_;
   record.fields.clear();
   record.has_open_quote = false;
-  skip_padding(rest_);
-  record.is_comment = take_comment_mark(rest_);
-  if (record.is_comment) {
-    std::string_view comment = take_line(rest_);
-    split(comment, record);
-  } else {
-    split(rest_, record);
-    take_line(rest_);
-  }
+  split(rest_, record);
+  take_line(rest_);
   ++line_;
 }
 
-/// A spreadsheet's `#N/A` begins no comment.
-bool Records::take_comment_mark(std::string_view& line) const {
-  const auto mark = std::ranges::find_if(dialect_.comment_marks,
-                                         [&](const std::string& each) { return line.starts_with(each); });
-  if (mark == dialect_.comment_marks.end()) return false;
-  const std::size_t length = length_until(line, [&](char letter) { return ends_field(letter); });
-  return classify(trim(line.substr(0, length))) != Cell::missing && take_prefix(line, *mark);
+bool Records::begins_comment(std::string_view text) const {
+  return !dialect_.comment_mark.empty() && text.starts_with(dialect_.comment_mark);
 }
 
 void Records::split(std::string_view& text, Record& record) {
   const bool is_spaced = dialect_.separator == Dialect::blanks;
   for (;;) {
     skip_padding(text);
-    if (is_spaced && (text.empty() || ends_line(text.front()) || take_comment_mark(text))) return;
+    if (begins_comment(text)) skip_to_line_end(text);
+    if (is_spaced && (text.empty() || ends_line(text.front()))) return;
     if (record.fields.size() == dialect_.most_fields) {
       throw Fault(Kind::out_of_memory, {}, "line {} has more than the {} fields that there is room for",
                   record.line, dialect_.most_fields);
@@ -122,21 +110,16 @@ bool Records::take_quoted(std::string_view& text, Record& record) {
   return true;
 }
 
-/// A comment may follow a number and a blank. After other text, its mark is text too.
+/// Within a field, a comment begins only after a blank.
 void Records::take_plain(std::string_view& text, Record& record) const {
-  std::string_view field =
-      text.substr(0, length_until(text, [&](char letter) { return ends_field(letter); }));
-  text.remove_prefix(field.size());
-  field = trim(field);
-  if (const std::size_t gap = field.find_first_of(" \t"); gap != npos) {
-    std::string_view tail = trim(field.substr(gap));
-    if (take_comment_mark(tail) && is_number(classify(field.substr(0, gap))) &&
-        classify(field) == Cell::text) {
-      field = field.substr(0, gap);
-      skip_to_line_end(text);
-    }
+  std::size_t length = 0;
+  while (length < text.size() && !ends_field(text[length]) &&
+         !(text[length] == ' ' && begins_comment(text.substr(length + 1)))) {
+    ++length;
   }
-  record.fields.push_back({field});
+  record.fields.push_back({trim(text.substr(0, length))});
+  text.remove_prefix(length);
+  if (!text.empty() && !ends_field(text.front())) skip_to_line_end(text);
 }
 
 void Records::skip_padding(std::string_view& text) const {

@@ -20,7 +20,6 @@ struct Record {
   std::uint64_t line = 0;
   std::string_view onward;  ///< The file from the record's start.
   std::vector<Field> fields;
-  bool is_comment = false;  ///< Then the fields are those of what follows its mark.
   bool has_open_quote = false;
 
   /// The number of fields, less the empty ones at the end.
@@ -32,7 +31,7 @@ struct Dialect {
   static constexpr char none = '\n';   ///< There is one column.
 
   char separator = ',';
-  std::vector<std::string> comment_marks;
+  std::string comment_mark;  ///< Empty if there is none.
   std::size_t most_fields = SIZE_MAX;
 };
 
@@ -42,12 +41,12 @@ class Records {
   Records(std::string_view text, std::uint64_t line, const Dialect& dialect)
       : rest_(text), line_(line), dialect_(dialect) {}
 
-  /// Passes over empty lines, and those of only separators. Gives false at the end.
+  /// Passes over comments, empty lines, and those of only separators. Gives false at the end.
   bool next(Record& record);
 
  private:
   void read(Record& record);
-  bool take_comment_mark(std::string_view& line) const;
+  [[nodiscard]] bool begins_comment(std::string_view text) const;
   void split(std::string_view& text, Record& record);
   bool take_quoted(std::string_view& text, Record& record);
   void take_plain(std::string_view& text, Record& record) const;

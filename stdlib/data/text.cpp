@@ -19,31 +19,18 @@ char lower(char letter) {
   return letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter + 'a' - 'A') : letter;
 }
 
-bool is_utf8(std::string_view text) {
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    if (static_cast<std::uint8_t>(text[at]) < 0x80) continue;
-    const auto decoded = utf8::decode(text.substr(at));
-    if (!decoded) return false;
-    at += decoded->bytes - 1;
-  }
-  return true;
-}
-
-/// What the encoding has no character for is left out: it can be no part of a number.
-std::string to_utf8(std::string& bytes, const char* encoding) {
-  std::string text(3 * bytes.size(), '\0');
-  iconv_t converter = ::iconv_open("UTF-8//IGNORE", encoding);
+std::string from_utf16(std::string& bytes) {
+  iconv_t converter = ::iconv_open("UTF-8", "UTF-16");
   if (reinterpret_cast<std::intptr_t>(converter) == -1)
-    throw Fault(Kind::file, {}, "this system cannot read {}; save the file as UTF-8", encoding);
+    throw Fault(Kind::file, {}, "this system cannot read UTF-16; save the file as UTF-8");
+  std::string text(2 * bytes.size(), '\0');
   char *from = bytes.data(), *to = text.data();
   std::size_t unread = bytes.size(), room = text.size();
-  for (std::size_t before = 0; unread != 0 && unread != before;) {
-    before = unread;
-    ::iconv(converter, &from, &unread, &to, &room);
-  }
+  ::iconv(converter, &from, &unread, &to, &room);
   ::iconv_close(converter);
-  if (unread != 0) throw Fault(Kind::file, {}, "it is cut short within a character of {}", encoding);
   text.resize(text.size() - room);
+  if (unread != 0)
+    throw Fault(Kind::file, {}, "line {} is not valid UTF-16", 1 + std::ranges::count(text, '\n'));
   return text;
 }
 
@@ -90,15 +77,12 @@ std::string excerpt(std::string_view text) {
 
 std::string decode_text(std::string bytes) {
   constexpr std::string_view byte_order_mark = "\uFEFF";
-  constexpr std::size_t glance = 64;
-  if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) return to_utf8(bytes, "UTF-16");
-  if (bytes.size() > 3 && bytes[1] == 0 && bytes[3] == 0) return to_utf8(bytes, "UTF-16LE");
-  const auto is_binary = [](char letter) { return letter > 0 && letter < '\t'; };
-  if (std::ranges::any_of(std::string_view(bytes).substr(0, glance), is_binary))
-    throw Fault(Kind::file, {}, "it is not text; if it is a workbook or compressed, save it as plain CSV");
+  if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) bytes = from_utf16(bytes);
   if (bytes.starts_with(byte_order_mark)) bytes.erase(0, byte_order_mark.size());
-  if (!is_utf8(bytes)) return to_utf8(bytes, "CP1252");
-  return bytes;
+  const auto binary = std::ranges::find_if(bytes, [](char letter) { return letter >= 0 && letter < '\t'; });
+  if (binary == bytes.end()) return bytes;
+  throw Fault(Kind::file, {}, "line {} is not text; save the table as plain CSV in UTF-8",
+              1 + std::count(bytes.begin(), binary, '\n'));
 }
 
 }  // namespace accsh::stdlib::data

@@ -27,8 +27,8 @@ std::optional<std::uint64_t> whole_number(std::string_view text);
 /// The start of `text`, in quotes and fit for one line of a message.
 std::string excerpt(std::string_view text);
 
-/// A file as UTF-8 with no byte-order mark. It may be that, UTF-16, or else Windows' Latin-1. Throws a
-/// `Fault` if it is no text.
+/// A file without its byte-order mark, converted to UTF-8 if the mark says UTF-16. Other bytes stay as they
+/// are, since numbers are ASCII. Throws a `Fault` if it is no text.
 std::string decode_text(std::string bytes);
 
 }  // namespace accsh::stdlib::data

@@ -14,14 +14,10 @@ SAME_TABLE = [
     "\ufeff1.5,-2\n1234.25,4\n\x1a",
     "x;y\n1,5;-2\n1234,25;4\n",
     "1,5;-2\n1.234,25;4\n",
-    "1,5;-2\n1\u00a0234,25;4\n",
-    "1.5;-2\n1'234.25;4\n",
     "x\ty\n1,5\t-2\n1234,25\t4\n",
     "x|y\n1.5|-2\n1234.25|4\n",
-    "| x | y |\n|---|---|\n| 1.5 | -2 |\n| 1234.25 | 4 |\n",
     "   1.5    -2\n  1234.25 \t4  \n",
     "time (s)  height (m)\n1.5 -2\n1234.25 4\n",
-    "1,5 -2,0\n1234,25 4,0\n",
     "1.5, -2\n1234.25, 4\n",
     "1.5,\t-2\n1234.25,\t4\n",
     '"x","y"\n"1.5","-2"\n"1,234.25","4"\n',
@@ -32,97 +28,92 @@ SAME_TABLE = [
     "x,y,\n1.5,-2\n1234.25,4\n",
     "1.5,-2,\n1234.25,4\n",
     "\n\nx,y\n\n1.5,-2\n,\n  \n1234.25,4\n,\n,\n",
-    ",x,y\n0,1.5,-2\n1,1234.25,4\n",
-    ",0,1\n0,1.5,-2\n1,1234.25,4\n",
-    '"","x","y"\n"1",1.5,-2\n"2",1234.25,4\n',
-    '"x" "y"\n"1" 1.5 -2\n"2" 1234.25 4\n',
-    "x y\n1 1.5 -2\n2 1234.25 4\n",
-    "Model,MSO\nGain,2\n\nx,y\n1.5,-2\n1234.25,4\n",
-    "x;y;street\n1,5 kg;-2°C;12 Main St\n1234,25 kg;4°C;7 High St\n",
     "Results\n1.5,-2\n1234.25,4\n",
-    "Run 7, second try\n\nx,y\n1.5,-2\n1234.25,4\nSource: the lab\n",
-    "Report,,\n,,\nday,x,y\n,m,-\n2024-01-05,1.5,-2\n2024-01-06,1234.25,4\n",
-    "Samples,2,\nRate,50,\nname,x,y\na,1.5,-2\nb,1234.25,4\n",
-    "Samples,2\nx,y\n1.5,-2\n1234.25,4\n",
-    "# made today, by \"me\n# x y\n1.5 -2 # first\n#0 0\n1234.25 4\n",
-    "% model\n1.5,-2 # first, of two\n// more\n1234.25,4\n",
-    "x,y\n1.5,-2\nx,y\n1234.25,4\n",
+    "Results of run 7\nx y\n1.5 -2\n1234.25 4\n",
+    "Run 7, second try\n\nx,y\n1.5,-2\n1234.25,4\n",
+    "Report;\n2024-01-31;\n;\nx;y\n1,5;-2\n1234,25;4\n",
+    "# made today, by \"me\n#\n# x y\n1.5 -2\n1234.25 4\n",
     "0.15D+01 -.2d1\n1.23425E3 +4.\n",
-    "0.15+001 -2\n1234.25 4\n",
-    'x,y\n150%,(2)\n"$1,234.25",4 €\n',
-    "１．５,－２\n1234.25,4\n",
-    "x,y\n1.5,−2\n1234.25,4\n",
-    'when,x,note,y\n31 Jan 2024 12:00, 1.5,"a, ""b""\nc",-2\n1 Feb 2024 13:00, 1234.25,5" nail; d,4\n',
-    "31.01.2024;1,5;-2\n01.02.2024;1234,25;4\n",
 ]
 
 # The text, options, and the values or the words of the message.
 CASES: list[tuple[str, list[str], str]] = [
     ("x\n1\n2\n", [], "1 | 2"),
-    ('Report\n""\nx\n1\n', ["column=x"], "1"),
-    ("x\nabout 1.5\n2\n3\n", [], "line 2, column 'x' is 'about 1.5'"),
+    ("Report\n\nx\n1\n", ["column=x"], "1"),
     ("Run 7\n1\n2\n", [], "1 | 2"),
-    ("n,x\na,<0.5\nb,5\nc,6\n", [], "line 2, column 'x' is '<0.5'"),
-    ("n,x\na,n.d.\nb,5\n", [], "nan | 5"),
-    ("t,x\n12:00,OVER\n12:01,5\n12:02,6\n", [], "line 2, column 'x' is 'OVER'"),
-    (" 1.000-2.000\n 2.000 3.000\n 3.000 4.000\n", [], "line 1"),
-    (" 1.0-2.0-3.0\n 1.5-2.0-3.0\n 2.0 3.0 1.0\n 3.0 4.0 1.0\n", [], "line 1"),
-    ("5%,95%\n1.1,2.2\n", [], "line 1 may be the header"),
-    ("t,x\n1,2 kg\n2,3\n", [], "line 2, column 'x' is '2 kg'"),
-    ("x;y;z\n $-  ;#WERT!;WAHR\n$2;1,5;FALSCH\n", [], "0 nan 1 | 2 1.5 0"),
+    ("Gain,2\nt,x,y\n1,2,3\n", ["column=y"], "3"),
     ("1,2,3\n", [], "1 2 3"),
     ("x,y\n", [], ""),
     ('x\n1\n""\n3\n', [], "1 | nan | 3"),
-    ("x\n1,5\n2\n", ["decimal=,"], "1.5 | 2"),
-    ('x\n"1,234"\n"2,345"\n', [], "1234 | 2345"),
     ("x,y,z\nNA,,inf\n#N/A,n/a,-Inf\n1,2,NaN\n", [], "nan nan inf | nan nan -inf | 1 2 nan"),
     ("NA,NA\n1,2\n", [], "nan nan | 1 2"),
-    ("day,x\n2024-01-01,\n2024-01-02,3\n", [], "nan | 3"),
     ("x,y,z\n1,,3\n4,,6\n", [], "1 nan 3 | 4 nan 6"),
+    ("x,y\n1,\n2,\n", [], "1 nan | 2 nan"),
     ("x,ok\n1,True\n2,FALSE\n", [], "1 1 | 2 0"),
-    ('x,y\n"1,234",1\n"12,34,567",2\n', [], "1234 1 | 1234567 2"),
-    ("x;y\n1.234;0,5\n", [], "1234 0.5"),
-    ("1.234\t2.345\n", [], "1.234 2.345"),
-    ("nm,400,500\n1,2,3\n", [], "1 2 3"),
     ("Time, Height ,id\n1,2,a\n3,4,7\n", ["column=height", "column=1"], "2 1 | 4 3"),
     ("# t,y\n1,2\n", ["column=y"], "2"),
-    ("g,,h\nt,y,z\ns,m,m\n1,2,3\n", ["column=y"], "2"),
-    (",x\n5,1\n6,2\n", ["column=1"], "5 | 6"),
-    ("x;y\n1.234;2\n", [], "line 2, column 'x' is '1.234', which may have decimals or thousands"),
+    # No column is left out unasked.
+    (",x\n5,1\n6,2\n", [], "5 1 | 6 2"),
+    ("n,x\na,1\nb,2\n", [], "line 2, column 'n' is 'a', which is no number; give \"text=skip\""),
+    ("n,x\na,1\nb,2\n", ["text=skip"], "1 | 2"),
+    ("t,x\n1,2 kg\n2,3 kg\n", [], "line 2, column 'x' is '2 kg'"),
+    ("n,x\na,<0.5\nb,5\n", ["text=skip"], "line 2, column 'x' is '<0.5'"),
+    ('when,x,note\n31 Jan 2024, 1.5,"a, ""b""\nc"\n1 Feb 2024, 3,5" nail\n', ["text=skip"], "1.5 | 3"),
+    # Nor is a row.
+    ("a,\nb,3\n", ["text=skip"], "nan | 3"),
+    ("x,y\nERR,ERR\n1,2\n", [], "line 2, column 'x' is 'ERR'"),
+    ("x,y\n\nERR,ERR\n1,2\n", [], "line 3, column 'x' is 'ERR'"),
+    ("ERR,ERR\n1,2\n", [], "line 1, column 1 is 'ERR'"),
+    ("x\nlost\n1\n2\n", [], "line 2, column 'x' is 'lost'"),
+    ("15%\n1\n2\n", [], "line 1, column 1 is '15%'"),
+    ("x,y\nlost\n1,2\n", [], "line 2 has 1 field"),
+    ("x,y\n1,2\n3,4\nlost\n", [], "line 4 has 1 field"),
+    ("x,y\n1,2\n3,4\nSource: the lab\n", ["footer=1"], "1 2 | 3 4"),
+    ("x,y\n1,2\nx,y\n3,4\n", [], "line 3, column 'x' is 'x'"),
+    ("x,y\n1,2\n###,4\n", [], "line 3, column 'x' is '###'"),
+    ("###,4\n1,2\n", [], "line 1, column 1 is '###'"),
+    ("1 2 # first\n#0 0\n3 4\n", ["comment=#"], "1 2 | 3 4"),
+    ("% model\n1,2 % first, of two\n%\n3,4\n", ["comment=%"], "1 2 | 3 4"),
+    ("nm,400,500\n1,2,3\n", [], "line 1, column 1 is 'nm', which is no number; give \"header=yes\""),
+    ("land,2020,2021\na,5,7\n", ["header=yes", "column=2021"], "7"),
+    ("Results\n1,2\n", ["header=no"], "line 1 has 1 field"),
+    ("2 3\n1 2 3\n4 5 6\n", [], "line 1 has 2 fields, but line 2 has 3"),
+    ("2 3\n1 2 3\n4 5 6\n", ["skip=1"], "1 2 3 | 4 5 6"),
+    ("x,y,z\n1,2,3\n4,5,6\n7,8", [], "line 4 has 2 fields, but the header has 3"),
+    ("x,y,z\n1,2,3\n4,5,6\n7,8", ["short=fill"], "1 2 3 | 4 5 6 | 7 8 nan"),
+    ("x,y\n1,2\n3,4\n5,6,7\n", [], "line 2 has 2 fields, but line 4 has 3"),
+    (" 1.000-2.000\n 2.000 3.000\n 3.000 4.000\n", [], "line 1 has 1 field"),
+    # No value is guessed.
+    ("x\n1\n15%\n", [], "line 3, column 'x' is '15%'"),
+    ("x\n1\n(2)\n", [], "line 3, column 'x' is '(2)'"),
+    ("x\n1\n-\n", [], "line 3, column 'x' is '-'"),
+    ("x\n1\n$2\n", [], "line 3, column 'x' is '$2'"),
+    ('x,y\n"1,234",1\n', [], "line 2, column 'x' is '1,234', which may have decimals or thousands"),
+    ('x,y\n"1,234",1.5\n', [], "line 2, column 'x' is '1,234', which may"),
+    ('x,y\n"1,234",1\n', ["decimal=."], "1234 1"),
+    ("x;y\n1.234;2\n", [], "line 2, column 'x' is '1.234', which may"),
+    ("x\ty\n1.234\t0,5\n", [], "line 2, column 'x' is '1.234', which may"),
     ("x;y\n1.234;2\n", ["decimal=."], "1.234 2"),
-    ("x\ty\n1,234\t2\n", [], "line 2, column 'x' is '1,234', which may"),
+    ("x;y\n1,234;0,5\n", [], "1.234 0.5"),
+    ("1.234\t2.345\n", [], "1.234 2.345"),
     ("x\ty\n1,234\t2\n", ["decimal=,"], "1.234 2"),
+    ("1,5 -2,0\n1,25 4,0\n", ["decimal=,"], "1.5 -2 | 1.25 4"),
     ("x;y\n1.5;2\n", ["decimal=,"], "line 2, column 'x' is '1.5', which is no number"),
-    ("x;y\n1,5;2\n2.5;3\n", [], "line 2, column 'x' is '1,5', but line 3 has '2.5'"),
+    ("x;y\n1,5;2\n2.5;3\n", [], "line 2, column 'x' is '1,5', but line 3, column 'x' is '2.5'"),
     ("x\n1,5\n2,25\n", [], "line 2 may hold two numbers or one"),
     ("x\n1,5\n2,25\n", ["separator=,"], "1 5 | 2 25"),
+    ("x\n1,5\n2\n", ["decimal=,"], "1.5 | 2"),
     ("x\n1,5\n2\n3\n4\n", [], "1.5 | 2 | 3 | 4"),
-    ("land,2020,2021\na,5,7\n", [], "line 1 may be the header"),
-    ("land,2020,2021\na,5,7\n", ["header=yes", "column=2021"], "7"),
-    ("0,1,2\n0.5,0.25,0.75\n", [], "line 1 may be the header"),
-    ("0,1,2\n0.5,0.25,0.75\n", ["header=no"], "0 1 2 | 0.5 0.25 0.75"),
-    ("n,x\na,1\nb,2\nTotal,3\n", [], "line 4 begins with 'Total'"),
-    ("n,x\na,1\nb,2\nTotal,3\n", ["footer=1"], "1 | 2"),
-    ("n,x\n#7,1\nb,2\n", [], "line 2 may be a comment or a row"),
-    ("n,x\n#7,1\nb,2\n", ["comment="], "1 | 2"),
-    ("n,x\n#7,1\nb,2\n", ["comment=#"], "2"),
-    ("1 2\n3,4\n5,6\n7,8\n", [], "line 1 has 1 field"),
-    ("2 3\n1 2 3\n4 5 6\n", [], "line 1 has 2 fields, but the table has 3"),
-    ("2 3\n1 2 3\n4 5 6\n", ["skip=1"], "1 2 3 | 4 5 6"),
-    ("x,y,z\n1,2,3\n4,5,6\n7,8", [], "line 4 has 2 fields"),
-    ("x,y,z\n1,2,3\n4,5,6\n7,8", ["short=fill"], "1 2 3 | 4 5 6 | 7 8 nan"),
-    ("x,y\n1,2\n3,4\n5,6,7\n", [], "line 4 has 3 fields"),
-    ("x,y\nabout 1,2\n3,4\n", [], "line 2, column 'x' is 'about 1', which is no number"),
-    ("x\n1.2.3\n3\n4\n", [], "line 2, column 'x' is '1.2.3'"),
-    ('n,x\n"a\nb",1\nc,2\nd,oops\n', [], "line 5, column 'x' is 'oops'"),
-    ("x,y\n1,2\npause\n3,4\n", [], "line 3 has 'pause' in the midst"),
+    # Other mistakes.
+    ('n,x\n"a\nb",1\nc,2\nd,oops\n', ["column=x"], "line 5, column 'x' is 'oops'"),
     ('n,x\na,1\n"b,2\n', [], "line 3 opens a quote"),
     ("x,y\n1,1e999\n", [], "line 2, column 'y' is '1e999', which 'double' cannot hold"),
     ("x,y\n1,2\n", ["column=z"], "no column 'z'; it has 'x', 'y'"),
-    ("x,x\n1,2\n", ["column=x"], "several columns 'x'"),
-    ("a,b\nc,d\n", [], "no row of numbers"),
+    ("x,x,y\n1,2,3\n", ["column=x"], "several columns 'x'"),
+    ("a,b\nc,d\n", ["text=skip"], "no column of numbers"),
     ("", [], "it is empty"),
-    ("PK\3\4", [], "not text"),
+    ("PK\3\4", [], "line 1 is not text"),
+    ("1\n2\n\0\0\0\n3\n", [], "line 3 is not text"),
 ]
 
 
@@ -148,9 +139,14 @@ class Csv(CommandTest):
 
     def test_encodings(self) -> None:
         text = "Höhe\t°C\r\n1.5\t-2\r\n1234.25\t4\r\n"
-        files = [text.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-le", "latin-1")]
+        files = [text.encode(name) for name in ("utf-8-sig", "utf-16")]
         files.append(("\ufeff" + text).encode("utf-16-be"))
         self.assertEqual(self.load_all([(file, ["column=Höhe", "column=°C"]) for file in files]), [TABLE] * len(files))
+        latin, unmarked, broken = self.load_all([(text.encode("latin-1"), []), (text.encode("utf-16-le"), []),
+                                                 ("1\n2".encode("utf-16") + b"\0\xd85\0", [])])
+        self.assertEqual(latin, TABLE)
+        self.assertIn("line 1 is not text", unmarked)
+        self.assertIn("line 2 is not valid UTF-16", broken)
 
     def test_values_and_messages(self) -> None:
         answers = self.load_all([(text.encode(), options) for text, options, _ in CASES])
@@ -162,10 +158,10 @@ class Csv(CommandTest):
                     self.assertEqual(answer, expected)
 
     def test_what_decides_may_come_late(self) -> None:
-        (self.folder / "a.csv").write_text("x;y\n" + "1.250;1\n" * 3000 + "2,5;2\n")
+        (self.folder / "a.csv").write_text("x;y\n" + "1,250;1\n" * 3000 + "2,5;2\n")
         code = """float *x; short *y; int n;
                   accsh_load_csv("a.csv", &x, &y, &n); printf("%d %g %d", n, x[0], y[3000]);"""
-        self.assertEqual(self.accsh("-e", code).stdout, "3001 1250 2")
+        self.assertEqual(self.accsh("-e", code).stdout, "3001 1.25 2")
 
     def test_one_column_with_decimal_commas_reads_back(self) -> None:
         code = """double a[] = {1.5, 2.125}, *b; accsh_save_csv("a.csv", a, "decimal=,");
