@@ -29,6 +29,10 @@ Rank launched_rank() {
     return {number_in("SLURM_PROCID"), count, number_in("SLURM_LOCALID"),
             std::max(number_in("SLURM_STEP_TASKS_PER_NODE"), 1)};
   }
+  // MPICH, Intel MPI and MVAPICH.
+  if (const int count = number_in("PMI_SIZE"); count != 0)
+    return {number_in("PMI_RANK"), count, number_in("MPI_LOCALRANKID"),
+            std::max(number_in("MPI_LOCALNRANKS"), 1)};
   return {};
 }
 

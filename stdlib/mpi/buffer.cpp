@@ -55,7 +55,10 @@ StagingPool::Loan StagingPool::lend(const Call& call, std::uint64_t bytes) {
 }
 
 Buffer::Buffer(Context& mpi, Pointer start, Type type, std::span<const Block> blocks, Handling handling)
-    : start_(start.address), type_(std::move(type)), reading_(handling.reading) {
+    : start_(start.address),
+      type_(std::move(type)),
+      reading_(handling.reading),
+      counts_arrivals_(handling.counts_arrivals) {
   Span span;
   for (const Block& block : blocks) {
     span.cover(type_->span.repeated(block.count, type_->extent).shifted(Wide{block.first} * type_->extent));
@@ -110,6 +113,9 @@ void* Buffer::open(Context& mpi) {
   if (is_staged_) {
     staging_ = mpi.job.staging.lend(mpi.call, low_ % 16 + bytes_);
     transfer(mpi, Direction::download, read);
+    // All of it will go back, so what a short share leaves alone must be the device's own bytes.
+    const std::vector<Run> written = counts_arrivals_ ? std::vector<Run>() : runs(Use::write, unlimited);
+    if (written != read) transfer(mpi, Direction::download, written);
     return reinterpret_cast<void*>(staged(start_));
   }
   mpi.job.has_device_memory |= device_.has_value();

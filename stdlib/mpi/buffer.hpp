@@ -28,6 +28,8 @@ struct Block {
 struct Handling {
   bool takes_device_memory = false;  ///< If the library does at all.
   runtime::Monitor::Reading reading = runtime::Monitor::Reading::passes_on;
+  bool counts_arrivals =
+      false;  ///< A status tells how much was written. Otherwise that may be less than all.
 };
 
 /// Host memory for the data of device buffers. It is used again, so that it is paged in and pinned only once.
@@ -70,6 +72,8 @@ class Buffer {
   struct Run {
     runtime::Address address;
     std::uint64_t bytes;
+
+    bool operator==(const Run&) const = default;
   };
 
   [[nodiscard]] bool find_on_device(Context& mpi);
@@ -86,6 +90,7 @@ class Buffer {
   Type type_;
   std::vector<Block> blocks_;  ///< Kept only for staging and for `--check`.
   runtime::Monitor::Reading reading_;
+  bool counts_arrivals_;
   bool is_written_ = false;
   bool is_staged_ = false;
   bool is_held_ = false;

@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "runtime/offload.hpp"
+#include "runtime/rank.hpp"
 #include "stdlib/mpi/context.hpp"
 #include "stdlib/mpi/mpi.hpp"
 #include "stdlib/state.hpp"
@@ -85,6 +86,19 @@ void define_handles(Job& job) {
   job.null_request = symbol("ompi_request_null");
 }
 
+/// A process that cannot speak to its launcher takes itself for a job of one rank.
+void require_whole_job(const Site& site, int launched) {
+  int size = 0;
+  call_native<"MPI_Comm_size">(symbol("ompi_mpi_comm_world"), &size);
+  if (size != 1 || launched == 1) return;
+  call_native<"MPI_Finalize">();
+  throw Fault(
+      Kind::link, site.where,
+      "'{}' finds this process alone, though its launcher started {}; accsh uses Open MPI, so start it "
+      "with Open MPI's mpirun, or with 'srun --mpi=pmix'",
+      site.name, launched);
+}
+
 /// Gives the level of support for threads that it has got.
 int start(const Call& call, int wanted_level) {
   const Site& site = *call.site;
@@ -103,9 +117,11 @@ int start(const Call& call, int wanted_level) {
 
   // The library changes the environment, which no other thread may then be reading.
   call.thread->runtime().offload().finish_starting();
+  const int launched = runtime::launched_rank().count;
   choose_components();
   if (call_native<"MPI_Init_thread">(nullptr, nullptr, wanted_level, &job.thread_level) != 0)
     throw Fault(Kind::link, site.where, "'{}' could not start Open MPI", site.name);
+  require_whole_job(site, launched);
   // Another rank's fault may end this one at any time, and the lines of several should not mix.
   if (!call.thread->runtime().options().output) {
     std::fflush(stdout);

@@ -35,7 +35,7 @@ Message message_of(Context& mpi, Use use, Pointer start, int count, Handle type,
 /// At the edge of a grid, a buffer for `MPI_PROC_NULL` often lies outside its array.
 Data data_of(Operation& operation, const Message& message) {
   operation.on(message.comm);
-  operation.set_handling({.takes_device_memory = true});
+  operation.set_handling({.takes_device_memory = true, .counts_arrivals = true});
   if (message.peer == proc_null) return operation.no_buffer();
   return operation.buffer(message.start, message.count, message.type, message.use);
 }

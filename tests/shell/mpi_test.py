@@ -71,6 +71,14 @@ class Calls(Scripts):
     def test_messages(self) -> None:
         self.passes(ACCSH, "--device", "cpu", SCRIPTS / "messages.acc")
 
+    def test_a_launcher_that_open_mpi_cannot_speak_to(self) -> None:
+        plain = self.environment
+        for variables in {"PMI_SIZE": "4", "PMI_RANK": "0"}, {"SLURM_STEP_NUM_TASKS": "4", "SLURM_PROCID": "0"}:
+            self.environment = plain | variables
+            result = self.job('puts("ran");', ranks=1, status=FAULT)
+            self.assertRegex(result.stderr, r"job.acc:2:\d+: error: .*alone, though its launcher started 4")
+            self.assertEqual(result.stdout, "")
+
     def test_collectives(self) -> None:
         self.passes(ACCSH, "--device", "cpu", SCRIPTS / "collectives.acc")
 
