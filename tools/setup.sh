@@ -60,6 +60,12 @@ install_dependencies() {
 }
 
 # Ninja is asked for through the environment, so that a folder made with another generator still builds.
-configure() { CMAKE_GENERATOR=Ninja cmake -S "$root" -B "$root/build" -DCMAKE_BUILD_TYPE=Release "$@" >&2 </dev/null; }
+# A newer compiler's warnings must not stop a user's build, so in a new folder they are errors only on request.
+configure() {
+  if [ -n "${ACCSH_WERROR:-}" ] || [ ! -f "$root/build/CMakeCache.txt" ]; then
+    set -- -DACCSH_WERROR="${ACCSH_WERROR:-OFF}" "$@"
+  fi
+  CMAKE_GENERATOR=Ninja cmake -S "$root" -B "$root/build" -DCMAKE_BUILD_TYPE=Release "$@" >&2 </dev/null
+}
 
 build() { cmake --build "$root/build" --parallel "$(nproc)" "$@" >&2 </dev/null; }
