@@ -233,6 +233,21 @@ void Inspector::order_write(Probe& probe, Shadow& shadow, std::uint64_t offset, 
     order_cell_write(probe, shadow, offset, keeps_value);
 }
 
+void Inspector::pass_on_accesses(const Shadow& copy, const Shadow::Twin& original, const Site& site) {
+  Probe& reader = probe_for(site, Maker::transfer, false);
+  Probe& writer = probe_for(site, Maker::transfer, true);
+  if (!copy.has_stamps() || !may_race(reader, *original.other)) return;
+  for (std::uint64_t done = 0; done < original.bytes; done += copy.cell_bytes()) {
+    const std::uint64_t cell = copy.cell_at(original.offset + done), offset = original.other_offset + done;
+    const std::uint64_t bytes = std::min(copy.cell_bytes(), original.bytes - done);
+    if (copy.writes[cell].time != 0) {
+      order_write(writer, *original.other, offset, bytes, false);
+    } else if (copy.reads[cell].time != 0) {
+      order_read(reader, *original.other, offset, bytes);
+    }
+  }
+}
+
 void Inspector::end_use(Shadow& shadow, const Site& site, Ending ending) {
   if (!timeline.has_loose_ends()) return;
   for (const Stamps* stamps : {&shadow.writes, &shadow.reads}) {
@@ -328,11 +343,12 @@ void Inspector::copy(Probe& reader_as, Probe& writer_as, Pointer to, Pointer fro
   }
 }
 
-void Inspector::transfer(Pointer to, Pointer from, std::uint64_t bytes, const Site* clause) {
+void Inspector::transfer(Pointer to, Pointer from, std::uint64_t bytes, const Site* clause, bool is_ordered) {
   if (!is_within(to, bytes)) return;
   const Site* site = clause != nullptr ? clause : library_call;
   // The copy for a `firstprivate` clause has no name, and takes the host's bytes at once.
-  const Maker maker = site == nullptr || site->name.empty() ? Maker::compiler : Maker::transfer;
+  const Maker maker =
+      site == nullptr || site->name.empty() || !is_ordered ? Maker::compiler : Maker::transfer;
   const Site nowhere;
   Probe& reader = probe_for(site != nullptr ? *site : nowhere, maker, false);
   Probe& writer = probe_for(reader.site, maker, true);

@@ -52,7 +52,11 @@ class Inspector {
   void copy(Probe& reader, Probe& writer, Pointer to, Pointer from, std::uint64_t bytes);
 
   /// A copy by the runtime, after which both sides are as good or as bad as the source.
-  void transfer(Pointer to, Pointer from, std::uint64_t bytes, const Site* clause);
+  /// Unless `is_ordered` it races with nothing, and `pass_on_accesses` speaks for it.
+  void transfer(Pointer to, Pointer from, std::uint64_t bytes, const Site* clause, bool is_ordered);
+
+  /// Takes what kernels have read and written of a copy for accesses to its original, at `site`.
+  void pass_on_accesses(const Shadow& copy, const Shadow::Twin& original, const Site& site);
 
   /// Memory ends at `site`, which no queue may still be using.
   void end_use(Shadow& shadow, const Site& site, Ending ending);

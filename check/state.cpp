@@ -40,6 +40,8 @@ void State::mapped(const runtime::Mapping& mapping) {
   host.add_twin({host_offset, mapping.size, &device, device_offset});
   device.add_twin({device_offset, mapping.size, &host, host_offset});
 
+  if (mapping.is_implicit) implicit_sites_.insert(mapping.site);
+
   History history{.cause = History::Cause::mapped, .origin = Spot::of(*mapping.site)};
   const auto clause = clauses_.find(mapping.site);
   if (clause != clauses_.end()) history.action = clause->second.action;
@@ -52,6 +54,12 @@ void State::mapped(const runtime::Mapping& mapping) {
 void State::unmapped(const runtime::Mapping& mapping) {
   Shadow& host = inspector.shadow_of(*mapping.allocation);
   Shadow& device = inspector.shadow_of(*mapping.block);
+  if (mapping.is_implicit && inspector.timeline.in_team()) {
+    inspector.pass_on_accesses(
+        device,
+        {mapping.device - mapping.block->base, mapping.size, &host, mapping.host - mapping.allocation->base},
+        *mapping.site);
+  }
   host.remove_twin(mapping.host - mapping.allocation->base, device);
   device.remove_twin(mapping.device - mapping.block->base, host);
   if (mapping.is_borrowed || device.has_twins()) return;
@@ -81,7 +89,8 @@ void State::ordered(const runtime::Device& device, std::int64_t later, std::opti
 }
 
 void State::copied(Pointer to, Pointer from, std::uint64_t bytes, const Site* clause) {
-  inspector.transfer(to, from, bytes, clause);
+  inspector.transfer(to, from, bytes, clause,
+                     !inspector.timeline.in_team() || !implicit_sites_.contains(clause));
 }
 
 void State::read(Pointer from, std::uint64_t bytes, Reading reading, const Site& call) {

@@ -4,6 +4,7 @@
 #include <array>
 #include <deque>
 #include <map>
+#include <set>
 
 #include "check/inspector.hpp"
 #include "check/teams.hpp"
@@ -56,6 +57,8 @@ class State final : public runtime::Monitor {
   };
 
   std::map<const Site*, Clause> clauses_;
+  std::set<const Site*>
+      implicit_sites_;  ///< In a team, their copies bring back only what a kernel has changed.
 };
 
 }  // namespace accsh::check

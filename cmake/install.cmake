@@ -25,7 +25,7 @@ add_custom_target(accsh_man_page ALL DEPENDS ${made}/accsh.1)
 install(FILES ${made}/accsh.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES ${packaging}/accsh.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME accsh)
 
-install(FILES README.md LICENSE ${packaging}/NOTICE TYPE DOC)
+install(FILES README.md CHANGELOG.md LICENSE ${packaging}/NOTICE TYPE DOC)
 install(DIRECTORY docs samples TYPE DOC)
 foreach(part llvm-${ACCSH_LLVM_MAJOR}-dev libfmt-dev tao-pegtl-dev libcli11-dev nlohmann-json3-dev
              libedit-dev libncurses-dev libbsd-dev libmd-dev libffi-dev libstb-dev fonts-dejavu-core)

@@ -26,6 +26,7 @@ struct accsh_engine {
   std::string text;     ///< The latest that a script has given.
   std::map<std::pair<std::string, std::vector<accsh_type>>, accsh_function> functions;
   std::optional<Engine> engine;
+  unsigned uses = 0;  ///< Calls that are under way. If `engine` ends meanwhile, the last one deletes this.
 };
 // NOLINTEND(readability-identifier-naming)
 
@@ -136,7 +137,11 @@ bool attempt(accsh_engine& engine, const Action& action) {
 template <typename Action>
 bool use(accsh_engine* engine, const Action& action) {
   if (engine == nullptr || !engine->engine) return false;
-  return attempt(*engine, [&] { action(Backstage::embedding_of(*engine->engine)); });
+  ++engine->uses;
+  const bool is_done =
+      attempt(*engine, [&] { action(*Embedding::Use(Backstage::embedding_of(*engine->engine))); });
+  if (--engine->uses == 0 && !engine->engine) delete engine;
+  return is_done;
 }
 
 std::vector<std::string> strings_of(const char* const* list) {
@@ -224,7 +229,10 @@ bool accsh_create(const accsh_options* options, accsh_engine** engine) {
   return made != nullptr && attempt(*made, [&] { made->engine.emplace(options_of(options)); });
 }
 
-void accsh_destroy(accsh_engine* engine) { delete engine; }
+void accsh_destroy(accsh_engine* engine) {
+  if (engine != nullptr && engine->uses != 0) return engine->engine.reset();
+  delete engine;
+}
 
 const accsh_error* accsh_last_error(const accsh_engine* engine) {
   static constexpr accsh_error no_engine{ACCSH_PHASE_SETUP, "usage",

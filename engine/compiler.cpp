@@ -9,6 +9,7 @@
 #include "grammar/entry.hpp"
 #include "ir/verify.hpp"
 #include "runtime/rank.hpp"
+#include "support/native_thread.hpp"
 
 namespace accsh::engine {
 namespace {
@@ -54,7 +55,7 @@ grammar::Reader Compiler::make_reader() {
 
 std::uint32_t Compiler::add_source(const Source& source) {
   return with_errors(Error::Phase::setup, sources_, [&] {
-    return sources_.add(source.name, source.text ? *source.text : files_.read_script(source.name),
+    return sources_.add(source.name, source.text ? *source.text : read_source(source.name),
                         source.is_generated);
   });
 }
@@ -66,7 +67,8 @@ Compiled Compiler::compile(std::span<const Source> sources) {
   for (const Source& source : sources) files.push_back(add_source(source));
 
   const Source& last = sources.back();
-  if (const auto earlier = loads_.find(last.name); !last.text && earlier != loads_.end())
+  const std::string identity = last.text ? "" : identity_of(last.name);
+  if (const auto earlier = loads_.find(identity); earlier != loads_.end())
     reader_.supersede(earlier->second.first_file, earlier->second.last_file);
 
   return with_errors(Error::Phase::compile, sources_, [&] {
@@ -74,13 +76,16 @@ Compiled Compiler::compile(std::span<const Source> sources) {
     std::deque<grammar::Reader> own_readers;
     std::deque<grammar::Reading> readings;
     std::vector<sema::Input> inputs;
-    for (const std::uint32_t file : files) {
-      const bool continues = file == files.back();
+    for (std::size_t index = 0; index < files.size(); ++index) {
+      const Source& source = sources[index];
+      const bool continues = &source == &last;
       grammar::Reader& reader = continues ? reader_ : own_readers.emplace_back(make_reader());
-      inputs.push_back({&readings.emplace_back(reader.read(file, job.diagnostics)).unit, continues});
+      files_.set_script(source.text ? std::nullopt : std::optional(source.name));
+      readings.push_back(read(reader, files[index], job));
+      inputs.push_back({&readings.back().unit, continues, continues ? identity : ""});
     }
     Compiled compiled = finish(job, translate(job, inputs));
-    if (!last.text) loads_[last.name] = {files.back(), sources_.last()};
+    if (!last.text) loads_[identity] = {files.back(), sources_.last()};
     return compiled;
   });
 }
@@ -90,10 +95,11 @@ CompiledEntry Compiler::compile_entry(std::string text, Patience patience) {
   on_idle();
   return with_errors(Error::Phase::compile, sources_, [&]() -> CompiledEntry {
     Job job{.first_file = sources_.add("<stdin>", std::move(text))};
-    grammar::Reading reading = reader_.read(job.first_file, job.diagnostics, grammar::Mode::repl);
+    files_.set_script(std::nullopt);
+    grammar::Reading reading = read(reader_, job.first_file, job, grammar::Mode::repl);
     if (reading.outcome == grammar::Outcome::incomplete) {
       if (patience != Patience::none) return {.reply = {Wants::rest}};
-      reading = reader_.read(job.first_file, job.diagnostics);  // As a file, it says what is missing.
+      reading = read(reader_, job.first_file, job);  // As a file, it says what is missing.
     }
     const auto ask_for = [&](Wants more) {
       reader_.roll_back();
@@ -128,7 +134,19 @@ Compiled Compiler::finish(Job& job, std::optional<Compiled> compiled) {
   return std::move(*compiled);
 }
 
+grammar::Reading Compiler::read(grammar::Reader& reader, std::uint32_t file, Job& job, grammar::Mode mode) {
+  std::optional<grammar::Reading> reading;
+  on_large_stack([&] { reading = reader.read(file, job.diagnostics, mode); });
+  return std::move(*reading);
+}
+
 std::optional<Compiled> Compiler::translate(Job& job, std::span<const sema::Input> inputs) {
+  std::optional<Compiled> compiled;
+  on_large_stack([&] { compiled = analyze_and_plan(job, inputs); });
+  return compiled;
+}
+
+std::optional<Compiled> Compiler::analyze_and_plan(Job& job, std::span<const sema::Input> inputs) {
   if (job.diagnostics.error_count() != 0) return std::nullopt;
   const Premises premises(program_);
   std::optional<sema::Addition> addition = analyzer_.analyze(inputs, job.diagnostics);
@@ -151,14 +169,16 @@ std::optional<Compiled> Compiler::translate(Job& job, std::span<const sema::Inpu
 
 void Compiler::roll_back() {
   reader_.roll_back();
-  analyzer_.roll_back();
+  on_large_stack([&] { analyzer_.roll_back(); });
   replan();
 }
 
 void Compiler::replan() {
-  forget_plans();
-  Diagnostics told_before;
-  remarks_ = planner_.plan(told_before);
+  on_large_stack([&] {
+    forget_plans();
+    Diagnostics told_before;
+    remarks_ = planner_.plan(told_before);
+  });
 }
 
 void Compiler::trace(ir::Tracer& tracer) {

@@ -90,6 +90,9 @@ class Compiler {
   grammar::Reader make_reader();
   Compiled finish(Job& job, std::optional<Compiled> compiled);
   std::optional<Compiled> translate(Job& job, std::span<const sema::Input> inputs);
+  std::optional<Compiled> analyze_and_plan(Job& job, std::span<const sema::Input> inputs);
+  static grammar::Reading read(grammar::Reader& reader, std::uint32_t file, Job& job,
+                               grammar::Mode mode = grammar::Mode::file);
   void plan_and_verify(Job& job, std::span<ir::Function* const> fresh);
   void forget_plans();
   void report(const Job& job) const;

@@ -74,8 +74,29 @@ Embedding::Embedding(std::unique_ptr<Session> session)
   library.call_host = [this](runtime::Call& call) { call_host(call); };
 }
 
+Embedding::Use::Use(Embedding& embedding) : embedding_(embedding) {
+  if (embedding.session_->runtime().has_lost_threads()) [[unlikely]] {
+    throw refusal({Kind::usage,
+                   {},
+                   "this engine had started threads before the process forked, and a child has none "
+                   "of them; make a new engine in the child"});
+  }
+  ++embedding.uses_;
+}
+
+void Embedding::discard(std::unique_ptr<Embedding> embedding) noexcept {
+  if (embedding == nullptr) return;
+  Embedding* kept = embedding.release();
+  *kept->self_ = nullptr;
+  if (kept->uses_ == 0) destroy(kept);
+}
+
+/// A forked child cannot end the threads of its parent, so there the memory stays until the process ends.
+void Embedding::destroy(Embedding* embedding) noexcept {
+  if (!embedding->session_->runtime().has_lost_threads()) on_large_stack([embedding] { delete embedding; });
+}
+
 Embedding::~Embedding() {
-  *self_ = nullptr;
   // The devices wait for their queues as they close, and a kernel there may be endless.
   session_->runtime().alarm().raise(runtime::Alarm::Cause::interrupt);
 }
@@ -121,7 +142,13 @@ int Embedding::eval(const Source& source) {
   change("eval", [&] {
     const runtime::Alarm::Watch watch(session_->runtime().alarm());
     variables_.settle();
-    status = session_->finish(session_->run(session_->compiler().compile({&source, 1})).value_or(0));
+    const std::size_t handlers = session_->library().exit_handlers().size();
+    try {
+      status = session_->finish(session_->run(session_->compiler().compile({&source, 1})).value_or(0));
+    } catch (...) {
+      session_->library().drop_exit_handlers(handlers);
+      throw;
+    }
   });
   return status;
 }
@@ -214,10 +241,12 @@ void Embedding::call(Handle& handle, const View* arguments, Receiver result) {
   }
   const Invocation invocation{turn_.is_busy ? *turn_.caller : session_->thread(), handle, arguments, result};
   const std::size_t loans = loans_.count();
+  const std::size_t handlers = turn_.is_busy ? SIZE_MAX : session_->library().exit_handlers().size();
   std::optional<int> status;
   try {
     status = run([&] { invoke(invocation); });
   } catch (...) {
+    session_->library().drop_exit_handlers(handlers);
     end_loans(loans);
     throw;
   }
@@ -246,6 +275,7 @@ void Embedding::invoke(const Invocation& invocation) {
 
   // The host takes its memory back now, and the fault of a kernel that has it is this call's.
   if (loans_.count() != loans) thread.runtime().offload().finish();
+  thread.runtime().alarm().check_time(handle.site.where);
   if (returned.type->kind != detail::Type::Kind::none)
     result(view_of(thread, handle.site, returned, returns_struct ? values[0] : value));
   if (thread.locals.mark() != locals) thread.locals.release(locals);
@@ -260,7 +290,10 @@ void Embedding::call_host(runtime::Call& call) {
   std::unique_lock lock(team_mutex_, std::defer_lock);
   if (call.thread->seat.team != nullptr || call.thread->in_kernel()) lock.lock();
   const TurnScope hosts_turn(*this, call.thread);
-  callbacks_.call(call);
+  if (!is_discarded()) callbacks_.call(call);
+  // What its functions use may have gone with it.
+  if (is_discarded())
+    throw Fault(Kind::usage, call.site->where, "the engine was destroyed while this script ran");
 }
 
 }  // namespace accsh::engine
@@ -272,5 +305,5 @@ void accsh::detail::call(engine::Handle* handle, const View* arguments, Receiver
                            "this function {}; get one from Engine::function",
                            handle == nullptr ? "is empty" : "has outlived its engine"});
   }
-  (*handle->owner)->call(*handle, arguments, result);
+  engine::Embedding::Use(**handle->owner)->call(*handle, arguments, result);
 }

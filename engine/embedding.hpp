@@ -33,6 +33,26 @@ class Embedding {
   Embedding& operator=(const Embedding&) = delete;
   ~Embedding();
 
+  /// Every use by the host program goes through one of these, which keeps the engine for as long as it lasts.
+  class Use {
+   public:
+    explicit Use(Embedding& embedding);
+    Use(const Use&) = delete;
+    Use& operator=(const Use&) = delete;
+    ~Use() {
+      if (--embedding_.uses_ == 0 && embedding_.is_discarded()) destroy(&embedding_);
+    }
+    Embedding* operator->() const { return &embedding_; }
+    Embedding& operator*() const { return embedding_; }
+
+   private:
+    Embedding& embedding_;
+  };
+
+  /// Ends an engine: at once, or if one of its callbacks asks for this, when it has returned to the host
+  /// program.
+  static void discard(std::unique_ptr<Embedding> embedding) noexcept;
+
   [[nodiscard]] Session& session() { return *session_; }
 
   int eval(const Source& source);
@@ -56,6 +76,8 @@ class Embedding {
   class TurnScope;
   struct Invocation;
 
+  [[nodiscard]] bool is_discarded() const { return *self_ == nullptr; }
+  static void destroy(Embedding* embedding) noexcept;
   void change(std::string_view what, const std::function<void()>& action);
   void inspect(std::string_view what, const std::function<void()>& action);
   void settle();
@@ -77,6 +99,7 @@ class Embedding {
   std::uint64_t edition_ = 1;  ///< Goes up with anything that may have changed the program or its bindings.
   std::uint64_t settled_edition_ = 1;
   Turn turn_;
+  unsigned uses_ = 0;
   std::recursive_mutex team_mutex_;  ///< Lets one thread of a team at a time into the host program.
 };
 

@@ -12,6 +12,8 @@
 namespace accsh {
 namespace {
 
+using Use = engine::Embedding::Use;
+
 std::unique_ptr<engine::Session> make_session(Options options, engine::Instruments instruments) {
   return engine::with_errors(Error::Phase::setup, Sources(), [&] {
     return std::make_unique<engine::Session>(std::move(options), std::move(instruments));
@@ -40,41 +42,44 @@ Engine::Engine(Options options, engine::Instruments instruments)
     : embedding_(
           std::make_unique<engine::Embedding>(make_session(std::move(options), std::move(instruments)))) {}
 Engine::Engine(Engine&& other) noexcept = default;
-Engine& Engine::operator=(Engine&& other) noexcept = default;
-Engine::~Engine() = default;
+Engine& Engine::operator=(Engine&& other) noexcept {
+  engine::Embedding::discard(std::exchange(embedding_, std::move(other.embedding_)));
+  return *this;
+}
+Engine::~Engine() { engine::Embedding::discard(std::move(embedding_)); }
 
 int Engine::eval(std::string_view source, std::string_view name) {
-  return embedding_->eval({std::string(name), std::string(source)});
+  return Use{*embedding_}->eval({std::string(name), std::string(source)});
 }
 
-int Engine::eval_file(const std::string& path) { return embedding_->eval({path}); }
+int Engine::eval_file(const std::string& path) { return Use{*embedding_}->eval({path}); }
 bool Engine::contains(std::string_view name) const { return embedding_->contains(name); }
-void Engine::unbind(std::string_view name) { embedding_->unbind(name); }
-void Engine::wait() { embedding_->wait(); }
+void Engine::unbind(std::string_view name) { Use{*embedding_}->unbind(name); }
+void Engine::wait() { Use{*embedding_}->wait(); }
 
 std::shared_ptr<engine::Handle> Engine::make_handle(std::string_view name, detail::Signature signature) {
-  return embedding_->function(name, signature);
+  return Use{*embedding_}->function(name, signature);
 }
 
 void Engine::read(std::string_view name, detail::Passage passage, detail::Receiver value) {
-  embedding_->get(name, passage, value);
+  Use{*embedding_}->get(name, passage, value);
 }
 
 void Engine::write(std::string_view name, detail::Passage passage, detail::View value) {
-  embedding_->set(name, passage, value);
+  Use{*embedding_}->set(name, passage, value);
 }
 
 void Engine::share(std::string_view name, detail::Passage passage, detail::View memory,
                    std::span<const std::size_t> extents) {
-  embedding_->bind(name, passage, memory, extents);
+  Use{*embedding_}->bind(name, passage, memory, extents);
 }
 
 void Engine::offer(std::string_view name, detail::Signature signature, detail::Callback callback) {
-  embedding_->define(name, signature, std::move(callback));
+  Use{*embedding_}->define(name, signature, std::move(callback));
 }
 
 void Engine::describe(std::string_view name, const detail::Type& type, std::vector<detail::Member> members) {
-  embedding_->define_struct(name, type, std::move(members));
+  Use{*embedding_}->define_struct(name, type, std::move(members));
 }
 
 void Engine::interrupt() noexcept {

@@ -19,14 +19,15 @@ runtime::DeviceChoice choice_of(Device device) {
   return runtime::DeviceChoice::automatic;
 }
 
-stdlib::Options library_options(const Options& options) {
+stdlib::Options library_options(const Options& options, const Instruments& instruments) {
   const Permissions allowed = permissions_of(options);
   return {.allow_files = allowed.files,
           .allow_environment = allowed.environment,
           .allow_processes = allowed.processes,
           .arguments = options.arguments.empty() ? std::vector<std::string>{"accsh"} : options.arguments,
           .error_output = options.on_error_output,
-          .allow_native_libraries = allowed.native_libraries};
+          .allow_native_libraries = allowed.native_libraries,
+          .owns_process = instruments.owns_process};
 }
 
 runtime::Limits limits_of(const Options& options) {
@@ -71,7 +72,7 @@ Session::Session(Options options, Instruments instruments)
       observer_(sources_, options_, instruments_),
       runtime_(std::in_place, runtime_options()),
       checker_(make_checker()),
-      library_(std::in_place, *runtime_, library_options(options_)),
+      library_(std::in_place, *runtime_, library_options(options_, instruments_)),
       thread_(std::in_place, *runtime_),
       natives_(open_libraries()),
       compiler_(sources_, *library_, natives_.get(), options_, instruments_,
@@ -149,7 +150,7 @@ std::optional<int> Session::run(const Compiled& compiled) {
   const std::optional<int> exited = run_script_code([&] {
     make_globals(compiled);
     if (!compiler_.kernels().empty()) runtime_->offload().start_early();
-    back_ends_.catch_up(compiler_.revision());
+    on_large_stack([&] { back_ends_.catch_up(compiler_.revision()); });
     runtime::Value unused{};
     for (const ir::Function* function : compiled.start_up)
       back_ends_.call(*thread_, function->index, nullptr, unused);
@@ -164,6 +165,7 @@ int Session::finish(int status) {
     status = library_->finish(*thread_, status);
     runtime_->offload().finish();
     if (natives_ != nullptr) natives_->finish();
+    runtime_->alarm().check_time({});
   });
   library_->hide_progress();
   return exited.value_or(status);
@@ -234,7 +236,7 @@ void Session::collect_garbage() {
   // A profile or a finding may name a line of any source that has run.
   if (instruments_.profiles || checker_ != nullptr) return;
   wait();
-  with_errors(Error::Phase::run, sources_, [&] { collector_.collect(); });
+  with_errors(Error::Phase::run, sources_, [&] { on_large_stack([&] { collector_.collect(); }); });
 }
 
 int Session::call_main(const ir::Function& main) {

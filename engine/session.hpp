@@ -26,6 +26,7 @@ class Session {
   [[nodiscard]] Compiler& compiler() { return compiler_; }
   [[nodiscard]] BackEnds& back_ends() { return back_ends_; }
   [[nodiscard]] runtime::Runtime& runtime() { return *runtime_; }
+  [[nodiscard]] stdlib::Library& library() { return *library_; }
   [[nodiscard]] runtime::Thread& thread() { return *thread_; }
   [[nodiscard]] const Sources& sources() const { return sources_; }
 

@@ -34,6 +34,7 @@ struct Instruments {
   bool profiles = false;
   bool finds_mistakes = false;  ///< `--check`. The device and the host must both be `interp`.
   bool is_one_run = false;      ///< No source follows the first run, so nothing later can read its globals.
+  bool owns_process = false;    ///< There is no host program, so the script's environment is the process's.
 
   /// Stands in for the GPU's driver, and is given LLVM assembly in place of PTX. It outlives the engine.
   const runtime::CudaDriver* emulator = nullptr;

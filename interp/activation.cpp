@@ -8,6 +8,7 @@
 #include "runtime/faults.hpp"
 #include "runtime/runtime.hpp"
 #include "runtime/zeroes.hpp"
+#include "support/native_thread.hpp"
 
 namespace accsh::interp {
 
@@ -15,8 +16,9 @@ using runtime::Value;
 
 /// Frames are wider than native ones, so this is many times the usual 8 MB. Only pages in use cost memory.
 struct RegisterStack : runtime::Attachment {
-  static constexpr std::size_t size = std::size_t{128} << 20;
+  explicit RegisterStack(std::size_t threads) : size(affordable_stack(2 * large_stack_bytes, threads)) {}
 
+  std::size_t size;
   runtime::Zeroes memory{size};
   std::byte* start = memory.as<std::byte>();
   Activation* innermost = nullptr;
@@ -29,7 +31,7 @@ constexpr std::array<Instruction, 2> host_call{
     {{Opcode::call, 0, value_bytes + header_bytes}, {Opcode::stop}}};
 
 RegisterStack& stack_of(runtime::Thread& thread) {
-  if (!thread.interpreter) thread.interpreter = std::make_unique<RegisterStack>();
+  if (!thread.interpreter) thread.interpreter = std::make_unique<RegisterStack>(thread.seat.size);
   return static_cast<RegisterStack&>(*thread.interpreter);
 }
 
@@ -54,7 +56,7 @@ Activation::Activation(runtime::Thread& running, CodeCache& cache)
       cache_(cache),
       stack_(stack_of(running)),
       outer_(std::exchange(stack_.innermost, this)) {
-  stack_end = stack_.start + RegisterStack::size;
+  stack_end = stack_.start + stack_.size;
 }
 
 Activation::~Activation() { stack_.innermost = outer_; }

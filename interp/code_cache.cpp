@@ -1,6 +1,7 @@
 #include "interp/code_cache.hpp"
 
 #include "interp/compiler.hpp"
+#include "support/native_thread.hpp"
 #include "support/offload.hpp"
 
 namespace accsh::interp {
@@ -24,8 +25,10 @@ const Instruction* CodeCache::prepare(Code& code, runtime::Runtime& runtime) {
   if (const Instruction* entry = code.entry.load(std::memory_order_acquire)) return entry;
   const std::scoped_lock lock(compile_mutex_);
   if (code.entry == nullptr) {
-    compile(code,
-            {runtime, options_.unchecked, [this](const auto& callee) { return find_interpreted(callee); }});
+    on_large_stack([&] {
+      compile(code,
+              {runtime, options_.unchecked, [this](const auto& callee) { return find_interpreted(callee); }});
+    });
   }
   return code.entry;
 }

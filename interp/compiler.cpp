@@ -79,7 +79,7 @@ class FunctionCompiler {
 
   void run() {
     enter();
-    if (polls_) prepare_polls();
+    if (polls_) poll_on_entry();
     compile_block(function_.code());
     compile(ir::Return{});
     out_.finish();
@@ -104,17 +104,16 @@ class FunctionCompiler {
   }
 
   /// Calls alone can take for ever, without a loop and without overflowing the stack.
-  void prepare_polls() {
-    repeating_labels_ = ir::repeating_labels(function_.code());
+  void poll_on_entry() {
     const auto calls_script = [](const ir::Stmt& stmt) {
       return stmt.is<ir::Call>() && stmt.as<ir::Call>()->builtin == nullptr;
     };
     if (ir::any_stmt(function_.code(), calls_script)) poll(function_.where);
   }
 
-  void poll(Location where) {
+  void poll(Location where, bool may_spin = false) {
     runtime::Runtime& runtime = environment_.runtime;
-    if (polls_)
+    if (polls_ || may_spin)
       out_.emit(Operation::poll, {}, runtime.site(where, function_.name)).set_wide(&runtime.alarm());
   }
 
@@ -290,10 +289,10 @@ class FunctionCompiler {
       out_.emit(Operation::jump, {test});
     }
     out_.bind(body);
-    if (!loop.tests_first && ir::constant_of(loop.condition) != 0) poll(where);
+    if (!loop.tests_first && ir::constant_of(loop.condition) != 0) poll(where, ir::may_spin(loop));
     compile_block(loop.body);
     out_.bind(exits.on_continue);
-    if (loop.tests_first) poll(where);
+    if (loop.tests_first) poll(where, ir::may_spin(loop));
     if (const std::optional<CountedStep> step = find_counted_step(loop)) {
       compile_block(std::span(loop.step).first(loop.step.size() - 1));
       out_.emit(step->operation, step->counter->scalar,
@@ -334,7 +333,7 @@ class FunctionCompiler {
 
   void compile(const ir::Label& label) {
     out_.bind(label_of(label.number));
-    if (repeating_labels_.contains(label.number)) poll(where_);
+    if (repeating_labels_.contains(label.number)) poll(where_, true);
   }
 
   void compile(const ir::Switch& choice) {
@@ -369,7 +368,7 @@ class FunctionCompiler {
   std::vector<LoopExits> loops_;
   std::unordered_map<std::uint32_t, Label> labels_;
   const bool polls_ = environment_.runtime.options().limits.is_interruptible;
-  std::set<std::uint32_t> repeating_labels_;
+  const std::set<std::uint32_t> repeating_labels_ = ir::repeating_labels(function_.code());
   Location where_ = function_.where;  ///< Of the latest statement.
 };
 

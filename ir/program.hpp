@@ -53,7 +53,7 @@ struct Variable {
 
 /// A struct is passed as a pointer to it, which the callee copies from, and returned through a pointer that
 /// comes first. What a `...` takes is packed in memory, each argument in a multiple of 8 bytes, behind a
-/// pointer that comes last; a `va_list` is a pointer into that.
+/// pointer that comes last; see support/variadic.hpp.
 struct Function {
   std::string name;
   Location where;

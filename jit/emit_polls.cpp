@@ -1,8 +1,9 @@
-// Where code polls the alarm. Without `Options::polls`, nothing here emits anything of its own.
+// Where code polls the alarm. Without `Options::polls`, only host code does, and only where it may spin.
 //
 // An innermost counted loop is cut into strips, with polls only between them, so it is vectorised and
 // unrolled as ever, and a short one never polls. Any other loop polls once a turn.
 #include "ir/build.hpp"
+#include "ir/cycles.hpp"
 #include "jit/emitter.hpp"
 
 namespace accsh::jit {
@@ -18,11 +19,16 @@ void Emitter::poll_before(const ir::Call& call) {
 }
 
 void Emitter::poll_at(const ir::Label& label) {
+  if (!unit_.pace && !unit_.is_kernel) {
+    if (!repeating_labels_) repeating_labels_ = ir::repeating_labels(*definition_.code);
+    if (repeating_labels_->contains(label.number)) poll();
+  }
   if (unit_.pace && unit_.pace->repeats(label, *definition_.function))
     poll_after(unit_.pace->of(*definition_.code, *definition_.function));
 }
 
 void Emitter::poll_in(const ir::Loop& loop) {
+  if (!unit_.pace && !unit_.is_kernel && ir::may_spin(loop)) poll();
   if (unit_.pace && ir::constant_of(loop.condition) != 0)
     poll_after(unit_.pace->of_turn(loop, *definition_.function));
 }

@@ -195,6 +195,7 @@ class Emitter {
   llvm::BasicBlock* exit_ = nullptr;
   llvm::AllocaInst* result_ = nullptr;
   const ir::Variable* accumulator_ = nullptr;  ///< That the current statement sets.
+  std::optional<std::set<std::uint32_t>> repeating_labels_;
 };
 
 /// Whether `expr` reads the variable.

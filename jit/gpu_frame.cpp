@@ -1,5 +1,6 @@
 // A GPU thread's objects, pointers and accesses.
 #include "jit/gpu_emitter.hpp"
+#include "runtime/gpu_abi.hpp"
 
 namespace accsh::jit {
 namespace {
@@ -86,7 +87,7 @@ void GpuEmitter::set_link(const ir::Variable& object) {
 
 /// Frame sizes are known only to the driver, so this measures where the stack has got to.
 void GpuEmitter::need_stack(llvm::Value* bytes, const Site& site) {
-  gpu_.code.stack_bytes = stack_budget;
+  gpu_.code.stack_bytes = runtime::gpu::usual_stack_budget;
   llvm::Value* top = code_.CreateLoad(code_.getInt64Ty(), stack_top_);
   llvm::Value* room = code_.CreateSub(top, code_.function().getArg(GpuUnit::stack_floor_parameter));
   llvm::Value* is_short = code_.CreateOr(code_.CreateIsNeg(room), code_.CreateICmpULT(room, bytes));

@@ -1,5 +1,7 @@
 #include "jit/gpu_stack.hpp"
 
+#include <llvm/ADT/SCCIterator.h>
+#include <llvm/Analysis/CallGraph.h>
 #include <llvm/IR/InstIterator.h>
 
 namespace accsh::jit {
@@ -42,6 +44,21 @@ Frames measure_frames(const llvm::Module& module) {
     }
   }
   return frames;
+}
+
+bool can_grow_stack(llvm::Module& module) {
+  const auto is_dynamic = [](const llvm::Instruction& instruction) {
+    const auto* slot = llvm::dyn_cast<llvm::AllocaInst>(&instruction);
+    return slot != nullptr && !slot->isStaticAlloca();
+  };
+  for (const llvm::Function& function : module) {
+    if (llvm::any_of(llvm::instructions(function), is_dynamic)) return true;
+  }
+  llvm::CallGraph calls(module);
+  for (auto component = llvm::scc_begin(&calls); !component.isAtEnd(); ++component) {
+    if (component.hasCycle()) return true;
+  }
+  return false;
 }
 
 }  // namespace accsh::jit

@@ -16,4 +16,7 @@ struct Frames {
 
 Frames measure_frames(const llvm::Module& module);
 
+/// Whether optimisation has left any recursion, or any array of run-time size.
+bool can_grow_stack(llvm::Module& module);
+
 }  // namespace accsh::jit

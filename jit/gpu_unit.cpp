@@ -59,10 +59,15 @@ void GpuUnit::define_entry() {
                                   llvm::Align(8));
   };
   llvm::Value* stack_top = body.as_integer(body.new_slot(body.getInt64Ty()));
+  llvm::Value* shared = next(hidden_parameters[context_parameter]);
+  llvm::Value* budget = body.getInt64(0);
+  if (code.stack_bytes != 0) {
+    budget = body.CreateAlignedLoad(
+        body.getInt64Ty(), body.at(shared, offsetof(runtime::gpu::Context, stack_budget)), llvm::Align(8));
+  }
   llvm::SmallVector<llvm::Value*> arguments{
-      next(hidden_parameters[context_parameter]), next(body.getInt64Ty()),
-      llvm::ConstantPointerNull::get(body.getPtrTy()), body.CreateSub(stack_top, body.getInt64(stack_budget)),
-      llvm::ConstantPointerNull::get(body.getPtrTy())};
+      shared, next(body.getInt64Ty()), llvm::ConstantPointerNull::get(body.getPtrTy()),
+      body.CreateSub(stack_top, budget), llvm::ConstantPointerNull::get(body.getPtrTy())};
   for (std::uint32_t index = 0; index < kernel.arguments.size(); ++index) {
     if (kernel.arguments[index] != Scalar::ptr) {
       for (llvm::Type* part : part_types(kernel.arguments[index])) arguments.push_back(next(part));

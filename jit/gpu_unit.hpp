@@ -15,9 +15,6 @@ namespace accsh::jit {
 constexpr unsigned global_space = 1;
 constexpr unsigned shared_space = 3;
 
-/// What recursion and arrays of run-time size may take of a thread's stack.
-constexpr std::uint64_t stack_budget = 32 << 10;
-
 /// A call of the math library goes to this and the function's name, until the library is linked.
 constexpr std::string_view math_prefix = "math.";
 

@@ -9,6 +9,7 @@
 #include "jit/toolchain.hpp"
 #include "jit/vector_math.hpp"
 #include "plan/planner.hpp"
+#include "support/native_thread.hpp"
 
 namespace accsh::jit {
 namespace {
@@ -112,7 +113,7 @@ NativeCompiler::~NativeCompiler() = default;
 Entry NativeCompiler::entry(const ir::Function& function) {
   const std::scoped_lock lock(state_->mutex);
   Entry& entry = state_->entries[&function];
-  if (entry == nullptr) entry = state_->compile(function);
+  if (entry == nullptr) on_large_stack([&] { entry = state_->compile(function); });
   return entry;
 }
 

@@ -15,6 +15,7 @@
 #include "jit/gpu_routines.hpp"
 #include "jit/gpu_stack.hpp"
 #include "jit/toolchain.hpp"
+#include "runtime/gpu_abi.hpp"
 
 namespace accsh::jit {
 namespace {
@@ -79,7 +80,8 @@ void check_limits(GpuUnit& unit) {
   // The driver sizes a stack that cannot grow. One that can is tested only after a frame is in use, so the
   // whole of every frame must fit beyond the budget.
   const Frames frames = measure_frames(unit.module);
-  if (unit.code.stack_bytes != 0) unit.code.stack_bytes = stack_budget + frames.callees + frames.spills;
+  const bool grows = unit.code.stack_bytes != 0 && can_grow_stack(unit.module);
+  unit.code.stack_bytes = grows ? runtime::gpu::usual_stack_budget + frames.callees + frames.spills : 0;
   const std::uint64_t local = frames.kernel + std::max(frames.callees, unit.code.stack_bytes);
   if (local > most_local_bytes) {
     throw Fault(Kind::limit, where,

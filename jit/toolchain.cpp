@@ -20,6 +20,7 @@
 #include <mutex>
 
 #include "jit/effort.hpp"
+#include "runtime/gpu_abi.hpp"
 
 namespace accsh::jit {
 namespace {
@@ -108,7 +109,7 @@ std::unique_ptr<llvm::TargetMachine> host_machine() {
 // With no PTX version among the features, LLVM takes the lowest that has the architecture.
 std::unique_ptr<llvm::TargetMachine> gpu_machine(int architecture) {
   // Kernels let the threads of a warp reach a barrier apart, which PTX leaves undefined before this.
-  constexpr int oldest = 70;
+  constexpr int oldest = runtime::gpu::oldest_architecture;
   constexpr int beyond_newest = 1000;
   const llvm::Triple triple("nvptx64-nvidia-cuda");
   const auto generic = make_machine(triple, "", "");

@@ -1,2 +1,1 @@
-find_package(Threads REQUIRED GLOBAL)
-accsh_stage(runtime accsh_support Threads::Threads ${CMAKE_DL_LIBS})
+accsh_stage(runtime accsh_support ${CMAKE_DL_LIBS})

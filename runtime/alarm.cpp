@@ -41,10 +41,15 @@ Alarm::Alarm(std::chrono::nanoseconds time_limit) : time_limit_(time_limit) {
 
 void Alarm::raise(Cause cause) noexcept {
   ++raisers_;
-  std::uint32_t none = 0;
-  cause_.compare_exchange_strong(none, static_cast<std::uint32_t>(cause));
+  if (!change(Cause::failed_thread, cause) && !change(Cause::none, cause))
+    change(Cause::failed_thread, cause);
   ring();
   --raisers_;
+}
+
+bool Alarm::change(Cause from, Cause to) noexcept {
+  auto expected = static_cast<std::uint32_t>(from);
+  return cause_.compare_exchange_strong(expected, static_cast<std::uint32_t>(to));
 }
 
 void Alarm::ring() noexcept {
@@ -72,6 +77,16 @@ void Alarm::clear() {
 void Alarm::fail(Location where) const {
   if (static_cast<Cause>(cause_.load()) != Cause::timeout)
     throw Fault(Kind::interrupted, where, "the script was interrupted");
+  fail_timeout(where);
+}
+
+/// The watchdog takes the start of a run away only when that is overdue.
+bool Alarm::is_overdue() const {
+  const Clock::rep started = started_;
+  return started <= overdue || Clock::now().time_since_epoch() - Clock::duration(started) > time_limit_;
+}
+
+void Alarm::fail_timeout(Location where) const {
   throw Fault(Kind::timeout, where, "the script ran for longer than its time limit of {:g} s",
               Seconds(time_limit_).count());
 }

@@ -17,7 +17,7 @@ namespace accsh::runtime {
 class Alarm {
  public:
   using Word = std::atomic<std::uint32_t>;
-  enum class Cause : std::uint8_t { none, interrupt, timeout };
+  enum class Cause : std::uint8_t { none, interrupt, timeout, failed_thread };
 
   /// A run, for as long as this lives. Of watches that nest, only the outermost counts.
   class Watch {
@@ -57,6 +57,16 @@ class Alarm {
   /// Any thread may call it at any time, and so may a signal handler.
   void raise(Cause cause) noexcept;
 
+  /// Stops the host's code, and no queued kernel, from when a thread of a team fails until the team has
+  /// ended.
+  void stop_threads() noexcept { change(Cause::none, Cause::failed_thread); }
+  void resume_threads() noexcept { change(Cause::failed_thread, Cause::none); }
+
+  /// For the end of a run, whose last step may have been one that nothing can stop.
+  void check_time(Location where) const {
+    if (has_time_limit() && is_overdue()) fail_timeout(where);
+  }
+
   [[nodiscard]] bool is_raised() const { return cause_.load(std::memory_order_relaxed) != 0; }
 
   /// What compiled code polls. It is zero until the alarm is raised.
@@ -79,6 +89,9 @@ class Alarm {
   [[nodiscard]] bool has_time_limit() const { return time_limit_.count() > 0; }
   void start_clock() { started_.store(Clock::now().time_since_epoch().count(), std::memory_order_release); }
   void stop_clock();
+  [[nodiscard]] bool is_overdue() const;
+  [[noreturn]] void fail_timeout(Location where) const;
+  bool change(Cause from, Cause to) noexcept;
   void keep_time(const std::stop_token& stop);
   void clear();
   void ring() noexcept;

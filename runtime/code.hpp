@@ -56,7 +56,8 @@ struct KernelCode {
   bool looks_up_pointers = false;  ///< The pointer table must be current.
   bool records_calls = false;
   bool uses_heap = false;
-  std::uint64_t stack_bytes = 0;        ///< What a growing stack must hold beyond the kernel's own frame.
+  std::uint64_t stack_bytes =
+      0;  ///< Of a stack that grows by the usual budget, beyond the kernel's own frame.
   std::shared_ptr<const void> storage;  ///< Keeps what `sites` point to.
 };
 

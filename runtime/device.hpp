@@ -119,6 +119,9 @@ class Device {
 
   [[nodiscard]] virtual std::uint64_t multiprocessors() const { return 1; }
 
+  /// A launch gets fewer gangs rather than more scratch memory than this.
+  [[nodiscard]] virtual std::uint64_t scratch_limit() const { return UINT64_MAX; }
+
   /// How many gangs of this code the device holds at once.
   virtual std::uint64_t resident_gangs(const KernelInfo& kernel, const KernelVariant& variant,
                                        const KernelCode& code) = 0;

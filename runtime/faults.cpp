@@ -128,6 +128,11 @@ Fault access_fault(const Thread& thread, const FailedAccess& access) {
           access.verb(), access.site.name};
 }
 
+Fault stack_fault(const Site& site) {
+  return {Kind::stack_overflow, site.where, "the stack is full at '{}'; check that the recursion ends",
+          site.name};
+}
+
 }  // namespace
 
 void fail_access(const Thread& thread, const Site& site, Pointer pointer, std::uint64_t bytes,
@@ -159,9 +164,11 @@ void fail_division(const Site& site) {
               site.name);
 }
 
-void fail_stack_overflow(const Site& site) {
-  throw Fault(Kind::stack_overflow, site.where, "the stack is full at '{}'; check that the recursion ends",
-              site.name);
+void fail_stack_overflow(const Site& site) { throw stack_fault(site); }
+
+void fail_gpu_stack(const Site& site, std::uint64_t budget) {
+  throw stack_fault(site).note({}, "a thread of this GPU has {} KiB; ACCSH_GPU_STACK sets another number",
+                               budget >> 10);
 }
 
 void fail_object_size(const Site* variable, std::uint64_t size) {

@@ -28,6 +28,7 @@ Fault device_access_fault(const Memory& memory, const Site& site, Pointer pointe
 
 /// `site` is the call, or the function, that found the stack full.
 [[noreturn]] void fail_stack_overflow(const Site& site);
+[[noreturn]] void fail_gpu_stack(const Site& site, std::uint64_t budget);
 
 /// For a variable, which may be null, whose object could not be made.
 [[noreturn]] void fail_object_size(const Site* variable, std::uint64_t size);

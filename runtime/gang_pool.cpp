@@ -15,8 +15,6 @@
 namespace accsh::runtime {
 namespace {
 
-constexpr std::size_t worker_stack_bytes = 64ULL << 20;
-
 /// Puts back what running a gang changes in a thread, however the gang ends.
 class GangScope {
  public:
@@ -62,22 +60,14 @@ void GangJob::run(Thread& thread, std::uint64_t number) const {
 }
 
 GangPool::GangPool(Runtime& runtime, unsigned threads) : runtime_(runtime), shares_(threads) {
-  pthread_attr_t attributes;
-  pthread_attr_init(&attributes);
-  pthread_attr_setstacksize(&attributes, worker_stack_bytes);
-  const auto start = [](void* argument) -> void* {
-    auto& share = *static_cast<Share*>(argument);
-    share.pool->serve(share);
-    return nullptr;
-  };
+  if (threads > 1) runtime.note_threads();
   for (std::size_t number = 1; number < threads; ++number) {
-    shares_[number].pool = this;
-    shares_[number].number = number;
+    Share& share = shares_[number];
+    share.number = number;
     // If the system refuses a thread, the others take its share.
-    pthread_t worker{};
-    if (pthread_create(&worker, &attributes, start, &shares_[number]) == 0) workers_.push_back(worker);
+    if (const auto worker = start_thread(threads, [this, &share] { serve(share); }))
+      workers_.push_back(*worker);
   }
-  pthread_attr_destroy(&attributes);
 }
 
 GangPool::~GangPool() {

@@ -40,6 +40,9 @@ class GangPool {
   GangPool(const GangPool&) = delete;
   GangPool& operator=(const GangPool&) = delete;
 
+  /// Fewer than were asked for if the system has refused some.
+  [[nodiscard]] std::size_t threads() const { return workers_.size() + 1; }
+
   /// Throws what the lowest gang that failed threw. Gives false, having run nothing, if the pool is in use.
   [[nodiscard]] bool run(Thread& caller, const GangJob& job);
 
@@ -48,7 +51,6 @@ class GangPool {
     std::atomic<std::uint64_t> next = 0;
     std::uint64_t end = 0;
     std::atomic<bool> is_working = false;
-    GangPool* pool = nullptr;
     std::size_t number = 0;
   };
 

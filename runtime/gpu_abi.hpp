@@ -12,7 +12,11 @@
 
 namespace accsh::runtime::gpu {
 
+constexpr int oldest_architecture = 70;
 constexpr std::uint64_t most_parameter_bytes = 4096;
+
+/// For recursion and arrays of run-time size, on a GPU that has the room: see `Context::stack_budget`.
+constexpr std::uint64_t usual_stack_budget = 32 << 10;
 
 constexpr std::uint32_t words_of(Scalar type) {
   if (type == Scalar::ptr) return 3;
@@ -71,6 +75,7 @@ struct Context {
   std::uint64_t exact, exact_mask;
   std::uint64_t ranges, range_count;
   std::uint64_t heap, ledger;
+  std::uint64_t stack_budget;  ///< How far a thread's stack may grow.
 
   /// A thread adds the size of a call's record to `calls_used`, and writes it only if it then fits. A record
   /// is its size in bytes and its `SiteId`, a word each, then each argument: as in the parameter block, but a

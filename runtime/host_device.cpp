@@ -172,7 +172,11 @@ void HostDevice::run(Thread& caller, const GangJob& job) {
     return;
   }
   if (processor_ == Processor::cpu && job.gangs() > 1) {
-    std::call_once(pool_started_, [&] { pool_ = std::make_unique<GangPool>(runtime_, threads()); });
+    std::call_once(pool_started_, [&] {
+      const unsigned wanted = threads();
+      pool_ = std::make_unique<GangPool>(runtime_, wanted);
+      if (pool_->threads() < wanted) runtime_.warn_of_refused_threads(pool_->threads(), wanted, job.where);
+    });
     if (pool_->run(caller, job)) return;
   }
   run_in_order(caller, job);

@@ -21,6 +21,9 @@ constexpr std::uint64_t arena_bytes = 4ULL << 20;
 /// the page faults.
 constexpr std::uint64_t most_idle_bytes = 64ULL << 20;
 
+/// Under a limit, runs may take half as much again, and this for a run of each size class.
+constexpr std::uint64_t run_allowance = 16ULL << 20;
+
 constexpr std::size_t foreign_delay = 256;
 
 static_assert(size_class::bytes(size_class::of(65)) == 80 && size_class::bytes(size_class::of(129)) == 160);
@@ -73,7 +76,9 @@ void Memory::note_stray(Pointer pointer) {
   Allocation* allocation = allocation_of(pointer);
   if (allocation == nullptr || look_up(pointer.address, allocation->side) == pointer.bounds) return;
   const std::scoped_lock lock(mutex_);
-  if (!allocation->is_live) return;
+  // A pointer that is not noted has no allocation when it is loaded again, so its use is a fault.
+  const Space& own = space(allocation->side);
+  if (!allocation->is_live || (own.limit != 0 && own.pages.stray_bytes() > own.limit / 4)) return;
   allocation->has_strays = true;
   space(allocation->side).pages.note_stray(pointer);
 }
@@ -97,7 +102,7 @@ Allocation* Memory::allocate_in(std::uint8_t index, std::uint64_t size, std::uin
   std::unique_lock lock(mutex_);
   Space& own = space(side);
   if (own.limit != 0 && own.used + charge > own.limit) return nullptr;
-  Allocation* allocation = take_freed(side, index);
+  Allocation* allocation = take_freed(side, index, reuse_delay(index));
   try {
     if (allocation == nullptr) allocation = is_small ? take_slot(side, index) : take_block(side, index);
   } catch (const std::bad_alloc&) {
@@ -135,9 +140,9 @@ Memory::Bin& Memory::bin(Side side, std::uint8_t index) {
   return *bin;
 }
 
-Allocation* Memory::take_freed(Side side, std::uint8_t index) {
+Allocation* Memory::take_freed(Side side, std::uint8_t index, std::size_t delay) {
   std::deque<Allocation*>& freed = bin(side, index).freed;
-  if (freed.size() <= reuse_delay(index)) return nullptr;
+  if (freed.size() <= delay) return nullptr;
   Allocation* oldest = freed.front();
   freed.pop_front();
   if (owns_pages(*oldest) && !is_clean(*oldest)) idle_bytes_ -= size_class::bytes(index);
@@ -149,17 +154,52 @@ Allocation* Memory::take_slot(Side side, std::uint8_t index) {
   const std::uint64_t slot = size_class::bytes(index);
   if (slots.end - slots.next < slot) {
     const std::uint64_t bytes = run_bytes(slot);
-    const Address run = take_run(bytes);
-    if (run == 0) return nullptr;
-    space(side).pages.add_pages(run, bytes, reinterpret_cast<const Bounds*>(run),
-                                static_cast<std::uint32_t>(slot));
-    slots.next = run;
-    slots.end = run + bytes;
-    runs_.push_back({run, slots.end, slot});
+    Space& own = space(side);
+    const auto has_room = [&] {
+      return own.limit == 0 || own.run_bytes + bytes <= own.limit + own.limit / 2 + run_allowance;
+    };
+    if (!has_room() && !slots.freed.empty()) return take_freed(side, index, 0);
+    if (!has_room()) trim(side);
+    if (!has_room()) return nullptr;
+    if (slots.empty_runs.empty()) {
+      const Address run = take_run(bytes);
+      if (run == 0) return nullptr;
+      own.pages.add_pages(run, bytes, reinterpret_cast<const Bounds*>(run), static_cast<std::uint32_t>(slot));
+      runs_.emplace(run, Run{run + bytes, slot});
+      slots.empty_runs.push_back(run);
+    }
+    slots.next = slots.empty_runs.back();
+    slots.end = slots.next + bytes;
+    slots.empty_runs.pop_back();
+    own.run_bytes += bytes;
   }
   auto* allocation = new (reinterpret_cast<void*>(slots.next)) Allocation;
   slots.next += slot;
   return allocation;
+}
+
+/// Gives the system the pages of each run whose slots are all free.
+void Memory::trim(Side side) {
+  const auto run_of = [&](const Allocation* slot) {
+    return std::prev(runs_.upper_bound(reinterpret_cast<Address>(slot)));
+  };
+  for (std::uint8_t index = 0; index <= size_class::last_small; ++index) {
+    Bin& slots = bin(side, index);
+    const std::uint64_t bytes = run_bytes(size_class::bytes(index)), whole = bytes / size_class::bytes(index);
+    std::map<Address, std::uint64_t> free_slots;
+    for (const Allocation* slot : slots.freed) {
+      const Address run = run_of(slot)->first;
+      if (!std::prev(arenas_.upper_bound(run))->second) ++free_slots[run];
+    }
+    std::erase_if(free_slots, [&](const auto& entry) { return entry.second != whole; });
+    std::erase_if(slots.freed,
+                  [&](const Allocation* slot) { return free_slots.contains(run_of(slot)->first); });
+    for (const auto& [run, count] : free_slots) {
+      madvise(reinterpret_cast<void*>(run), bytes, MADV_DONTNEED);
+      slots.empty_runs.push_back(run);
+      space(side).run_bytes -= bytes;
+    }
+  }
 }
 
 Allocation* Memory::take_block(Side side, std::uint8_t index) {
@@ -190,8 +230,9 @@ Address Memory::take_run(std::uint64_t bytes) {
     const Address arena = map_pages(arena_bytes);
     if (arena == 0) return 0;
     // A small script would pay for clearing a huge page; one that fills an arena gains by them.
-    if (next_run_ != 0) madvise(reinterpret_cast<void*>(arena), arena_bytes, MADV_HUGEPAGE);
-    arenas_.insert(std::ranges::upper_bound(arenas_, arena), arena);
+    if (next_run_ != 0 && space(Side::host).limit == 0)
+      madvise(reinterpret_cast<void*>(arena), arena_bytes, MADV_HUGEPAGE);
+    arenas_.emplace(arena, false);
     next_run_ = arena;
     runs_end_ = arena + arena_bytes;
   }
@@ -202,7 +243,22 @@ Address Memory::take_run(std::uint64_t bytes) {
 Pages Memory::pages_around(const Allocation& allocation) {
   if (owns_pages(allocation)) return {allocation.base, align_up(allocation.size, 4096)};
   const std::scoped_lock lock(mutex_);
-  return {*std::prev(std::ranges::upper_bound(arenas_, allocation.base)), arena_bytes};
+  auto& [start, may_be_pinned] = *std::prev(arenas_.upper_bound(allocation.base));
+  may_be_pinned = true;
+  return {start, arena_bytes};
+}
+
+bool Memory::charge(std::uint64_t bytes) {
+  const std::scoped_lock lock(mutex_);
+  Space& own = space(Side::host);
+  if (own.limit != 0 && own.used + bytes > own.limit) return false;
+  own.used += bytes;
+  return true;
+}
+
+void Memory::refund(std::uint64_t bytes) {
+  const std::scoped_lock lock(mutex_);
+  space(Side::host).used -= bytes;
 }
 
 Allocation& Memory::adopt(void* data, std::uint64_t size, bool is_writable, const Site* site) {
@@ -245,7 +301,9 @@ void Memory::recycle(Allocation& allocation) {
     if (on_recycle_) on_recycle_(allocation);
     auto& block = static_cast<LargeBlock&>(allocation);
     const std::uint64_t capacity = size_class::bytes(block.size_class);
-    block.kept_pages = idle_bytes_ + capacity <= most_idle_bytes;
+    const std::uint64_t limit = space(allocation.side).limit;
+    block.kept_pages =
+        idle_bytes_ + capacity <= (limit == 0 ? most_idle_bytes : std::min(most_idle_bytes, limit / 4));
     if (block.kept_pages) {
       idle_bytes_ += capacity;
     } else {
@@ -300,8 +358,8 @@ void Memory::drop(Allocation& allocation) {
 }
 
 void Memory::for_each_record(const std::function<void(Allocation&)>& visit) {
-  for (const Run& run : runs_) {
-    for (Address slot = run.start; run.end - slot >= run.slot; slot += run.slot) {
+  for (const auto& [start, run] : runs_) {
+    for (Address slot = start; run.end - slot >= run.slot; slot += run.slot) {
       auto& record = *reinterpret_cast<Allocation*>(slot);
       if (record.origin == Origin::none) break;
       visit(record);

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <deque>
 #include <functional>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -128,7 +129,8 @@ constexpr std::uint8_t for_object(std::uint64_t size, std::uint64_t align) {
 /// The allocator of one engine. Any thread may call it.
 ///
 /// Nothing is unmapped or changes its size class before the engine ends. So a stale pointer always leads to
-/// a record, and a thread that races with `free` can only reach script data.
+/// a record, and a thread that races with `free` can only reach script data. Pages that go back to the
+/// system read as records that were never used.
 class Memory {
  public:
   static constexpr std::uint64_t largest_object = 1ULL << 44;
@@ -209,6 +211,10 @@ class Memory {
   /// From now on an allocation fails that would take a side's `used_bytes` past this. 0: no limit.
   void set_limit(Side side, std::uint64_t bytes) { space(side).limit = bytes; }
 
+  /// Counts memory that the library keeps for the script against the host's limit. False if there is no room.
+  [[nodiscard]] bool charge(std::uint64_t bytes);
+  void refund(std::uint64_t bytes);
+
   /// What the live allocations of a side take, with their records and padding.
   [[nodiscard]] std::uint64_t used_bytes(Side side) const {
     return sides_[static_cast<std::size_t>(side)].used;
@@ -224,24 +230,27 @@ class Memory {
     std::uint64_t bytes;
   };
   struct Run {
-    Address start, end;
+    Address end;
     std::uint64_t slot;
   };
   struct Bin {
-    Address next = 0, end = 0;      ///< Slots that were never used.
-    std::deque<Allocation*> freed;  ///< Oldest first.
+    Address next = 0, end = 0;        ///< Slots that were never used.
+    std::deque<Allocation*> freed;    ///< Oldest first.
+    std::vector<Address> empty_runs;  ///< Those that `trim` has given back to the system.
   };
   struct Space {
     PageTable pages;
     std::array<std::unique_ptr<Bin>, size_class::count> bins;
     std::uint64_t used = 0, limit = 0;
+    std::uint64_t run_bytes = 0;  ///< Of the runs that have their pages.
   };
 
   Space& space(Side side) { return sides_[static_cast<std::size_t>(side)]; }
   Allocation* allocate_in(std::uint8_t index, std::uint64_t size, std::uint64_t align, Origin origin,
                           const Site* site, Side side);
   Bin& bin(Side side, std::uint8_t index);
-  Allocation* take_freed(Side side, std::uint8_t index);
+  Allocation* take_freed(Side side, std::uint8_t index, std::size_t delay);
+  void trim(Side side);
   static std::uint64_t charge_of(const Allocation& allocation);
   static bool is_clean(Allocation& allocation);
   Allocation* take_slot(Side side, std::uint8_t index);
@@ -255,11 +264,11 @@ class Memory {
 
   std::array<Space, 2> sides_;
   std::vector<Mapping> mappings_;
-  std::vector<Run> runs_;
+  std::map<Address, Run> runs_;  ///< By their starts.
   std::vector<std::unique_ptr<LargeBlock>> blocks_;
   std::deque<Allocation> foreign_;
   std::deque<Allocation*> freed_foreign_;
-  std::vector<Address> arenas_;  ///< Sorted.
+  std::map<Address, bool> arenas_;  ///< Whether each may be pinned, and so must keep its pages.
   Address next_run_ = 0, runs_end_ = 0;
   std::uint64_t idle_bytes_ = 0;  ///< In freed large blocks that kept their pages.
   std::function<void(const Allocation&)> on_recycle_;

@@ -128,7 +128,9 @@ DeviceChoice Offload::resolve() {
   if (resolved_) return *resolved_;
   DeviceChoice device = choice();
   if (device == DeviceChoice::automatic || device == DeviceChoice::gpu) {
-    const std::optional<Absence> absence = find_gpus();
+    std::optional<Absence> absence = find_gpus();
+    if (!absence) runtime_.note_threads();
+    if (!absence && device == DeviceChoice::automatic) absence = try_first_gpu();
     if (absence && device == DeviceChoice::gpu) {
       throw Fault(Kind::no_device, {}, "there is no GPU to run on: {}; --device cpu needs none",
                   absence->reason);
@@ -152,6 +154,7 @@ DeviceChoice Offload::resolve() {
 void Offload::start_early() {
   const DeviceChoice wanted = choice();
   if (starting_.valid() || (wanted != DeviceChoice::automatic && wanted != DeviceChoice::gpu)) return;
+  runtime_.note_threads();
   // What goes wrong here stays in the future, and comes again for the first region.
   starting_ = std::async(std::launch::async | std::launch::deferred, [this] {
     return resolve() == DeviceChoice::gpu ? std::make_unique<gpu::Card>(driver_, first_number_) : nullptr;
@@ -174,6 +177,22 @@ std::optional<Offload::Absence> Offload::find_gpus() {
   if (count == 0) return Absence{"the NVIDIA driver finds no device"};
   units_.resize(count);
   return {};
+}
+
+/// A GPU that the user did not ask for must be of use.
+std::optional<Offload::Absence> Offload::try_first_gpu() {
+  const int number = number_from_environment(units_.size());
+  check_number(number, {});
+  try {
+    auto card = std::make_unique<gpu::Card>(driver_, number);
+    card->require_usable(number);
+    first_card_ = std::move(card);
+    return std::nullopt;
+  } catch (const Fault& fault) {
+    const std::string& message = fault.diagnostic.message;
+    units_.clear();
+    return Absence{message.substr(0, message.rfind("; --device")), true};
+  }
 }
 
 void Offload::check_number(std::int64_t number, Location where) {
@@ -361,6 +380,9 @@ void Offload::launch(Thread& thread, const KernelInfo& kernel, LaunchRequest req
   GridLimits limits{.resident_gangs = device.resident_gangs(kernel, variant, code)};
   for (const ScratchRequest& scratch : code.scratch) limits.scratch_per_gang += launch.scratch_bytes(scratch);
   if (runtime_.options().limits.is_interruptible) limits.most_gangs = most_interruptible_gangs;
+  if (limits.scratch_per_gang != 0)
+    limits.most_gangs =
+        std::clamp<std::uint64_t>(device.scratch_limit() / limits.scratch_per_gang, 1, limits.most_gangs);
   launch.grid = choose_grid(kernel, request, variant, limits);
 
   if (is_mirrored) return launch_mirrored(thread, *region.unit->device, launch);
@@ -394,7 +416,9 @@ const KernelCode& Offload::code_for(Unit& unit, const KernelInfo& kernel, const 
   if (const auto known = unit.code.find(key); known != unit.code.end()) return known->second;
   const int architecture = variant.processor == Processor::gpu ? unit.device->properties().architecture : 0;
   const std::scoped_lock lock(compiler_mutex_);
-  return unit.code.emplace(key, runtime_.kernels->compile(kernel, variant, architecture)).first->second;
+  KernelCode code;
+  on_large_stack([&] { code = runtime_.kernels->compile(kernel, variant, architecture); });
+  return unit.code.emplace(key, std::move(code)).first->second;
 }
 
 bool Offload::are_apart(const Thread& thread, std::vector<Footprint> footprints) {

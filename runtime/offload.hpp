@@ -13,6 +13,7 @@
 #include "runtime/cuda_driver.hpp"
 #include "runtime/data_manager.hpp"
 #include "runtime/device.hpp"
+#include "runtime/gpu/card.hpp"
 #include "runtime/gpu/pins.hpp"
 #include "runtime/known_sizes.hpp"
 #include "runtime/launch_shape.hpp"
@@ -160,6 +161,7 @@ class Offload {
   };
 
   [[nodiscard]] std::optional<Absence> find_gpus();
+  [[nodiscard]] std::optional<Absence> try_first_gpu();
   Unit& open(int number);
   Unit& host();
   LockedUnit with_declarations(const Thread& thread, Unit& unit);
@@ -177,6 +179,7 @@ class Offload {
   std::optional<DeviceChoice> resolved_;
   std::string unusable_gpu_;  ///< Why `automatic` passed over the GPU, until that has been told.
   CudaDriver driver_{};
+  std::unique_ptr<gpu::Card> first_card_;  ///< Keeps the context that `automatic` has tried.
   gpu::Pins pins_;
   int first_number_ = 0;
   std::vector<std::unique_ptr<Unit>> units_;  ///< By device number; null until opened.

@@ -7,6 +7,7 @@ namespace accsh::runtime {
 namespace {
 
 constexpr std::int64_t irregular = std::numeric_limits<std::int64_t>::min();
+constexpr std::uint64_t system_page = 4096;
 constexpr std::size_t leaf_bytes = sizeof(PageTable::Entry) << PageTable::leaf_bits;
 constexpr std::size_t directory_bytes =
     sizeof(void*) << (PageTable::address_bits - PageTable::page_bits - PageTable::leaf_bits);
@@ -48,6 +49,14 @@ void PageTable::note_stray(Pointer pointer) {
   strays_[pointer.address] = pointer.bounds;
   strays_of_.emplace(pointer.bounds, pointer.address);
   mark_irregular(pointer.address);
+  if (pointer.address >> address_bits == 0)
+    stray_pages_.insert(pointer.address / page_size * sizeof(Entry) / system_page);
+}
+
+std::uint64_t PageTable::stray_bytes() const {
+  constexpr std::uint64_t note_bytes = 128;
+  const std::shared_lock lock(mutex_);
+  return strays_of_.size() * note_bytes + stray_pages_.size() * 2 * system_page;
 }
 
 void PageTable::forget_strays(const Bounds& bounds) {

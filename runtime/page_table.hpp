@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <deque>
 #include <map>
+#include <set>
 #include <shared_mutex>
 #include <unordered_map>
 #include <vector>
@@ -55,6 +56,9 @@ class PageTable {
 
   /// Makes `look_up` give `pointer.bounds` for its address, until `forget_strays`.
   void note_stray(Pointer pointer);
+
+  /// About how much memory the notes of strays take.
+  [[nodiscard]] std::uint64_t stray_bytes() const;
   void forget_strays(const Bounds& bounds);
 
   /// Whole pages that hold slots, or with a `slot_size` of 0 the one block whose record is `first`.
@@ -75,7 +79,8 @@ class PageTable {
   void mark_irregular(Address address);
   [[nodiscard]] const Bounds* find_foreign(Address address) const;
 
-  std::deque<Zeroes> levels_;  ///< The directory, then the leaves.
+  std::set<std::uint64_t> stray_pages_;  ///< The pages of the leaves that strays have touched.
+  std::deque<Zeroes> levels_;            ///< The directory, then the leaves.
   Entry** directory_;
   std::unordered_map<Address, const Bounds*> strays_;
   std::unordered_multimap<const Bounds*, Address> strays_of_;

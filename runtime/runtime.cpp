@@ -17,6 +17,7 @@ Runtime::Runtime(RuntimeOptions options)
       offload_(std::make_unique<Offload>(*this)) {
   memory_.set_limit(Side::host, options_.limits.memory);
   memory_.set_limit(Side::device, options_.limits.device_memory);
+  if (options_.limits.time.count() != 0) note_threads();
 }
 
 Runtime::~Runtime() {
@@ -42,13 +43,20 @@ void Runtime::change_device(DeviceChoice device) {
   }
 }
 
-void Runtime::write_output(std::string_view text) {
-  if (!options_.output) {
-    std::fwrite(text.data(), 1, text.size(), stdout);
-    return;
-  }
+void Runtime::warn_of_refused_threads(std::size_t started, std::size_t wanted, Location where) const {
+  if (!options_.warn) return;
+  options_.warn(
+      {Severity::warning, Kind::limit, where,
+       fmt::format("the system grants only {} of {} threads; ask for fewer, or raise 'ulimit -u' and "
+                   "'ulimit -v'",
+                   started, wanted)});
+}
+
+std::size_t Runtime::write_output(std::string_view text) {
+  if (!options_.output) return std::fwrite(text.data(), 1, text.size(), stdout);
   const std::scoped_lock lock(output_mutex_);
   options_.output(text);
+  return text.size();
 }
 
 Pointer& Runtime::global(std::uint32_t index) {

@@ -1,6 +1,7 @@
 // The run-time state of one engine.
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
@@ -16,6 +17,7 @@
 #include "runtime/code.hpp"
 #include "runtime/memory.hpp"
 #include "runtime/thread.hpp"
+#include "support/native_thread.hpp"
 
 namespace accsh::runtime {
 
@@ -66,8 +68,19 @@ class Runtime {
   /// missing, that is a fault, and the choice stays as it was.
   void change_device(DeviceChoice device);
 
-  /// Writes to the script's standard output. Any thread may.
-  void write_output(std::string_view text);
+  /// To be called as the engine starts a thread, or a driver that has threads. A forked child has none of
+  /// them, and would wait for them for ever.
+  void note_threads() { threads_generation_ = process_generation(); }
+  [[nodiscard]] bool has_lost_threads() const {
+    const std::uint64_t generation = threads_generation_.load(std::memory_order_relaxed);
+    return generation != 0 && generation != process_generation();
+  }
+
+  /// Tells the user that only `started` of `wanted` threads could be had.
+  void warn_of_refused_threads(std::size_t started, std::size_t wanted, Location where) const;
+
+  /// Writes to the script's standard output, and gives how many bytes it took. Any thread may.
+  std::size_t write_output(std::string_view text);
 
   /// The cell that holds a global's address and bounds. It never moves, and is `null_pointer` until defined.
   [[nodiscard]] Pointer& global(std::uint32_t index);
@@ -101,6 +114,7 @@ class Runtime {
   Memory memory_;
   std::deque<Pointer> globals_;
   std::set<Site, SiteOrder> sites_;
+  std::atomic<std::uint64_t> threads_generation_ = 0;
   std::mutex tables_mutex_;
   std::mutex output_mutex_;
   std::unique_ptr<Alarm> alarm_;

@@ -1,6 +1,7 @@
 #include "runtime/team.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "runtime/waiting.hpp"
 #include "support/diagnostic.hpp"
@@ -49,9 +50,28 @@ void Team::await(const Site& site, const Ready& is_ready) {
     check();
     if (is_ready()) return;
     alarm_.check(site.where);
-    await_change(changes_, seen, may_spin_);
+    if (may_spin_ && spin_for_change(changes_, seen)) continue;
+    if (is_last_to_stall(seen)) {
+      throw Fault(
+          Kind::nesting, site.where,
+          "this would wait for ever, as each other thread of the team waits too or has left the region; "
+          "unset every lock that is set, and meet no barrier while holding one or inside 'critical'");
+    }
+    changes_.wait(seen);
   }
 }
+
+/// A thread announces all that it changes before it waits. So if all stall at one count, none will go on.
+bool Team::is_last_to_stall(std::uint32_t seen) {
+  const std::scoped_lock lock(mutex_);
+  const auto gone = static_cast<std::size_t>(
+      std::ranges::count_if(has_left_, [](const auto& flag) { return flag.load(); }));
+  if (changes_ != seen) return false;
+  if (std::exchange(stall_, seen) != seen) stalled_ = 0;
+  return ++stalled_ + gone == size();
+}
+
+void Team::await_lock(const Site& site, const std::function<bool()>& try_lock) { await(site, try_lock); }
 
 void Team::announce() {
   ++changes_;
@@ -127,6 +147,7 @@ void Team::fail(const Thread& thread) {
   failure_ = std::current_exception();
   failure_calls_ = thread.unwound_calls;
   has_failed_ = true;
+  alarm_.stop_threads();
   announce();
 }
 

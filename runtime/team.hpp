@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstdint>
 #include <exception>
+#include <functional>
 #include <mutex>
 #include <vector>
 
@@ -14,7 +15,7 @@
 namespace accsh::runtime {
 
 /// What the threads of one region share. Once one of them has failed, each of the others is unwound where
-/// it next waits or asks for work.
+/// it next waits, polls the alarm or asks for work. When all wait for each other, that is a fault.
 class Team {
  public:
   /// Threads spin before they sleep only if `may_spin`: each has a core of its own.
@@ -29,6 +30,14 @@ class Team {
 
   void enter_critical(const Thread& thread, std::int64_t name, const Site& site);
   void leave_critical(std::int64_t name);
+
+  /// For OpenMP's locks, whose flags are the script's. `try_lock` is called until it succeeds.
+  void await_lock(const Site& site, const std::function<bool()>& try_lock);
+
+  /// Wakes the threads that wait, as one may now go on.
+  void announce();
+
+  [[nodiscard]] std::size_t size() const { return has_left_.size(); }
 
   /// The iterations that threads have claimed, of all dynamic loops so far. As it never goes back, a thread
   /// may be any number of `nowait` loops ahead of another.
@@ -55,7 +64,7 @@ class Team {
 
   template <typename Ready>
   void await(const Site& site, const Ready& is_ready);
-  void announce();
+  [[nodiscard]] bool is_last_to_stall(std::uint32_t seen);
 
   const bool may_spin_;
   Pointer offered_ = null_pointer;
@@ -69,11 +78,13 @@ class Team {
 
   alignas(64) std::mutex mutex_;  ///< Guards the rest.
   std::vector<Critical> held_;
+  std::uint32_t stall_ = 0;  ///< A value of `changes_`,
+  std::size_t stalled_ = 0;  ///< and how many threads have found that they cannot go on at it.
   std::exception_ptr failure_;
   std::vector<const Site*> failure_calls_;
 
   Alarm& alarm_;
-  Alarm::Echo echo_{alarm_, changes_};  ///< So that an interrupt ends a deadlock.
+  Alarm::Echo echo_{alarm_, changes_};  ///< So that an interrupt wakes those that sleep.
 };
 
 /// A loop of `iterations`, numbered from 0, that a team shares out in chunks.

@@ -1,6 +1,7 @@
 #include "runtime/team_pool.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "runtime/gang_pool.hpp"
 #include "runtime/runtime.hpp"
@@ -9,8 +10,6 @@
 
 namespace accsh::runtime {
 namespace {
-
-constexpr std::size_t member_stack_bytes = 64ULL << 20;
 
 /// Gives a thread another seat for as long as it lives.
 class Seated {
@@ -43,11 +42,11 @@ int TeamPool::cores() {
   return cores_;
 }
 
-void TeamPool::run(Thread& caller, std::int64_t wanted, const Body& body) {
+void TeamPool::run(Thread& caller, std::int64_t wanted, Location where, const Body& body) {
   const Seat& outer = caller.seat;
   Seat seat{.team = outer.team, .level = outer.level + 1, .wanted_threads = outer.wanted_threads};
   if (outer.team == nullptr)
-    seat.size = hire(static_cast<int>(std::clamp<std::int64_t>(wanted, 1, most_threads)));
+    seat.size = hire(static_cast<int>(std::clamp<std::int64_t>(wanted, 1, most_threads)), where);
   if (seat.size == 1) {
     const Seated alone(caller, seat);
     return body(caller);
@@ -64,27 +63,22 @@ void TeamPool::run(Thread& caller, std::int64_t wanted, const Body& body) {
   for (int number = 1; number < seat.size; ++number) wake(workers_[number - 1].calls);
   work(caller, 0);
   for (std::uint32_t left = working_; left != 0; left = working_) await_change(working_, left, may_spin);
+  runtime_.alarm().resume_threads();
   team.rethrow_failure(caller);
 }
 
 /// Gives the size of the largest team, up to `size`, that there are threads for.
-int TeamPool::hire(int size) {
-  const auto start = [](void* argument) -> void* {
-    auto& worker = *static_cast<Worker*>(argument);
-    worker.pool->serve(worker);
-    return nullptr;
-  };
+int TeamPool::hire(int size, Location where) {
   for (int number = static_cast<int>(workers_.size()) + 1; number < size; ++number) {
+    runtime_.note_threads();
     Worker& worker = workers_.emplace_back();
-    worker.pool = this;
     worker.number = number;
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, member_stack_bytes);
-    const int error = pthread_create(&worker.handle, &attributes, start, &worker);
-    pthread_attr_destroy(&attributes);
-    if (error == 0) continue;
+    if (const auto handle = start_thread(size, [this, &worker] { serve(worker); })) {
+      worker.handle = *handle;
+      continue;
+    }
     workers_.pop_back();
+    if (!std::exchange(has_warned_, true)) runtime_.warn_of_refused_threads(number, size, where);
     return number;
   }
   return size;

@@ -24,27 +24,28 @@ class TeamPool {
   TeamPool& operator=(const TeamPool&) = delete;
 
   /// Runs `body` on each thread of a new team, of which `caller` is number 0, and waits for all. The team is
-  /// smaller than `wanted` if the system refuses threads. Throws what the first thread to fail threw.
-  void run(Thread& caller, std::int64_t wanted, const Body& body);
+  /// smaller than `wanted`, with a warning, if the system refuses threads. Throws what the first thread to
+  /// fail threw.
+  void run(Thread& caller, std::int64_t wanted, Location where, const Body& body);
 
   /// `usable_cores()`, asked once.
   [[nodiscard]] int cores();
 
  private:
   struct alignas(64) Worker {
-    TeamPool* pool = nullptr;
     int number = 0;
     pthread_t handle{};
     std::atomic<std::uint32_t> calls = 0;  ///< One more for each team that it is to join.
   };
 
-  int hire(int size);
+  int hire(int size, Location where);
   void serve(Worker& worker);
   void work(Thread& thread, int number) const;
 
   Runtime& runtime_;
   std::atomic<int> cores_ = 0;
   std::deque<Worker> workers_;
+  bool has_warned_ = false;
   std::atomic<std::uint32_t> working_ = 0;
 
   // Set before the workers are called. With no body they end.

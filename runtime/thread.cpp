@@ -1,7 +1,5 @@
 #include "runtime/thread.hpp"
 
-#include <pthread.h>
-
 #include <algorithm>
 #include <cstring>
 
@@ -9,11 +7,12 @@
 #include "runtime/offload.hpp"
 #include "runtime/region.hpp"
 #include "runtime/runtime.hpp"
+#include "support/native_thread.hpp"
 
 namespace accsh::runtime {
 namespace {
 
-/// Left below the limit for builtins, the unwinder and a compilation on demand.
+/// Left below the limit for builtins and the unwinder.
 constexpr std::uint64_t stack_reserve = 1ULL << 20;
 
 /// A stack without a limit would otherwise let an endless recursion take all memory.
@@ -21,13 +20,9 @@ constexpr std::uint64_t deepest_stack = 1ULL << 30;
 
 Address find_stack_limit() {
   const auto here = reinterpret_cast<Address>(__builtin_frame_address(0));
-  pthread_attr_t attributes;
-  if (pthread_getattr_np(pthread_self(), &attributes) != 0) return here - stack_reserve;
-  void* lowest = nullptr;
-  std::size_t size = 0;
-  pthread_attr_getstack(&attributes, &lowest, &size);
-  pthread_attr_destroy(&attributes);
-  const Address limit = reinterpret_cast<Address>(lowest) + std::min<std::uint64_t>(stack_reserve, size / 2);
+  const StackExtent& stack = own_stack();
+  if (stack.bytes == 0) return here - stack_reserve;
+  const Address limit = stack.lowest + std::min<std::uint64_t>(stack_reserve, stack.bytes / 2);
   return std::max(limit, here - std::min(here, deepest_stack));
 }
 
@@ -122,7 +117,10 @@ Thread::Thread(Runtime& runtime, Side side)
   use_this_stack();
 }
 
-Thread::~Thread() { reset(); }
+Thread::~Thread() {
+  reset();
+  if (error_number != nullptr) memory_.release(*error_number);
+}
 
 void Thread::call_pointer(Address address, const Signature& signature, const Value* arguments, Value& result,
                           const Site& site) {
@@ -151,7 +149,6 @@ void Thread::catch_up() {
 }
 
 void Thread::use_this_stack() {
-  // Asking costs the main thread a read of /proc, and the answer never changes.
   thread_local const Address limit = find_stack_limit();
   stack_limit = limit;
 }

@@ -54,7 +54,7 @@ struct Selection {
 /// The part of a thread that compiled code reads by `offsetof`. It lies at the thread's own address.
 struct ThreadCore {
   Gang gang;
-  /// The lowest address that a script function's frame may have. Builtins and LLVM have room below it.
+  /// The lowest address that a script function's frame may have. Builtins have room below it.
   Address stack_limit = 0;
   const PageTable* pages = nullptr;  ///< Those of the side that the thread's code runs on.
 };
@@ -131,6 +131,8 @@ class Thread : public ThreadCore {
   Selection selection;
   std::vector<const Site*> unwound_calls;  ///< Back ends add each call that a fault passes, innermost first.
   std::unique_ptr<Attachment> interpreter;
+  int error_number_value = 0;          ///< Its `errno`, which needs no memory from a script that has run out,
+  Allocation* error_number = nullptr;  ///< and the bounds of that, from its first use.
 
   std::vector<std::unique_ptr<Region>> regions;  ///< The open data regions, outermost first.
   Unit* ahead_of = nullptr;                      ///< See `catch_up`.

@@ -18,9 +18,13 @@ void relax(unsigned spins) {
   }
 }
 
+bool spin_for_change(const std::atomic<std::uint32_t>& word, std::uint32_t seen) {
+  for (unsigned spins = 0; spins < spins_before_sleep && word == seen; ++spins) relax(spins);
+  return word != seen;
+}
+
 void await_change(const std::atomic<std::uint32_t>& word, std::uint32_t seen, bool may_spin) {
-  for (unsigned spins = 0; may_spin && spins < spins_before_sleep && word == seen; ++spins) relax(spins);
-  word.wait(seen);
+  if (!may_spin || !spin_for_change(word, seen)) word.wait(seen);
 }
 
 }  // namespace accsh::runtime

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "sema/declarations.hpp"
+#include "sema/file_statics.hpp"
 #include "sema/link_checks.hpp"
 #include "sema/linker.hpp"
 #include "sema/native.hpp"
@@ -86,7 +87,10 @@ std::vector<ir::Function*> lower_units(Context& cx, std::span<const Input> input
   std::vector<ir::Function*> start_up;
   for (const Input& input : inputs) {
     Scope own;
-    start_up.push_back(lower_unit(cx, *input.unit, input.continues ? cx.tables.lasting : own));
+    const auto lower = [&] {
+      start_up.push_back(lower_unit(cx, *input.unit, input.continues ? cx.tables.lasting : own));
+    };
+    input.file.empty() ? lower() : with_statics_of(cx, input.file, *input.unit, lower);
   }
   cx.scopes.begin_unit(cx.tables.library, cx.tables.lasting);
   Emitter at_load(cx.program.arena);

@@ -23,6 +23,10 @@ struct Input {
   /// a REPL do, and may redefine what an earlier call defined. Otherwise it is a file with a scope of its
   /// own.
   bool continues = true;
+
+  /// Of a unit that continues and was read from a file: the same for each load of it. It keeps its own
+  /// `static` names, which other units see unless they declare the same.
+  std::string file;
 };
 
 /// A global whose memory a native library has.

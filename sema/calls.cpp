@@ -101,14 +101,18 @@ std::vector<Value> lower_arguments(Context& cx, const Callee& callee, const gram
 
 ir::Expr pack_variadic(Context& cx, std::span<const Value> arguments) {
   std::uint64_t size = 0;
-  for (const Value& argument : arguments) size += variadic_slot(argument.type);
-  ir::Variable* pack = cx.out().temporary(cx.types.array_of(cx.types.of(Scalar::u64), size / slot_align));
-  const Operand whole = variable_operand(pack, pack->type);
-  std::uint64_t offset = 0;
+  std::uint32_t pack_align = slot_align;
+  std::vector<std::uint64_t> offsets;
   for (const Value& argument : arguments) {
-    store(cx, part_at(whole, argument.type, offset), argument);
-    offset += variadic_slot(argument.type);
+    const std::uint32_t align = ir::align_of(*argument.type);
+    pack_align = std::max(pack_align, align);
+    size = offsets.emplace_back((size + align - 1) / align * align) + variadic_slot(argument.type);
   }
+  ir::Variable* pack = cx.out().temporary(cx.types.array_of(cx.types.of(Scalar::u64), size / slot_align));
+  pack->align = pack_align;
+  const Operand whole = variable_operand(pack, pack->type);
+  for (std::size_t i = 0; i < arguments.size(); ++i)
+    store(cx, part_at(whole, arguments[i].type, offsets[i]), arguments[i]);
   return whole.expr;
 }
 

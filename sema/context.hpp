@@ -84,6 +84,7 @@ struct Tables {
   Scope library;
   Scope lasting;
   NameMap<Symbol> externals;
+  NameMap<NameMap<Symbol>> statics;  ///< By file, its `static` names. See sema/file_statics.hpp.
   std::unordered_map<const void*, Definition> definitions;
   std::unordered_map<const ir::Builtin*, ir::Function*> wrappers;
   std::map<std::pair<BasicType, std::string>, ir::Variable*> literals;
@@ -107,6 +108,7 @@ struct Pending {
   std::vector<std::function<void()>> undo;  ///< Restores what was changed outside the Tables.
   ir::Block load_time;                      ///< Sets the globals whose initial values are addresses.
   std::size_t warnings = 0;
+  bool loads_file = false;
   ir::Roster before;                         ///< Its globals exist in memory already.
   std::vector<ir::Variable*> reinitialized;  ///< Those of them that get an initial value again.
 };

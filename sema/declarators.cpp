@@ -7,6 +7,7 @@
 #include "sema/expressions.hpp"
 #include "sema/linker.hpp"
 #include "sema/tags.hpp"
+#include "support/variadic.hpp"
 
 namespace accsh::sema {
 namespace {
@@ -22,7 +23,8 @@ const Type* resolve_basic(Context& cx, const grammar::BasicSpecifier& basic, Loc
 }
 
 const Type* resolve_typedef(Context& cx, grammar::Name name) {
-  if (name.text == "__builtin_va_list") return cx.types.of(Scalar::ptr);
+  if (name.text == "__builtin_va_list")
+    return cx.types.array_of(cx.types.of(Scalar::ptr), va_list_layout::words);
   const Symbol* symbol = cx.scopes.find(name.text);
   if (symbol && symbol->kind == Symbol::Kind::broken) throw Abandoned();
   if (!symbol || symbol->kind != Symbol::Kind::type_name) {

@@ -10,6 +10,7 @@
 #include "sema/expressions.hpp"
 #include "sema/sequencing.hpp"
 #include "sema/words.hpp"
+#include "support/variadic.hpp"
 
 namespace accsh::sema {
 namespace {
@@ -31,13 +32,20 @@ struct Invocation {
   }
 };
 
-Operand lower_list(Context& cx, const grammar::Expr& expr) {
-  Operand list = lower_target(cx, expr);
-  if (!is_pointer(list.type)) {
+/// The address of a list, and the access to its words.
+struct List {
+  ir::Expr address;
+  ir::Access access;
+};
+
+List lower_list(Context& cx, const grammar::Expr& expr) {
+  const Value list = lower_value(cx, expr);
+  if (!is_pointer(list.type) || !is_pointer(list.type->element)) {
     throw Fault(Kind::type, grammar::start(expr), "'{}' has the type {}, not 'va_list'",
                 grammar::spelling(expr), quoted(list.type));
   }
-  return list;
+  return {cx.out().spill(list.expr),
+          {.site = cx.site(grammar::start(expr), grammar::spelling(expr)), .align = align_of(Scalar::ptr)}};
 }
 
 Operand start_list(const Invocation& call) {
@@ -45,14 +53,16 @@ Operand start_list(const Invocation& call) {
   if (!cx.frame->variadic_arguments) {
     throw Fault(Kind::type, call.where, "'va_start' needs a function whose parameters end in '...'");
   }
-  const Operand list = lower_list(cx, *call.arguments[0]);
-  store(cx, list, {list.type, ir::read(cx.frame->variadic_arguments)});
+  const List list = lower_list(cx, *call.arguments[0]);
+  start_va_list(cx.out(), list.address, list.access, ir::read(cx.frame->variadic_arguments));
   return nothing(cx);
 }
 
 Operand copy_list(const Invocation& call) {
-  const Operand list = lower_list(call.cx, *call.arguments[0]);
-  store(call.cx, list, call.value(1, list.type));
+  const List to = lower_list(call.cx, *call.arguments[0]);
+  const List from = lower_list(call.cx, *call.arguments[1]);
+  const ir::Expr next = ir::offset(from.address, ir::i64(va_list_layout::next_argument));
+  start_va_list(call.cx.out(), to.address, to.access, ir::load(Scalar::ptr, next, from.access));
   return nothing(call.cx);
 }
 
@@ -240,8 +250,13 @@ std::optional<Operand> lower_intrinsic(Context& cx, const grammar::Call& call, L
   return found->lower({cx, callee->name, call.arguments, where});
 }
 
+void start_va_list(Emitter& out, const ir::Expr& list, const ir::Access& access, const ir::Expr& arguments) {
+  out.emit(ir::Store{list, ir::integer(Scalar::u64, va_list_layout::no_registers_left), access});
+  out.emit(ir::Store{ir::offset(list, ir::i64(va_list_layout::next_argument)), arguments, access});
+}
+
 Operand lower_va_arg(Context& cx, const grammar::VaArg& argument) {
-  const Operand list = lower_list(cx, *argument.list);
+  const List list = lower_list(cx, *argument.list);
   const Location where = grammar::start(*argument.list);
   const Type* type = resolve(cx, *argument.type);
   if (!ir::size_of(*type) || is_array(type)) {
@@ -252,8 +267,15 @@ Operand lower_va_arg(Context& cx, const grammar::VaArg& argument) {
     cx.warn(Kind::type, where, "{} is passed through '...' as {}; ask for that", quoted(type),
             quoted(passed));
   }
-  const ir::Expr next = cx.out().spill(value_of(cx, list, where).expr);
-  store(cx, list, {list.type, ir::offset(next, ir::i64(static_cast<std::int64_t>(variadic_slot(passed))))});
+  const ir::Expr cursor = ir::offset(list.address, ir::i64(va_list_layout::next_argument));
+  ir::Expr next = cx.out().spill(ir::load(Scalar::ptr, cursor, list.access));
+  if (const std::int64_t align = ir::align_of(*passed); align > align_of(Scalar::u64)) {
+    const ir::Expr gap =
+        ir::binary(Op::bit_and, ir::negate(ir::convert(Scalar::i64, next)), ir::i64(align - 1));
+    next = cx.out().spill(ir::offset(next, gap));
+  }
+  cx.out().emit(ir::Store{cursor, ir::offset(next, ir::i64(static_cast<std::int64_t>(variadic_slot(passed)))),
+                          list.access});
   Operand slot = in_memory(passed, next, argument.list);
   slot.align = std::min(slot.align, align_of(Scalar::u64));
   const Value value = value_of(cx, slot, where);

@@ -4,6 +4,7 @@
 
 #include "ir/build.hpp"
 #include "sema/intrinsics.hpp"
+#include "support/variadic.hpp"
 
 namespace accsh::sema {
 namespace {
@@ -351,6 +352,11 @@ ir::Function* wrapper_of(Context& cx, const ir::Builtin& builtin, Location where
   }
   Emitter out(cx.program.arena);
   out.where = where;
+  if (builtin.is_variadic) {
+    const ir::Expr list =
+        ir::address(out.temporary(cx.types.array_of(cx.types.of(Scalar::ptr), va_list_layout::words)));
+    start_va_list(out, list, ir::trusted(Scalar::ptr), std::exchange(arguments.back(), list));
+  }
   if (target->kind == ir::Builtin::Kind::math) {
     out.emit(ir::Return{ir::math(target, std::move(arguments))});
   } else {

@@ -6,6 +6,7 @@
 
 #include "ir/build.hpp"
 #include "ir/walk.hpp"
+#include "sema/file_statics.hpp"
 
 namespace accsh::sema {
 namespace {
@@ -18,13 +19,20 @@ struct Replacement {
 
 using Replacements = std::map<std::string_view, Replacement>;
 
-Replacements find_replacements(const Tables& before, const Tables& now) {
+Replacements find_replacements(const Context& cx, const Tables& before) {
   Replacements replaced;
-  for (const auto& [name, earlier] : before.lasting.names) {
-    const Symbol* later = find_in(now.lasting.names, name);
-    if (later && !earlier.is_library && earlier.entity() && earlier.entity() != later->entity())
-      replaced[name] = {&earlier, later};
-  }
+  const auto compare = [&](const NameMap<Symbol>& old_names, const NameMap<Symbol>& new_names) {
+    for (const auto& [name, earlier] : old_names) {
+      const Symbol* later = find_in(new_names, name);
+      // A file does not replace another's `static` name, but only hides it.
+      const bool is_hidden = cx.pending.loads_file && is_static_of_file(cx.tables, name, earlier);
+      if (later && !earlier.is_library && earlier.entity() && earlier.entity() != later->entity() &&
+          !is_hidden)
+        replaced[name] = {&earlier, later};
+    }
+  };
+  compare(before.lasting.names, cx.tables.lasting.names);
+  for (const auto& [file, names] : before.statics) compare(names, cx.tables.statics.at(file));
   return replaced;
 }
 
@@ -69,7 +77,7 @@ void trace_names(const NameMap<Symbol>& names, ir::Tracer& tracer) {
 }  // namespace
 
 bool check_replacements(Context& cx, const Tables& before) {
-  Replacements replaced = find_replacements(before, cx.tables);
+  Replacements replaced = find_replacements(cx, before);
   if (replaced.empty()) return false;
   for (const auto& [name, symbol] : cx.tables.lasting.names) {
     if (!symbol.function || std::ranges::count(cx.pending.defined, symbol.function) != 0) continue;
@@ -94,6 +102,7 @@ void trace_tables(const Context& cx, ir::Tracer& tracer) {
     }
   }
   trace_names(tables.externals, tracer);
+  for (const auto& [file, names] : tables.statics) trace_names(names, tracer);
   for (const auto& [builtin, wrapper] : tables.wrappers) tracer.mark(wrapper);
   tracer.mark(tables.atomic_lock);
   cx.types.trace(tracer);

@@ -1,26 +1,23 @@
 #include "shell/shell.hpp"
 
 #include <fmt/core.h>
-#include <pthread.h>
+#include <malloc.h>
 #include <sysexits.h>
 
 #include <algorithm>
 #include <chrono>
 #include <cstdlib>
 #include <filesystem>
-#include <future>
 #include <thread>
 
 #include "shell/command_line.hpp"
 #include "shell/repl/repl.hpp"
 #include "shell/streams.hpp"
 #include "shell/trace.hpp"
+#include "support/native_thread.hpp"
 
 namespace accsh::shell {
 namespace {
-
-/// Eight times a C program's, since checked code has larger frames.
-constexpr std::size_t stack_bytes = 64UL << 20;
 
 int exit_status(const Error& error) {
   switch (error.phase()) {
@@ -145,25 +142,6 @@ int serve(Request request, const Console& console) {
               engine && engine->prepare_full_exit());
 }
 
-/// Where the system grants no such stack, the task runs on this one; an engine minds the stack that it has.
-int run_on_large_stack(std::packaged_task<int()> task) {
-  const auto start = [](void* argument) -> void* {
-    (*static_cast<std::packaged_task<int()>*>(argument))();
-    return nullptr;
-  };
-  pthread_attr_t attributes;
-  pthread_attr_init(&attributes);
-  pthread_attr_setstacksize(&attributes, stack_bytes);
-  pthread_t thread{};
-  if (pthread_create(&thread, &attributes, start, &task) == 0) {
-    pthread_join(thread, nullptr);
-  } else {
-    task();
-  }
-  pthread_attr_destroy(&attributes);
-  return task.get_future().get();
-}
-
 }  // namespace
 
 int run_command(int argc, const char* const* argv, const runtime::CudaDriver* emulator) {
@@ -175,7 +153,12 @@ int run_command(int argc, const char* const* argv, const runtime::CudaDriver* em
       return EX_OK;
     }
     request.instruments.emulator = emulator;
-    return run_on_large_stack(std::packaged_task<int()>([&] { return serve(std::move(request), console); }));
+    request.instruments.owns_process = true;
+    // glibc would set 64 MiB of addresses aside for each thread.
+    if (address_space_limit()) mallopt(M_ARENA_MAX, 1);
+    int status = EX_OK;
+    on_large_stack([&] { status = serve(std::move(request), console); }, large_stack_bytes);
+    return status;
   } catch (const UsageError& error) {
     let_first_rank_report();
     console.refuse(error.what(), "accsh --help lists the options");

@@ -242,17 +242,4 @@ void Arguments::write(const Array& array, const std::function<void(char*)>& fill
     store_bytes(call_, array.runs[i], std::string_view(whole).substr(i * run_bytes, run_bytes));
 }
 
-std::uint64_t room_left(const Call& call) {
-  const std::uint64_t limit = call.thread->runtime().options().limits.memory;
-  return limit == 0 ? unlimited
-                    : limit - std::min(limit, call.thread->memory().used_bytes(runtime::Side::host));
-}
-
-void require_room(const Call& call, std::uint64_t bytes) {
-  if (bytes <= room_left(call)) return;
-  throw Fault(Kind::out_of_memory, call.site->where,
-              "'{}' needs {} bytes to work in, but the limit on memory leaves {}", call.site->name, bytes,
-              room_left(call));
-}
-
 }  // namespace accsh::stdlib

@@ -110,8 +110,4 @@ class Arguments {
   std::deque<std::string> copies_;
 };
 
-/// The bytes that the engine's limit on memory leaves for a call's own use; and a fault if they are too few.
-std::uint64_t room_left(const Call& call);
-void require_room(const Call& call, std::uint64_t bytes);
-
 }  // namespace accsh::stdlib

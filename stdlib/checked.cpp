@@ -128,7 +128,25 @@ Pointer duplicate(const Call& call, std::string_view text) {
   return copy;
 }
 
-Pointer errno_cell(const Call& call) { return state_of(call).static_object("errno", sizeof(int)); }
+std::uint64_t room_left(const Call& call) {
+  const std::uint64_t limit = call.thread->runtime().options().limits.memory;
+  return limit == 0 ? unlimited
+                    : limit - std::min(limit, call.thread->memory().used_bytes(runtime::Side::host));
+}
+
+void require_room(const Call& call, std::uint64_t bytes) {
+  if (bytes <= room_left(call)) return;
+  throw Fault(Kind::out_of_memory, call.site->where,
+              "'{}' needs {} bytes to work in, but the limit on memory leaves {}", call.site->name, bytes,
+              room_left(call));
+}
+
+Pointer errno_cell(const Call& call) {
+  runtime::Allocation*& cell = call.thread->error_number;
+  if (cell == nullptr)
+    cell = &call.thread->memory().adopt(&call.thread->error_number_value, sizeof(int), true, nullptr);
+  return cell->pointer();
+}
 
 void set_errno(const Call& call, int code) { store(call, errno_cell(call), code); }
 

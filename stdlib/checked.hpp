@@ -89,10 +89,14 @@ inline void store_pointer(const Call& call, Pointer to, Pointer value) { store(c
 Pointer allocate(const Call& call, std::uint64_t bytes, std::uint64_t align = 16);
 Pointer reallocate(const Call& call, Pointer block, std::uint64_t bytes);
 
+/// The bytes that the engine's limit on memory leaves for a call's own use; and a fault if they are too few.
+std::uint64_t room_left(const Call& call);
+void require_room(const Call& call, std::uint64_t bytes);
+
 /// As `strdup`.
 Pointer duplicate(const Call& call, std::string_view text);
 
-/// The script's `errno`, which is not the host's.
+/// The `errno` of the script's thread, which is not the host's.
 Pointer errno_cell(const Call& call);
 void set_errno(const Call& call, int code);
 

@@ -41,9 +41,9 @@ bool is_hosts(const Call& call, const Stream& stream) {
 
 int flush(const Call& call, Pointer handle) {
   const auto stream = stream_of(call, handle);
-  if (stream->role() == Stream::Role::file) return with_errno(call, std::fflush(stream->file()));
-  state_of(call).streams.flush_all();
-  return 0;
+  return stream->role() == Stream::Role::console && stream->file() != stderr
+             ? 0
+             : with_errno(call, std::fflush(stream->file()));
 }
 
 int put_character(const Call& call, int code, Pointer handle) {
@@ -54,7 +54,7 @@ int put_character(const Call& call, int code, Pointer handle) {
 /// Up to `most` characters, the last of which may be the delimiter.
 std::string read_until(const Call& call, Pointer handle, int delimiter, std::size_t most) {
   const auto stream = stream_of(call, handle);
-  std::FILE* file = stream->file();
+  std::FILE* file = stream->input();
   std::string line;
   while (line.size() < most) {
     const int letter = std::getc(file);
@@ -85,8 +85,8 @@ long read_growing(const Call& call, Pointer buffer_cell, Pointer size_cell, int 
 std::size_t read_block(const Call& call, Pointer to, std::uint64_t bytes, Pointer handle) {
   const auto stream = stream_of(call, handle);
   const std::uint64_t room = std::min<std::uint64_t>(bytes, rest_of(to).size());
-  const std::size_t done = room == 0 ? 0 : std::fread(writable(call, to, room), 1, room, stream->file());
-  if (done == room && room < bytes && std::getc(stream->file()) != EOF) {
+  const std::size_t done = room == 0 ? 0 : std::fread(writable(call, to, room), 1, room, stream->input());
+  if (done == room && room < bytes && std::getc(stream->input()) != EOF) {
     fail_argument(call, to, bytes, true);
   }
   return done;
@@ -126,7 +126,7 @@ void add_opening(Table& table) {
     return result;
   });
   table.host("int fflush(FILE*);", [](Call& call, Pointer handle) {
-    return flush(call, is_null(handle) ? standard_error : handle);
+    return is_null(handle) ? with_errno(call, state_of(call).streams.flush_all()) : flush(call, handle);
   });
   table.host("int fileno(FILE*);", [](Call& call, Pointer handle) {
     const auto stream = stream_of(call, handle);
@@ -184,11 +184,15 @@ void add_writing(Table& table) {
 
 void add_reading(Table& table) {
   table.host("int fgetc(FILE*);",
-             [](Call& call, Pointer handle) { return std::getc(stream_of(call, handle)->file()); });
+             [](Call& call, Pointer handle) { return std::getc(stream_of(call, handle)->input()); });
   table.define("int getc(FILE* file) { return fgetc(file); }");
   table.define("int getchar(void) { return fgetc(stdin); }");
   table.host("int ungetc(int, FILE*);", [](Call& call, int code, Pointer handle) {
-    return std::ungetc(code, stream_of(call, handle)->file());
+    // C promises room for one character. glibc would take any number.
+    constexpr std::ptrdiff_t most_unread = 1 << 20;
+    const auto stream = stream_of(call, handle);
+    std::FILE* file = stream->input();
+    return file->_IO_read_end - file->_IO_read_ptr > most_unread ? EOF : std::ungetc(code, file);
   });
   table.host("char* fgets(char*, int, FILE*);", [](Call& call, Pointer buffer, int size, Pointer handle) {
     if (size <= 0) return null_pointer;
@@ -230,11 +234,13 @@ void add_positions(Table& table) {
       "int fsetpos(FILE* file, const fpos_t* place) { return fseek(file, place->__offset, SEEK_SET); }");
 
   table.host("int feof(FILE*);",
-             [](Call& call, Pointer handle) { return std::feof(stream_of(call, handle)->file()); });
+             [](Call& call, Pointer handle) { return std::feof(stream_of(call, handle)->input()); });
   table.host("int ferror(FILE*);",
              [](Call& call, Pointer handle) { return std::ferror(stream_of(call, handle)->file()); });
-  table.host("void clearerr(FILE*);",
-             [](Call& call, Pointer handle) { std::clearerr(stream_of(call, handle)->file()); });
+  table.host("void clearerr(FILE*);", [](Call& call, Pointer handle) {
+    const auto stream = stream_of(call, handle);
+    std::clearerr(is_hosts(call, *stream) ? stream->input() : stream->file());
+  });
 }
 
 }  // namespace

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <climits>
 
+#include "support/variadic.hpp"
+
 namespace accsh::stdlib {
 namespace {
 
@@ -21,6 +23,9 @@ std::string_view describe(Scalar type) {
 }
 
 }  // namespace
+
+FormatArguments::FormatArguments(const Call& call, Pointer list)
+    : call_(call), list_(load_pointer(call, list + va_list_layout::next_argument)) {}
 
 void FormatArguments::seek(std::size_t number) {
   taken_ = number - 1;
@@ -66,6 +71,7 @@ FormatArguments::Argument FormatArguments::next(std::string_view conversion, Sca
 }
 
 FormatArguments::Argument FormatArguments::next_packed(std::string_view conversion, Scalar wanted) {
+  offset_ = runtime::align_up(list_->address + offset_, align_of(wanted)) - list_->address;
   const Pointer place = *list_ + offset_;
   if (!list_->allows(offset_ + size_of(wanted), false)) fail_missing(conversion);
   offset_ += size_of(wanted);

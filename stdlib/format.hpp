@@ -17,7 +17,7 @@ class FormatArguments {
   FormatArguments(const Call& call, std::size_t named) : call_(call), first_(named) {}
 
   /// Those in a `va_list`. They have no types, so only their bounds can be checked.
-  FormatArguments(const Call& call, Pointer list) : call_(call), list_(list) {}
+  FormatArguments(const Call& call, Pointer list);
 
   /// Makes the argument with this number, from 1, the next: `%2$d`.
   void seek(std::size_t number);

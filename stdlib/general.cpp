@@ -1,4 +1,4 @@
-// <assert.h>, <errno.h>, and of <stdlib.h> memory, sorting, the environment and the program's end.
+// <assert.h>, <errno.h>, and of <stdlib.h> memory and the program's end.
 #include <bit>
 #include <cstdlib>
 
@@ -55,83 +55,6 @@ void add_memory(Table& table) {
   table.define("void* valloc(size_t bytes) { return aligned_alloc(4096, bytes); }");
 }
 
-void add_sorting(Table& table) {
-  // A merge sort, as glibc's is, so that equal keys keep their order and programs print the same.
-  table.define(R"(void __merge_sort(char* array, size_t count, size_t size, char* spare,
-                                    int (*compare)(const void*, const void*)) {
-    if (count < 2) return;
-    char *middle = array + count / 2 * size, *end = array + count * size;
-    __merge_sort(array, count / 2, size, spare, compare);
-    __merge_sort(middle, count - count / 2, size, spare, compare);
-    char *left = array, *right = middle, *next = spare;
-    for (; left < middle && right < end; next += size) {
-      char* from = compare(left, right) <= 0 ? (left += size) : (right += size);
-      if (size == 4) memcpy(next, from - 4, 4);
-      else if (size == 8) memcpy(next, from - 8, 8);
-      else memcpy(next, from - size, size);
-    }
-    memmove(array + (next - spare), left, middle - left);
-    memcpy(array, spare, next - spare);
-  })");
-  table.define(
-      R"(void qsort(void* array, size_t count, size_t size, int (*compare)(const void*, const void*)) {
-    char spare[count * size + 1];
-    __merge_sort(array, count, size, spare, compare);
-  })");
-  table.define(R"(void* bsearch(const void* key, const void* array, size_t count, size_t size,
-                                int (*compare)(const void*, const void*)) {
-    for (size_t low = 0, high = count; low < high;) {
-      size_t middle = (low + high) / 2;
-      char* element = (char*)array + middle * size;
-      int order = compare(key, element);
-      if (order == 0) return element;
-      if (order < 0) high = middle;
-      else low = middle + 1;
-    }
-    return NULL;
-  })");
-}
-
-std::optional<std::string> environment_value(State& state, const std::string& name) {
-  const std::scoped_lock lock(state.mutex);
-  if (const auto own = state.environment.find(name); own != state.environment.end()) return own->second;
-  const char* value = state.options.allow_environment ? std::getenv(name.c_str()) : nullptr;
-  if (value == nullptr) return std::nullopt;
-  return value;
-}
-
-int set_environment(const Call& call, Pointer name, std::optional<std::string> value) {
-  const std::string key = copy_of_string(call, name);
-  if (key.empty() || key.find('=') != std::string::npos) return failure(call, EINVAL);
-  State& state = state_of(call);
-  const std::scoped_lock lock(state.mutex);
-  state.environment[key] = std::move(value);
-  return 0;
-}
-
-void add_environment(Table& table) {
-  table.host("char* getenv(const char*);", [](Call& call, Pointer name) {
-    const auto value = environment_value(state_of(call), copy_of_string(call, name));
-    return value ? state_of(call).intern(*value) : null_pointer;
-  });
-  table.host("int setenv(const char*, const char*, int);",
-             [](Call& call, Pointer name, Pointer value, int overwrite) {
-               if (overwrite == 0 && environment_value(state_of(call), copy_of_string(call, name))) return 0;
-               return set_environment(call, name, copy_of_string(call, value));
-             });
-  table.host("int unsetenv(const char*);",
-             [](Call& call, Pointer name) { return set_environment(call, name, {}); });
-  table.host("int system(const char*);", [](Call& call, Pointer command) {
-    State& state = state_of(call);
-    if (is_null(command)) return static_cast<int>(state.options.allow_processes);
-    if (!state.options.allow_processes) return failure(call, EPERM);
-    state.progress.hide();
-    state.streams.flush_all();
-    // NOLINTNEXTLINE(bugprone-command-processor): the script asks for just that, and the host allows it.
-    return with_errno(call, std::system(copy_of_string(call, command).c_str()));
-  });
-}
-
 void add_host_functions(Table& table) {
   table.host("void __host_function(int, void*, ...);", [](Call& call, int /*number*/, Pointer /*result*/) {
     const auto& dispatch = state_of(call).call_host;
@@ -143,15 +66,14 @@ void add_host_functions(Table& table) {
 void add_ending(Table& table) {
   table.host("int atexit(void (*)(void));", [](Call& call, Pointer function) {
     State& state = state_of(call);
+    if (!state.runtime.memory().charge(exit_handler_bytes)) return -1;
     const std::scoped_lock lock(state.mutex);
     state.exit_handlers.push_back({function.address, call.site});
     return 0;
   });
   table.host("void exit(int);", [](Call& /*call*/, int status) { throw runtime::ScriptExit{status}; });
   table.host("void _Exit(int);", [](Call& call, int status) {
-    State& state = state_of(call);
-    const std::scoped_lock lock(state.mutex);
-    state.exit_handlers.clear();
+    state_of(call).drop_exit_handlers(0);
     throw runtime::ScriptExit{status};
   });
   table.define("void _exit(int status) { _Exit(status); }");
@@ -202,8 +124,6 @@ void add_general(Table& table) {
   table.header("errno.h", errno_lines);
   table.host("int* __errno_location(void);", [](Call& call) { return errno_cell(call); });
   add_memory(table);
-  add_sorting(table);
-  add_environment(table);
   add_host_functions(table);
   add_ending(table);
 }

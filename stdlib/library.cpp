@@ -171,10 +171,12 @@ MainArguments Library::main_arguments() {
 
 std::span<const ExitHandler> Library::exit_handlers() const { return state_.exit_handlers; }
 
+void Library::drop_exit_handlers(std::size_t count) { state_.drop_exit_handlers(count); }
+
 int Library::finish(runtime::Thread& thread, int status) {
   while (!state_.exit_handlers.empty()) {
     const ExitHandler handler = state_.exit_handlers.back();
-    state_.exit_handlers.pop_back();
+    drop_exit_handlers(state_.exit_handlers.size() - 1);
     const std::size_t locals = thread.locals.mark();
     const std::size_t regions = thread.regions.size();
     try {

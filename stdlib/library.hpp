@@ -29,6 +29,7 @@ struct Options {
       error_output;  ///< Takes the script's standard error. Empty: `stderr`.
 
   bool allow_native_libraries = false;  ///< Else no shared library is opened, MPI's included.
+  bool owns_process = false;            ///< `setenv` changes the process's environment too.
 };
 
 struct MainArguments {
@@ -76,6 +77,9 @@ class Library final : public LibraryText, public ir::Library {
   int finish(runtime::Thread& thread, int status);
 
   [[nodiscard]] std::span<const ExitHandler> exit_handlers() const;
+
+  /// For a run that has failed: keeps only the first `count`.
+  void drop_exit_handlers(std::size_t count);
 
   /// Writes out what standard output and the script's files have buffered, as is due before a diagnostic.
   void flush();

@@ -46,7 +46,8 @@ void fork_team(Call& call, int64_t function, int64_t threads) {
     monitor != nullptr ? monitor->run_member(thread, [&] { share(thread); }) : share(thread);
   };
   call.thread->catch_up();  // The other threads could not.
-  state_of(call).teams.run(*call.thread, threads > 0 ? threads : default_team_size(call), body);
+  state_of(call).teams.run(*call.thread, threads > 0 ? threads : default_team_size(call), call.site->where,
+                           body);
 }
 
 void add_constructs(Table& table) {
@@ -118,17 +119,25 @@ std::atomic_ref<int> flag_of(const Call& call, Pointer lock) {
 }
 
 void set_lock(const Call& call, Pointer lock) {
-  for (unsigned spins = 0; flag_of(call, lock).exchange(1) != 0; ++spins) {
-    const runtime::Team* team = seat_of(call).team;
-    if (team == nullptr) {
-      throw Fault(Kind::nesting, call.site->where,
-                  "this lock is set already, and no other thread could unset it; call omp_init_lock or "
-                  "omp_unset_lock first");
-    }
-    team->check();
+  const auto try_lock = [&] { return flag_of(call, lock).exchange(1) == 0; };
+  if (try_lock()) return;
+  runtime::Team* team = seat_of(call).team;
+  if (team == nullptr) {
+    throw Fault(Kind::nesting, call.site->where,
+                "this lock is set already, and no other thread could unset it; call omp_init_lock or "
+                "omp_unset_lock first");
+  }
+  if (team->size() > 1) return team->await_lock(*call.site, std::cref(try_lock));
+  // A native library's thread is a team of its own, and knows nothing of the others.
+  for (unsigned spins = 0; !try_lock(); ++spins) {
     call.thread->runtime().alarm().check(call.site->where);
     runtime::relax(spins);
   }
+}
+
+void unset_lock(const Call& call, Pointer lock) {
+  flag_of(call, lock).store(0);
+  if (runtime::Team* team = seat_of(call).team) team->announce();
 }
 
 void add_locks(Table& table) {
@@ -140,8 +149,7 @@ void add_locks(Table& table) {
     return flag_of(call, lock).exchange(1) == 0 ? 1 : 0;
   });
   table.host("void omp_set_lock(omp_lock_t*);", [](Call& call, Pointer lock) { set_lock(call, lock); });
-  table.host("void omp_unset_lock(omp_lock_t*);",
-             [](Call& call, Pointer lock) { flag_of(call, lock).store(0); });
+  table.host("void omp_unset_lock(omp_lock_t*);", [](Call& call, Pointer lock) { unset_lock(call, lock); });
 }
 
 }  // namespace

@@ -183,7 +183,11 @@ void add_machine(Table& table) {
 
   table.header("libgen.h", "");
   table.define(R"(char* basename(const char* path) {
+    if (!path || !*path) return ".";
+    char* end = (char*)path + strlen(path);
+    while (end > path + 1 && end[-1] == '/') *--end = 0;
     char* slash = strrchr(path, '/');
+    if (slash && !slash[1]) return slash;
     return slash ? slash + 1 : (char*)path;
   })");
 }

@@ -23,7 +23,7 @@ class Input {
   bool match(std::string directive, Target*... target) {
     directive += "%n";
     int count = -1;
-    const int result = stream_ ? std::fscanf(stream_->file(), directive.c_str(), target..., &count)
+    const int result = stream_ ? std::fscanf(stream_->input(), directive.c_str(), target..., &count)
                                : std::sscanf(text_.c_str() + consumed_, directive.c_str(), target..., &count);
     if (count < 0) {
       has_ended_ = result == EOF;

@@ -34,7 +34,25 @@ Pointer State::static_object(std::string_view name, std::uint64_t size) {
 Pointer State::intern(std::string_view text) {
   const std::scoped_lock lock(objects_mutex_);
   if (const auto found = strings_.find(text); found != strings_.end()) return found->second;
+  if (!runtime.memory().charge(text.size() + map_entry_bytes))
+    runtime::fail_object_size(nullptr, text.size());
   return strings_.emplace(text, make_string(text)).first->second;
+}
+
+void State::drop_exit_handlers(std::size_t count) {
+  const std::scoped_lock lock(mutex);
+  if (count >= exit_handlers.size()) return;
+  runtime.memory().refund((exit_handlers.size() - count) * exit_handler_bytes);
+  exit_handlers.resize(count);
+  if (count == 0) exit_handlers.shrink_to_fit();
+}
+
+std::optional<std::string> State::environment_value(const std::string& name) {
+  const std::scoped_lock lock(mutex);
+  if (const auto own = environment.find(name); own != environment.end()) return own->second;
+  const char* value = options.allow_environment ? std::getenv(name.c_str()) : nullptr;
+  if (value == nullptr) return std::nullopt;
+  return value;
 }
 
 }  // namespace accsh::stdlib

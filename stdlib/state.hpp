@@ -33,6 +33,12 @@ struct Generators {
   drand48_data congruential{};
 };
 
+/// What a handler of `atexit` counts against the limit on memory, with the slack of its list.
+constexpr std::uint64_t exit_handler_bytes = 3 * sizeof(ExitHandler);
+
+/// About what an entry of a map of strings takes beside its text.
+constexpr std::uint64_t map_entry_bytes = 160;
+
 struct State final : runtime::Attachment {
   State(runtime::Runtime& owner, Options chosen);
 
@@ -40,11 +46,17 @@ struct State final : runtime::Attachment {
   runtime::Pointer make_object(std::uint64_t size);
   runtime::Pointer make_string(std::string_view text);
 
-  /// The one object of this name, for what C keeps in a static variable: `errno`, the result of `localtime`.
+  /// The one object of this name, for what C keeps in a static variable: an attribute of MPI.
   runtime::Pointer static_object(std::string_view name, std::uint64_t size);
 
   /// The script's copy of `text`, made once.
   runtime::Pointer intern(std::string_view text);
+
+  /// Keeps the first `count` handlers of `atexit`.
+  void drop_exit_handlers(std::size_t count);
+
+  /// What `getenv` gives.
+  std::optional<std::string> environment_value(const std::string& name);
 
   runtime::Runtime& runtime;
   const Options options;
@@ -60,7 +72,7 @@ struct State final : runtime::Attachment {
 
   std::mutex mutex;  ///< Guards the public members below, while script threads may run.
   Generators generators;
-  std::vector<ExitHandler> exit_handlers;
+  std::vector<ExitHandler> exit_handlers;                         ///< Each is charged `exit_handler_bytes`.
   std::map<std::string, std::optional<std::string>> environment;  ///< What the script has set or unset.
 
  private:

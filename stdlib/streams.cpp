@@ -20,14 +20,21 @@ std::FILE* empty_file() {
   return file;
 }
 
-void flush_output(const runtime::Runtime& runtime) {
-  if (!runtime.options().output) std::fflush(stdout);
+int flush_output(const runtime::Runtime& runtime) {
+  return runtime.options().output ? 0 : std::fflush(stdout);
 }
 
 }  // namespace
 
+Stream::Stream(runtime::Runtime& runtime, std::FILE* file, Role role)
+    : runtime_(runtime),
+      file_(file),
+      role_(role),
+      nothing_(file == stdout || file == stderr ? empty_file() : nullptr) {}
+
 Stream::~Stream() {
   if (file_ != stdin && file_ != stdout && file_ != stderr) std::fclose(file_);
+  if (nothing_ != nullptr) std::fclose(nothing_);
 }
 
 std::size_t Stream::write(std::string_view bytes) {
@@ -41,8 +48,7 @@ std::size_t Stream::write(std::string_view bytes) {
     return bytes.size();
   }
   if (role_ != Role::output) return std::fwrite(bytes.data(), 1, bytes.size(), file());
-  runtime_.write_output(bytes);
-  return bytes.size();
+  return runtime_.write_output(bytes);
 }
 
 std::FILE* Stream::file() {
@@ -92,12 +98,21 @@ void Streams::close(runtime::Address handle) {
   open_.erase(handle);
 }
 
-void Streams::flush_all() {
-  flush_output(runtime_);
+int Streams::flush_all() {
+  int error = flush_output(runtime_) != 0 ? errno : 0;
   const std::scoped_lock lock(mutex_);
   for (const auto& [handle, stream] : open_) {
-    if (stream->role() == Stream::Role::file) std::fflush(stream->file());
+    if (stream->role() == Stream::Role::file && std::fflush(stream->file()) != 0) error = errno;
   }
+  errno = error;
+  return error != 0 ? EOF : 0;
+}
+
+std::optional<int> Streams::reopened(int standard) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = open_.find(input + 16 * static_cast<runtime::Address>(standard));
+  if (found == open_.end() || found->second->role() != Stream::Role::file) return std::nullopt;
+  return ::fileno(found->second->file());
 }
 
 void Streams::add_descriptor(int descriptor) {

@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <set>
 #include <string_view>
 
@@ -22,8 +23,7 @@ class Stream {
     console,  ///< The process's standard input or error.
   };
 
-  Stream(runtime::Runtime& runtime, std::FILE* file, Role role)
-      : runtime_(runtime), file_(file), role_(role) {}
+  Stream(runtime::Runtime& runtime, std::FILE* file, Role role);
   ~Stream();
   Stream(const Stream&) = delete;
   Stream& operator=(const Stream&) = delete;
@@ -34,12 +34,16 @@ class Stream {
   /// For any other operation. Before the console is used, what the script printed is made to show.
   std::FILE* file();
 
+  /// The same for reading, which would set the error flag of the process's output.
+  std::FILE* input() { return nothing_ != nullptr ? nothing_ : file(); }
+
   [[nodiscard]] Role role() const { return role_; }
 
  private:
   runtime::Runtime& runtime_;
   std::FILE* file_;
   Role role_;
+  std::FILE* nothing_;  ///< What is read in place of an output.
 };
 
 class Streams {
@@ -64,7 +68,12 @@ class Streams {
   void replace(runtime::Address handle, std::FILE* file);
 
   void close(runtime::Address handle);
-  void flush_all();
+
+  /// Gives `EOF`, and leaves the reason in the host's `errno`, if something could not be written.
+  int flush_all();
+
+  /// The descriptor of the file that `freopen` has put in the place of a standard one.
+  std::optional<int> reopened(int standard);
 
   /// File descriptors are the system's own numbers, for the files that the script opened with `open`.
   void add_descriptor(int descriptor);

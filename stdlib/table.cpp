@@ -71,7 +71,8 @@ const Table& Table::standard() {
       add_part(table);
     }
     mpi::add_mpi(table);
-    for (const auto add_part : {add_data_files, add_pictures, add_progress}) add_part(table);
+    for (const auto add_part : {add_process, add_searching, add_data_files, add_pictures, add_progress})
+      add_part(table);
     return table;
   }();
   return whole;

@@ -27,6 +27,21 @@ void store_calendar(const Call& call, Pointer to, std::tm calendar) {
   store(call, to, calendar);
 }
 
+/// The system's functions know only the zone of the process.
+void follow_time_zone(const Call& call) {
+  State& state = state_of(call);
+  const std::scoped_lock lock(state.mutex);
+  const char* actual = std::getenv("TZ");
+  const auto own = state.environment.find("TZ");
+  if (own == state.environment.end() ||
+      (own->second ? actual != nullptr && *own->second == actual : actual == nullptr))
+    return ::tzset();
+  throw Fault(
+      Kind::unsupported, call.site->where,
+      "the script has changed TZ, but '{}' can only use the host program's time zone; use gmtime and timegm",
+      call.site->name);
+}
+
 Pointer to_calendar(const Call& call, std::tm* (*convert)(const std::time_t*, std::tm*), Pointer from,
                     Pointer to) {
   const auto seconds = load<std::time_t>(call, from);
@@ -112,10 +127,14 @@ void add_calendar(Table& table) {
   };)");
   table.host("struct tm* gmtime_r(const time_t*, struct tm*);",
              [](Call& call, Pointer from, Pointer to) { return to_calendar(call, ::gmtime_r, from, to); });
-  table.host("struct tm* localtime_r(const time_t*, struct tm*);",
-             [](Call& call, Pointer from, Pointer to) { return to_calendar(call, ::localtime_r, from, to); });
-  table.host("time_t mktime(struct tm*);",
-             [](Call& call, Pointer from) { return to_seconds(call, std::mktime, from); });
+  table.host("struct tm* localtime_r(const time_t*, struct tm*);", [](Call& call, Pointer from, Pointer to) {
+    follow_time_zone(call);
+    return to_calendar(call, ::localtime_r, from, to);
+  });
+  table.host("time_t mktime(struct tm*);", [](Call& call, Pointer from) {
+    follow_time_zone(call);
+    return to_seconds(call, std::mktime, from);
+  });
   table.host("time_t timegm(struct tm*);",
              [](Call& call, Pointer from) { return to_seconds(call, ::timegm, from); });
   table.host(

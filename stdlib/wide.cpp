@@ -148,7 +148,7 @@ void add_streams(Table& table) {
     const auto stream = stream_of(call, handle);
     std::string bytes;
     do {
-      const int byte = std::getc(stream->file());
+      const int byte = std::getc(stream->input());
       if (byte == EOF) return WEOF;
       bytes += static_cast<char>(byte);
     } while (bytes.size() < utf8::sequence_length(bytes.front()));

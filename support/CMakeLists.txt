@@ -1,5 +1,6 @@
 find_package(fmt REQUIRED GLOBAL)
-accsh_stage(support)
+find_package(Threads REQUIRED GLOBAL)
+accsh_stage(support Threads::Threads)
 set_source_files_properties(format.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # Only fmt's headers are used: see format.cpp.

@@ -219,7 +219,8 @@ class Engine {
   Engine(Engine&& other) noexcept;
   Engine& operator=(Engine&& other) noexcept;
 
-  /// Abandons any `async` work, and copies nothing back from a device.
+  /// Abandons any `async` work, and copies nothing back from a device. From a callback, it takes effect when
+  /// the engine returns; a script that calls a defined function, or is in one, stops with a `usage` error.
   ~Engine();
 
   /// Compiles `source`, which sees all that earlier sources defined, and runs it: its top-level statements,

@@ -1,5 +1,6 @@
 #include "runtime/gpu/card.hpp"
 
+#include "runtime/gpu_abi.hpp"
 #include "support/diagnostic.hpp"
 
 namespace accsh::runtime::gpu {
@@ -14,6 +15,19 @@ Card::Card(const CudaDriver& table, int ordinal) : driver(table) {
 }
 
 Card::~Card() { driver.release_context(device_); }
+
+void Card::require_usable(int ordinal) const {
+  constexpr std::size_t least_free = 64UL << 20;
+  if (const int own = architecture(); own < oldest_architecture) {
+    throw Fault(Kind::no_device, {}, "GPU {} has compute capability {}.{}, and accsh needs {}.{}", ordinal,
+                own / 10, own % 10, oldest_architecture / 10, oldest_architecture % 10);
+  }
+  const Current current(*this);
+  std::size_t free = 0, total = 0;
+  check(driver.memory_info(&free, &total), "describe its memory");
+  if (free < least_free)
+    throw Fault(Kind::no_device, {}, "GPU {} has only {} MiB of memory free", ordinal, free >> 20);
+}
 
 int Card::attribute(int which) const {
   int value = 0;

@@ -24,7 +24,20 @@ class Card {
   /// How many faults `check` has thrown. After one, no work that was under way can be counted on.
   [[nodiscard]] std::uint64_t failures() const { return failures_; }
 
+  /// Throws a `no-device` fault if it is too old for the kernels, or too full to load one.
+  void require_usable(int ordinal) const;
+
   [[nodiscard]] int attribute(int which) const;
+
+  /// Its compute capability, such as 90.
+  [[nodiscard]] int architecture() const {
+    return 10 * attribute(cuda::capability_major) + attribute(cuda::capability_minor);
+  }
+
+  /// How many threads it can hold at once. The driver gives each of them a whole stack.
+  [[nodiscard]] std::uint64_t resident_threads() const {
+    return std::int64_t{attribute(cuda::multiprocessor_count)} * attribute(cuda::threads_per_multiprocessor);
+  }
   [[nodiscard]] int device() const { return device_; }
   [[nodiscard]] cuda::Context context() const { return context_; }
 

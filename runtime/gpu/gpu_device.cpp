@@ -20,13 +20,12 @@ DeviceProperties describe(const Card& card, std::uint64_t limit) {
   card.check(card.driver.device_name(name.data(), name.size() - 1, card.device()), "describe itself");
   card.check(card.driver.version(&version), "describe itself");
   card.check(card.driver.memory_info(&free, &total), "describe its memory");
-  return {
-      .name = name.data(),
-      .vendor = "NVIDIA",
-      .driver = fmt::format("CUDA {}.{}", version / 1000, version % 1000 / 10),
-      .memory = limit != 0 ? std::min(total, limit) : total,
-      .free_memory = limit != 0 ? std::min(free, limit) : free,
-      .architecture = 10 * card.attribute(cuda::capability_major) + card.attribute(cuda::capability_minor)};
+  return {.name = name.data(),
+          .vendor = "NVIDIA",
+          .driver = fmt::format("CUDA {}.{}", version / 1000, version % 1000 / 10),
+          .memory = limit != 0 ? std::min(total, limit) : total,
+          .free_memory = limit != 0 ? std::min(free, limit) : free,
+          .architecture = card.architecture()};
 }
 
 /// Each way in that may reach the driver makes the context current, and hands the work to one of the parts.
@@ -42,7 +41,7 @@ class GpuDevice final : public Device {
         blocks_(card_, streams_, pool_, runtime.options().limits.device_memory),
         mover_(card_, runtime.memory(), pins, copier_, streams_),
         ferry_(card_, runtime.memory(), pins, streams_, pool_, mover_),
-        modules_(card_, pool_),
+        modules_(card_, pool_, properties_.memory),
         launcher_(runtime, card_, streams_, pool_, blocks_, mover_, modules_) {
     streams_.on_settled = [this](Stream& stream) { launcher_.collect(stream); };
     pool_.on_shortage = [this] { blocks_.discard_all(); };
@@ -75,7 +74,14 @@ class GpuDevice final : public Device {
 
   [[nodiscard]] bool allocate(std::span<BlockRequest> requests, bool is_zeroed, const Site& site) override {
     bool has_room = false;
-    attempt(at(site), [&] { has_room = blocks_.allocate(requests, is_zeroed, &site); });
+    attempt(at(site), [&] {
+      has_room = blocks_.allocate(requests, is_zeroed, &site);
+      if (has_room) return;
+      // The program's data comes before what earlier kernels have left.
+      streams_.settle_all();
+      const bool had_scratch = launcher_.release_scratch();
+      if (modules_.release_stacks() || had_scratch) has_room = blocks_.allocate(requests, is_zeroed, &site);
+    });
     return has_room;
   }
 
@@ -138,6 +144,8 @@ class GpuDevice final : public Device {
   void give_back_slot(const Allocation& slot) override { slots_.give_back(slot); }
 
   [[nodiscard]] std::uint64_t multiprocessors() const override { return multiprocessors_; }
+
+  [[nodiscard]] std::uint64_t scratch_limit() const override { return properties_.memory / 16; }
 
   std::uint64_t resident_gangs(const KernelInfo& kernel, const KernelVariant& variant,
                                const KernelCode& code) override {

@@ -43,6 +43,7 @@ Launcher::~Launcher() {
 void Launcher::launch(const Launch& launch) {
   const KernelCode& code = launch.code;
   const Module& module = modules_.load(code, launch.variant);
+  modules_.reserve_stack(module);
 
   // All that may use the setup stream comes before the kernel's stream is entered.
   Desk& desk = open_desk(streams_.of(launch.queue).number);
@@ -63,6 +64,7 @@ void Launcher::launch(const Launch& launch) {
   }
   if (code.uses_heap && heap_ == 0) open_heap(launch.kernel.site);
   wanted.heap = heap_;
+  if (code.stack_bytes != 0) wanted.stack_budget = modules_.stack_budget();
   wanted.ledger = ledger_;
   if (code.looks_up_pointers) {
     const Table& table = current_table();
@@ -84,6 +86,16 @@ void Launcher::launch(const Launch& launch) {
     desk.may_have_calls = true;
     desk.recorder = launch.kernel.site.where;
   }
+}
+
+bool Launcher::release_scratch() {
+  bool had_any = false;
+  for (Desk& desk : desks_) {
+    if (desk.scratch == nullptr) continue;
+    blocks_.release(*std::exchange(desk.scratch, nullptr));
+    had_any = true;
+  }
+  return had_any;
 }
 
 Launcher::Desk& Launcher::open_desk(std::size_t number) {
@@ -258,7 +270,7 @@ void Launcher::raise(const FaultRecord& record) const {
     case DeviceSite::What::read:
     case DeviceSite::What::write: break;
     case DeviceSite::What::division: fail_division(site);
-    case DeviceSite::What::stack_overflow: fail_stack_overflow(site);
+    case DeviceSite::What::stack_overflow: fail_gpu_stack(site, modules_.stack_budget());
     default: throw Fault(found->kind, site.where, "{}", site.name);
   }
 

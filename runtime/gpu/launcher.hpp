@@ -26,6 +26,9 @@ class Launcher {
 
   void launch(const Launch& launch);
 
+  /// Gives back the scratch memory that was kept for later launches. False if there was none.
+  bool release_scratch();
+
   /// For a stream whose work has ended. It leaves the stream idle, and any fault with `Streams`.
   void collect(Stream& stream);
 

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 #include <array>
-#include <mutex>
+#include <charconv>
+#include <cstdlib>
 
 #include "runtime/memory.hpp"
 
@@ -12,17 +13,25 @@ namespace {
 // What every multiprocessor since Maxwell has.
 constexpr std::uint64_t registers_per_multiprocessor = 65536;
 
-/// The limit is the context's, and other engines and the host program count on it too, so it only rises.
-cuda::Result raise_stack_limit(const CudaDriver& driver, std::uint64_t bytes) {
-  static std::mutex one_engine_at_a_time;
-  const std::scoped_lock lock(one_engine_at_a_time);
-  std::size_t present = 0;
-  const cuda::Result result = driver.get_limit(&present, cuda::limit_stack_size);
-  return result == cuda::success && present < bytes ? driver.set_limit(cuda::limit_stack_size, bytes)
-                                                    : result;
+/// All stacks together take at most a sixteenth of the GPU's memory, unless the user says otherwise.
+std::uint64_t choose_stack_budget(const Card& card, std::uint64_t total_bytes) {
+  constexpr std::uint64_t kib = 1024, least = 4 * kib, most_kib = 256;
+  const char* variable = std::getenv("ACCSH_GPU_STACK");
+  const std::string_view text = variable != nullptr ? variable : "";
+  if (text.empty())
+    return std::clamp(total_bytes / 16 / card.resident_threads() / kib * kib, least, usual_stack_budget);
+  std::uint64_t number = 0;
+  if (std::from_chars(text.begin(), text.end(), number).ptr == text.end() && number >= 1 &&
+      number <= most_kib)
+    return number * kib;
+  throw Fault(Kind::usage, {}, "ACCSH_GPU_STACK is '{}'; set it to a number of KiB from 1 to {}", text,
+              most_kib);
 }
 
 }  // namespace
+
+Modules::Modules(Card& card, Pool& pool, std::uint64_t total_bytes)
+    : card_(card), pool_(pool), stack_budget_(choose_stack_budget(card, total_bytes)) {}
 
 const Module& Modules::load(const KernelCode& code, const KernelVariant& variant) {
   if (const auto known = loaded_.find(&code); known != loaded_.end()) return known->second;
@@ -70,7 +79,11 @@ void Modules::prepare(Module& module, const KernelCode& code, std::uint64_t thre
                 "num_workers or vector_length",
                 threads, most_threads);
   }
-  reserve_stack(module.entry, code);
+  int frame = 0;
+  card_.check(driver.function_attribute(&frame, cuda::function_local_bytes, module.entry),
+              "describe a kernel");
+  module.stack_bytes = static_cast<std::uint64_t>(frame);
+  if (code.stack_bytes != 0) module.stack_bytes += code.stack_bytes + stack_budget_ - usual_stack_budget;
 
   // Threads come in warps of 32, and registers in eights.
   const std::uint64_t warp_threads = align_up(threads, 32);
@@ -86,25 +99,20 @@ void Modules::prepare(Module& module, const KernelCode& code, std::uint64_t thre
 }
 
 /// The driver would make room for a frame of fixed size at the launch, where it is too late to help it.
-void Modules::reserve_stack(cuda::Function entry, const KernelCode& code) const {
-  const CudaDriver& driver = card_.driver;
-  int frame = 0;
-  card_.check(driver.function_attribute(&frame, cuda::function_local_bytes, entry), "describe a kernel");
-  const std::uint64_t bytes = code.stack_bytes + static_cast<std::uint64_t>(frame);
-  if (bytes == 0) return;
-  const cuda::Result result = pool_.with_room([&] { return raise_stack_limit(driver, bytes); });
+void Modules::reserve_stack(const Module& module) {
+  if (stacks_.covers(module.stack_bytes)) return;
+  const cuda::Result result = pool_.with_room([&] { return stacks_.claim(module.stack_bytes); });
   if (result != cuda::out_of_memory) return card_.check(result, "give each thread its stack");
-  const std::uint64_t threads = std::int64_t{card_.attribute(cuda::multiprocessor_count)} *
-                                card_.attribute(cuda::threads_per_multiprocessor);
   throw Fault(Kind::out_of_memory, card_.where,
               "the GPU has no room for this region's stacks, {} bytes for each of the {} threads that it can "
               "hold; map less data, or do without recursion and large local arrays",
-              bytes, threads);
+              module.stack_bytes, card_.resident_threads());
 }
 
 void Modules::unload() {
   const Current current(card_);
   for (const auto& [code, module] : loaded_) card_.driver.unload_module(module.handle);
+  release_stacks();
   loaded_.clear();
   numbered_.clear();
 }

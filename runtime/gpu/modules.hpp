@@ -6,6 +6,7 @@
 
 #include "runtime/code.hpp"
 #include "runtime/gpu/pool.hpp"
+#include "runtime/gpu/stack_limit.hpp"
 #include "runtime/gpu_abi.hpp"
 
 namespace accsh::runtime::gpu {
@@ -15,11 +16,12 @@ struct Module {
   cuda::Function entry = nullptr;
   SiteId first_site = 0;
   std::uint64_t resident_gangs = 1;
+  std::uint64_t stack_bytes = 0;  ///< For each thread.
 };
 
 class Modules {
  public:
-  Modules(Card& card, Pool& pool) : card_(card), pool_(pool) {}
+  Modules(Card& card, Pool& pool, std::uint64_t total_bytes);
   ~Modules() { unload(); }
   Modules(const Modules&) = delete;
   Modules& operator=(const Modules&) = delete;
@@ -27,7 +29,14 @@ class Modules {
   /// Loads the code when it is first met.
   const Module& load(const KernelCode& code, const KernelVariant& variant);
 
-  /// No kernel may be running.
+  /// Before each launch: makes the threads' stacks large enough.
+  void reserve_stack(const Module& module);
+
+  /// See `Context::stack_budget`.
+  [[nodiscard]] std::uint64_t stack_budget() const { return stack_budget_; }
+
+  /// For both, no kernel may be running. The first gives whether it has freed memory.
+  bool release_stacks() { return stacks_.give_back(); }
   void unload();
 
   /// Null if no loaded kernel has this site.
@@ -36,10 +45,11 @@ class Modules {
  private:
   [[nodiscard]] cuda::Module compile(const KernelCode& code) const;
   void prepare(Module& module, const KernelCode& code, std::uint64_t threads) const;
-  void reserve_stack(cuda::Function entry, const KernelCode& code) const;
 
   Card& card_;
   Pool& pool_;
+  std::uint64_t stack_budget_;
+  StackLimit stacks_{card_};
   std::unordered_map<const KernelCode*, Module> loaded_;
   std::vector<const KernelCode*> numbered_;
 };

@@ -1,7 +1,6 @@
 #include "stdlib/native/visits.hpp"
 
 #include <algorithm>
-#include <atomic>
 #include <cerrno>
 #include <optional>
 #include <utility>
@@ -15,26 +14,22 @@ namespace accsh::stdlib::native {
 
 struct Visits::Visit {
   explicit Visit(const Call& made)
-      : call(made),
-        selection(made.thread->selection),
-        script_errno(*reinterpret_cast<int*>(errno_cell(made).address)) {}
+      : call(made), selection(made.thread->selection), script_errno(made.thread->error_number_value) {}
 
   void hand_to_library() {
     work.emplace(*call.thread);
-    errno = given_errno = script_errno.load(std::memory_order_relaxed);
+    errno = script_errno;
   }
 
-  /// The script's threads share one `errno`, so only a change is passed on.
   void hand_to_script() {
-    if (errno != given_errno) script_errno.store(errno, std::memory_order_relaxed);
+    script_errno = errno;
     work.reset();
   }
 
   const Call& call;
   const std::thread::id thread = std::this_thread::get_id();
   const runtime::Selection selection;
-  std::atomic_ref<int> script_errno;
-  int given_errno = 0;
+  int& script_errno;
   std::optional<runtime::NativeWork> work;
   std::exception_ptr failure;
   int guests = 0;  ///< Callbacks on the library's threads.

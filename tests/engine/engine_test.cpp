@@ -143,6 +143,44 @@ TEST_CASE("a script is sandboxed unless the host says otherwise") {
   CHECK(Engine({.sandboxed = false}).eval(includes) == 42);
 }
 
+TEST_CASE("a file opens its folder only to its own includes, and only to C sources") {
+  const Folder folder;
+  const std::string header = folder.write("near.h", "int near = 4;");
+  std::ignore = folder.write("token.txt", "int secret;");
+  std::ignore = folder.write(".hidden.h", "int secret;");
+  Engine engine;
+  CHECK(engine.eval_file(folder.write("good.acc", "#include \"near.h\"\nexit(near);")) == 4);
+  CHECK(error_of(engine, "#include \"" + header + "\"").kind() == "file");
+  CHECK_THROWS_AS(engine.eval_file(folder.write("text.acc", "#include \"token.txt\"")), Error);
+  CHECK_THROWS_AS(engine.eval_file(folder.write("hidden.acc", "#include \".hidden.h\"")), Error);
+}
+
+TEST_CASE("each file keeps its own static names") {
+  const Folder folder;
+  std::string warnings;
+  Engine engine({.on_warning = [&](std::string_view text) { warnings += text; }});
+  const auto load = [&](const std::string& name, const std::string& definition) {
+    engine.eval_file(folder.write(name + ".acc", "static " + definition +
+                                                     "; static int own(void) { return gain; }\n"
+                                                     "int " +
+                                                     name + "(void) { gain++; return own(); }"));
+  };
+  load("first", "int gain = 10");
+  load("second", "int gain = 20");
+  load("third", "double gain = 30");
+  CHECK(engine.eval("exit(first() + second() + third());") == 63);
+  CHECK(engine.get<double>("gain") == 31);
+
+  load("first", "int gain");
+  load("second", "int gain = 40");
+  CHECK(engine.eval("exit(first() + second() + third());") == 12 + 41 + 32);
+
+  engine.eval_file(folder.write("shared.acc", "int gain = 7;"));
+  load("third", "double gain = 1");
+  CHECK(engine.eval("exit(first() + second() + third() + gain);") == 13 + 42 + 2 + 7);
+  CHECK(warnings.empty());
+}
+
 TEST_CASE("data files and pictures obey the sandbox and the limit on memory") {
   const Folder folder;
   const std::string path = folder.write("data", "1,2\n");

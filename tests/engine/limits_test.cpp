@@ -36,26 +36,12 @@ const std::vector<std::string> endless_on_host{
     "void bye(void) { for (;;); } atexit(bye);",
     "#pragma omp parallel num_threads(3)\n{ if (omp_get_thread_num() == 1) for (;;);\n#pragma omp barrier\n}",
     "#pragma omp parallel for\nfor (long i = 0; i < n; i++) out[0] = chew(out[1], 5);",
-    "omp_lock_t lock; omp_set_lock(&lock);\n#pragma omp parallel num_threads(2)\nomp_set_lock(&lock);",
-    R"(int inside;
-       void meet(void) {
-         for (int step = 1, seen = 0; seen < 2; step = 0) {
-           #pragma omp atomic capture
-           seen = inside += step;
-         }
-       }
+    R"(omp_lock_t lock;
        #pragma omp parallel num_threads(2)
-       if (omp_get_thread_num() == 0) {
-         #pragma omp critical(a)
-         { meet();
-           #pragma omp critical(b)
-           ; }
-       } else {
-         #pragma omp critical(b)
-         { meet();
-           #pragma omp critical(a)
-           ; }
-       })",
+       { omp_set_lock(&lock); for (;;); })",
+    R"(#pragma omp parallel num_threads(2)
+       #pragma omp critical
+       for (;;);)",
 };
 
 const std::vector<std::string> endless_on_device{

@@ -104,7 +104,20 @@ static void test_limits_and_events(void) {
   accsh_destroy(engine);
 }
 
+static const char* destroy(void* engine, const accsh_value* arguments, accsh_value* result) {
+  (void)arguments, (void)result;
+  accsh_destroy(engine);
+  return NULL;
+}
+
+static void destroy_from_callback(void) {
+  accsh_engine* engine = NULL;
+  CHECK(accsh_create(NULL, &engine) && accsh_define(engine, "end", ACCSH_VOID, 0, NULL, destroy, engine));
+  CHECK(!accsh_eval(engine, "end(); end();", NULL, NULL));
+}
+
 int main(void) {
+  destroy_from_callback();
   char output[16] = "";
   accsh_options options = {sizeof options, .device = 9};
   accsh_engine* engine = NULL;

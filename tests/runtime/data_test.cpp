@@ -395,6 +395,14 @@ TEST_CASE("the pool gives way to the stacks of a kernel") {
   CHECK(launches == 1);
   CHECK(lazy_gpu().stack_bytes == 90 << 10);
 
+  // The stacks make way for data, and come back for the next launch.
+  rig.begin();
+  rig.map(rig.section(create, array, 0, 5 << 20));
+  CHECK(lazy_gpu().stack_bytes == 0);
+  rig.end();
+  run();
+  CHECK(lazy_gpu().stack_bytes == 90 << 10);
+
   rig.offload.forget_code();
   lazy_gpu().frame_bytes = 0;
   rig.code.stack_bytes = 120 << 10;

@@ -1,0 +1,95 @@
+// Of <stdlib.h>, the environment and `system`.
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+
+#include "runtime/offload.hpp"
+#include "stdlib/checked.hpp"
+#include "stdlib/state.hpp"
+
+namespace accsh::stdlib {
+namespace {
+
+int set_environment(const Call& call, Pointer name, std::optional<std::string> value) {
+  const std::string key = copy_of_string(call, name);
+  if (key.empty() || key.find('=') != std::string::npos) return failure(call, EINVAL);
+  State& state = state_of(call);
+  if (state.options.owns_process) state.runtime.offload().finish_starting();
+  const auto bytes_of = [&](const std::optional<std::string>& text) {
+    return key.size() + (text ? text->size() : 0) + map_entry_bytes;
+  };
+  if (!state.runtime.memory().charge(bytes_of(value))) return failure(call, ENOMEM);
+  const std::scoped_lock lock(state.mutex);
+  if (state.options.owns_process) value ? ::setenv(key.c_str(), value->c_str(), 1) : ::unsetenv(key.c_str());
+  if (const auto earlier = state.environment.extract(key))
+    state.runtime.memory().refund(bytes_of(earlier.mapped()));
+  state.environment.emplace(key, std::move(value));
+  return 0;
+}
+
+/// The process's, with the script's changes.
+std::vector<std::string> environment_for_child(State& state) {
+  const std::scoped_lock lock(state.mutex);
+  std::vector<std::string> lines;
+  for (char** line = environ; *line != nullptr; ++line) {
+    if (!state.environment.contains(std::string(*line, std::strcspn(*line, "=")))) lines.emplace_back(*line);
+  }
+  for (const auto& [name, value] : state.environment) {
+    if (value) lines.push_back(fmt::format("{}={}", name, *value));
+  }
+  return lines;
+}
+
+/// As `system`, but with the script's environment and standard streams.
+int run_command(const Call& call, std::string command) {
+  State& state = state_of(call);
+  std::vector<std::string> lines = environment_for_child(state);
+  std::vector<char*> environment(lines.size() + 1);
+  std::ranges::transform(lines, environment.begin(), [](std::string& line) { return line.data(); });
+  std::string shell = "sh", option = "-c";
+  const std::array<char*, 4> arguments{shell.data(), option.data(), command.data(), nullptr};
+
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  for (const int standard : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (const auto descriptor = state.streams.reopened(standard))
+      posix_spawn_file_actions_adddup2(&actions, *descriptor, standard);
+  }
+  pid_t child = 0;
+  const int error = posix_spawn(&child, "/bin/sh", &actions, nullptr, arguments.data(), environment.data());
+  posix_spawn_file_actions_destroy(&actions);
+  if (error != 0) return failure(call, error);
+  int status = 0;
+  while (waitpid(child, &status, 0) < 0) {
+    if (errno != EINTR) return failure(call, errno);
+  }
+  return status;
+}
+
+}  // namespace
+
+void add_process(Table& table) {
+  table.host("char* getenv(const char*);", [](Call& call, Pointer name) {
+    const auto value = state_of(call).environment_value(copy_of_string(call, name));
+    return value ? state_of(call).intern(*value) : null_pointer;
+  });
+  table.host("int setenv(const char*, const char*, int);",
+             [](Call& call, Pointer name, Pointer value, int overwrite) {
+               if (overwrite == 0 && state_of(call).environment_value(copy_of_string(call, name))) return 0;
+               return set_environment(call, name, copy_of_string(call, value));
+             });
+  table.host("int unsetenv(const char*);",
+             [](Call& call, Pointer name) { return set_environment(call, name, {}); });
+  table.host("int system(const char*);", [](Call& call, Pointer command) {
+    State& state = state_of(call);
+    if (is_null(command)) return static_cast<int>(state.options.allow_processes);
+    if (!state.options.allow_processes) return failure(call, EPERM);
+    state.progress.hide();
+    state.streams.flush_all();
+    return run_command(call, copy_of_string(call, command));
+  });
+}
+
+}  // namespace accsh::stdlib
