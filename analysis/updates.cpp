@@ -281,6 +281,7 @@ MaybeUpdate exact_update(Variable* variable, const Stmt& stmt) {
 }
 
 std::optional<Accumulation> accumulation(Variable* variable, const Block& code) {
+  if (variable->scalar == Scalar::ptr) return std::nullopt;
   return AccumulationSearch(variable, code).find();
 }
 

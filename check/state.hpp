@@ -4,6 +4,7 @@
 #include <array>
 #include <deque>
 #include <map>
+#include <set>
 
 #include "check/inspector.hpp"
 #include "check/teams.hpp"
@@ -27,6 +28,7 @@ class State final : public runtime::Monitor {
 
   void allocated(const runtime::Allocation& allocation) override;
   void released(const runtime::Allocation& allocation) override;
+  void resized(const runtime::Allocation& block, runtime::Address base, std::uint64_t size) override;
   void mapped(const runtime::Mapping& mapping) override;
   void unmapped(const runtime::Mapping& mapping) override;
   void begin_work(const runtime::Device& device, std::int64_t queue) override;
@@ -55,6 +57,8 @@ class State final : public runtime::Monitor {
   };
 
   std::map<const Site*, Clause> clauses_;
+  std::set<const Site*>
+      implicit_sites_;  ///< In a team, their copies bring back only what a kernel has changed.
 };
 
 }  // namespace accsh::check

@@ -151,6 +151,7 @@ std::shared_ptr<const ir::LoweredKernel> BackEnds::lower_typical(const KernelInf
 std::string BackEnds::emit(std::span<const KernelInfo* const> kernels, const Emission& emission) const {
   std::vector<std::string> modules;
   for (const KernelInfo* kernel : kernels) {
+    if (kernel->has_long_double) continue;
     modules.push_back(jit::compile_for_gpu(*lower_typical(*kernel, Processor::gpu), emission.architecture,
                                            for_gpu(jit_options_, program_), jit::ImageFormat::llvm_text)
                           .image);

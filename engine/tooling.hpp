@@ -34,6 +34,7 @@ struct Instruments {
   bool profiles = false;
   bool finds_mistakes = false;  ///< `--check`. The device and the host must both be `interp`.
   bool is_one_run = false;      ///< No source follows the first run, so nothing later can read its globals.
+  bool owns_process = false;    ///< There is no host program, so the script's environment is the process's.
 
   bool is_sequential = false;  ///< One thread runs each region, and every optional pass is off.
   bool verifies = false;       ///< The IR, after each pass.

@@ -81,6 +81,9 @@ class Emitter {
   virtual void spend(std::uint64_t /*work*/) {}
   virtual void poll() = 0;
 
+  virtual llvm::Value* stored_address(llvm::Value* pointer) {
+    return code_.as_integer(code_.part(pointer, 0));
+  }
   virtual void fence() = 0;
   /// A `Barrier`, `Shuffle` or `Broadcast`.
   virtual void collective(const ir::Stmt& stmt) = 0;
@@ -192,6 +195,7 @@ class Emitter {
   llvm::BasicBlock* exit_ = nullptr;
   llvm::AllocaInst* result_ = nullptr;
   const ir::Variable* accumulator_ = nullptr;  ///< That the current statement sets.
+  std::optional<std::set<std::uint32_t>> repeating_labels_;
 };
 
 }  // namespace accsh::jit

@@ -10,6 +10,7 @@
 #include "jit/toolchain.hpp"
 #include "jit/vector_math.hpp"
 #include "plan/planner.hpp"
+#include "support/native_thread.hpp"
 
 namespace accsh::jit {
 namespace {
@@ -113,7 +114,7 @@ NativeCompiler::~NativeCompiler() = default;
 Entry NativeCompiler::entry(const ir::Function& function) {
   const std::scoped_lock lock(state_->mutex);
   Entry& entry = state_->entries[&function];
-  if (entry == nullptr) entry = state_->compile(function);
+  if (entry == nullptr) on_large_stack([&] { entry = state_->compile(function); });
   return entry;
 }
 
@@ -136,7 +137,9 @@ runtime::KernelCode NativeCompiler::compile(std::shared_ptr<const ir::LoweredKer
   const std::scoped_lock lock(state_->mutex);
   const std::shared_ptr<Batch> batch = state_->start_batch();
   const Closure closure(*kernel->entry, [](const ir::Function& function) { return &function.code(); });
-  HostUnit unit(*state_->machine, closure, state_->options, true, state_->runtime, batch->calls);
+  Options options = state_->options;
+  options.mirrored = kernel->variant.is_mirrored;
+  HostUnit unit(*state_->machine, closure, options, true, state_->runtime, batch->calls);
   emit_host_functions(unit);
   offer_vector_math(unit, *state_->machine);
   unit.define_entry(entry_symbol, *kernel->entry);

@@ -84,6 +84,9 @@ class Device {
   /// Work that is already queued may go on using the block.
   virtual void release(Allocation& block) = 0;
 
+  /// Gives a block other bounds, within those that it was made with.
+  virtual void set_bounds(Allocation& block, Address base, std::uint64_t size) = 0;
+
   /// Releases the blocks of a convoy. Gives a ticket, or 0, with which they may yet be had again.
   [[nodiscard]] virtual std::uint64_t set_aside(const Convoy& convoy);
 
@@ -115,6 +118,9 @@ class Device {
   virtual void give_back_slot(const Allocation& /*slot*/) {}
 
   [[nodiscard]] virtual std::uint64_t multiprocessors() const { return 1; }
+
+  /// A launch gets fewer gangs rather than more scratch memory than this.
+  [[nodiscard]] virtual std::uint64_t scratch_limit() const { return UINT64_MAX; }
 
   /// How many gangs of this code the device holds at once.
   virtual std::uint64_t resident_gangs(const KernelInfo& kernel, const KernelVariant& variant,

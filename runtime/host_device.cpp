@@ -68,6 +68,12 @@ void HostDevice::release(Allocation& block) {
   runtime_.memory().release(block);
 }
 
+void HostDevice::set_bounds(Allocation& block, Address base, std::uint64_t size) {
+  if (monitor() != nullptr) monitor()->resized(block, base, size);
+  used_bytes_ += size - block.size;
+  block.set_bounds(base, size);
+}
+
 Allocation* HostDevice::find(Address address) {
   Allocation* block = allocation_of({address, runtime_.memory().look_up(address, side_)});
   if (block == nullptr || !block->is_live) return nullptr;
@@ -166,7 +172,11 @@ void HostDevice::run(Thread& caller, const GangJob& job) {
     return;
   }
   if (processor_ == Processor::cpu && job.gangs() > 1) {
-    std::call_once(pool_started_, [&] { pool_ = std::make_unique<GangPool>(runtime_, threads()); });
+    std::call_once(pool_started_, [&] {
+      const unsigned wanted = threads();
+      pool_ = std::make_unique<GangPool>(runtime_, wanted);
+      if (pool_->threads() < wanted) runtime_.warn_of_refused_threads(pool_->threads(), wanted, job.where);
+    });
     if (pool_->run(caller, job)) return;
   }
   run_in_order(caller, job);

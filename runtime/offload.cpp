@@ -128,7 +128,9 @@ DeviceChoice Offload::resolve() {
   if (resolved_) return *resolved_;
   DeviceChoice device = choice();
   if (device == DeviceChoice::automatic || device == DeviceChoice::gpu) {
-    const std::optional<Absence> absence = find_gpus();
+    std::optional<Absence> absence = find_gpus();
+    if (!absence) runtime_.note_threads();
+    if (!absence && device == DeviceChoice::automatic) absence = try_first_gpu();
     if (absence && device == DeviceChoice::gpu) {
       throw Fault(Kind::no_device, {}, "there is no GPU to run on: {}; --device cpu needs none",
                   absence->reason);
@@ -152,6 +154,7 @@ DeviceChoice Offload::resolve() {
 void Offload::start_early() {
   const DeviceChoice wanted = choice();
   if (starting_.valid() || (wanted != DeviceChoice::automatic && wanted != DeviceChoice::gpu)) return;
+  runtime_.note_threads();
   // What goes wrong here stays in the future, and comes again for the first region.
   starting_ = std::async(std::launch::async | std::launch::deferred, [this] {
     return resolve() == DeviceChoice::gpu ? std::make_unique<gpu::Card>(driver_, first_number_) : nullptr;
@@ -174,6 +177,22 @@ std::optional<Offload::Absence> Offload::find_gpus() {
   if (count == 0) return Absence{"the NVIDIA driver finds no device"};
   units_.resize(count);
   return {};
+}
+
+/// A GPU that the user did not ask for must be of use.
+std::optional<Offload::Absence> Offload::try_first_gpu() {
+  const int number = number_from_environment(units_.size());
+  check_number(number, {});
+  try {
+    auto card = std::make_unique<gpu::Card>(driver_, number);
+    card->require_usable(number);
+    first_card_ = std::move(card);
+    return std::nullopt;
+  } catch (const Fault& fault) {
+    const std::string& message = fault.diagnostic.message;
+    units_.clear();
+    return Absence{message.substr(0, message.rfind("; --device")), true};
+  }
 }
 
 void Offload::check_number(std::int64_t number, Location where) {
@@ -287,6 +306,7 @@ void Offload::begin(Thread& thread, bool is_on, Queue queue) {
   auto region = std::make_unique<Region>();
   region->is_on = is_on && !thread.selection.prefers_host;
   region->unit = region->is_on ? &*unit(thread) : &host();
+  region->is_in_team = thread.seat.team != nullptr;
   region->queue = queue;
   // On the host it runs at once, and still must come after the work that its queue has.
   if (!region->is_on && queue != queue_sync) wait(thread, queue_sync, queue);
@@ -301,6 +321,7 @@ void Offload::end(Thread& thread) {
   Unit* unit = region->unit;
   {
     const std::scoped_lock lock(unit->mutex);
+    region->reservation = {};
     unit->data.close(*region, true);
     if (region->queue != queue_sync || !unit->device->leave_running()) return;
   }
@@ -330,16 +351,25 @@ void Offload::wait_for_regions(Thread& thread) {
 
 LockedUnit Offload::region_unit(Thread& thread) { return LockedUnit(*thread.regions.back()->unit); }
 
+LockedUnit Offload::reserve_region_unit(Thread& thread) {
+  Region& region = *thread.regions.back();
+  if (region.is_in_team && !region.reservation && !region.unit->device->shares_memory())
+    region.reservation = std::unique_lock(region.unit->mutex);
+  return region_unit(thread);
+}
+
 void Offload::launch(Thread& thread, const KernelInfo& kernel, LaunchRequest request,
                      std::span<const Value> arguments) {
   runtime_.alarm().check(kernel.site.where);
   const Region& region = *thread.regions.back();
   std::unique_lock lock(region.unit->mutex);
-  Device& device = *region.unit->device;
+  const bool is_mirrored = kernel.has_long_double && region.unit->device->processor() == Processor::gpu;
+  Device& device = is_mirrored ? *host().device : *region.unit->device;
   request.multiprocessors = device.multiprocessors();
   request.largest_array = largest_array(kernel, arguments);
   KernelVariant variant = choose_variant(kernel, request, device.processor());
   variant.on_device = region.is_on;
+  variant.is_mirrored = is_mirrored;
   variant.switches = switches_of(kernel, arguments);
   variant.has_distinct_pointers = has_distinct_pointers(kernel, arguments);
   if (variant.processor == Processor::gpu && is_large(kernel, request))
@@ -350,8 +380,12 @@ void Offload::launch(Thread& thread, const KernelInfo& kernel, LaunchRequest req
   GridLimits limits{.resident_gangs = device.resident_gangs(kernel, variant, code)};
   for (const ScratchRequest& scratch : code.scratch) limits.scratch_per_gang += launch.scratch_bytes(scratch);
   if (runtime_.options().limits.is_interruptible) limits.most_gangs = most_interruptible_gangs;
+  if (limits.scratch_per_gang != 0)
+    limits.most_gangs =
+        std::clamp<std::uint64_t>(device.scratch_limit() / limits.scratch_per_gang, 1, limits.most_gangs);
   launch.grid = choose_grid(kernel, request, variant, limits);
 
+  if (is_mirrored) return launch_mirrored(thread, *region.unit->device, launch);
   // Gangs on the host's cores may call the library, and that may come here.
   if (device.processor() != Processor::gpu) {
     lock.unlock();
@@ -360,12 +394,31 @@ void Offload::launch(Thread& thread, const KernelInfo& kernel, LaunchRequest req
   device.launch(thread, launch);
 }
 
+void Offload::launch_mirrored(Thread& thread, Device& gpu, Launch launch) {
+  thread.catch_up();
+  gpu.wait_all();
+  const std::scoped_lock lock(mirror_mutex_);
+  const auto end = [this](const Mirror* /*mirror*/) { mirror_.reset(); };
+  const std::unique_ptr<Mirror, decltype(end)> mirror(
+      &mirror_.emplace(runtime_.memory(), gpu, launch.kernel.site), end);
+  std::vector<Value> arguments(launch.arguments.begin(), launch.arguments.end());
+  for (std::size_t index = 0; index < arguments.size(); ++index) {
+    if (launch.kernel.arguments[index] == Scalar::ptr)
+      arguments[index].pointer = mirror->to_host(arguments[index].pointer);
+  }
+  launch.arguments = arguments;
+  host().device->launch(thread, launch);
+  mirror->write_back();
+}
+
 const KernelCode& Offload::code_for(Unit& unit, const KernelInfo& kernel, const KernelVariant& variant) {
   const std::pair key(&kernel, variant);
   if (const auto known = unit.code.find(key); known != unit.code.end()) return known->second;
   const int architecture = variant.processor == Processor::gpu ? unit.device->properties().architecture : 0;
   const std::scoped_lock lock(compiler_mutex_);
-  return unit.code.emplace(key, runtime_.kernels->compile(kernel, variant, architecture)).first->second;
+  KernelCode code;
+  on_large_stack([&] { code = runtime_.kernels->compile(kernel, variant, architecture); });
+  return unit.code.emplace(key, std::move(code)).first->second;
 }
 
 bool Offload::are_apart(const Thread& thread, std::vector<Footprint> footprints) {

@@ -13,9 +13,11 @@
 #include "runtime/cuda_driver.hpp"
 #include "runtime/data_manager.hpp"
 #include "runtime/device.hpp"
+#include "runtime/gpu/card.hpp"
 #include "runtime/gpu/pins.hpp"
 #include "runtime/known_sizes.hpp"
 #include "runtime/launch_shape.hpp"
+#include "runtime/mirror.hpp"
 #include "runtime/overlap.hpp"
 #include "runtime/runtime.hpp"
 
@@ -112,6 +114,13 @@ class Offload {
   /// The unit of the innermost region.
   [[nodiscard]] static LockedUnit region_unit(Thread& thread);
 
+  /// The same, for data that no clause names. The program knows nothing of those copies, so no other thread
+  /// may meet them: it keeps the others from the unit until the region ends.
+  [[nodiscard]] static LockedUnit reserve_region_unit(Thread& thread);
+
+  /// Of the kernel that the host is running for a GPU.
+  [[nodiscard]] Mirror& mirror() { return *mirror_; }
+
   void launch(Thread& thread, const KernelInfo& kernel, LaunchRequest request,
               std::span<const Value> arguments);
 
@@ -152,20 +161,25 @@ class Offload {
   };
 
   [[nodiscard]] std::optional<Absence> find_gpus();
+  [[nodiscard]] std::optional<Absence> try_first_gpu();
   Unit& open(int number);
   Unit& host();
   LockedUnit with_declarations(const Thread& thread, Unit& unit);
   void check_number(std::int64_t number, Location where);
   const KernelCode& code_for(Unit& unit, const KernelInfo& kernel, const KernelVariant& variant);
+  void launch_mirrored(Thread& thread, Device& gpu, Launch launch);
   std::vector<Unit*> open_units();
   void for_each_open_unit(const std::function<void(Unit&)>& visit);
 
   Runtime& runtime_;
   std::mutex compiler_mutex_;
+  std::mutex mirror_mutex_;  ///< Held for as long as there is a mirror.
+  std::optional<Mirror> mirror_;
   std::recursive_mutex mutex_;  ///< Guards what follows. No unit is locked while it is held.
   std::optional<DeviceChoice> resolved_;
   std::string unusable_gpu_;  ///< Why `automatic` passed over the GPU, until that has been told.
   CudaDriver driver_{};
+  std::unique_ptr<gpu::Card> first_card_;  ///< Keeps the context that `automatic` has tried.
   gpu::Pins pins_;
   int first_number_ = 0;
   std::vector<std::unique_ptr<Unit>> units_;  ///< By device number; null until opened.

@@ -85,6 +85,7 @@ struct Tables {
   Scope library;
   Scope lasting;
   NameMap<Symbol> externals;
+  NameMap<NameMap<Symbol>> statics;  ///< By file, its `static` names. See sema/file_statics.hpp.
   std::unordered_map<const void*, Definition> definitions;
   std::unordered_map<const ir::Builtin*, ir::Function*> wrappers;
   std::map<std::pair<BasicType, std::string>, ir::Variable*> literals;
@@ -108,6 +109,7 @@ struct Pending {
   std::vector<std::function<void()>> undo;  ///< Restores what was changed outside the Tables.
   ir::Block load_time;                      ///< Sets the globals whose initial values are addresses.
   std::size_t warnings = 0;
+  bool loads_file = false;
   ir::Roster before;                         ///< Its globals exist in memory already.
   std::vector<ir::Variable*> reinitialized;  ///< Those of them that get an initial value again.
 };
@@ -173,6 +175,7 @@ struct Context {
   Scopes scopes;
   Frame* frame = nullptr;
   bool in_static_initializer = false;
+  bool may_contract = true;  ///< As `FP_CONTRACT` says for the statement that is being lowered.
 
  private:
   bool wants_warning();

@@ -96,6 +96,10 @@ void DeepCopy::add_links(const ir::Type& type, std::uint64_t offset, Reach& reac
   } else if (type.kind == ir::TypeKind::array) {
     const std::size_t before = reach.links.size();
     const std::uint64_t stride = ir::size_of(*type.element).value_or(0);
+    if (type.count.value_or(0) == 0) {
+      add_links(*type.element, offset, reach, descriptions);
+      for (Reach::Link& link : std::span(reach.links).subspan(before)) link.stride = stride;
+    }
     for (std::uint64_t k = 0; k < type.count.value_or(0) && (k == 0 || reach.links.size() > before); ++k) {
       add_links(*type.element, offset + k * stride, reach, descriptions);
     }
