@@ -38,7 +38,8 @@ void Emitter::emit_function() {
   if (result_ == nullptr) {
     code_.CreateRetVoid();
   } else {
-    code_.CreateRet(code_.CreateLoad(result_->getAllocatedType(), result_));
+    llvm::Value* result = code_.CreateLoad(result_->getAllocatedType(), result_);
+    code_.CreateRet(returns == Scalar::ptr ? as_result(result) : result);
   }
 }
 

@@ -41,6 +41,8 @@ class Emitter {
   // The frame.
   virtual void enter() = 0;  ///< Makes the function's objects.
   virtual void leave() {}
+  /// A pointer as the caller gets it, when the function's own objects have ended.
+  virtual llvm::Value* as_result(llvm::Value* pointer) { return pointer; }
   virtual llvm::Value* address_of(const ir::Variable& variable) = 0;
   virtual void make_array(const ir::Variable& variable, llvm::Value* bytes) = 0;
   virtual llvm::Value* kernel_argument(const ir::Variable& variable) = 0;

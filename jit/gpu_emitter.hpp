@@ -2,6 +2,8 @@
 // work together.
 #pragma once
 
+#include <llvm/ADT/SetVector.h>
+
 #include "jit/emitter.hpp"
 #include "jit/gpu_unit.hpp"
 
@@ -53,6 +55,13 @@ class GpuEmitter final : public Emitter {
   // gpu_heap.cpp
   llvm::Value* call_heap(const ir::Call& call, const Values& arguments);
 
+  // gpu_lifetimes.cpp
+  llvm::Value* as_result(llvm::Value* pointer) override;
+  static bool is_free(const ir::Call& call);
+  void find_freeable_pointers();
+  llvm::Value* ended_if(llvm::Value* has_ended, llvm::Value* pointer, std::uint64_t mark);
+  void end_freed_pointers(const ir::Expr& operand, llvm::Value* freed);
+
   // gpu_threads.cpp
   llvm::Value* query(ir::Query what) override;
   void fence() override;
@@ -80,6 +89,8 @@ class GpuEmitter final : public Emitter {
   llvm::AllocaInst* stack_top_ = nullptr;  ///< Holds the lowest address that this call is known to use.
   std::unordered_map<const ir::Variable*, llvm::Value*> objects_;
   std::unordered_map<const ir::Variable*, llvm::Value*> links_;
+  llvm::SetVector<const ir::Variable*>
+      freeable_;  ///< Pointers in slots, arguments too, if this function frees.
   std::unordered_map<const ir::Variable*, llvm::AllocaInst*> capacities_;  ///< Of arrays of run-time size.
 };
 

@@ -42,6 +42,7 @@ void GpuEmitter::enter() {
     }
     add_link(*object);
   }
+  find_freeable_pointers();
   if (definition_.function != gpu_.kernel.entry) return;
   if (unit_.options.polls) begin_polling();
   for (const Definition& definition : unit_.closure.definitions()) {
@@ -136,6 +137,7 @@ llvm::Value* GpuEmitter::address_of(const ir::Variable& variable) {
 }
 
 llvm::Value* GpuEmitter::kernel_argument(const ir::Variable& variable) {
+  if (freeable_.contains(&variable)) return code_.CreateLoad(unit_.type_of(Scalar::ptr), slot_of(variable));
   return parameter_at(gpu_.argument_parameters.at(variable.index), variable.scalar);
 }
 

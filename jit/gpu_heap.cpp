@@ -202,13 +202,14 @@ refuse:
 
 llvm::Value* GpuEmitter::call_heap(const ir::Call& call, const Values& arguments) {
   gpu_.code.uses_heap = true;
-  if (call.builtin->name == "free") {
+  if (is_free(call)) {
     llvm::Value* is_freed = code_.call("accsh_release", code_.getInt1Ty(),
                                        {context_, code_.as_integer(code_.part(arguments[0], 0))});
     const Site site{
         call.site->where,
         "'free' was given memory that is already freed, or that did not come from 'malloc' in a kernel"};
     fail_if(code_.CreateNot(is_freed), [&] { fail_with(Kind::bad_free, site); });
+    end_freed_pointers(call.arguments[0], arguments[0]);
     return nullptr;
   }
   llvm::Value* bytes = arguments[0];

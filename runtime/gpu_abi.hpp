@@ -18,6 +18,9 @@ constexpr std::uint64_t most_parameter_bytes = 4096;
 /// For recursion and arrays of run-time size, on a GPU that has the room: see `Context::stack_budget`.
 constexpr std::uint64_t usual_stack_budget = 32 << 10;
 
+/// The bases of pointers whose objects have ended. Their sizes are 0.
+constexpr std::uint64_t freed_base = 1, ended_local_base = 2;
+
 constexpr std::uint32_t words_of(Scalar type) {
   if (type == Scalar::ptr) return 3;
   return is_complex(type) ? 2 : 1;

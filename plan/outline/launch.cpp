@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "analysis/mod_ref.hpp"
 #include "plan/outline/deep_copy.hpp"
 #include "plan/outline/host_values.hpp"
 #include "plan/schedule/histogram.hpp"
@@ -30,7 +31,8 @@ class Launch {
   void emit(const std::vector<Variable*>& range_tests) {
     find_sizes(kernel_.body);
     std::vector<Variable*> switches = add_histogram_switches(kernel_, host_);
-    lift_range_tests(range_tests, switches);
+    // What the host finds before the launch does not hold after a `free`.
+    lift_range_tests(ModRef(kernel_.body).frees() ? std::vector<Variable*>{} : range_tests, switches);
     lift_object_sizes();
     for (GangReduction& reduction : kernel_.reductions) lift_count(reduction);
     bind_free_variables();

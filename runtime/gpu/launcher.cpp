@@ -276,7 +276,8 @@ void Launcher::raise(const FaultRecord& record) const {
 
   // The bounds may also be those of a thread's own variable, or of a part of the scratch.
   Allocation own;
-  own.begin(record.base, record.size, Origin::local, nullptr);
+  own.begin(record.base, record.size, record.base == freed_base ? Origin::heap : Origin::local, nullptr);
+  own.is_live = record.base != freed_base && record.base != ended_local_base;
   const Allocation* block = blocks_.record_at(record.base);
   const bool is_block =
       block != nullptr && block->site != nullptr && block->base == record.base && block->size == record.size;
