@@ -6,6 +6,7 @@
 #include "sema/expressions.hpp"
 #include "sema/initializers.hpp"
 #include "sema/linker.hpp"
+#include "sema/local_lists.hpp"
 #include "sema/openmp.hpp"
 #include "sema/routines.hpp"
 #include "sema/statements.hpp"
@@ -237,6 +238,7 @@ void define_function(Context& cx, const grammar::FunctionDefinition& definition)
   lower_items(cx, std::get<grammar::Block>(definition.body->node).items);
   frame.jumps.check_gotos(*cx.diagnostics);
   frame.out.finish(function);
+  if (type->is_variadic) replace_local_lists(function, cx.program.arena);
   cx.pending.defined.push_back(&function);
 }
 

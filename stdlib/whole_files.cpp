@@ -96,8 +96,15 @@ void replace(const Call& call, const fs::path& path, const struct stat* old, con
   std::random_device random;
   const fs::path draft =
       fs::path(path).replace_filename(fmt::format(".accsh-{:08x}{:08x}", random(), random()));
-  const Descriptor file(
-      ::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, old != nullptr ? 0600 : 0666));
+  // Where the file system allows it the draft has no name until it is whole, so a killed process leaves
+  // nothing.
+  const mode_t mode = old != nullptr ? 0600 : 0666;
+  const int nameless =
+      ::access("/proc/self/fd", X_OK) != 0
+          ? -1
+          : ::open(fs::path(path).replace_filename(".").c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
+  const Descriptor file(nameless >= 0 ? nameless
+                                      : ::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
   try {
     produce(writer_to(call, file));
     if (old != nullptr) {
@@ -107,6 +114,9 @@ void replace(const Call& call, const fs::path& path, const struct stat* old, con
       check(::fchmod(file.number(), old->st_mode & ALLPERMS));
     }
     check(::fsync(file.number()));
+    if (nameless >= 0)
+      check(::linkat(AT_FDCWD, fmt::format("/proc/self/fd/{}", nameless).c_str(), AT_FDCWD, draft.c_str(),
+                     AT_SYMLINK_FOLLOW));
     check(::rename(draft.c_str(), path.c_str()));
   } catch (...) {
     ::unlink(draft.c_str());

@@ -32,6 +32,20 @@ class Saving(CommandTest):
             self.assertIn("cannot save 'old': File too large", result.stderr)
             self.assertEqual([(path.name, path.read_text()) for path in self.folder.iterdir()], [("old", "precious")])
 
+    def test_a_process_that_is_killed_leaves_no_draft(self) -> None:
+        try:
+            os.close(os.open(self.folder, os.O_TMPFILE | os.O_WRONLY))
+        except OSError:
+            self.skipTest("this file system has no nameless files")
+
+        def end_at_large_file() -> None:
+            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+            resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
+
+        result = subprocess.run([ACCSH, "--device", "interp", "-e", saving(SAVES[0], "new")], cwd=self.folder,
+                                preexec_fn=end_at_large_file)
+        self.assertEqual((result.returncode, list(self.folder.iterdir())), (-signal.SIGXFSZ, []))
+
     def test_links_and_permissions_stay(self) -> None:
         self.write("deep/real.csv", "old")
         (self.folder / "deep/real.csv").chmod(0o640)
