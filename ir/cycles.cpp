@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/program.hpp"
 #include "ir/walk.hpp"
 
 namespace accsh::ir {
