@@ -288,7 +288,25 @@ bool Dependences::survey(ir::For& nest, Nest::Trust trust) {
   return !verdict.dependence;
 }
 
-Verdict Dependences::judge(const ir::For& loop) const {
+bool Dependences::require_harmless(const Expr& expr, const SubscriptTests& tests, LaunchTest& test) const {
+  const auto is_covered = [&](const NestAccess& access) {
+    const Subscript subscript = tests.subscript_for(access.address, access, access.size.value_or(0));
+    const auto bytes = nest_->is_invariant(access.address.base) ? tests.reach(subscript) : std::nullopt;
+    if (!bytes) return false;
+    test.include(subscript.is_exact);
+    test.include(ir::accessible(ir::offset(access.address.base, bytes->low),
+                                subtract(bytes->high, bytes->low), false));
+    return true;
+  };
+  return !ir::any_node(expr, [&](const ir::Node& node) {
+    if (node.op != Op::load) return can_fault(node);
+    return std::ranges::any_of(accesses_, [&](const NestAccess& access) {
+      return access.access.site == node.access().site && !is_covered(access);
+    });
+  });
+}
+
+Verdict Dependences::judge(const ir::For& loop, std::span<const Expr> eager) const {
   const auto& levels = *std::ranges::find(loops_, &loop, [](const auto& each) { return each.back().loop; });
   if (!levels.back().is_counted) return {"its bound may change while it runs, or its index may wrap"};
   const ModRef of_loop(loop, &around_);
@@ -304,6 +322,10 @@ Verdict Dependences::judge(const ir::For& loop) const {
   Verdict verdict =
       Comparison(tests, around_, depth, Comparison::Goal::independence).run(references.arrays());
   if (verdict.dependence) return verdict;
+  for (const Expr& expr : eager) {
+    if (!require_harmless(expr, tests, verdict.test))
+      return {"'&&' or '||' skips what could fault once an earlier iteration has settled it"};
+  }
   verdict.test.include(guesses_);
   if (!can_test_ && !verdict.test.is_empty())
     return {"its iterations may overlap, depending on values that the host cannot test"};

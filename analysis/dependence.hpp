@@ -2,10 +2,12 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 
 #include "analysis/launch_test.hpp"
 #include "analysis/nest.hpp"
+#include "analysis/subscripts.hpp"
 
 namespace accsh::analysis {
 
@@ -21,11 +23,14 @@ class Dependences {
   Dependences(ir::For& nest, const PointsTo& around, bool can_test);
 
   /// `loop` is the nest's own, or inside it. If it is independent, its count is right too.
-  [[nodiscard]] Verdict judge(const ir::For& loop) const;
+  /// `eager` are expressions in it that parallel iterations evaluate more often than the loop as written.
+  [[nodiscard]] Verdict judge(const ir::For& loop, std::span<const Expr> eager = {}) const;
 
  private:
   /// Gives false if no test could show the nest's guesses right.
   bool survey(ir::For& nest, Nest::Trust trust);
+  /// Adds to `test` what shows that no iteration can fault in the expression; false if nothing can.
+  bool require_harmless(const Expr& expr, const SubscriptTests& tests, LaunchTest& test) const;
 
   const PointsTo& around_;
   bool can_test_;

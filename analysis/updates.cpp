@@ -185,7 +185,9 @@ class UpdateMatcher {
                     test.get(),
                     other,
                     true,
-                    gives_truth && keeps_value(test->operands[0]) && !has_target(other)};
+                    gives_truth && keeps_value(test->operands[0]) && !has_target(other),
+                    false,
+                    side == 0};
     }
     return std::nullopt;
   }
@@ -221,6 +223,10 @@ class AccumulationSearch {
     const FromNan from_nan = update.is_conditional && !update.takes_nan ? FromNan::stays : FromNan::yields;
     note(Accumulation{update.op, is_extreme && is_float(variable_->scalar) ? from_nan : FromNan::unspecified,
                       update.takes_nan});
+    if (update.skips_operand && can_fault(update.operand)) found_->skipped.push_back(update.operand);
+    const Scalar real = update.step->op == Op::math ? update.step->type : Scalar::none;
+    if (is_integer(variable_->scalar) && real != Scalar::none && size_of(real) <= size_of(variable_->scalar))
+      found_->rounded_to = real;
   }
 
   bool is_read_once(const Variable* temporary) {

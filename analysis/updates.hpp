@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <string_view>
+#include <vector>
 
 #include "analysis/variables.hpp"
 
@@ -21,6 +22,7 @@ struct Update {
   bool is_exact = false;
   bool takes_nan =
       false;  ///< An operand that is NaN replaces `x`, so the order of the updates shows after all.
+  bool skips_operand = false;  ///< As `x && y` does once `x` is false.
 };
 
 /// `target` reads what a statement sets to `value`. `guard` is the condition of an `if` that holds only that
@@ -32,6 +34,9 @@ struct Accumulation {
   ir::ReductionOp op = ir::ReductionOp::add;
   ir::Reduction::FromNan from_nan = ir::Reduction::FromNan::unspecified;
   bool depends_on_nan = false;  ///< With a NaN about, only the sequential order gives the sequential result.
+  Scalar rounded_to = Scalar::none;  ///< The real type that an integer passes through, as in `fmax`.
+  std::vector<Expr>
+      skipped;  ///< Operands that a partial result may evaluate where the sequential one would not.
 };
 
 /// Nothing unless all of `code` that mentions the variable accumulates into it, by one operator.

@@ -114,10 +114,13 @@ void ParallelLoops::mark_block(Block& code, const Region& region, const Schedule
   code = std::move(result);
 }
 
-void mark_team_loop_begin(Location directive, Block& body, Emitter& out) {
+void mark_team_loop_begin(Location directive, Block& body, Variable* begins_chunk, Emitter& out) {
   const ir::Assign index = *std::ranges::find_if(body, &Stmt::is<ir::Assign>)->as<ir::Assign>();
   mark_begin({directive, index.variable->name}, Sharing::team, true, out);
-  mark_iteration(wide(index.value), body, out);
+  if (begins_chunk == nullptr) return mark_iteration(wide(index.value), body, out);
+  Block first{{ir::Assign{begins_chunk, i32(0)}, out.where()}};
+  mark_iteration(wide(index.value), first, out);
+  body.emplace(body.begin(), ir::If{ir::read(begins_chunk), std::move(first), {}}, out.where());
 }
 
 void mark_loop_end(Emitter& out) { emit_mark(check_mark::loop_end, {}, {out.where(), {}}, out); }

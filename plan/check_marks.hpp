@@ -49,7 +49,8 @@ class ParallelLoops {
 };
 
 /// Mark the loop that a team shares out. `body` is that of one iteration, and begins by setting the index.
-void mark_team_loop_begin(Location directive, Block& body, Emitter& out);
+/// If `begins_chunk` is given, it is set before each chunk, whose iterations then count as one.
+void mark_team_loop_begin(Location directive, Block& body, Variable* begins_chunk, Emitter& out);
 void mark_loop_end(Emitter& out);
 
 /// Whether a reduction's result comes back on a queue, as OpenACC has it. An ordinary run waits for it at

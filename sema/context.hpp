@@ -45,6 +45,7 @@ struct OpenMpNest {
   bool in_team = false;    ///< Some construct has begun a `parallel` team.
   const grammar::Directive* divider = nullptr;  ///< The nearest whose body the team does not run as a whole.
   ir::Expr has_one_thread;  ///< i32, or null: where the clauses of a team in a kernel leave it one thread.
+  ir::Expr has_one_team;    ///< The same for `num_teams`.
 };
 
 /// A member or an element that a clause has named. See sema/parts.hpp.

@@ -225,7 +225,8 @@ class ConstructLowering {
         .in_kernel = outer_.in_kernel || construct_.has("target") || host_kind() == TeamKind::parallel_for,
         .in_team = outer_.in_team || construct_.has("parallel"),
         .divider = loop_ ? &construct_.directive : nullptr,
-        .has_one_thread = construct_.has("parallel") ? has_one_thread_ : outer_.has_one_thread};
+        .has_one_thread = construct_.has("parallel") ? has_one_thread_ : outer_.has_one_thread,
+        .has_one_team = outer_.has_one_team};
   }
 
   [[nodiscard]] std::unordered_set<const ir::Variable*> thread_variables() const {
@@ -304,6 +305,8 @@ class ConstructLowering {
     const auto is_one = [](const ir::Expr& number) { return ir::binary(ir::Op::equal, number, ir::i64(1)); };
     if (clause.name == "num_teams") {
       compute_->gangs[0] = count();
+      if (ir::constant_of(compute_->gangs[0]).value_or(1) == 1)
+        outer_.has_one_team = is_one(compute_->gangs[0]);
     } else if (clause.name == "thread_limit") {
       compute_->lanes = count();
       limit_to_one_thread(is_one(compute_->lanes));
@@ -369,6 +372,8 @@ class ConstructLowering {
     if (!inner_nest().in_target) return;
     const bool has_teams = construct_.has("distribute");
     if (construct_.has("for") && !has_teams) loop_->has_one_thread = inner_nest().has_one_thread;
+    if (has_teams && !construct_.has("for") && !construct_.has("simd"))
+      loop_->has_one_thread = outer_.has_one_team;
     // Where both teams and threads divide a loop, which iterations a thread gets is left open.
     const ir::Expr chunk = has_teams == construct_.has("for") ? nullptr
                            : has_teams                        ? team_chunk_

@@ -30,7 +30,7 @@ bool needs_barriers(const Block& kernel) {
   int effects = 0;
   bool reads_changing_memory = false;
   ir::walk(kernel, [&](const Stmt& stmt) {
-    effects += !stmt.is<ir::If, ir::For, ir::Loop>() && !fold_of(stmt) && has_side_effect(stmt) ? 1 : 0;
+    effects += !stmt.is<ir::If, ir::For, ir::Loop, ir::Fold, ir::Barrier>() && has_side_effect(stmt) ? 1 : 0;
     const Levels levels = schedule_of(stmt) != nullptr ? schedule_of(stmt)->levels : Levels{};
     const bool is_inner_loop = levels.vector || (levels.worker && !levels.gang);
     effects += stmt.is<ir::Call, ir::Copy, ir::Atomic>() || (is_inner_loop && has_side_effect(stmt)) ? 1 : 0;

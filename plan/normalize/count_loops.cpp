@@ -86,6 +86,8 @@ class LoopReader {
     schedule->allowed = setting_.allowed;
     directive.levels = directive.levels & setting_.allowed;
     if (!setting_.allowed.any()) directive.mode = Mode::sequential;
+    if (directive.has_one_thread && ir::constant_of(directive.has_one_thread) == 1)
+      directive.mode = Mode::sequential;
     // In order, the variable itself is left with the last value that it is given.
     if (std::ranges::any_of(directive.last_privates, &ir::Section::is_conditional))
       directive.mode = Mode::sequential;
@@ -112,7 +114,11 @@ class LoopReader {
     const auto names_index = [&](const ir::Section& section) { return section.variable == index; };
     const bool is_index_private = std::erase_if(directive.privates, names_index) != 0 ||
                                   (directive.is_openmp && !directive.keeps_index);
-    const bool is_index_last = std::erase_if(directive.last_privates, names_index) != 0;
+    const bool is_index_last = std::ranges::any_of(directive.last_privates, names_index);
+    // Only the gang that has the last iteration may set it.
+    const bool is_set_inside =
+        is_index_last && form != nullptr && directive.levels.gang && directive.collapse == 1;
+    if (!is_set_inside) std::erase_if(directive.last_privates, names_index);
     const std::vector<ir::Section> privates = std::exchange(directive.privates, {});
 
     Block result;
@@ -123,6 +129,11 @@ class LoopReader {
       schedule->index = form->index->name;
       emit_counted(std::move(copy), *form, schedule,
                    is_index_last || (!is_index_private && is_read_after(stmt, form->index)), made);
+      if (is_set_inside && result.back().is<ir::Assign>()) {
+        Block& body = std::prev(result.end(), 2)->as<ir::For>()->body;
+        body.insert(body.begin() + 2, std::move(result.back()));
+        result.pop_back();
+      }
     }
     const auto place =
         std::ranges::find_if(result, [&](const Stmt& each) { return schedule_of(each) == schedule.get(); });

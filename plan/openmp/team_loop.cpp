@@ -87,7 +87,7 @@ void emit_chunk(Space space, Variable* next, const Expr& end, Emitter& out) {
 
 /// Gives a test of whether this thread ran the last iteration. `next` holds the first one of each run.
 Expr emit_chunks(const Context& context, const ir::TeamDirective& team, Space space, Variable* next,
-                 Emitter& out) {
+                 Variable* begins_chunk, Emitter& out) {
   Expr count = i64(1);
   for (const Expr& each : space.counts) count = out.keep(multiply(count, each));
   const Expr chunking = i64(static_cast<std::int64_t>(team.chunking));
@@ -102,6 +102,7 @@ Expr emit_chunks(const Context& context, const ir::TeamDirective& team, Space sp
   Emitter body = out.into(chunks.body);
   body.emit(ir::Assign{round, add(ir::read(round), i64(1))});
   body.emit(ir::Assign{next, first});
+  if (begins_chunk != nullptr) body.emit(ir::Assign{begins_chunk, i32(1)});
   const Expr end = body.call(context.builtin(ir::team_call::chunk_end), {chunking, count, chunk, first});
   emit_chunk(std::move(space), next, end, body);
   out.emit(std::move(chunks));
@@ -141,10 +142,12 @@ void emit_shared_loop(const Context& context, const ir::ComputeDirective& constr
   ThreadCopies copies(context, construct, directive, nest, out);
   Space space = space_of(std::move(nest), directive, out);
   Block after_last = std::move(space.last_indices);
-  if (context.options.is_for_check) mark_team_loop_begin(directive.where, space.body, out);
+  Variable* begins_chunk =
+      context.options.is_for_check && construct.team->chunk ? out.variable(i32(0)) : nullptr;
+  if (context.options.is_for_check) mark_team_loop_begin(directive.where, space.body, begins_chunk, out);
   Variable* next = out.variable(i64(-1));
   copies.note_assignments(space.body, ir::read(next), out);
-  const Expr ran_last = emit_chunks(context, *construct.team, std::move(space), next, out);
+  const Expr ran_last = emit_chunks(context, *construct.team, std::move(space), next, begins_chunk, out);
   if (context.options.is_for_check) mark_loop_end(out);
   if (!copies.last_values().empty()) {
     out.into(after_last).append(copies.last_values());

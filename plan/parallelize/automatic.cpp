@@ -11,7 +11,8 @@ bool is_automatic(const Stmt& stmt) {
   return schedule_of(stmt) != nullptr && schedule_of(stmt)->directive.mode == Mode::automatic;
 }
 
-Verdict judge_scalars(const RegionAnalyses& analyses, const Stmt& loop, bool is_outermost) {
+Verdict judge_scalars(const RegionAnalyses& analyses, const Stmt& loop, bool is_outermost,
+                      std::vector<Expr>& skipped) {
   Verdict verdict;
   for (const ScalarUse& use : classify_scalars(analyses, loop)) {
     const std::string& name = use.variable->name;
@@ -23,6 +24,7 @@ Verdict judge_scalars(const RegionAnalyses& analyses, const Stmt& loop, bool is_
     if (use.role == ScalarUse::Role::carried || (use.condition && !is_outermost))
       return {fmt::format("'{}' carries a value from one iteration to the next, or past the loop", name)};
     if (use.condition) verdict.test.include(use.condition);
+    skipped.insert(skipped.end(), use.accumulation.skipped.begin(), use.accumulation.skipped.end());
   }
   return verdict;
 }
@@ -44,10 +46,11 @@ std::vector<Verdict> judge_loops(const Context& context, const RegionAnalyses& a
   std::optional<Dependences> dependences;
   const auto judge = [&](const Stmt& loop) -> Verdict {
     if (!context.pipeline().is_on(Pass::parallelize)) return {"the pass 'parallelize' is off"};
-    Verdict scalars = judge_scalars(analyses, loop, can_test && &loop == &nest);
+    std::vector<Expr> skipped;
+    Verdict scalars = judge_scalars(analyses, loop, can_test && &loop == &nest, skipped);
     if (scalars.dependence) return scalars;
     if (!dependences) dependences.emplace(*nest.as<ir::For>(), analyses.points_to(), can_test);
-    Verdict memory = dependences->judge(*loop.as<ir::For>());
+    Verdict memory = dependences->judge(*loop.as<ir::For>(), skipped);
     if (memory.dependence) return memory;
     if (memory.test.reads_row_pointers && context.facts.moves_pointers())
       return {"its rows may overlap, and the host cannot test pointers that a kernel may have set"};

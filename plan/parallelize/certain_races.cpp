@@ -107,7 +107,7 @@ class Search {
 }  // namespace
 
 void warn_of_certain_races(const Context& context, Region& region) {
-  if (region.has_lone_threads) return;
+  if (region.has_lone_threads || region.directive.has_one_thread) return;
   const Search search(context, region);
   ir::edit(region.body, [&](Stmt& stmt) {
     if (is_parallel_loop(stmt) && schedule_of(stmt)->is_marked && !schedule_of(stmt)->is_proved)

@@ -29,16 +29,19 @@ bool is_always_set(const Block& body, const Variable* variable, const ModRef& lo
   });
 }
 
-/// `x = x && y` makes a truth value of `x`, and a reduction would do so even if that never ran.
-Expr must_be_truth_value(const RegionAnalyses& analyses, const Stmt& loop, Variable* variable,
-                         ReductionOp op) {
-  if ((op != ReductionOp::all && op != ReductionOp::any) ||
-      (variable->type != nullptr && variable->type->kind == ir::TypeKind::boolean))
-    return nullptr;
+/// `x = x && y` makes a truth value of `x`, and `x = fmax(x, y)` may round an integer. A reduction cannot
+/// tell whether such an update ever ran, so the variable must begin with a value that it leaves as it is.
+Expr condition_on_start(const RegionAnalyses& analyses, const Stmt& loop, Variable* variable,
+                        const Accumulation& updates) {
+  const bool is_logical = (updates.op == ReductionOp::all || updates.op == ReductionOp::any) &&
+                          (variable->type == nullptr || variable->type->kind != ir::TypeKind::boolean);
+  if (!is_logical && updates.rounded_to == Scalar::none) return nullptr;
   const Stmt* definition = analyses.dataflow().definition_at(loop, variable);
   const Expr known = definition != nullptr ? definition->as<ir::Assign>()->value : nullptr;
   const Expr value = known && known->op == Op::constant ? known : ir::read(variable);
-  const Expr holds = equal(value, ir::convert(value->type, ir::truth(value)));
+  const Expr holds =
+      equal(value,
+            ir::convert(value->type, is_logical ? ir::truth(value) : ir::convert(updates.rounded_to, value)));
   return ir::constant_of(holds) == 1 ? nullptr : holds;
 }
 
@@ -294,7 +297,7 @@ std::vector<ScalarUse> classify_scalars(const RegionAnalyses& analyses, const St
     if (body.is_read_first(variable)) {
       const auto found = accumulation(variable, loop.body);
       if (found && may_reduce(analyses.region, *loop.schedule, variable))
-        use = {variable, Role::accumulated, *found, must_be_truth_value(analyses, stmt, variable, found->op)};
+        use = {variable, Role::accumulated, *found, condition_on_start(analyses, stmt, variable, *found)};
     } else if (!analyses.is_read_after(stmt, variable)) {
       use.role = Role::temporary;
     } else if (!body.may_keep(variable) ||

@@ -1,5 +1,9 @@
 #include "plan/parallelize/thread_limits.hpp"
 
+#include "analysis/dataflow.hpp"
+#include "analysis/mod_ref.hpp"
+#include "analysis/updates.hpp"
+
 namespace accsh::plan {
 namespace {
 
@@ -27,8 +31,29 @@ bool asks_about_team(const Stmt& stmt) {
   return call != nullptr && call->builtin != nullptr && call->builtin->kind == ir::Builtin::Kind::team_query;
 }
 
-/// Gives each team of a `target` region one thread, if its code could tell its threads apart.
+/// Whether a thread may count on a private variable from its last iteration: to know that it has had one, it
+/// needs another variable that carries a value.
+bool may_reuse_private(const Stmt& stmt, const ir::ComputeDirective& region) {
+  const auto* loop = stmt.as<ir::Loop>();
+  if (loop == nullptr || !loop->directive || loop->directive->privates.empty()) return false;
+  const ir::LoopDirective& directive = *loop->directive;
+  const Dataflow body(loop->body);
+  return std::ranges::any_of(ModRef(loop->body).assigned_outside(), [&](Variable* carried) {
+    if (names(directive.privates, carried) || names(directive.reductions, carried) ||
+        !body.is_read_first(carried) || accumulation(carried, loop->body))
+      return false;
+    return std::ranges::any_of(directive.privates, [&](const ir::Section& own) {
+      return is_plain_scalar(own) ? body.is_read_first(own.variable) : names(region.first_privates, carried);
+    });
+  });
+}
+
+/// Gives each gang one thread, if the region's code could tell its threads apart.
 Region narrowed(const Context& context, Region region, const CallGraph& code) {
+  if (!code.path_to([&](const Stmt& stmt) { return may_reuse_private(stmt, region.directive); }).empty()) {
+    context.remark(region.where, "each gang has one thread: a private variable may carry a value");
+    region.has_lone_threads = true;
+  }
   if (!region.directive.is_openmp) return region;
   if (!code.path_to(is_critical).empty()) {
     context.remark(region.where, "one thread runs this region: it has a 'critical' section");

@@ -53,6 +53,7 @@ void chain_gang_partial(Lowering& lowering, const Reduced& what, Variable* parti
                            [&](const ir::Assign& assign) { return assign.variable == variable; });
   };
   const auto start = sets(partial), aim = sets(target);
+  if (what.from_nan != ir::Reduction::FromNan::unspecified) return;
   if (start == code.end() || aim > start || !begins_partial(*start->as<ir::Assign>())) return;
   // The kernel may also use the result by itself, as in setting it before the loop.
   const Expr place = aim->as<ir::Assign>()->value;
@@ -64,7 +65,10 @@ void chain_gang_partial(Lowering& lowering, const Reduced& what, Variable* parti
 
   const Reduced::Number& number = what.numbers[0];
   start->as<ir::Assign>()->value = ir::load(number.type, ir::read(target), access_for(what, number));
-  code.emplace_back(ir::Store{ir::read(target), identity(what.op, number), access_for(what, number)},
+  // To add a zero that is not negative would lose the sign of one that is.
+  const Expr neutral =
+      what.op == ir::ReductionOp::add ? ir::floating(number.type, -0.0L) : identity(what.op, number);
+  code.emplace_back(ir::Store{ir::read(target), neutral, access_for(what, number)},
                     lowering.kernel.site.where);
 }
 

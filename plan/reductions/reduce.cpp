@@ -136,7 +136,8 @@ void emit_fold(const Fold& fold, Emitter& out) {
 
 bool needs_whole_group(const Stmt& stmt) {
   const Schedule* schedule = schedule_of(stmt);
-  return fold_of(stmt) || (schedule != nullptr && (schedule->levels.any() || schedule->is_per_thread));
+  return fold_of(stmt) || stmt.is<ir::Barrier>() ||
+         (schedule != nullptr && (schedule->levels.any() || schedule->is_per_thread));
 }
 
 std::optional<Fold> fold_of(const Stmt& stmt) {

@@ -64,7 +64,7 @@ void Launcher::launch(const Launch& launch) {
   }
   if (code.uses_heap && heap_ == 0) open_heap(launch.kernel.site);
   wanted.heap = heap_;
-  if (code.stack_bytes != 0) wanted.stack_budget = modules_.stack_budget();
+  wanted.stack_budget = modules_.stack_budget();
   wanted.ledger = ledger_;
   if (code.looks_up_pointers) {
     const Table& table = current_table();
