@@ -6,7 +6,7 @@ add_executable(accsh-simt shell/simt_main.cpp)
 target_link_libraries(accsh-simt PRIVATE accsh_shell accsh_simt)
 
 # Unit tests: tests/<folder> sees the library of that folder and no other.
-foreach(folder support grammar ir sema plan runtime stdlib interp jit engine)
+foreach(folder support grammar ir sema analysis plan runtime stdlib interp jit engine)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   if(sources)
     add_executable(${folder}_tests ${sources})
@@ -28,7 +28,7 @@ function(accsh_python_test name)
 endfunction()
 
 accsh_python_test(layers COMMAND layers_test.py)
-foreach(part command_line manual repl terminal tutorial)
+foreach(part command_line manual passes repl terminal tutorial)
   accsh_python_test(shell/${part} COMMAND shell/${part}_test.py ENVIRONMENT ACCSH=$<TARGET_FILE:accsh>)
 endforeach()
 set(reports_environment ACCSH=$<TARGET_FILE:accsh-simt>)
@@ -65,6 +65,12 @@ accsh_python_test(check/command COMMAND shell/check_test.py ENVIRONMENT ACCSH=$<
 accsh_python_test(check/scripts COMMAND ../tools/run_scripts.py $<TARGET_FILE:accsh> check --host interp --jobs 1)
 accsh_python_test(check/mutants COMMAND ../tools/mutation_check.py $<TARGET_FILE:accsh> check/valid --jobs 1)
 
+# With the verifier, --check also watches the loops that the plan has found independent.
+accsh_python_test(differential/check
+  COMMAND ../tools/differential_check.py $<TARGET_FILE:accsh> --check --first 100 --count 60 --jobs 1 -- --verify-ir)
+accsh_python_test(differential/passes
+  COMMAND ../tools/differential_check.py $<TARGET_FILE:accsh> --device cpu --each-pass-off --first 200 --count 3 --jobs 1)
+
 foreach(part Calls Mistakes Jobs)
   string(TOLOWER ${part} label)
   accsh_python_test(mpi/${label} COMMAND shell/mpi_test.py ${part} ENVIRONMENT ACCSH=$<TARGET_FILE:accsh>)
@@ -93,6 +99,9 @@ function(accsh_test_device label program device)
   accsh_python_test(patterns/${label}
     COMMAND ../tools/nest_check.py $<TARGET_FILE:${program}> --device ${device} --host native --patterns 40000
             --count 18 --jobs 1)
+  accsh_python_test(differential/${label}
+    COMMAND ../tools/differential_check.py $<TARGET_FILE:${program}> --device ${device} --count 30 --jobs 1
+            -- --verify-ir)
   accsh_python_test(mpi/${label}
     COMMAND shell/mpi_test.py Devices ENVIRONMENT ACCSH=$<TARGET_FILE:${program}> ACCSH_DEVICE=${device})
   accsh_python_test(samples/${label}
