@@ -77,7 +77,7 @@ class DeviceCode {
       if (call != nullptr && call->function != nullptr)
         call->function = copy_for(*call->function, setting.allowed);
     });
-    count_loops(context_, setting, analyse(), body, label_count);
+    if (ir::contains<ir::Loop>(body)) count_loops(context_, setting, analyse(), body, label_count);
   }
 
   ir::Function* copy_for(const ir::Function& called, Levels allowed) {

@@ -23,6 +23,10 @@ bool is_small_and_plain(const ir::Function& function) {
   if (cost_of(function.body).nodes > most_nodes || returns != (ends_in_return ? 1 : 0) ||
       ir::contains<ir::Label>(function.body))
     return false;
+  const auto is_local_object = [](const Variable* each) {
+    return each->storage == ir::Storage::local && each->in_memory();
+  };
+  if (std::ranges::none_of(mentioned(function.body), is_local_object)) return true;
   const PointsTo points_to(function.body);
   return std::ranges::none_of(points_to.escaped(), [](const Object& object) {
     return object.kind == Object::Kind::variable && object.variable->storage == ir::Storage::local;
@@ -68,7 +72,11 @@ void use_scalars_by_name(Block& body) {
 void pass_arguments(const ir::Call& call, const std::vector<Variable*>& parameters, Block& body,
                     Emitter& out) {
   const ModRef effects(body);
-  std::ignore = effects.points_to();  // Before the body changes.
+  const auto reads_memory = [](const Expr& each) {
+    return each->op == Op::read && each->variable()->in_memory();
+  };
+  if (std::ranges::any_of(call.arguments, reads_memory))
+    std::ignore = effects.points_to();  // Before the body changes.
   // A loop's clauses may name a parameter.
   const bool has_clauses = has_parallel_loops(body);
   bool names_scalars = false;
