@@ -128,7 +128,7 @@ std::variant<CountedLoop, Irregularity> recognise(const Stmt& stmt, const LabelU
   const auto is_set = [&](const ir::Node& node) {
     return node.op == Op::read && (node.variable() == form.index || body.assignments(node.variable()) != 0);
   };
-  const Irregularity may_change = irregular("its bound or its step may change while it runs");
+  Irregularity may_change = irregular("its bound or its step may change while it runs");
   if (ir::any_node(form.bound, is_set) || ir::any_node(form.step, is_set)) return may_change;
   if (is_promised) return form;
 

@@ -235,6 +235,21 @@ bool is_private(const NestAccess& access, const ir::For& loop, const ModRef& of_
   });
 }
 
+/// An array that each iteration of `loop` would fold partial results into, whichever elements it names.
+const Variable* reduced_inside(const ir::For& loop, const ModRef& of_loop) {
+  const Variable* found = nullptr;
+  ir::walk(loop.body, [&](const Stmt& stmt) {
+    if (!stmt.is<ir::For>() || !stmt.as<ir::For>()->schedule) return;
+    for (const ir::Reduction& reduction : stmt.as<ir::For>()->schedule->directive.reductions) {
+      Variable* variable = reduction.section.variable;
+      const bool is_own = of_loop.declares(variable) && variable->scalar != Scalar::ptr;
+      if (reduction.section.base && !is_own && !names(loop.schedule->directive.reductions, variable))
+        found = variable;
+    }
+  });
+  return found;
+}
+
 std::optional<std::string> find_obstacle(const ModRef& of_loop) {
   if (const Stmt* obstacle = of_loop.obstacle()) {
     const auto* call = obstacle->as<ir::Call>();
@@ -311,6 +326,8 @@ Verdict Dependences::judge(const ir::For& loop, std::span<const Expr> eager) con
   if (!levels.back().is_counted) return {"its bound may change while it runs, or its index may wrap"};
   const ModRef of_loop(loop, &around_);
   if (auto obstacle = find_obstacle(of_loop)) return {std::move(obstacle)};
+  if (const Variable* array = reduced_inside(loop, of_loop))
+    return {fmt::format("a loop inside it reduces into all of '{}'", array->name)};
 
   const std::size_t depth = levels.size() - 1;
   const SubscriptTests tests(*nest_, depth);

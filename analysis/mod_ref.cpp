@@ -52,18 +52,10 @@ void note_addresses(const Stmt& stmt, const StatementEffects& effects, bool is_i
 
 ModRef::ModRef(std::span<const Stmt> code, const PointsTo* around) : code_(code), around_(around) {
   ir::walk(code, [&](const Stmt& stmt) {
-    const auto assign = [&](Variable* variable) {
+    ir::for_each_target(stmt, [&](Variable* variable) {
       assigned_.add(variable);
       ++assignments_[variable];
-    };
-    ir::for_each_target(stmt, assign);
-    // A reduction sets its variable, even if no iteration does.
-    if (const auto* loop = stmt.as<ir::For>(); loop != nullptr && loop->schedule) {
-      for (const ir::Reduction& reduction : loop->schedule->directive.reductions) {
-        if (!reduction.section.base && !mentions(stmt, reduction.section.variable))
-          assign(reduction.section.variable);
-      }
-    }
+    });
     ir::for_each_operand(stmt, [&](const Expr& expr) {
       ir::walk_nodes(expr, [&](const ir::Node& node) {
         if (names_variable(node)) (node.op == Op::address ? addressed_ : read_).insert(node.variable());

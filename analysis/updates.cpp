@@ -225,8 +225,8 @@ class AccumulationSearch {
                       update.takes_nan});
     if (update.skips_operand && can_fault(update.operand)) found_->skipped.push_back(update.operand);
     const Scalar real = update.step->op == Op::math ? update.step->type : Scalar::none;
-    if (is_integer(variable_->scalar) && real != Scalar::none && size_of(real) <= size_of(variable_->scalar))
-      found_->rounded_to = real;
+    const Scalar own = variable_->scalar;
+    if (real != Scalar::none && real != own && size_of(real) <= size_of(own)) found_->rounded_to = real;
   }
 
   bool is_read_once(const Variable* temporary) {

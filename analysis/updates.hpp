@@ -34,7 +34,8 @@ struct Accumulation {
   ir::ReductionOp op = ir::ReductionOp::add;
   ir::Reduction::FromNan from_nan = ir::Reduction::FromNan::unspecified;
   bool depends_on_nan = false;  ///< With a NaN about, only the sequential order gives the sequential result.
-  Scalar rounded_to = Scalar::none;  ///< The real type that an integer passes through, as in `fmax`.
+  Scalar rounded_to =
+      Scalar::none;  ///< A real type that cannot hold all values that pass through it, as in `fmax`.
   std::vector<Expr>
       skipped;  ///< Operands that a partial result may evaluate where the sequential one would not.
 };

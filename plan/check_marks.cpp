@@ -126,7 +126,8 @@ void mark_team_loop_begin(Location directive, Block& body, Variable* begins_chun
 void mark_loop_end(Emitter& out) { emit_mark(check_mark::loop_end, {}, {out.where(), {}}, out); }
 
 bool returns_on_queue(const Context& context, const Region& region) {
-  return context.options.is_for_check && region.directive.queueing.queue && !region.directive.is_openmp;
+  return context.options.is_for_check && region.directive.queueing.queue && !region.directive.is_openmp &&
+         region.is_last;
 }
 
 void emit_implied_copy(const Context& context, const Region& region, Variable* scalar, Emitter& host) {

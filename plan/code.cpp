@@ -236,4 +236,11 @@ void drop_dead_branches(Block& block, ir::Arena& arena) {
   });
 }
 
+const std::vector<ir::Reduction>& reductions_of(const Stmt& stmt) {
+  static const std::vector<ir::Reduction> none;
+  if (const Schedule* schedule = schedule_of(stmt)) return schedule->directive.reductions;
+  const auto* loop = stmt.as<ir::Loop>();
+  return loop != nullptr && loop->directive ? loop->directive->reductions : none;
+}
+
 }  // namespace accsh::plan

@@ -74,4 +74,7 @@ void expand(Block& block, ir::Arena& arena, const std::function<void(Stmt&, Emit
 /// Puts the branch that is taken in the place of each `If` whose condition is a constant.
 void drop_dead_branches(Block& block, ir::Arena& arena);
 
+/// Those of a loop, counted or not; none for any other statement.
+const std::vector<ir::Reduction>& reductions_of(const Stmt& stmt);
+
 }  // namespace accsh::plan

@@ -51,7 +51,8 @@ struct Region {
   Location where;
   std::string function;                      ///< The one that holds it.
   std::vector<const ir::DataItem*> visible;  ///< Its own data clauses, then those of the regions around it.
-  bool inherits_data = false;     ///< A `kernels` construct has already accounted for its variables.
+  bool inherits_data = false;  ///< A `kernels` construct has already accounted for its variables.
+  bool is_last = true;  ///< Nothing of its construct comes after it, as more of a `kernels` region may.
   bool has_lone_threads = false;  ///< Each gang is one thread, which runs its iterations in order.
   VariableList named;  ///< The variables of its own text, as against those that only its routines use.
   VariableTest is_live_after;  ///< On the host.

@@ -374,18 +374,23 @@ class ConstructLowering {
     if (construct_.has("for") && !has_teams) loop_->has_one_thread = inner_nest().has_one_thread;
     if (has_teams && !construct_.has("for") && !construct_.has("simd"))
       loop_->has_one_thread = outer_.has_one_team;
-    // Where both teams and threads divide a loop, which iterations a thread gets is left open.
-    const ir::Expr chunk = has_teams == construct_.has("for") ? nullptr
-                           : has_teams                        ? team_chunk_
-                                                              : thread_chunk_;
-    if (!chunk || ir::constant_of(chunk) == 1) return;
-    if (loop_->collapse == 1) {
-      loop_->chunk = chunk;
-    } else if (!has_teams) {
-      loop_->has_one_thread = ir::i32(1);
-    } else if (compute_) {
-      compute_->gangs[0] = ir::i64(1);
-    }
+    const ir::Expr chunk = chunk_of_one_thread();
+    if (ir::constant_of(chunk) == 1) return;
+    // So many iterations of the outermost of collapsed loops are whole chunks too.
+    loop_->chunk = cx_.out().spill(chunk);
+    loop_->collapse = 1;
+  }
+
+  /// Where both teams and threads divide a loop, a thread's iterations are known only if a team's are.
+  [[nodiscard]] ir::Expr chunk_of_one_thread() const {
+    const ir::Expr one = ir::i64(1);
+    const auto where = [&](const ir::Expr& test, const ir::Expr& chunk) {
+      return test && chunk ? ir::select(test, chunk, one) : one;
+    };
+    if (!construct_.has("distribute")) return thread_chunk_ ? thread_chunk_ : one;
+    if (!team_chunk_) return where(outer_.has_one_team, thread_chunk_);
+    if (!construct_.has("for") || (thread_chunk_ && ir::constant_of(thread_chunk_) != 1)) return team_chunk_;
+    return where(compute_ ? compute_->has_one_thread : has_one_thread_, team_chunk_);
   }
 
   void emit_loop() {

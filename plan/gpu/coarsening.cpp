@@ -37,7 +37,9 @@ std::vector<Stream> streams_of(const Lowering& lowering, ir::For& loop) {
   std::vector<Stream> streams;
   Nest nest(loop, Nest::Trust::guesses);
   for (const NestAccess& access : nest.accesses()) {
-    if (stride_of(access, loop.counter) == Stride::uniform) continue;
+    const Stride stride = stride_of(access, loop.counter);
+    // Scattered atomics go one by one, however the iterations lie.
+    if (stride == Stride::uniform || (stride == Stride::strided && access.atomic != nullptr)) continue;
     if (!access.size || access.address.offset.coefficient(loop.counter).as_constant() != access.size)
       return {};
     streams.push_back(stream_of(lowering, access, loop.counter));

@@ -1,6 +1,7 @@
 #include "plan/normalize/count_loops.hpp"
 
 #include <algorithm>
+#include <iterator>
 
 #include "plan/normalize/privatize.hpp"
 
@@ -14,6 +15,24 @@ Expr take_first_value(Block& init, Variable* index) {
   Expr first = assign->value;
   init.pop_back();
   return first;
+}
+
+/// All that is left of the directive of a loop that is not counted: it still gives the host these results.
+std::shared_ptr<const ir::LoopDirective> scalar_reductions_of(const ir::LoopDirective& directive) {
+  ir::LoopDirective rest{.where = directive.where, .mode = Mode::sequential};
+  std::ranges::copy_if(directive.reductions, std::back_inserter(rest.reductions),
+                       [](const ir::Reduction& each) { return is_plain_scalar(each.section); });
+  return rest.reductions.empty() ? nullptr : std::make_shared<ir::LoopDirective>(std::move(rest));
+}
+
+/// `code` ends with a loop and the assignment of its index's last value, which only one gang may make.
+void set_index_in_last_iteration(Block& code) {
+  Stmt assignment = std::move(code.back());
+  code.pop_back();
+  ir::For& loop = *code.back().as<ir::For>();
+  loop.schedule->directive.last_privates.push_back(
+      section_for(assignment.as<ir::Assign>()->variable, assignment.where));
+  loop.body.insert(loop.body.begin() + 2, std::move(assignment));
 }
 
 /// Makes the parallel loop one over chunks, each of which a thread runs in order.
@@ -98,6 +117,10 @@ class LoopReader {
     const ir::Loop& source = *stmt.as<ir::Loop>();
     const std::shared_ptr<Schedule> schedule = schedule_for(stmt, collapsed, collapsed_mode);
     ir::LoopDirective& directive = schedule->directive;
+    std::erase_if(directive.reductions, [&](const ir::Reduction& reduction) {
+      Variable* variable = reduction.section.variable;
+      return variable->storage != ir::Storage::global && !mentioned(source.body).contains(variable);
+    });
     const auto found = recognise(stmt, uses_, schedule->is_parallel(), &points_to_);
     const auto* form = std::get_if<CountedLoop>(&found);
     if (form == nullptr) report(*schedule, std::get<Irregularity>(found));
@@ -114,40 +137,38 @@ class LoopReader {
     const auto names_index = [&](const ir::Section& section) { return section.variable == index; };
     const bool is_index_private = std::erase_if(directive.privates, names_index) != 0 ||
                                   (directive.is_openmp && !directive.keeps_index);
-    const bool is_index_last = std::ranges::any_of(directive.last_privates, names_index);
-    // Only the gang that has the last iteration may set it.
-    const bool is_set_inside =
-        is_index_last && form != nullptr && directive.levels.gang && directive.collapse == 1;
-    if (!is_set_inside) std::erase_if(directive.last_privates, names_index);
+    const bool keeps_index = std::erase_if(directive.last_privates, names_index) != 0 ||
+                             (form != nullptr && !is_index_private && is_read_after(stmt, form->index));
     const std::vector<ir::Section> privates = std::exchange(directive.privates, {});
 
     Block result;
     Emitter made = out.into(result);
     if (form == nullptr) {
+      copy.directive = scalar_reductions_of(directive);
       made.emit(std::move(copy));
     } else {
       schedule->index = form->index->name;
-      emit_counted(std::move(copy), *form, schedule,
-                   is_index_last || (!is_index_private && is_read_after(stmt, form->index)), made);
-      if (is_set_inside && result.back().is<ir::Assign>()) {
-        Block& body = std::prev(result.end(), 2)->as<ir::For>()->body;
-        body.insert(body.begin() + 2, std::move(result.back()));
-        result.pop_back();
-      }
+      emit_counted(std::move(copy), *form, schedule, keeps_index, made);
+      if (keeps_index && directive.is_openmp && directive.levels.gang && result.back().is<ir::Assign>())
+        set_index_in_last_iteration(result);
     }
     const auto place =
         std::ranges::find_if(result, [&](const Stmt& each) { return schedule_of(each) == schedule.get(); });
+    const Expr chunk = std::exchange(directive.chunk, nullptr);
     // A thread that runs the loop in order has one copy for all its iterations.
     if (place == result.end() || directive.mode == Mode::sequential || setting_.has_lone_threads) {
       Stmt& own = place == result.end() ? result.back() : *place;
       Block privatized;
+      Emitter before = out.into(privatized);
+      if (chunk && place != result.end() && directive.levels.gang)
+        strip_mine(*own.as<ir::For>(), chunk, before);
       privatized.push_back(std::move(own));
       privatize(privatized, privates, context_.arena());
       return splice(result, own, std::move(privatized), out);
     }
     Block shared;
     Emitter sharing = out.into(shared);
-    share(std::move(*place->as<ir::For>()), privates, sharing);
+    share(std::move(*place->as<ir::For>()), chunk, privates, sharing);
     splice(result, *place, std::move(shared), out);
   }
 
@@ -164,7 +185,7 @@ class LoopReader {
   }
 
   /// Emits a loop that may become parallel, within the limits of its clauses.
-  void share(ir::For loop, const std::vector<ir::Section>& privates, Emitter& out) const {
+  void share(ir::For loop, const Expr& chunk, const std::vector<ir::Section>& privates, Emitter& out) const {
     ir::LoopDirective& directive = loop.schedule->directive;
     const Expr has_one_thread = std::exchange(directive.has_one_thread, nullptr);
     Block in_order;
@@ -179,7 +200,7 @@ class LoopReader {
       });
       privatize(in_order, privates, context_.arena());
     }
-    if (const Expr chunk = std::exchange(directive.chunk, nullptr)) strip_mine(loop, chunk, out);
+    if (chunk) strip_mine(loop, chunk, out);
     privatize_iterations(loop, privates);
     if (!has_one_thread) return out.emit(std::move(loop));
     out.emit(ir::If{has_one_thread, std::move(in_order), {{std::move(loop), out.where()}}});

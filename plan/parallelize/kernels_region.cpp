@@ -21,6 +21,7 @@ class Splitter {
     blank_ = region;
     region.body = std::move(body);
     blank_.inherits_data = true;
+    blank_.is_last = false;
     blank_.directive.data.clear();
     blank_.directive.queueing = {.queue = queue};
     blank_.directive.data_default = ir::ComputeDirective::Default::unstated;
@@ -113,6 +114,7 @@ class Splitter {
   /// A region of its own for some statements of this one.
   Region piece(const std::vector<const Stmt*>& statements) {
     Region piece = blank_;
+    piece.is_last = statements.back() == &region_.body.back();
     if (statements.front()->where) piece.where = statements.front()->where;
     piece.is_live_after = [this, last = statements.back()](Variable* variable) {
       return analyses_.is_read_after(*last, variable);

@@ -29,7 +29,7 @@ bool is_always_set(const Block& body, const Variable* variable, const ModRef& lo
   });
 }
 
-/// `x = x && y` makes a truth value of `x`, and `x = fmax(x, y)` may round an integer. A reduction cannot
+/// `x = x && y` makes a truth value of `x`, and `x = fmax(x, y)` may round it. A reduction cannot
 /// tell whether such an update ever ran, so the variable must begin with a value that it leaves as it is.
 Expr condition_on_start(const RegionAnalyses& analyses, const Stmt& loop, Variable* variable,
                         const Accumulation& updates) {
@@ -74,9 +74,7 @@ bool is_kernels(const Region& region) { return region.directive.kind == ir::Comp
 
 /// Whether a reduction may be inferred. One that any clause of the region asks for always may.
 bool may_reduce(const Region& region, const Schedule& schedule, const Variable* variable) {
-  const auto reduces = [&](const Stmt& stmt) {
-    return schedule_of(stmt) != nullptr && names(schedule_of(stmt)->directive.reductions, variable);
-  };
+  const auto reduces = [&](const Stmt& stmt) { return names(reductions_of(stmt), variable); };
   return is_kernels(region) ||
          (!schedule.directive.is_openmp && !region.is_mapped(variable) &&
           region.directive.data_default != ir::ComputeDirective::Default::none) ||
@@ -130,9 +128,9 @@ bool is_lost(const Region& region, Variable* variable) {
 bool is_settled_by_loop(const Region& region, Variable* variable) {
   return ir::any_stmt(region.body, [&](const Stmt& stmt) {
     const Schedule* schedule = schedule_of(stmt);
+    if (names(reductions_of(stmt), variable)) return true;
     if (schedule == nullptr) return false;
-    return schedule->index == variable->name || names(schedule->directive.reductions, variable) ||
-           names(schedule->directive.last_privates, variable) ||
+    return schedule->index == variable->name || names(schedule->directive.last_privates, variable) ||
            (is_parallel_loop(stmt) && Dataflow(stmt.as<ir::For>()->body).is_read_first(variable));
   });
 }

@@ -1,9 +1,11 @@
 #include "plan/reductions/expand.hpp"
 
 #include <algorithm>
+#include <iterator>
 
 #include "analysis/mod_ref.hpp"
 #include "analysis/updates.hpp"
+#include "plan/check_marks.hpp"
 #include "plan/normalize/privatize.hpp"
 #include "plan/reductions/reduce.hpp"
 
@@ -14,6 +16,10 @@ Fault unknown_place(const ir::Section& section) {
   return {Kind::unsupported, section.site.where,
           "the place of '{}' must be known before the region starts, as it is reduced across gangs",
           section.site.name};
+}
+
+bool begins_marked_loop(const Stmt& stmt) {
+  return stmt.is<ir::Call>() && stmt.as<ir::Call>()->builtin == &check_mark::loop_begin;
 }
 
 bool moves_within(const ir::Section& section, const ModRef& statement) {
@@ -83,11 +89,10 @@ class Expansion {
   /// A reduction gives the host a result, unless the region only uses the variable for itself.
   void note_results(const Stmt& stmt, const Dataflow& dataflow) {
     const Schedule* schedule = schedule_of(stmt);
-    if (schedule == nullptr) return;
-    for (const ir::Reduction& reduction : schedule->directive.reductions) {
+    for (const ir::Reduction& reduction : reductions_of(stmt)) {
       Variable* variable = reduction.section.variable;
       if (is_plain_scalar(reduction.section) && !is_gangs_own(variable) &&
-          (schedule->levels.gang || dataflow.is_read_first(variable))) {
+          ((schedule != nullptr && schedule->levels.gang) || dataflow.is_read_first(variable))) {
         results_.insert(variable);
       }
     }
@@ -170,13 +175,17 @@ class Expansion {
     }
   }
 
+  /// The marks of `--check` stay right around their loop, as its iterations neither begin nor fold a partial
+  /// result.
   void block(Block& code) {
     Block result;
-    for (Stmt& stmt : code) {
-      Emitter out(arena_, result, stmt.where);
+    for (auto stmt = code.begin(); stmt != code.end(); ++stmt) {
+      Emitter out(arena_, result, stmt->where);
+      const bool is_marked = begins_marked_loop(*stmt) && std::next(stmt)->is<ir::For>();
+      const auto first = is_marked ? stmt++ : stmt;
       std::vector<Partial> partials;
       Levels levels;
-      if (auto* loop = stmt.as<ir::For>();
+      if (auto* loop = stmt->as<ir::For>();
           loop != nullptr && loop->schedule && loop->schedule->levels.any()) {
         levels = loop->schedule->levels;
         levels.vector = levels.vector || kernel_.layout == KernelInfo::Layout::rows;
@@ -184,8 +193,9 @@ class Expansion {
           partials.push_back(begin_partial(reduction, loop->body, levels.worker || levels.vector, out));
         }
       }
-      ir::for_each_block(stmt, [&](Block& inner) { block(inner); });
-      out.append(std::move(stmt));
+      ir::for_each_block(*stmt, [&](Block& inner) { block(inner); });
+      if (is_marked) ++stmt;
+      std::move(first, stmt + 1, std::back_inserter(result));
       for (const Partial& partial : partials) finish_partial(partial, levels, out);
     }
     code = std::move(result);

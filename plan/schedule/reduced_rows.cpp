@@ -50,7 +50,8 @@ ReducedRow take_apart(Block body) {
   for (std::size_t index = 0; index < body.size(); ++index) {
     if (auto fold = fold_of(body[index])) {
       fold->variable = partial_at(body, index);
-      row.folds.push_back(*fold);
+      // One that no iteration changes has become a constant, and needs no fold.
+      if (fold->variable != nullptr) row.folds.push_back(*fold);
     } else {
       Block& part = index >= length ? row.tail : body[index].is<ir::Declare>() ? row.declarations : row.head;
       part.push_back(body[index]);

@@ -38,7 +38,8 @@ class Verdicts(PlanTest):
         self.expect(TESTED, "a[i] = b[i];", "a[i] = a[i + k];", "a[i * k] = 0;", "rows[i][0] = 1;")
 
     def test_dependences_through_memory(self) -> None:
-        self.expect(IN_ORDER, "a[i + 1] = a[i];", "a[at[i]] += 1;", "a[0] += b[i];", "a[i / 2] = i;")
+        self.expect(IN_ORDER, "a[i + 1] = a[i];", "a[at[i]] += 1;", "a[0] += b[i];", "a[i / 2] = i;",
+                    "\n#pragma acc loop vector reduction(+:a[0:n])\nfor (int j = 0; j < k; j++) a[i] += j;")
 
     def test_effects_of_calls(self) -> None:
         self.expect(IN_ORDER, "bump(); a[i] = g;", "put(a);", 'printf("%d", i);')
