@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "analysis/mod_ref.hpp"
+#include "plan/code.hpp"
 
 namespace accsh::plan {
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <iterator>
 
+#include "analysis/mod_ref.hpp"
 #include "plan/normalize/privatize.hpp"
 
 namespace accsh::plan {
@@ -119,7 +120,9 @@ class LoopReader {
     ir::LoopDirective& directive = schedule->directive;
     std::erase_if(directive.reductions, [&](const ir::Reduction& reduction) {
       Variable* variable = reduction.section.variable;
-      return variable->storage != ir::Storage::global && !mentioned(source.body).contains(variable);
+      return !mentioned(source.body).contains(variable) &&
+             (variable->storage != ir::Storage::global ||
+              !ModRef(source.body).globals_of_callees().contains(variable));
     });
     const auto found = recognise(stmt, uses_, schedule->is_parallel(), &points_to_);
     const auto* form = std::get_if<CountedLoop>(&found);
@@ -154,17 +157,18 @@ class LoopReader {
     }
     const auto place =
         std::ranges::find_if(result, [&](const Stmt& each) { return schedule_of(each) == schedule.get(); });
-    const Expr chunk = std::exchange(directive.chunk, nullptr);
+    const Expr chunk = schedule->is_parallel() ? directive.chunk : nullptr;
+    directive.chunk = nullptr;
     // A thread that runs the loop in order has one copy for all its iterations.
     if (place == result.end() || directive.mode == Mode::sequential || setting_.has_lone_threads) {
-      Stmt& own = place == result.end() ? result.back() : *place;
+      Stmt* own = place == result.end() ? &result.back() : &*place;
       Block privatized;
       Emitter before = out.into(privatized);
       if (chunk && place != result.end() && directive.levels.gang)
-        strip_mine(*own.as<ir::For>(), chunk, before);
-      privatized.push_back(std::move(own));
+        strip_mine(*own->as<ir::For>(), chunk, before);
+      privatized.push_back(*own);
       privatize(privatized, privates, context_.arena());
-      return splice(result, own, std::move(privatized), out);
+      return splice(result, *own, std::move(privatized), out);
     }
     Block shared;
     Emitter sharing = out.into(shared);

@@ -1,8 +1,11 @@
 #include "plan/parallelize/thread_limits.hpp"
 
+#include <algorithm>
+
 #include "analysis/dataflow.hpp"
 #include "analysis/mod_ref.hpp"
 #include "analysis/updates.hpp"
+#include "plan/normalize/privatize.hpp"
 
 namespace accsh::plan {
 namespace {
@@ -24,6 +27,12 @@ bool is_critical(const Stmt& stmt) {
   const auto* compute = stmt.as<ir::Compute>();
   return compute != nullptr && compute->directive->team &&
          compute->directive->team->kind == ir::TeamDirective::Kind::critical;
+}
+
+bool is_distributed_in_order(const Stmt& stmt) {
+  const auto* loop = stmt.as<ir::Loop>();
+  return loop != nullptr && loop->directive && loop->directive->levels.gang &&
+         std::ranges::any_of(loop->directive->last_privates, &ir::Section::is_conditional);
 }
 
 bool asks_about_team(const Stmt& stmt) {
@@ -59,6 +68,10 @@ Region narrowed(const Context& context, Region region, const CallGraph& code) {
     context.remark(region.where, "one thread runs this region: it has a 'critical' section");
     return with_one_thread(std::move(region));
   }
+  if (!code.path_to(is_distributed_in_order).empty()) {
+    context.remark(region.where, "one thread runs this region: it has 'lastprivate(conditional:)'");
+    return with_one_thread(std::move(region));
+  }
   const std::vector<const Stmt*> query = code.path_to(asks_about_team);
   if (query.empty()) return region;
   context.remark(region.where, "each team has one thread: the region calls '{}'",
@@ -77,7 +90,7 @@ Expr must_be_serial(const Context& context, const Region& region, const CallGrap
     };
     return !code.path_to(is_match).empty();
   };
-  const Expr is_off = directive.condition ? ir::logical_not(directive.condition) : i32(0);
+  Expr is_off = directive.condition ? ir::logical_not(directive.condition) : i32(0);
   if (directive.is_openmp) return directive.has_one_thread ? both(is_off, directive.has_one_thread) : i32(0);
   // The other loops of `kernels` give the sequential result anyway.
   const bool is_kernels = directive.kind == ir::ComputeDirective::Kind::kernels;

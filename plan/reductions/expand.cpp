@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <utility>
 
 #include "analysis/mod_ref.hpp"
 #include "analysis/updates.hpp"
@@ -18,8 +19,12 @@ Fault unknown_place(const ir::Section& section) {
           section.site.name};
 }
 
-bool begins_marked_loop(const Stmt& stmt) {
-  return stmt.is<ir::Call>() && stmt.as<ir::Call>()->builtin == &check_mark::loop_begin;
+/// Whether a loop follows that stands between two marks of `--check`.
+bool begins_marked_loop(Block::iterator stmt, Block::iterator end) {
+  const auto is_mark = [](const Stmt& each, const ir::Builtin& mark) {
+    return each.is<ir::Call>() && each.as<ir::Call>()->builtin == &mark;
+  };
+  return end - stmt > 2 && is_mark(stmt[0], check_mark::loop_begin) && is_mark(stmt[2], check_mark::loop_end);
 }
 
 bool moves_within(const ir::Section& section, const ModRef& statement) {
@@ -64,11 +69,11 @@ class Expansion {
     ir::walk(region_.body, [&](const Stmt& stmt) { note_results(stmt, dataflow); });
 
     Block body;
-    for (Stmt& stmt : region_.body) {
-      Emitter out(arena_, body, stmt.where);
-      const Block original{stmt};
-      Block one;
-      one.push_back(std::move(stmt));
+    for (auto stmt = region_.body.begin(); stmt != region_.body.end();) {
+      Emitter out(arena_, body, stmt->where);
+      const auto first = std::exchange(stmt, stmt + (begins_marked_loop(stmt, region_.body.end()) ? 3 : 1));
+      const Block original(first, stmt);
+      Block one = original;
       find_gang_reductions(one, ModRef(original), at_start, out);
       block(one);
       out.append(std::move(one));
@@ -181,7 +186,7 @@ class Expansion {
     Block result;
     for (auto stmt = code.begin(); stmt != code.end(); ++stmt) {
       Emitter out(arena_, result, stmt->where);
-      const bool is_marked = begins_marked_loop(*stmt) && std::next(stmt)->is<ir::For>();
+      const bool is_marked = begins_marked_loop(stmt, code.end());
       const auto first = is_marked ? stmt++ : stmt;
       std::vector<Partial> partials;
       Levels levels;
