@@ -19,9 +19,11 @@ function(accsh_trim_libclc whole trimmed)
     endforeach()
   endforeach()
   list(JOIN symbols , symbols)
+  # Version 19 marks its functions as ones to drop where unused. To extract all of them takes that mark away.
   add_custom_command(OUTPUT ${trimmed} DEPENDS ${whole} VERBATIM
+                     COMMAND ${ACCSH_LLVM_TOOLS}/llvm-extract --delete ${whole} -o ${trimmed}
                      COMMAND ${ACCSH_LLVM_TOOLS}/opt -passes=internalize,globaldce
-                             -internalize-public-api-list=${symbols} ${whole} -o ${trimmed})
+                             -internalize-public-api-list=${symbols} ${trimmed} -o ${trimmed})
 endfunction()
 
 # Tells `source` which bitcode to embed.
