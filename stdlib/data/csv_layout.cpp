@@ -124,6 +124,36 @@ void check_split(const Sample& sample, std::size_t first) {
               sample.rows[first].line);
 }
 
+/// Below a single word, `1 200` may be one number.
+void check_groups(const Sample& sample, std::size_t first) {
+  if (sample.dialect.separator != Dialect::blanks || first == 0 || sample.rows[first - 1].fields.size() != 1)
+    return;
+  const auto digits_of = [](const Field& field) {
+    return std::ranges::find_if_not(field.text, is_digit) - field.text.begin();
+  };
+  const auto is_grouped = [&](const Record& row) {
+    return row.fields.size() > 1 && digits_of(row.fields.front()) <= 3 &&
+           std::ranges::all_of(std::span(row.fields).subspan(1),
+                               [&](const Field& each) { return digits_of(each) == 3; });
+  };
+  if (!std::ranges::all_of(std::span(sample.rows).subspan(first), is_grouped)) return;
+  throw Fault(Kind::file, {},
+              R"(line {} may hold several numbers or one; remove its blanks, or give "skip={}")",
+              sample.rows[first].line, sample.rows[first - 1].line);
+}
+
+/// A list of names right above wider rows may be their header, and those rows split at decimal commas.
+void check_last_title(const Sample& sample, std::size_t first) {
+  if (first == 0 || sample.dialect.separator == Dialect::blanks) return;
+  const Record& title = sample.rows[first - 1];
+  std::string_view rest = title.onward;
+  const bool is_prose = take_line(rest).find(", ") != std::string_view::npos;
+  if (is_prose || title.filled() < 2 || title.line + 1 != sample.rows[first].line) return;
+  throw Fault(Kind::file, {},
+              R"(line {0} has {1} names, but line {2} has {3} fields; if it is a title, give "skip={0}")",
+              title.line, title.filled(), title.line + 1, sample.size);
+}
+
 /// What stands above all else: the line `sep=;` of Excel, and comments such as NumPy's header.
 struct Preamble {
   Preamble(std::string_view& text, std::uint64_t& line, const CsvOptions& options) {
@@ -176,6 +206,8 @@ Layout find_layout(std::string_view text, const CsvOptions& options) {
   }
   if (first == sample.rows.size()) return layout;
   if (!separator && !options.decimal_mark) check_split(sample, first);
+  if (!separator) check_groups(sample, first);
+  if (!header) check_last_title(sample, first);
   layout.body = sample.rows[first].onward;
   layout.body_line = sample.rows[first].line;
   return layout;

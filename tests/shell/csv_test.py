@@ -104,6 +104,10 @@ CASES: list[tuple[str, list[str], str]] = [
     ("x\n1,5\n2,25\n", ["separator=,"], "1 5 | 2 25"),
     ("x\n1,5\n2\n", ["decimal=,"], "1.5 | 2"),
     ("x\n1,5\n2\n3\n4\n", [], "1.5 | 2 | 3 | 4"),
+    ("heads\n12 500\n7 250\n", [], "line 2 may hold several numbers or one"),
+    ("heads\n12 500\n7 250\n", ["skip=1"], "12 500 | 7 250"),
+    ("u,v\n0,5,1,25\n2,5,3,75\n", [], "line 1 has 2 names, but line 2 has 4 fields"),
+    ("Wind, measured\n0,5,1\n2,5,3\n", [], "0 5 1 | 2 5 3"),
     # Other mistakes.
     ('n,x\n"a\nb",1\nc,2\nd,oops\n', ["column=x"], "line 5, column 'x' is 'oops'"),
     ('n,x\na,1\n"b,2\n', [], "line 3 opens a quote"),
