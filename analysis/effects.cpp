@@ -92,6 +92,7 @@ StatementEffects effects_of(const Stmt& stmt) {
                         [&](const ir::Barrier&) { return synchronizes(); },
                         [&](const ir::Shuffle&) { return is_ordered(); },
                         [&](const ir::Broadcast&) { return is_ordered(); },
+                        [&](const ir::MatrixMultiply&) { return is_ordered(); },
                     },
                     stmt.node);
 }

@@ -174,12 +174,16 @@ class Nest::Walker {
                                                       .size = ir::constant_of(access.size),
                                                       .is_write = access.is_write,
                                                       .atomic = atomic});
-    const auto replace = [&](auto& written) {
-      written.address = other.unchecked_address;
-      written.access.is_checked = false;
+    if (!other.unchecked_address) return;
+    const auto replace = [&](Expr& address, ir::Access& how) {
+      address = other.unchecked_address;
+      how.is_checked = false;
     };
-    if (auto* store = stmt.as<ir::Store>(); store != nullptr && other.unchecked_address) replace(*store);
-    if (atomic != nullptr && other.unchecked_address) replace(*atomic);
+    if (auto* store = stmt.as<ir::Store>()) replace(store->address, store->access);
+    if (auto* fill = stmt.as<ir::Fill>()) replace(fill->to, fill->access);
+    if (auto* copy = stmt.as<ir::Copy>())
+      access.is_write ? replace(copy->to, copy->to_access) : replace(copy->from, copy->from_access);
+    if (atomic != nullptr) replace(atomic->address, atomic->access);
   }
 
   Nest& nest_;

@@ -50,7 +50,7 @@ class Nest {
   /// `loop` and `around` must outlive this. `around` is as for `ModRef`.
   Nest(ir::For& loop, Trust trust, const PointsTo* around = nullptr);
 
-  /// What a visitor may put in the place of a load, a store or an atomic.
+  /// What a visitor may put in the place of an access that is written out.
   struct Replacement {
     Expr unchecked_address;
     Expr value;  ///< Of a load.

@@ -5,6 +5,7 @@
 #include "ir/walk.hpp"
 #include "plan/kernel.hpp"
 #include "plan/planner.hpp"
+#include "runtime/gpu_abi.hpp"
 #include "runtime/launch_shape.hpp"
 #include "runtime/offload.hpp"
 
@@ -139,10 +140,18 @@ runtime::KernelCode BackEnds::compile(const KernelInfo& kernel, const KernelVari
 }
 
 std::shared_ptr<const ir::LoweredKernel> BackEnds::lower_typical(const KernelInfo& kernel,
-                                                                 Processor processor) const {
+                                                                 Processor processor,
+                                                                 int architecture) const {
   const auto& planned = static_cast<const plan::Kernel&>(kernel);
-  KernelVariant variant = runtime::choose_variant(
-      kernel, {.workers = planned.stated_workers, .lanes = planned.stated_lanes}, processor);
+  constexpr std::int64_t side = 4096;
+  const runtime::LaunchRequest request{
+      .workers = planned.stated_workers,
+      .lanes = planned.stated_lanes,
+      .has_tensor_cores = architecture >= runtime::gpu::oldest_with_tensor_cores,
+      .product_rows = side,
+      .product_columns = side,
+      .product_depth = side};
+  KernelVariant variant = runtime::choose_variant(kernel, request, processor);
   variant.has_distinct_pointers = true;
   for (std::size_t bit = 0; bit < kernel.switches.size(); ++bit) variant.switches |= 1ULL << bit;
   return lower(kernel, variant, jit_options_);
@@ -152,8 +161,9 @@ std::string BackEnds::emit(std::span<const KernelInfo* const> kernels, const Emi
   std::vector<std::string> modules;
   for (const KernelInfo* kernel : kernels) {
     if (kernel->has_long_double) continue;
-    modules.push_back(jit::compile_for_gpu(*lower_typical(*kernel, Processor::gpu), emission.architecture,
-                                           for_gpu(jit_options_, program_), jit::ImageFormat::llvm_text)
+    modules.push_back(jit::compile_for_gpu(*lower_typical(*kernel, Processor::gpu, emission.architecture),
+                                           emission.architecture, for_gpu(jit_options_, program_),
+                                           jit::ImageFormat::llvm_text)
                           .image);
   }
   const bool is_ptx = emission.format == Emission::Format::ptx;

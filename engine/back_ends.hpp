@@ -41,7 +41,8 @@ class BackEnds final : public runtime::Functions, public runtime::KernelProvider
 
   /// A kernel as a launch of unknown size has it when all its run-time tests succeed.
   [[nodiscard]] std::shared_ptr<const ir::LoweredKernel> lower_typical(const KernelInfo& kernel,
-                                                                       Processor processor) const;
+                                                                       Processor processor,
+                                                                       int architecture) const;
   /// One GPU module with the typical code of these kernels.
   [[nodiscard]] std::string emit(std::span<const KernelInfo* const> kernels, const Emission& emission) const;
 

@@ -42,7 +42,8 @@ std::string print_ir(Session& session, std::span<const Source> sources, const Em
   }
   for (const KernelInfo* kernel : compiler.kernels()) {
     if (pass >= plan::Pass::specialize && pass != plan::Pass::host_loops)
-      (void)session.back_ends().lower_typical(*kernel, emission.is_for_cpu ? Processor::cpu : Processor::gpu);
+      (void)session.back_ends().lower_typical(*kernel, emission.is_for_cpu ? Processor::cpu : Processor::gpu,
+                                              emission.architecture);
     if (!pipeline.printed) {
       text += fmt::format("// kernel of {}, line {}\n{}\n", kernel->site.name, kernel->site.where.line,
                           ir::to_string(static_cast<const plan::Kernel*>(kernel)->body));

@@ -23,6 +23,7 @@ struct Access {
   std::uint32_t align = 1;     ///< What the address must be a multiple of, on a device that cares.
   bool is_checked = true;
   bool is_volatile = false;
+  bool is_member = false;    ///< The lvalue is a member of a struct or union.
   bool is_in_union = false;  ///< The lvalue names a member of a union, so it may overlap any type.
 };
 

@@ -242,6 +242,13 @@ class Printer {
     return fmt::format("{} = shuffle {} among {} xor {}", name(s.result), expression(s.value), s.threads,
                        s.butterfly);
   }
+  std::string statement(const MatrixMultiply& s) {
+    std::string text;
+    for (const Variable* result : s.results) text += fmt::format("{} ", name(result));
+    text += "= matrix multiply";
+    for_each_operand(Stmt(s), [&](const Expr& operand) { text += fmt::format(" {}", expression(operand)); });
+    return text;
+  }
   std::string statement(const Broadcast& s) {
     std::string text = "broadcast";
     for (const Variable* variable : s.variables) text += fmt::format(" {}", name(variable));

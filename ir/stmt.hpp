@@ -1,6 +1,7 @@
 // Statements of the IR. Control flow stays structured, so each analysis of loops is written once.
 #pragma once
 
+#include <array>
 #include <memory>
 #include <optional>
 #include <type_traits>
@@ -185,15 +186,25 @@ struct Broadcast {
   std::vector<Variable*> variables;
 };
 
+/// GPU only. A whole warp adds the product of a 16 by 4 and a 4 by 8 matrix to a third, all of `double`. With
+/// `g = lane / 4` and `q = lane % 4`, a thread holds `left` at (g, q) and (g + 8, q), `right` at (q, g), and
+/// the rest at (g, 2q), (g, 2q + 1), (g + 8, 2q) and (g + 8, 2q + 1).
+struct MatrixMultiply {
+  std::array<Variable*, 4> results{};
+  std::array<Expr, 2> left;
+  Expr right;
+  std::array<Expr, 4> addends;
+};
+
 template <typename T, typename Variant>
 constexpr bool is_alternative = false;
 template <typename T, typename... Alternatives>
 constexpr bool is_alternative<T, std::variant<Alternatives...>> = (std::is_same_v<T, Alternatives> || ...);
 
 struct Stmt {
-  using Node =
-      std::variant<Declare, Assign, Store, Copy, Fill, Call, Atomic, If, Loop, For, Break, Continue, Label,
-                   Goto, Switch, Return, Compute, Data, Fold, Fail, Fence, Barrier, Shuffle, Broadcast>;
+  using Node = std::variant<Declare, Assign, Store, Copy, Fill, Call, Atomic, If, Loop, For, Break, Continue,
+                            Label, Goto, Switch, Return, Compute, Data, Fold, Fail, Fence, Barrier, Shuffle,
+                            Broadcast, MatrixMultiply>;
 
   template <typename T>
     requires is_alternative<T, Node>

@@ -26,6 +26,10 @@ void operands(S& stmt, const Visit& visit) {
   if (auto* choice = stmt.template as<Switch>()) return each(choice->value);
   if (auto* exit = stmt.template as<Return>()) return each(exit->value);
   if (auto* shuffle = stmt.template as<Shuffle>()) return each(shuffle->value);
+  if (auto* product = stmt.template as<MatrixMultiply>()) {
+    each(product->left[0], product->left[1], product->right);
+    for (auto& addend : product->addends) visit(addend);
+  }
   if (auto* call = stmt.template as<Call>()) {
     each(call->pointer);
     for (auto& argument : call->arguments) visit(argument);
@@ -50,6 +54,9 @@ void targets(S& stmt, const Visit& visit) {
   if (auto* shuffle = stmt.template as<Shuffle>()) return visit(shuffle->result);
   if (auto* fold = stmt.template as<Fold>()) return visit(fold->result);
   if (auto* call = stmt.template as<Call>(); call && call->result) return visit(call->result);
+  if (auto* product = stmt.template as<MatrixMultiply>()) {
+    for (auto& result : product->results) visit(result);
+  }
   if (auto* broadcast = stmt.template as<Broadcast>()) {
     for (auto& variable : broadcast->variables) visit(variable);
   }

@@ -103,6 +103,7 @@ void Emitter::emit(const ir::Stmt& stmt) {
                  [&](const ir::Barrier&) { collective(stmt); },
                  [&](const ir::Shuffle&) { collective(stmt); },
                  [&](const ir::Broadcast&) { collective(stmt); },
+                 [&](const ir::MatrixMultiply&) { collective(stmt); },
                  [&](const ir::Compute& s) { unplanned(s); },
                  [&](const ir::Data& s) { unplanned(s); },
                  [&](const ir::Fold& s) { unplanned(s); },

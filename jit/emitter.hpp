@@ -87,7 +87,7 @@ class Emitter {
     return code_.as_integer(code_.part(pointer, 0));
   }
   virtual void fence() = 0;
-  /// A `Barrier`, `Shuffle` or `Broadcast`.
+  /// A `Barrier`, `Shuffle`, `Broadcast` or `MatrixMultiply`.
   virtual void collective(const ir::Stmt& stmt) = 0;
 
   // What a subclass builds on.

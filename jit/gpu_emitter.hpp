@@ -73,6 +73,7 @@ class GpuEmitter final : public Emitter {
   void barrier(std::uint32_t threads);
   llvm::Value* shuffle(llvm::Value* value, const ir::Shuffle& stmt);
   void broadcast(const ir::Broadcast& stmt);
+  void multiply_matrices(const ir::MatrixMultiply& stmt);
 
   // gpu_polls.cpp
   void spend(std::uint64_t work) override;

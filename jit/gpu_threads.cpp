@@ -1,4 +1,5 @@
 // Where a GPU thread stands among the others, and how it waits for them and trades values with them.
+#include <llvm/IR/InlineAsm.h>
 #include <array>
 
 #include "jit/gpu_emitter.hpp"
@@ -46,6 +47,7 @@ void GpuEmitter::collective(const ir::Stmt& stmt) {
     barrier(wait->threads);
     return;
   }
+  if (const auto* product = stmt.as<ir::MatrixMultiply>()) return multiply_matrices(*product);
   std::vector<ir::Variable*> received;
   if (const auto* trade = stmt.as<ir::Shuffle>()) {
     assign(*trade->result, shuffle(value_of(trade->value), *trade));
@@ -97,6 +99,26 @@ llvm::Value* GpuEmitter::shuffle(llvm::Value* value, const ir::Shuffle& stmt) {
   llvm::Value* result = move(bits);
   if (width > 32) result = code_.CreateOr(result, code_.CreateShl(move(code_.CreateLShr(bits, 32)), 32));
   return code_.CreateBitOrPointerCast(result, type);
+}
+
+/// Before sm_90 the instruction takes half of the rows. LLVM 19 has no intrinsic for the whole.
+void GpuEmitter::multiply_matrices(const ir::MatrixMultiply& stmt) {
+  const bool is_whole = gpu_.architecture >= 90;
+  const char* text = is_whole
+                         ? "mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 "
+                           "{$0, $1, $2, $3}, {$4, $5}, {$6}, {$7, $8, $9, $10};"
+                         : "mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {$0, $1}, {$4}, {$6}, {$7, $8};\n"
+                           "mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {$2, $3}, {$5}, {$6}, {$9, $10};";
+  Values operands{value_of(stmt.left[0]), value_of(stmt.left[1]), value_of(stmt.right)};
+  for (const ir::Expr& addend : stmt.addends) operands.push_back(value_of(addend));
+  llvm::Type* real = code_.getDoubleTy();
+  auto* type = llvm::FunctionType::get(llvm::StructType::get(real, real, real, real),
+                                       std::vector(operands.size(), real), false);
+  llvm::CallInst* sums =
+      code_.CreateCall(llvm::InlineAsm::get(type, text, "=d,=d,=d,=d,d,d,d,d,d,d,d", false), operands);
+  sums->setConvergent();
+  sums->setDoesNotAccessMemory();
+  for (const auto [result, sum] : llvm::zip(stmt.results, code_.parts(sums))) assign(*result, sum);
 }
 
 void GpuEmitter::broadcast(const ir::Broadcast& stmt) {

@@ -49,6 +49,7 @@ class GpuUnit : public Unit {
   std::unordered_map<const ir::Variable*, llvm::Constant*> shared_objects;
   std::map<std::string, Location> math_uses;  ///< The first use of each function.
   const bool has_escaping_objects;
+  int architecture = 0;
 
  private:
   std::shared_ptr<std::deque<Site>> sites_ = std::make_shared<std::deque<Site>>();

@@ -181,6 +181,7 @@ runtime::KernelCode compile(const ir::LoweredKernel& kernel, int architecture, c
   const auto machine = gpu_machine(architecture);
   const Closure closure(*kernel.entry, [](const ir::Function& function) { return &function.code(); });
   GpuUnit unit(*machine, closure, options, kernel);
+  unit.architecture = architecture;
   for (const Definition& definition : closure.definitions()) GpuEmitter(unit, definition).emit_function();
   unit.define_entry();
 

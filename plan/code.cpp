@@ -236,6 +236,27 @@ void drop_dead_branches(Block& block, ir::Arena& arena) {
   });
 }
 
+void drop_unused_values(Block& block) {
+  const VariableSet own = declared(block);
+  for (bool has_dropped = true; std::exchange(has_dropped, false);) {
+    const ReadCounts reads(block);
+    const auto drop_in = [&](Block& code) {
+      has_dropped |= std::erase_if(code, [&](const Stmt& stmt) {
+                       const auto* assign = stmt.as<ir::Assign>();
+                       return assign != nullptr && own.contains(assign->variable) &&
+                              !assign->variable->in_memory() && reads.of(assign->variable) == 0 &&
+                              !ir::any_node(assign->value, is_checked);
+                     }) != 0;
+    };
+    drop_in(block);
+    ir::edit(block, [&](Stmt& stmt) { ir::for_each_block(stmt, drop_in); });
+  }
+}
+
+bool is_checked(const ir::Node& node) {
+  return node.op == Op::load ? node.access().is_checked || node.access().is_volatile : can_fault(node);
+}
+
 const std::vector<ir::Reduction>& reductions_of(const Stmt& stmt) {
   static const std::vector<ir::Reduction> none;
   if (const Schedule* schedule = schedule_of(stmt)) return schedule->directive.reductions;

@@ -74,6 +74,15 @@ void expand(Block& block, ir::Arena& arena, const std::function<void(Stmt&, Emit
 /// Puts the branch that is taken in the place of each `If` whose condition is a constant.
 void drop_dead_branches(Block& block, ir::Arena& arena);
 
+/// Drops the assignments to a block's own registers that nothing reads, unless they could fault.
+void drop_unused_values(Block& block);
+/// Whether a node has a check of its own: it is a checked load, or a division by what may be zero.
+bool is_checked(const ir::Node& node);
+
+inline bool declares_memory(const Stmt& stmt) {
+  return stmt.is<ir::Declare>() && stmt.as<ir::Declare>()->variable->in_memory();
+}
+
 /// Those of a loop, counted or not; none for any other statement.
 const std::vector<ir::Reduction>& reductions_of(const Stmt& stmt);
 

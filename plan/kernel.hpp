@@ -87,6 +87,9 @@ struct Kernel : KernelInfo {
   bool has_lone_threads = false;                      ///< As in its region.
   std::int64_t stated_workers = 0, stated_lanes = 0;  ///< What its clauses ask for, if that is a constant.
   std::optional<Histogram> histogram;
+  /// The switch that says whether the host has a guess at its members: see plan/outline/lift_members.hpp.
+  std::optional<std::uint32_t> guess_argument;
+
   CpuTile cpu_tile;
   std::size_t tiled_depth = 0;  ///< The loop of a `rows` nest that `row_unroll` is for, from the outermost.
   bool slides = false;          ///< Neighbouring lanes read much the same elements, as in a convolution.

@@ -7,6 +7,10 @@
 #include "plan/bounds/hoist_checks.hpp"
 #include "plan/cpu/vectorize.hpp"
 #include "plan/gpu/coarsening.hpp"
+#include "plan/gpu/interleave.hpp"
+#include "plan/gpu/product_tiles.hpp"
+#include "plan/gpu/staging.hpp"
+#include "plan/gpu/uneven_rows.hpp"
 #include "plan/normalize/count_loops.hpp"
 #include "plan/parallelize/tight_nest.hpp"
 #include "plan/planner.hpp"
@@ -36,19 +40,25 @@ Expr answer(const Lowering& lowering, const ir::Call& call) {
   return i32(name.ends_with("_threads") ? 1 : 0);
 }
 
+/// Nothing if the argument is no switch. The interpreter gains nothing by a guess.
+std::optional<bool> switch_of(const Kernel& kernel, const KernelVariant& variant, std::uint32_t argument) {
+  const auto found = std::ranges::find(kernel.switches, argument);
+  if (found == kernel.switches.end()) return std::nullopt;
+  if (argument == kernel.guess_argument && variant.processor == Processor::interpreter) return false;
+  return (variant.switches >> (found - kernel.switches.begin()) & 1) != 0;
+}
+
 /// Puts in what the variant fixes, and drops the branches that are then never taken.
 void specialize(Lowering& lowering, Block& body) {
   const KernelVariant& variant = lowering.variant();
-  const std::vector<std::uint32_t>& switches = lowering.kernel.switches;
+
   ir::rewrite(body, [&](const Expr& node) -> Expr {
     if (node->op != Op::read || node->variable()->storage != ir::Storage::argument) return nullptr;
     const std::uint32_t index = node->variable()->index;
     if (const auto value = variant.known_of(index).value; value && is_integer(node->type))
       return ir::integer(node->type, *value);
-    const auto found = std::ranges::find(switches, index);
-    return found == switches.end()
-               ? nullptr
-               : i32(static_cast<std::int64_t>(variant.switches >> (found - switches.begin()) & 1));
+    const std::optional<bool> is_set = switch_of(lowering.kernel, variant, index);
+    return is_set ? i32(*is_set ? 1 : 0) : nullptr;
   });
   expand(body, lowering.arena(), [&](Stmt& stmt, Emitter& out) {
     const auto* call = stmt.as<ir::Call>();
@@ -72,13 +82,21 @@ VariableSet counters_in_strips(const Block& body) {
   return counters;
 }
 
+bool best_version_loads_pointers(const Block& body) {
+  return std::ranges::any_of(body, [](const Stmt& stmt) {
+    const auto* branch = stmt.as<ir::If>();
+    return branch != nullptr ? best_version_loads_pointers(branch->then) : loads_pointers({stmt});
+  });
+}
+
 /// The plan tested the outermost loops. What it could not cover, such as rows behind pointers, is tested
 /// further in, unless a GPU's threads would each spend more on the test than on their few iterations.
 void hoist_inner_checks(Lowering& lowering, ir::Function& function) {
   const bool is_entry = &function == lowering.lowered.entry;
   const KernelVariant& variant = lowering.variant();
   const Block before = function.body;
-  const bool tests_turns = is_entry && variant.unroll * variant.row_unroll > 1 && !loads_pointers(before);
+  const bool tests_turns =
+      is_entry && variant.unroll * variant.row_unroll > 1 && !best_version_loads_pointers(before);
   const VariableSet in_strips = tests_turns ? counters_in_strips(before) : VariableSet{};
   const auto repays_test = [&](const ir::For& loop, int depth) {
     const Schedule* schedule = loop.schedule.get();
@@ -115,6 +133,11 @@ Expr Lowering::scratch(const ScratchRequest& request) {
     owner = add(multiply(owner, i64(variant().workers)), worker());
   if (request.owner == ScratchRequest::Owner::thread) owner = add(multiply(owner, i64(threads())), thread());
   return ir::offset(ir::read(request_scratch(request)), multiply(owner, share_bytes(request)));
+}
+
+Expr Lowering::shared(std::uint64_t size) {
+  shared_bytes += size;
+  return ir::address(arena().add(Variable{.storage = ir::Storage::shared, .size = size, .align = 16}));
 }
 
 Expr Lowering::gang_in(std::uint32_t dimension) const {
@@ -164,6 +187,9 @@ std::unique_ptr<ir::LoweredKernel> lower(const KernelInfo& info, const KernelVar
   for (Variable* parameter : kernel.parameters) {
     Variable* own = names[parameter] = lowering.parameters.emplace_back(lowered->arena.add(*parameter));
     own->is_unaliased = own->scalar == Scalar::ptr && variant.has_distinct_pointers;
+    // That was found of the version with lifted members.
+    if (kernel.guess_argument && switch_of(kernel, variant, *kernel.guess_argument) == false)
+      own->is_read_only = false;
   }
   const VariableMap own_parameters = names;
   lowered->entry = lowered->arena.add(ir::Function{.name = lowered->name,
@@ -198,19 +224,24 @@ std::unique_ptr<ir::LoweredKernel> lower(const KernelInfo& info, const KernelVar
     if (variant.processor != Processor::interpreter) hoist_inner_checks(lowering, function);
   });
   for (ir::Function* function : functions) restore_tested_loops(function->body);
+  run(Pass::tile_products, [&] { tile_products(lowering); });
   run(Pass::tile, [&] {
     if (variant.row_unroll > 1) cut_rows_into_tiles(lowering);
     flatten_joined_loops(lowering.body(), lowered->arena);
   });
+  run(Pass::balance_rows, [&] { balance_rows(lowering); });
   run(Pass::finish_reductions, [&] {
     privatize_histogram(lowering);
+    if (variant.row_phase == RowPhase::pieces) return;
     if (variant.one_gang && (variant.processor == Processor::interpreter || kernel.is_serial))
       reduce_in_order(lowering, names);
     finish_gang_reductions(lowering, names);
   });
+  run(Pass::stage, [&] { stage_windows(lowering); });
   run(Pass::distribute, [&] {
     variant.processor == Processor::gpu ? share_among_threads(lowering) : share_among_gangs(lowering);
   });
+  run(Pass::interleave, [&] { interleave_private_arrays(lowering); });
   run(Pass::vectorize, [&] {
     if (variant.processor == Processor::cpu && !kernel.has_lone_threads)
       vectorize(lowering.body(), lowered->entry->label_count, lowered->arena);

@@ -18,6 +18,9 @@ class Lowering {
   Variable* request_scratch(const ScratchRequest& request);
   [[nodiscard]] Expr share_bytes(const ScratchRequest& request) const;
 
+  /// Sets shared memory aside, and gives its address.
+  Expr shared(std::uint64_t size);
+
   [[nodiscard]] const KernelVariant& variant() const { return lowered.variant; }
   [[nodiscard]] ir::Arena& arena() const { return lowered.arena; }
   [[nodiscard]] Block& body() const { return lowered.entry->body; }
@@ -36,6 +39,14 @@ class Lowering {
   ir::LoweredKernel& lowered;
   bool has_checks;
   std::vector<Variable*> parameters;
+  std::uint64_t shared_bytes = 0;
+
+  /// An array in scratch memory that each GPU thread has of its own.
+  struct PrivateArray {
+    Variable* pointer = nullptr;
+    Expr share;  ///< The bytes from one thread's to the next.
+  };
+  std::vector<PrivateArray> private_arrays;
 };
 
 /// For a kernel that one thread runs: a floating-point partial result goes on from the value that it would be

@@ -8,6 +8,9 @@ std::uint64_t Launch::scratch_bytes(const ScratchRequest& request) const {
   using Owner = ScratchRequest::Owner;
   if (request.owner == Owner::ticket) return std::max<std::uint64_t>(request.bytes, sizeof(std::uint32_t));
 
+  if (request.owner == Owner::row) return align_up(request.bytes * rows, 16);
+  if (request.owner == Owner::piece) return align_up(request.bytes * pieces, 16);
+
   constexpr std::uint64_t too_many = 2 * Memory::largest_object;
   const auto each = request.bytes_argument < 0
                         ? request.bytes

@@ -48,6 +48,8 @@ struct Launch {
   std::array<std::uint32_t, 3> grid;
   std::span<const Value> arguments;  ///< The kernel's own.
   Queue queue;
+  std::uint64_t rows = 0, pieces = 0;  ///< How many of these own scratch memory,
+  Address list = 0;                    ///< which lies here, in the order of the requests.
 
   /// Bytes for one of `code.scratch`, over the whole grid. Saturates rather than overflows.
   [[nodiscard]] std::uint64_t scratch_bytes(const ScratchRequest& request) const;
@@ -118,6 +120,8 @@ class Device {
   virtual void give_back_slot(const Allocation& /*slot*/) {}
 
   [[nodiscard]] virtual std::uint64_t multiprocessors() const { return 1; }
+  /// Whether it multiplies matrices of `double` with them.
+  [[nodiscard]] virtual bool has_tensor_cores() const { return false; }
 
   /// A launch gets fewer gangs rather than more scratch memory than this.
   [[nodiscard]] virtual std::uint64_t scratch_limit() const { return UINT64_MAX; }
@@ -127,6 +131,8 @@ class Device {
                                        const KernelCode& code) = 0;
   virtual void launch(Thread& caller, const Launch& launch) = 0;
 
+  /// Waits for the launches on a queue, and gives what they left in their first ticket.
+  [[nodiscard]] virtual std::uint64_t read_ticket(Queue /*queue*/) { return 0; }
   /// To be called before the code of a launch is destroyed.
   virtual void forget_code() {}
 

@@ -13,6 +13,7 @@
 namespace accsh::runtime::gpu {
 
 constexpr int oldest_architecture = 70;
+constexpr int oldest_with_tensor_cores = 80;  ///< For `double`.
 constexpr std::uint64_t most_parameter_bytes = 4096;
 
 /// For recursion and arrays of run-time size, on a GPU that has the room: see `Context::stack_budget`.

@@ -1,4 +1,5 @@
 #include "runtime/launch_shape.hpp"
+#include "runtime/memory.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -15,6 +16,9 @@ constexpr Grid largest_grid{0x7FFF'FFFF, 0xFFFF, 0xFFFF};
 
 /// A grid is cut down rather than ask for more scratch memory than this.
 constexpr std::uint64_t scratch_budget = std::uint64_t{1} << 30;
+
+/// No row of a smaller array is long enough to repay two more launches.
+constexpr std::uint64_t least_uneven_bytes = 16 << 10;
 
 std::uint64_t divide_up(std::uint64_t a, std::uint64_t b) { return a / b + (a % b != 0 ? 1 : 0); }
 
@@ -40,6 +44,12 @@ bool names_gangs(const LaunchRequest& request) {
   return std::ranges::any_of(request.gangs, [](std::int64_t count) { return count > 0; });
 }
 
+/// The size of a gang, halved until a launch of so many threads has two gangs for each multiprocessor.
+std::uint64_t spread_out(std::uint64_t block, double threads, const LaunchRequest& request) {
+  while (block > warp && threads < static_cast<double>(2 * block * request.multiprocessors)) block /= 2;
+  return block;
+}
+
 /// One gang loop over lanes, with or without other work around it.
 void shape_flat(const KernelInfo& kernel, const LaunchRequest& request, KernelVariant& variant) {
   const double plenty = plenty_for(request);
@@ -51,7 +61,8 @@ void shape_flat(const KernelInfo& kernel, const LaunchRequest& request, KernelVa
                               : trips >= plenty                              ? usual_block
                               : kernel.has_column_rows && trips < plenty / 4 ? 2 * warp
                                                                              : usual_block / 2;
-  variant.lanes = power_of_two(or_else(request.lanes, usual), warp, largest_block);
+  const std::uint64_t fitted = kernel.is_staged ? spread_out(kernel.best_threads, trips, request) : usual;
+  variant.lanes = power_of_two(or_else(request.lanes, fitted), warp, largest_block);
 }
 
 void shape_rows(const KernelInfo& kernel, const LaunchRequest& request, KernelVariant& variant) {
@@ -75,6 +86,57 @@ void shape_rows(const KernelInfo& kernel, const LaunchRequest& request, KernelVa
                                    ? kernel.best_lanes
                                    : std::clamp(columns / variant.unroll / 8, warp, usual_block);
   variant.lanes = power_of_two(or_else(request.lanes, std::min(fitted, columns)), 1, largest_block);
+}
+
+/// Gangs in y take `workers` rows at a time, so there must be rows enough for all of them. Where the program
+/// states the gangs, the threads that get no row of their own go across instead.
+void spread_rows(const LaunchRequest& request, KernelVariant& variant) {
+  if (request.outer_trips <= 0 || request.inner_trips <= 0) return;
+  const std::uint64_t rows = divide_up(or_else(request.outer_trips, 1), variant.row_unroll);
+  const std::uint64_t columns = divide_up(or_else(request.inner_trips, 1), variant.unroll);
+  if (names_gangs(request)) {
+    const std::uint32_t threads = variant.workers * variant.lanes;
+    const std::uint64_t workers = divide_up(rows, or_else(request.gangs[0], 1));
+    if (workers >= variant.workers) return;
+    variant.lanes =
+        std::max(variant.lanes, std::min(power_of_two(columns, 1, largest_block),
+                                         std::bit_floor(threads / static_cast<std::uint32_t>(workers))));
+    variant.workers = static_cast<std::uint32_t>(align_up(workers, divide_up(warp, variant.lanes)));
+  } else if (request.workers == 0) {
+    const std::uint64_t threads =
+        spread_out(std::uint64_t{variant.workers} * variant.lanes,
+                   static_cast<double>(rows) * static_cast<double>(columns), request);
+    variant.workers = static_cast<std::uint32_t>(divide_up(threads, variant.lanes));
+  }
+}
+
+/// Gangs in x and y, with one tile each.
+Grid product_grid(const LaunchRequest& request, const ProductTile& tile) {
+  const std::uint64_t rows = or_else(request.product_rows, 1);
+  return {divide_up(or_else(request.product_columns, 1), tile.columns()),
+          divide_up(rows, tile.rows()) * divide_up(or_else(request.outer_trips, 1), rows), 1};
+}
+
+/// The largest tile that a thread has the registers for, that fits in the result, and that leaves work for
+/// each multiprocessor.
+bool shape_product(const ProductInfo& product, const LaunchRequest& request, KernelVariant& variant) {
+  constexpr std::uint32_t most_sum_bytes = 512;
+  std::array<ProductTile, 5> tiles{{{8, 8, 4}, {8, 8}, {4, 8}, {4, 4}, {2, 4}}};
+  if (request.product_depth < ProductTile::most_depth || names_gangs(request)) return false;
+  for (ProductTile tile : std::span(tiles).subspan(getenv("XT")            ? atoi(getenv("XT"))
+                                                   : product.sum_bytes > 4 ? 1
+                                                                           : 0)) {
+    if (tile.thread_rows * tile.thread_columns * product.sum_bytes > most_sum_bytes ||
+        tile.rows() > request.product_rows || tile.columns() > request.product_columns)
+      continue;
+    tile.uses_tensor_cores = product.suits_tensor_cores && request.has_tensor_cores;
+    variant.product_tile = tile;
+    variant.lanes = warp;
+    variant.workers = ProductTile::warps_down * tile.warps_across;
+    const Grid grid = product_grid(request, tile);
+    if (grid[0] * grid[1] * variant.workers >= 8 * request.multiprocessors) break;
+  }
+  return variant.product_tile.has_value();
 }
 
 /// How many gangs should share each group of reduced rows.
@@ -151,6 +213,7 @@ std::uint32_t choose_workers(const KernelInfo& kernel, const LaunchRequest& requ
 }
 
 void shape_block(const KernelInfo& kernel, const LaunchRequest& request, KernelVariant& variant) {
+  if (kernel.product && shape_product(*kernel.product, request, variant)) return;
   bool has_workers = kernel.levels.worker;
   if (kernel.layout == KernelInfo::Layout::rows) {
     shape_rows(kernel, request, variant);
@@ -164,8 +227,15 @@ void shape_block(const KernelInfo& kernel, const LaunchRequest& request, KernelV
     has_workers = shape_nested(kernel, request, variant);
   }
   if (has_workers) variant.workers = choose_workers(kernel, request, variant.lanes);
-  variant.splits_rows = kernel.has_fixed_rows && !names_gangs(request) && request.outer_trips > 0 &&
-                        row_parts(request, variant) > 1;
+  if (kernel.layout == KernelInfo::Layout::rows) spread_rows(request, variant);
+  if (names_gangs(request) || request.outer_trips <= 0) return;
+  variant.splits_rows = kernel.has_fixed_rows && row_parts(request, variant) > 1;
+  if (kernel.has_uneven_rows && !variant.one_gang && !variant.has_columns && !variant.splits_rows &&
+      request.largest_array >= least_uneven_bytes && request.outer_trips <= INT32_MAX) {
+    variant.row_phase = RowPhase::short_rows;
+    variant.longest_short_row =
+        static_cast<std::uint32_t>(std::max<std::uint64_t>(8 * likely_length(request), 2 * warp));
+  }
 }
 
 Grid host_grid(const KernelInfo& kernel, const LaunchRequest& request) {
@@ -192,6 +262,10 @@ Grid gpu_grid(const KernelInfo& kernel, const LaunchRequest& request, const Kern
                            ? (kernel.layout == KernelInfo::Layout::rows ? 16 : 4) * resident
                            : largest_grid[0];
   if (kernel.has_gang_tallies) most = resident;
+  if (variant.product_tile) return product_grid(request, *variant.product_tile);
+  if (variant.row_phase == RowPhase::pieces) return {resident, 1, 1};
+  if (variant.row_phase == RowPhase::long_rows)
+    return {std::min(divide_up(or_else(request.outer_trips, 1), variant.workers), most), 1, 1};
   const std::uint64_t lane_span = std::uint64_t{variant.lanes} * variant.unroll;
   if (kernel.layout == KernelInfo::Layout::rows) {
     const std::uint64_t rows =
@@ -225,6 +299,25 @@ bool is_large(const KernelInfo& kernel, const LaunchRequest& request) {
   return trips_or(request.outer_trips, 0) * each >= work_per_thread * plenty_for(request);
 }
 
+LaunchRequest reshaped(const KernelInfo& kernel, LaunchRequest request) {
+  const double iterations = trips_or(request.outer_trips, 0) * trips_or(request.inner_trips, 1);
+  if (kernel.has_free_sizes && request.gangs[0] > 1 &&
+      (iterations >= plenty_for(request) || is_large(kernel, request))) {
+    request.gangs = {};
+    request.workers = request.lanes = 0;
+  }
+  return request;
+}
+
+KernelVariant in_phase(RowPhase phase, const KernelInfo& kernel, KernelVariant variant) {
+  const bool takes_pieces = phase == RowPhase::pieces;
+  variant.row_phase = phase;
+  variant.lanes = takes_pieces ? warp : 1;
+  variant.workers = usual_block / variant.lanes;
+  variant.unroll = takes_pieces ? std::min(kernel.unroll, 4U) : 1;
+  return variant;
+}
+
 KernelVariant choose_variant(const KernelInfo& kernel, const LaunchRequest& request, Processor processor) {
   KernelVariant variant{.processor = processor};
   variant.one_gang = names_gangs(request)
@@ -242,6 +335,11 @@ std::array<std::uint32_t, 3> choose_grid(const KernelInfo& kernel, const LaunchR
     grid = variant.processor == Processor::gpu
                ? gpu_grid(kernel, request, variant, std::max<std::uint64_t>(limits.resident_gangs, 1))
                : host_grid(kernel, request);
+    // The counts may be far larger than the host took them for.
+    if (kernel.has_guessed_trips && variant.processor == Processor::gpu &&
+        grid[0] * grid[1] < request.multiprocessors)
+      grid[kernel.layout == KernelInfo::Layout::rows ? 1 : 0] *=
+          divide_up(request.multiprocessors, grid[0] * grid[1]);
   } else if (kernel.layout == KernelInfo::Layout::rows) {
     grid = {1, grid[0], 1};
   }

@@ -18,13 +18,21 @@ struct LaunchRequest {
   std::int64_t inner_trips = -1;  ///< Of the vector loop, where that is another one.
   std::uint64_t multiprocessors = 128;
   std::uint64_t largest_array = 0;  ///< Bytes, among the arguments.
+  bool has_tensor_cores = false;
+  std::int64_t product_rows = 0, product_columns = 0, product_depth = 0;  ///< See `ProductInfo`.
 };
+
+/// The request without its sizes, if the program cannot tell and they might leave a GPU idle.
+LaunchRequest reshaped(const KernelInfo& kernel, LaunchRequest request);
 
 /// Whether a launch on a GPU takes long enough to repay code that is made for its sizes.
 bool is_large(const KernelInfo& kernel, const LaunchRequest& request);
 
 /// Sets what shapes the gangs and their threads. Sizes that the processor cannot give are rounded or capped.
 KernelVariant choose_variant(const KernelInfo& kernel, const LaunchRequest& request, Processor processor);
+
+/// The variant for a later launch of those that balance uneven rows, given that of the first.
+KernelVariant in_phase(RowPhase phase, const KernelInfo& kernel, KernelVariant variant);
 
 struct GridLimits {
   std::uint64_t resident_gangs = 1;    ///< How many gangs of this code a GPU holds at once.

@@ -267,6 +267,7 @@ void Offload::forget_code() {
     unit.device->forget_code();
     unit.code.clear();
     unit.sizes.clear();
+    unit.row_balance.clear();
   });
 }
 
@@ -367,6 +368,13 @@ void Offload::launch(Thread& thread, const KernelInfo& kernel, LaunchRequest req
   Device& device = is_mirrored ? *host().device : *region.unit->device;
   request.multiprocessors = device.multiprocessors();
   request.largest_array = largest_array(kernel, arguments);
+  request.has_tensor_cores = device.has_tensor_cores();
+  if (const auto& product = kernel.product) {
+    request.product_rows = arguments[product->rows_argument].integer;
+    request.product_columns = arguments[product->columns_argument].integer;
+    request.product_depth = arguments[product->depth_argument].integer;
+  }
+  if (device.processor() == Processor::gpu) request = reshaped(kernel, request);
   KernelVariant variant = choose_variant(kernel, request, device.processor());
   variant.on_device = region.is_on;
   variant.is_mirrored = is_mirrored;
@@ -375,16 +383,22 @@ void Offload::launch(Thread& thread, const KernelInfo& kernel, LaunchRequest req
   if (variant.processor == Processor::gpu && is_large(kernel, request))
     variant.known = region.unit->sizes.meet(kernel, arguments);
 
-  const KernelCode& code = code_for(*region.unit, kernel, variant);
-  Launch launch{kernel, variant, code, {1, 1, 1}, arguments, region.queue};
-  GridLimits limits{.resident_gangs = device.resident_gangs(kernel, variant, code)};
-  for (const ScratchRequest& scratch : code.scratch) limits.scratch_per_gang += launch.scratch_bytes(scratch);
-  if (runtime_.options().limits.is_interruptible) limits.most_gangs = most_interruptible_gangs;
-  if (limits.scratch_per_gang != 0)
-    limits.most_gangs =
-        std::clamp<std::uint64_t>(device.scratch_limit() / limits.scratch_per_gang, 1, limits.most_gangs);
-  launch.grid = choose_grid(kernel, request, variant, limits);
-
+  const auto prepare = [&](const KernelVariant& chosen) {
+    const KernelCode& code = code_for(*region.unit, kernel, chosen);
+    Launch launch{kernel, chosen, code, {1, 1, 1}, arguments, region.queue};
+    GridLimits limits{.resident_gangs = device.resident_gangs(kernel, chosen, code)};
+    for (const ScratchRequest& scratch : code.scratch)
+      limits.scratch_per_gang += launch.scratch_bytes(scratch);
+    if (runtime_.options().limits.is_interruptible) limits.most_gangs = most_interruptible_gangs;
+    if (limits.scratch_per_gang != 0)
+      limits.most_gangs =
+          std::clamp<std::uint64_t>(device.scratch_limit() / limits.scratch_per_gang, 1, limits.most_gangs);
+    launch.grid = choose_grid(kernel, request, chosen, limits);
+    return launch;
+  };
+  const Launch launch = prepare(variant);
+  if (variant.row_phase != RowPhase::none)
+    return region.unit->row_balance.launch(thread, device, request, launch, prepare);
   if (is_mirrored) return launch_mirrored(thread, *region.unit->device, launch);
   // Gangs on the host's cores may call the library, and that may come here.
   if (device.processor() != Processor::gpu) {

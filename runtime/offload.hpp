@@ -19,6 +19,7 @@
 #include "runtime/launch_shape.hpp"
 #include "runtime/mirror.hpp"
 #include "runtime/overlap.hpp"
+#include "runtime/row_balance.hpp"
 #include "runtime/runtime.hpp"
 
 namespace accsh::runtime {
@@ -41,6 +42,7 @@ struct Unit {
   DataManager data;
   std::map<std::pair<const KernelInfo*, KernelVariant>, KernelCode> code;
   KnownSizes sizes;
+  RowBalance row_balance;
   std::int64_t last_event = 0;
   std::size_t declarations_seen = 0;  ///< See `Offload::declare`.
 };

@@ -138,6 +138,7 @@ class ExpressionLowering {
     Operand element = in_memory(pointer.type->element, advance(pointer, index, expr_.where).expr, base);
     if (is_array(array.type)) {
       element.align = std::min(element.align, array.align);
+      element.is_member = array.is_member;
       element.is_in_union = array.is_in_union;
       // A row of `a[i][j]` is no allocation of its own, so a fault names `a`.
       if (std::holds_alternative<grammar::Index>(base->node)) element.base = array.base;

@@ -136,6 +136,7 @@ Operand part_at(const Operand& whole, const Type* type, std::uint64_t offset) {
 Operand member_of(Context& cx, const Operand& record, const ir::Member& member) {
   Operand result = part_at(record, cx.types.qualified_like(member.type, record.type), member.offset);
   if (member.bit_width) result.bit_field = &member;
+  result.is_member = true;
   result.is_in_union |= record.type->record->is_union;
   return result;
 }
@@ -175,6 +176,7 @@ ir::Access access_to(Context& cx, const Operand& memory) {
           .align = std::min(memory.align, needed),
           .is_checked = site != nullptr,
           .is_volatile = memory.type->is_volatile,
+          .is_member = memory.is_member,
           .is_in_union = memory.is_in_union};
 }
 

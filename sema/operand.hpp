@@ -35,6 +35,7 @@ struct Operand {
   const Site* site = nullptr;           ///< or else this. With neither, the access needs no check.
   std::uint32_t align = 1;
   const ir::Member* bit_field = nullptr;
+  bool is_member = false;
   bool is_in_union = false;
 };
 

@@ -1,4 +1,5 @@
 // The builtins that directives become. They only unpack their arguments for the runtime.
+#include <cstring>
 #include <optional>
 #include <vector>
 
@@ -59,6 +60,17 @@ Pointer to_host(Call& call, Pointer made) {
   return is_hosts ? made : call.thread->look_up(made.address);
 }
 
+/// What the host's copy of some device memory holds, or 0 if there is none. It is no read by the program, so
+/// it may be stale.
+std::int64_t guess(Call& call, Pointer place, std::int64_t bytes) {
+  const auto unit = region_unit(call);
+  const Pointer host = unit->device->shares_memory() ? place : unit->data.host_pointer(place.address);
+  const auto size = static_cast<std::uint64_t>(bytes);
+  std::int64_t value = 0;
+  if (host.allows(size, false)) std::memcpy(&value, reinterpret_cast<const void*>(host.address), size);
+  return value;
+}
+
 void launch(Call& call, Handle kernel) {
   const std::span<const Value> sizes = arguments_from(call, 1);
   const runtime::LaunchRequest request{.gangs = {sizes[0].integer, sizes[1].integer, sizes[2].integer},
@@ -109,6 +121,12 @@ void add_regions(Table& table) {
     return region_unit(call)->data.snapshot(*call.thread, region(call), from, bytes, *call.site);
   });
   table.hidden(names::to_host, [](Call& call, Pointer made) { return to_host(call, made); });
+  table.hidden(names::guess_integer,
+               [](Call& call, Pointer place, std::int64_t bytes) { return guess(call, place, bytes); });
+  table.hidden(names::guess_pointer, [](Call& call, Pointer place, std::int64_t bytes) {
+    const Pointer pointer = call.thread->look_up(static_cast<runtime::Address>(guess(call, place, bytes)));
+    return region_unit(call)->data.translate(pointer, pointer);
+  });
   table.hidden(names::launch, [](Call& call, Handle kernel) { launch(call, kernel); });
   table.hidden(names::queue, [](Call& call) { return std::int64_t{region(call).queue}; });
   table.hidden(names::is_on_host, [](Call& call) {

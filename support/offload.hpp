@@ -111,6 +111,32 @@ struct Levels {
   bool operator==(const Levels&) const = default;
 };
 
+/// A `rows` nest that is a product of matrices: see plan/schedule/product.hpp.
+struct ProductInfo {
+  /// The i64 arguments that have the rows and the columns of one result, and the terms of each element.
+  std::uint32_t rows_argument = 0, columns_argument = 0, depth_argument = 0;
+  std::uint32_t sum_bytes = 0;  ///< What each element accumulates.
+  bool suits_tensor_cores = false;
+};
+
+/// The part of a product that one gang computes. Its warps stand two high, and each has 8 by 4 threads.
+struct ProductTile {
+  /// A product with fewer terms is not tiled.
+  static constexpr std::int64_t most_depth = 16;
+  static constexpr std::uint32_t warps_down = 2, lanes_down = 8, lanes_across = 4;
+
+  std::uint32_t thread_rows = 0, thread_columns = 0;
+  std::uint32_t warps_across = 2;
+  bool uses_tensor_cores = false;
+
+  [[nodiscard]] std::uint32_t rows() const { return warps_down * lanes_down * thread_rows; }
+  [[nodiscard]] std::uint32_t columns() const { return warps_across * lanes_across * thread_columns; }
+  auto operator<=>(const ProductTile&) const = default;
+};
+
+/// The launches that balance rows of uneven length: see plan/gpu/uneven_rows.hpp.
+enum class RowPhase : std::uint8_t { none, short_rows, pieces, long_rows };
+
 /// What the runtime knows of a kernel before any code is made for it.
 struct KernelInfo {
   enum class Layout : std::uint8_t {
@@ -135,6 +161,11 @@ struct KernelInfo {
   bool has_fixed_rows = false;   ///< Also, the launch knows how many rows there are, so gangs can split one.
   bool has_column_rows = false;  ///< Neighbouring rows are neighbours in memory, as columns of a matrix are.
   bool has_shared_rows = false;  ///< All rows read the same elements, as when all pairs interact.
+  bool has_uneven_rows = false;  ///< Their lengths come from memory, and a long one can be cut into pieces.
+  bool is_staged = false;        ///< A warp moves what its threads access through shared memory.
+  bool has_guessed_trips = false;  ///< They come from the host's copy of a struct.
+  bool has_free_sizes = false;     ///< The program cannot tell how many gangs and threads run it.
+  std::optional<ProductInfo> product;
   std::uint32_t steps_per_thread = 1;  ///< How many such groups repay a GPU thread's set-up.
   std::uint64_t work = 1;  ///< Rough operations in one iteration of the gang loop, or of a `rows` nest.
   std::vector<Scalar> arguments;
@@ -147,6 +178,8 @@ enum class Processor : std::uint8_t { interpreter, cpu, gpu };
 /// The most bytes that a GPU thread loads or stores at once.
 constexpr std::int64_t widest_access = 16;
 
+/// A long row is cut into pieces of at least this many iterations.
+constexpr std::int64_t shortest_piece = 1024;
 /// Rows are split among gangs only if there are at most this many groups of them; each has a ticket.
 constexpr std::uint64_t most_split_groups = 512;
 
@@ -172,7 +205,10 @@ struct KernelVariant {
   std::uint32_t inner_unroll = 1;  ///< For the sequential loops of a thread.
   bool has_columns = false;        ///< A warp has one lane of many workers, and not the reverse.
   bool splits_rows = false;        ///< The gangs in y share each row.
-  std::uint64_t switches = 0;      ///< A bit for each of `KernelInfo::switches`.
+  std::optional<ProductTile> product_tile;
+  RowPhase row_phase = RowPhase::none;
+  std::uint32_t longest_short_row = 0;
+  std::uint64_t switches = 0;  ///< A bit for each of `KernelInfo::switches`.
 
   std::vector<KnownArgument> known;  ///< Empty, or an entry for each argument.
 
@@ -191,10 +227,14 @@ struct ScratchRequest {
     gang,    ///< The rest hold anything at the start. Each owner gets its bytes, rounded up to 16.
     worker,
     thread,
+    row,    ///< Of uneven rows. All the launches that balance them get the same memory.
+    piece,  ///< The same, for each piece of a long row.
   };
   Owner owner = Owner::gang;
   std::uint64_t bytes = 0;
   int bytes_argument = -1;  ///< If not negative, this i64 argument has the bytes instead.
+
+  [[nodiscard]] bool is_in_list() const { return owner == Owner::row || owner == Owner::piece; }
 };
 
 /// How a team of host threads shares a loop out: OpenMP's static, dynamic and guided schedules.

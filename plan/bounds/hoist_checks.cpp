@@ -277,7 +277,8 @@ class Hoister {
     Block setup;
     RangeTest test(*nest, out.into(setup));
     nest->for_each_access([&](const NestAccess& access) {
-      return access.is_conditional && !hoisting_.is_speculative ? Nest::Replacement{} : test.cover(access);
+      return access.is_conditional && !hoisting_.speculates_on(access) ? Nest::Replacement{}
+                                                                       : test.cover(access);
     });
     const Expr holds = test.finish(stores);
     if (!holds || ir::constant_of(holds) == 0) return false;

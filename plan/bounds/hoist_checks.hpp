@@ -10,6 +10,7 @@
 
 #include <functional>
 
+#include "analysis/nest.hpp"
 #include "plan/code.hpp"
 
 namespace accsh::plan {
@@ -21,8 +22,8 @@ struct Hoisting {
   /// Whether a loop gets a test of its own; `depth` counts the `For` loops around it.
   std::function<bool(const ir::For& loop, int depth)> applies_to;
 
-  /// Whether the test takes in the accesses that an iteration may skip. It may then fail in a valid program.
-  bool is_speculative = false;
+  /// Whether the test takes in an access that an iteration may skip. It may then fail in a valid program.
+  std::function<bool(const NestAccess&)> speculates_on = [](const NestAccess& /*access*/) { return false; };
 };
 
 /// Gives the variables that hold the tests' results.

@@ -166,7 +166,10 @@ class Shaper {
   /// its result, or null if it would cover none.
   Expr remove_checks(Block& code, Emitter& out) {
     const auto is_outermost = [](const ir::For&, int depth) { return depth == 0; };
-    if (hoist_checks(code, {arena_, label_count_, is_outermost, true}).empty()) return nullptr;
+    if (hoist_checks(code,
+                     {arena_, label_count_, is_outermost, [](const NestAccess& /*access*/) { return true; }})
+            .empty())
+      return nullptr;
     ir::If versions = std::move(*code.back().as<ir::If>());
     code.pop_back();
     out.append(std::exchange(code, std::move(versions.then)));

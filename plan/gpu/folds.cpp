@@ -32,7 +32,7 @@ void store_if(const Expr& condition, const Expr& address, const Fold& fold, Emit
 Expr GpuFolds::slot(Scalar type, std::uint32_t count, const Expr& index) {
   const std::uint64_t size = std::uint64_t{size_of(type)} * count;
   Expr& memory = shared_[size];
-  if (!memory) memory = memory_.shared(size);
+  if (!memory) memory = lowering_.shared(size);
   return ir::offset(memory, multiply(index, i64(size_of(type))));
 }
 

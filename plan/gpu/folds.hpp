@@ -1,7 +1,7 @@
 // Folds the partial results of a GPU's threads, always in the same order.
 #pragma once
 
-#include "plan/gpu/memory.hpp"
+#include "plan/lowering.hpp"
 #include "plan/reductions/reduce.hpp"
 
 namespace accsh::plan {
@@ -10,7 +10,7 @@ constexpr std::uint32_t warp = 32;
 
 class GpuFolds {
  public:
-  GpuFolds(Lowering& lowering, GpuMemory& memory) : lowering_(lowering), memory_(memory) {}
+  explicit GpuFolds(Lowering& lowering) : lowering_(lowering) {}
 
   /// Leaves the result with each thread of the group.
   void across_threads(const Fold& fold, Emitter& out);
@@ -27,7 +27,7 @@ class GpuFolds {
   Expr slot(Scalar type, std::uint32_t count, const Expr& index);
 
   Lowering& lowering_;
-  GpuMemory& memory_;
+
   std::map<std::uint64_t, Expr> shared_;  ///< By size. Each fold is done with it before the next begins.
   Variable* tickets_ = nullptr;
 };

@@ -18,12 +18,6 @@ constexpr std::uint64_t unknown_size_bytes = 1 << 20;
 
 }  // namespace
 
-Expr GpuMemory::shared(std::uint64_t size) {
-  shared_bytes_ += size;
-  return ir::address(
-      lowering_.arena().add(Variable{.storage = ir::Storage::shared, .size = size, .align = 16}));
-}
-
 void GpuMemory::place(const ir::Declare& declare, Owner owner, Emitter& out) {
   Variable* object = declare.variable;
   const bool is_argument = declare.size && declare.size->op == Op::read &&
@@ -35,16 +29,18 @@ void GpuMemory::place(const ir::Declare& declare, Owner owner, Emitter& out) {
   const std::uint64_t stride = (object->size + 15) / 16 * 16;
   const std::uint64_t copies = owner == Owner::worker ? lowering_.variant().workers : 1;
   Expr place;
+  ScratchRequest request{.owner = owner};
   if (!declare.size && owner != Owner::thread && stride != 0 &&
-      shared_bytes_ + stride * copies <= most_shared_bytes) {
-    const Expr all = shared(stride * copies);
+      lowering_.shared_bytes + stride * copies <= most_shared_bytes) {
+    const Expr all = lowering_.shared(stride * copies);
     visible_.push_back(all->variable());
     place = ir::offset(all, multiply(owner == Owner::worker ? lowering_.worker() : i64(0), bytes(stride)));
   } else if (is_argument) {
-    place = lowering_.scratch(
-        {.owner = owner, .bytes_argument = static_cast<int>(declare.size->variable()->index)});
+    request.bytes_argument = static_cast<int>(declare.size->variable()->index);
+    place = lowering_.scratch(request);
   } else {
-    place = lowering_.scratch({.owner = owner, .bytes = declare.size ? unknown_size_bytes : object->size});
+    request.bytes = declare.size ? unknown_size_bytes : object->size;
+    place = lowering_.scratch(request);
     const std::string message = fmt::format(
         "'{}' needs more than the {} bytes that a GPU keeps for an array whose size the host cannot know; "
         "compute its size before the region",
@@ -55,6 +51,8 @@ void GpuMemory::place(const ir::Declare& declare, Owner owner, Emitter& out) {
     if (declare.size) out.emit(ir::If{is_too_large, {{fail, out.where()}}, {}});
   }
   moved_.emplace_back(object, out.variable(ir::window(place, size), object->name));
+  if (owner == Owner::thread)
+    lowering_.private_arrays.push_back({moved_.back().second, lowering_.share_bytes(request)});
 }
 
 void GpuMemory::finish() {

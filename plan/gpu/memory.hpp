@@ -12,9 +12,6 @@ class GpuMemory {
   /// Emits what takes the place of a declaration, for an object with one copy for each `owner`.
   void place(const ir::Declare& declare, ScratchRequest::Owner owner, Emitter& out);
 
-  /// Shared memory for the compiler's own use.
-  Expr shared(std::uint64_t size);
-
   /// Makes the kernel's code use the places that were found.
   void finish();
 
@@ -22,7 +19,6 @@ class GpuMemory {
   Lowering& lowering_;
   std::vector<std::pair<Variable*, Variable*>> moved_;  ///< An object, and the register with its address.
   std::vector<Variable*> visible_;                      ///< Shared memory that the program can read.
-  std::uint64_t shared_bytes_ = 0;
 };
 
 }  // namespace accsh::plan

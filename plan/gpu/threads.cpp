@@ -50,7 +50,7 @@ class Threads {
   explicit Threads(Lowering& lowering)
       : lowering_(lowering),
         memory_(lowering),
-        folds_(lowering, memory_),
+        folds_(lowering),
         source_(lowering.body()),
         needs_barriers_(needs_barriers(source_)) {}
 
@@ -121,7 +121,9 @@ class Threads {
 
   void share_out(ir::For loop, Owner group, Emitter& out) {
     const Levels levels = loop.schedule->levels;
-    if (lowering_.kernel.only_reduces_rows && levels.gang) return share_reduced_rows(std::move(loop), out);
+    if (lowering_.kernel.only_reduces_rows && levels.gang &&
+        lowering_.variant().row_phase <= RowPhase::short_rows)
+      return share_reduced_rows(std::move(loop), out);
     const Owner inner = levels.vector || loop.schedule->is_per_thread ? Owner::thread
                         : levels.worker                               ? Owner::worker
                                                                       : group;

@@ -16,7 +16,7 @@ bool has_parallel_loops(const Block& body) {
 }
 
 bool is_small_and_plain(const ir::Function& function) {
-  constexpr std::uint64_t most_nodes = 200;
+  constexpr std::uint64_t most_nodes = 600;
   int returns = 0;
   ir::walk(function.body, [&](const Stmt& stmt) { returns += stmt.is<ir::Return>() ? 1 : 0; });
   const bool ends_in_return = !function.body.empty() && function.body.back().is<ir::Return>();

@@ -7,6 +7,7 @@
 #include "plan/outline/deep_copy.hpp"
 #include "plan/outline/host_values.hpp"
 #include "plan/schedule/histogram.hpp"
+#include "plan/schedule/product.hpp"
 #include "plan/schedule/specialize.hpp"
 
 namespace accsh::plan {
@@ -28,17 +29,19 @@ class Launch {
         values_(kernel.body, host_copies, host),
         sizes_{region.directive.gangs, region.directive.workers, region.directive.lanes} {}
 
-  void emit(const std::vector<Variable*>& range_tests) {
+  void emit(const std::vector<Variable*>& range_tests, std::optional<GeneralVersion> general) {
     find_sizes(kernel_.body);
     std::vector<Variable*> switches = add_histogram_switches(kernel_, host_);
     // What the host finds before the launch does not hold after a `free`.
     lift_range_tests(ModRef(kernel_.body).frees() ? std::vector<Variable*>{} : range_tests, switches);
     lift_object_sizes();
+    if (context_.pipeline().is_on(Pass::tile_products)) lift_product_sizes();
     for (GangReduction& reduction : kernel_.reductions) lift_count(reduction);
     bind_free_variables();
-    for (Variable* each : switches) kernel_.switches.push_back(parameter_for(each)->index);
     if (kernel_.histogram) kernel_.histogram->array = parameter_for(kernel_.histogram->array);
     mark_unwritten_pointers();
+    if (general) add_general(std::move(*general), switches);
+    for (Variable* each : switches) kernel_.switches.push_back(parameter_for(each)->index);
     kernel_.sizes = size_arguments(kernel_);
 
     const auto or_else = [](const Expr& value, std::int64_t otherwise) {
@@ -59,6 +62,22 @@ class Launch {
   }
 
  private:
+  void add_general(GeneralVersion general, std::vector<Variable*>& switches) {
+    Variable* has_guess = switches.emplace_back(general.has_guess);
+    kernel_.guess_argument = parameter_for(has_guess)->index;
+    for (Expr* trips : {&sizes_.outer_trips, &sizes_.inner_trips}) {
+      if (*trips) *trips = ir::select(ir::read(has_guess), *trips, i64(-1));
+    }
+    // Both versions call the same functions.
+    for (const ir::Function* function : kernel_.functions) {
+      for (Variable* variable : mentioned(function->body)) {
+        if (variable->storage == ir::Storage::argument) variable->is_read_only = false;
+      }
+    }
+    add_general_version(kernel_, std::move(general), context_.arena());
+    bind_free_variables();
+  }
+
   Expr trips_of(const ir::For& loop) {
     Expr own = values_.estimate(loop.end);
     const Schedule* last = loop.body.empty() ? nullptr : schedule_of(loop.body.back());
@@ -91,7 +110,7 @@ class Launch {
   /// A range test that the host can make chooses the kernel's version. The counts are passed as well, to
   /// spare each thread a division.
   void lift_range_tests(const std::vector<Variable*>& tests, std::vector<Variable*>& switches) {
-    constexpr std::size_t most_switches = 64;
+    constexpr std::size_t most_switches = 63;  // One more is for the general version.
     VariableMap lifted;
     for (Variable* test : tests) {
       const Expr value = switches.size() < most_switches ? values_.exact(ir::read(test)) : nullptr;
@@ -109,6 +128,22 @@ class Launch {
       // A split row has one ticket, so the grid must cover the very rows that the kernel will count.
       if (!count && loop->schedule && (loop->schedule->levels.gang || loop->schedule->joins_outer))
         kernel_.has_fixed_rows = false;
+    });
+  }
+
+  /// The runtime chooses a product's tile by its very sizes.
+  void lift_product_sizes() {
+    ir::walk(kernel_.body, [&](const Stmt& stmt) {
+      const std::optional<Product> product = match_product(stmt, context_.arena());
+      if (!product || kernel_.layout != KernelInfo::Layout::rows) return;
+      std::vector<Expr> sizes{product->rows(), product->columns(), product->depth};
+      if (!std::ranges::all_of(sizes, [&](Expr& size) { return (size = values_.exact(size)) != nullptr; }))
+        return;
+      const auto argument = [&](const Expr& size) { return parameter_for(host_.variable(size))->index; };
+      ProductInfo info{argument(sizes[0]), argument(sizes[1]), argument(sizes[2]), 0,
+                       product->factors.has_value()};
+      for (const Variable* sum : product->sums) info.sum_bytes += std::max(size_of(sum->scalar), 4U);
+      kernel_.product = info;
     });
   }
 
@@ -154,7 +189,7 @@ class Launch {
       VariableSet locals = declared(body);
       locals.insert(parameters.begin(), parameters.end());
       for (Variable* variable : mentioned(body)) {
-        if (!locals.contains(variable)) parameter_for(variable);
+        if (!locals.contains(variable) && variable->storage != ir::Storage::argument) parameter_for(variable);
       }
       rename(body, parameters_);
     };
@@ -185,8 +220,9 @@ class Launch {
 }  // namespace
 
 void emit_launch(const Context& context, const Region& region, Kernel& kernel, const VariableMap& host_copies,
-                 const std::vector<Variable*>& range_tests, Emitter& host) {
-  Launch(context, region, kernel, host_copies, host).emit(range_tests);
+                 const std::vector<Variable*>& range_tests, std::optional<GeneralVersion> general,
+                 Emitter& host) {
+  Launch(context, region, kernel, host_copies, host).emit(range_tests, std::move(general));
 }
 
 }  // namespace accsh::plan

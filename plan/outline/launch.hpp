@@ -5,12 +5,14 @@
 
 #include "plan/context.hpp"
 #include "plan/kernel.hpp"
+#include "plan/outline/lift_members.hpp"
 
 namespace accsh::plan {
 
 /// Makes a parameter of each variable that the kernel does not declare. What the host can compute beforehand,
 /// such as trip counts and `range_tests`, it does, and passes too.
 void emit_launch(const Context& context, const Region& region, Kernel& kernel, const VariableMap& host_copies,
-                 const std::vector<Variable*>& range_tests, Emitter& host);
+                 const std::vector<Variable*>& range_tests, std::optional<GeneralVersion> general,
+                 Emitter& host);
 
 }  // namespace accsh::plan

@@ -15,6 +15,7 @@
 #include "plan/reductions/expand.hpp"
 #include "plan/schedule/histogram.hpp"
 #include "plan/schedule/tuning.hpp"
+#include "plan/parallelize/product_loops.hpp"
 
 namespace accsh::plan {
 namespace {
@@ -32,9 +33,7 @@ void warn_of_long_double(const Context& context, const Region& region, Kernel& k
                               "a GPU has no 'long double', so this region runs on the CPU");
 }
 
-}  // namespace
-
-void outline(const Context& context, Region region, Emitter& host) {
+void outline_version(const Context& context, Region region, Emitter& host) {
   ir::Arena& arena = context.arena();
   const ir::ComputeDirective& directive = region.directive;
   Kernel& kernel = context.descriptions.kernels.emplace_back();
@@ -70,6 +69,8 @@ void outline(const Context& context, Region region, Emitter& host) {
     captured = capture_variables(context, region, kernel, results, host);
     share_carried_scalars(kernel.body);
   });
+  std::optional<GeneralVersion> general;
+  run(Pass::lift_members, [&] { general = lift_members(context, kernel, host); });
   if (context.pipeline().is_on(Pass::hoist_invariants))
     hoist_invariants(kernel.body, PointsTo(kernel.body), arena);
   run(Pass::histogram, [&] {
@@ -82,12 +83,26 @@ void outline(const Context& context, Region region, Emitter& host) {
       return !context.options.is_for_check && depth == 0 && loop.schedule && !loop.schedule->is_per_thread;
     };
     range_tests = hoist_checks(kernel.body, {arena, kernel.label_count, is_outermost});
+    if (general) hoist_checks(general->body, {arena, kernel.label_count, is_outermost});
   });
-  run(Pass::launch, [&] { emit_launch(context, region, kernel, captured.host_copies, range_tests, host); });
+  run(Pass::launch, [&] {
+    emit_launch(context, region, kernel, captured.host_copies, range_tests, std::move(general), host);
+  });
   report_tuning(context, kernel);
 
   emit_region_end(context, host);
   host.append(std::move(captured.afterwards));
+}
+
+}  // namespace
+
+void outline(const Context& context, Region region, Emitter& host) {
+  LaunchTest test;
+  std::optional<Region> tiled = with_sequential_terms(context, region, test, host);
+  if (!tiled) return outline_version(context, std::move(region), host);
+  emit_versions(
+      context, test, host, [&](Emitter& at) { outline_version(context, std::move(*tiled), at); },
+      [&](Emitter& at) { outline_version(context, std::move(region), at); });
 }
 
 }  // namespace accsh::plan

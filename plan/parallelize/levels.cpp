@@ -85,8 +85,10 @@ class Assignment {
         kernel_.layout = KernelInfo::Layout::flat;
       add_spare_workers();
       spread(region_.body, {});
-      region_.run(context_, Pass::interchange, [] {});
+      note_free_sizes();
+region_.run(context_, Pass::interchange, [] {});
     }
+    
     // Gangs that no loop takes would each run the whole of a region that has only one.
     if (!region_.directive.has_teams && !kernel_.levels.gang) region_.directive.gangs = {};
   }
@@ -118,7 +120,27 @@ class Assignment {
     }
   }
 
-  /// With workers, a gang takes several short rows at once. The runtime gives it one if that serves better.
+  void note_free_sizes() {
+    region_.run(context_, Pass::reshape, [&] { kernel_.has_free_sizes = has_free_sizes(); });
+    if (kernel_.has_free_sizes && (region_.directive.gangs[0] || sole_->schedule->directive.gangs))
+      context_.remark(region_.where, "where it is large, the launch is sized for the GPU: the program cannot tell how many gangs run it");
+  }
+
+  /// Whether all that the gangs do is share one nest out. OpenMP's sizes are limits that a program can ask
+  /// for.
+  [[nodiscard]] bool has_free_sizes() const {
+    const ir::ComputeDirective& directive = region_.directive;
+    if (kernel_.layout == KernelInfo::Layout::nested || sole_->schedule->directive.is_openmp ||
+        directive.gangs[1] || !can_share_gang(region_, *sole_))
+      return false;
+    const auto is_reduced = [&](const Variable* variable) { return names(directive.reductions, variable); };
+    const auto reduces_in_each_gang = [&](const Stmt& stmt) {
+      return !is_parallel_loop(stmt) && std::ranges::any_of(ModRef(stmt).assigned_outside(), is_reduced);
+    };
+    return std::ranges::none_of(region_.body, reduces_in_each_gang);
+}
+
+/// With workers, a gang takes several short rows at once. The runtime gives it one if that serves better.
   void add_spare_workers() {
     const bool has_rows =
         sole_ != nullptr && sole_->schedule->levels == Levels{.gang = true} && kernel_.levels.vector;
@@ -163,7 +185,8 @@ class Assignment {
     kernel_.layout = KernelInfo::Layout::rows;
     kernel_.levels = kernel_.gang_loop = {true, true, true};
 
-    region_.run(context_, Pass::interchange, [&] {
+    note_free_sizes();
+region_.run(context_, Pass::interchange, [&] {
       if (!context_.options.is_for_check) put_unit_stride_last(region_.body, nest);
     });
     ir::walk(region_.body, [&](const Stmt& stmt) {

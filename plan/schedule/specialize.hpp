@@ -7,6 +7,9 @@
 
 namespace accsh::plan {
 
+/// Shows `visit` each integer that a count or an address is computed from.
+void for_each_size(const Block& body, const std::function<void(const ir::Node&)>& visit);
+
 /// The integer arguments that the counts of a kernel's loops and its addresses depend on.
 std::vector<std::uint32_t> size_arguments(const Kernel& kernel);
 

@@ -3,9 +3,13 @@
 #include <algorithm>
 
 #include "analysis/locality.hpp"
+#include "plan/gpu/folds.hpp"
+#include "plan/gpu/uneven_rows.hpp"
 #include "plan/parallelize/tight_nest.hpp"
+#include "plan/schedule/product.hpp"
 #include "plan/schedule/reduced_rows.hpp"
 #include "plan/schedule/unroll_and_jam.hpp"
+#include "plan/schedule/windows.hpp"
 
 namespace accsh::plan {
 namespace {
@@ -77,25 +81,6 @@ bool shares_reads(const std::vector<NestAccess>& accesses, const Variable* count
   });
 }
 
-/// A nest whose inner, sequential loop reads some elements for a whole row and others for a whole column
-/// is a product of matrices. Gives the size of its elements, or 0 for another nest.
-std::int64_t product_element(const std::vector<NestAccess>& accesses, const std::vector<ir::For*>& loops) {
-  bool reuses_across = false;
-  bool reuses_down = false;
-  std::int64_t size = 4;
-  for (const NestAccess& access : accesses) {
-    if (access.levels.size() <= loops.size() ||
-        stride_of(access, access.levels.back().counter) == Stride::uniform)
-      continue;
-    const bool stays_across = stride_of(access, loops.back()->counter) == Stride::uniform;
-    const bool stays_down = stride_of(access, loops[loops.size() - 2]->counter) == Stride::uniform;
-    reuses_across = reuses_across || (stays_across && !stays_down);
-    reuses_down = reuses_down || (stays_down && !stays_across);
-    size = std::max(size, access.size.value_or(0));
-  }
-  return reuses_across && reuses_down && size <= 8 ? size : 0;
-}
-
 /// Gives a thread a tile of the outermost loop whose iterations share what they read.
 void tune_stencil(Kernel& kernel, const std::vector<NestAccess>& accesses,
                   const std::vector<ir::For*>& loops) {
@@ -133,6 +118,21 @@ void tune_rows(Kernel& kernel, ir::For& rows) {
     kernel.cpu_tile = {.columns = 8, .rows = 8};
   } else if (!loads_pointers(rows.body)) {
     tune_stencil(kernel, accesses, loops);
+  }
+}
+
+/// The copies of a warp keep enough loads in flight, and take shared memory for each of its threads.
+void tune_staging(Kernel& kernel) {
+  if (kernel.layout == KernelInfo::Layout::nested || kernel.row_unroll > 1 || kernel.best_lanes != 0) return;
+  for (ir::For* loop : vector_loops(kernel.body)) {
+    const std::vector<Window> windows = Windows(*loop, Nest::Trust::guesses, warp).all();
+    if (windows.empty()) continue;
+    kernel.is_staged = true;
+    kernel.unroll = 1;
+    kernel.best_lanes = warp;
+    kernel.best_threads = 4 * warp;
+    while (kernel.best_threads > warp && shared_bytes_of(windows) * kernel.best_threads > most_staged_bytes)
+      kernel.best_threads /= 2;
   }
 }
 
@@ -177,20 +177,25 @@ void tune(Kernel& kernel) {
     kernel.layout == KernelInfo::Layout::rows ? tune_rows(kernel, loop) : tune_outer_loop(kernel, loop);
   }
 
+  if (kernel.pipeline->is_on(Pass::stage)) tune_staging(kernel);
   // Iterations that are otherwise independent add to a thread's array of partial results in turn.
   for (const Variable* local : declared(kernel.body)) {
     if (local->in_memory() && local->is_accumulator) kernel.unroll = kernel.row_unroll = 1;
   }
-  const bool has_uneven_rows = std::ranges::any_of(
+  const bool has_uneven_counts = std::ranges::any_of(
       vector_loops(kernel.body), [&](const ir::For* loop) { return has_uneven_count(*loop, kernel.body); });
-  kernel.steps_per_thread = loads_pointers(kernel.body) ? 8 : has_uneven_rows ? 4 : 1;
+  kernel.steps_per_thread = loads_pointers(kernel.body) ? 8 : has_uneven_counts ? 4 : 1;
+  kernel.has_uneven_rows = kernel.pipeline->is_on(Pass::balance_rows) && has_uneven_rows(kernel);
 }
 
 void report_tuning(const Context& context, const Kernel& kernel) {
   const auto say = [&](const std::string& text) {
     context.remark(kernel.site.where, "where it is large, {}", text);
   };
-  if (kernel.row_unroll > 1) {
+  if (kernel.product) {
+    say(fmt::format("a gang computes a tile of the product from operands in shared memory{}",
+                    kernel.product->suits_tensor_cores ? ", on tensor cores if the GPU has them" : ""));
+  } else if (kernel.row_unroll > 1) {
     say(fmt::format("a GPU thread computes a tile of up to {} by {} in registers", kernel.row_unroll,
                     kernel.unroll));
   } else if (kernel.unroll > 1) {
@@ -207,8 +212,13 @@ void report_tuning(const Context& context, const Kernel& kernel) {
     say("a warp takes neighbouring iterations of the outer loop, which walks memory better");
   if (kernel.only_reduces_rows && kernel.has_shared_rows)
     say("a warp takes many iterations of the outer loop, and loads once what they all read");
+  if (kernel.has_uneven_rows)
+    say("a row that is much longer than the rest is cut into pieces, for the warps of many gangs");
+  if (kernel.is_staged)
+    say("a warp moves its threads' structs or rows through shared memory, so that its accesses are "
+        "contiguous");
   if (kernel.has_fixed_rows) say("several gangs share each reduction if the outer loop cannot fill the GPU");
-  if (kernel.best_lanes > 1 && kernel.row_unroll == 1)
+  if (kernel.best_lanes > 1 && kernel.row_unroll == 1 && !kernel.is_staged)
     say("a gang takes a square tile, so that reads and writes are both contiguous");
   if (kernel.histogram)
     say(fmt::format("each gang adds up its updates of '{}' apart, if that is small",

@@ -35,6 +35,7 @@ class GpuDevice final : public Device {
       : card_(driver, ordinal),
         properties_(describe(card_, runtime.options().limits.device_memory)),
         multiprocessors_(card_.attribute(cuda::multiprocessor_count)),
+        has_tensor_cores_(card_.architecture() >= oldest_with_tensor_cores),
         copier_(runtime),
         streams_(card_, copier_, runtime.memory(), runtime.options().listener),
         pool_(card_, streams_, properties_.memory),
@@ -144,6 +145,7 @@ class GpuDevice final : public Device {
   void give_back_slot(const Allocation& slot) override { slots_.give_back(slot); }
 
   [[nodiscard]] std::uint64_t multiprocessors() const override { return multiprocessors_; }
+  [[nodiscard]] bool has_tensor_cores() const override { return has_tensor_cores_; }
 
   [[nodiscard]] std::uint64_t scratch_limit() const override { return properties_.memory / 16; }
 
@@ -157,6 +159,11 @@ class GpuDevice final : public Device {
     if (is_halted_) report();
     const Current current(at(launch.kernel.site));
     launcher_.launch(launch);
+  }
+
+  [[nodiscard]] std::uint64_t read_ticket(Queue queue) override {
+    const Current current(card_);
+    return launcher_.read_ticket(queue);
   }
 
   void forget_code() override {
@@ -322,6 +329,7 @@ class GpuDevice final : public Device {
   Card card_;
   DeviceProperties properties_;
   std::uint64_t multiprocessors_;
+  bool has_tensor_cores_;
   Copier copier_;
   Streams streams_;
   Pool pool_;

@@ -88,6 +88,16 @@ void Launcher::launch(const Launch& launch) {
   }
 }
 
+std::uint64_t Launcher::read_ticket(Queue queue) {
+  Stream& stream = streams_.enter(queue);
+  std::uint64_t value = 0;
+  card_.check(
+      card_.driver.download(&value, desks_[stream.number].context + first_ticket, sizeof value, stream.use()),
+      "read a kernel's count");
+  card_.check(card_.driver.wait_stream(stream.handle), "read a kernel's count");
+  return value;
+}
+
 bool Launcher::release_scratch() {
   bool had_any = false;
   for (Desk& desk : desks_) {
@@ -128,7 +138,8 @@ Launcher::Desk& Launcher::open_desk(std::size_t number) {
 void Launcher::add_scratch(const Launch& launch, Desk& desk) {
   std::uint64_t total = 0;
   for (const ScratchRequest& request : launch.code.scratch) {
-    if (!is_ticket(request)) total += align_up(launch.scratch_bytes(request) + 1, margin);
+    if (!is_ticket(request) && !request.is_in_list())
+      total += align_up(launch.scratch_bytes(request) + 1, margin);
   }
   // It is a block like any other, since a kernel may store a pointer to its private data and load it again.
   if (total != 0 && (desk.scratch == nullptr || desk.scratch->size < total)) {
@@ -144,11 +155,12 @@ void Launcher::add_scratch(const Launch& launch, Desk& desk) {
 
   Address ticket = desk.context + first_ticket;
   Address next = total != 0 ? desk.scratch->base : 0;
+  Address listed = launch.list;
   for (const ScratchRequest& request : launch.code.scratch) {
     const std::uint64_t bytes = launch.scratch_bytes(request);
-    Address& place = is_ticket(request) ? ticket : next;
+    Address& place = is_ticket(request) ? ticket : request.is_in_list() ? listed : next;
     parameters_.insert(parameters_.end(), {place, place, bytes});
-    place += is_ticket(request) ? align_up(bytes, ticket_spacing) : align_up(bytes + 1, margin);
+    place += &place == &next ? align_up(bytes + 1, margin) : align_up(bytes, ticket_spacing);
   }
   if (ticket > desk.context + desk_bytes) {
     throw Fault(Kind::limit, launch.kernel.site.where, "this region has too many reductions; split it");

@@ -25,6 +25,8 @@ class Launcher {
   Launcher& operator=(const Launcher&) = delete;
 
   void launch(const Launch& launch);
+  /// As `Device::read_ticket`.
+  std::uint64_t read_ticket(Queue queue);
 
   /// Gives back the scratch memory that was kept for later launches. False if there was none.
   bool release_scratch();

@@ -33,6 +33,8 @@ struct Thread {
   unsigned source = 0;     ///< The lane that it shuffles from.
   std::uint32_t offered = 0;
   std::uint32_t received = 0;
+  std::array<double, 3> factors{};  ///< Of a matrix product: two on the left, and one on the right.
+  std::array<double, 4> sums{};
 };
 
 class Block {
@@ -59,6 +61,10 @@ class Block {
   [[nodiscard]] const Launch& launch() const { return launch_; }
   [[nodiscard]] unsigned place(std::size_t dimension) const { return place_[dimension]; }
   [[nodiscard]] Thread& thread() const { return *current_; }
+
+  [[nodiscard]] const Thread& in_warp(unsigned lane) const {
+    return threads_[current_->number / warp_size * warp_size + lane];
+  }
 
   void begin(fiber::fcontext_t scheduler) {
     scheduler_ = scheduler;
@@ -218,6 +224,24 @@ std::uint32_t shuffle(std::uint32_t mask, std::uint32_t value, std::uint32_t oth
   return thread.received;
 }
 
+/// PTX ISA, mma.m16n8k4 with f64.
+const double* multiply_matrices(double a0, double a1, double b, double c0, double c1, double c2, double c3) {
+  Thread& thread = running->thread();
+  thread.factors = {a0, a1, b};
+  thread.sums = {c0, c1, c2, c3};
+  running->meet(Thread::State::at_warp_sync, ~0U);
+  const unsigned lane = thread.number % warp_size;
+  for (unsigned k = 0; k < 4; k++) {
+    const unsigned column = lane % 4 * 2 + k % 2;
+    for (unsigned term = 0; term < 4; term++) {
+      thread.sums.at(k) = std::fma(running->in_warp(lane / 4 * 4 + term).factors.at(k / 2),
+                                   running->in_warp(column * 4 + term).factors[2], thread.sums.at(k));
+    }
+  }
+  running->meet(Thread::State::at_warp_sync, ~0U);
+  return thread.sums.data();
+}
+
 void access(std::uint64_t address, std::uint64_t bytes, std::uint64_t align, std::uint64_t space,
             std::uint64_t is_atomic) {
   running->access(address, bytes, align, space, is_atomic != 0);
@@ -248,6 +272,7 @@ jit::Symbols thread_hooks() {
       {"simt.rcp.approx.ftz.d", hook([](double x) { return 1 / x; })},
       {"simt.rsqrt.approx.ftz.f", hook([](float x) { return static_cast<float>(1 / std::sqrt(double{x})); })},
       {"simt.rsqrt.approx.ftz.d", hook([](double x) { return 1 / std::sqrt(x); })},
+      {"simt.mma", jit::number_of(&multiply_matrices)},
       {"simt.membar.gl", yield},
       {"simt.membar.sys", yield},
       {"simt.isspacep.local",

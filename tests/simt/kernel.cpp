@@ -25,6 +25,16 @@ void check_before(llvm::Instruction& access, llvm::Value* address, llvm::Value* 
        code.getInt64(access.isAtomic() ? 1 : 0)});
 }
 
+/// The hook takes the operands, and leaves the four results in memory.
+void bind_matrix_multiply(llvm::CallInst& call) {
+  llvm::IRBuilder<> code(&call);
+  const std::vector<llvm::Value*> operands(call.arg_begin(), call.arg_end());
+  auto* type = llvm::FunctionType::get(code.getPtrTy(), call.getFunctionType()->params(), false);
+  llvm::Value* results = code.CreateCall(call.getModule()->getOrInsertFunction("simt.mma", type), operands);
+  call.replaceAllUsesWith(code.CreateLoad(call.getType(), results));
+  call.eraseFromParent();
+}
+
 void instrument(llvm::Instruction& instruction) {
   const auto check = [&](auto& access, llvm::Type* type) {
     const std::uint64_t bytes = instruction.getDataLayout().getTypeStoreSize(type);
@@ -46,6 +56,7 @@ void instrument(llvm::Instruction& instruction) {
     }
   } else if (auto* call = llvm::dyn_cast<llvm::CallInst>(&instruction);
              call != nullptr && call->isInlineAsm()) {
+    if (!call->getType()->isVoidTy()) return bind_matrix_multiply(*call);
     call->setCalledFunction(
         instruction.getModule()->getOrInsertFunction("simt.exit", call->getFunctionType()));
   }
@@ -119,7 +130,8 @@ std::unique_ptr<Kernel> Translator::translate(const char* text) {
     } else if (function.hasExternalLinkage()) {
       bind_entry(function, *kernel);
     }
-    for (llvm::Instruction& instruction : llvm::instructions(function)) instrument(instruction);
+    for (llvm::Instruction& instruction : llvm::make_early_inc_range(llvm::instructions(function)))
+      instrument(instruction);
   }
   kernel->code = state_->linker.load(
       jit::generate(*module, *state_->machine, llvm::CodeGenFileType::ObjectFile), imports);
