@@ -37,6 +37,8 @@ struct Variable {
   bool is_read_only = false;      ///< A global that checked code may not write: a literal, a const object.
   std::vector<std::byte> image;   ///< The first bytes of a global; the rest are zero.
 
+  /// `image` has its value for good. For a kernel's argument, that of the array which it points to.
+  bool is_table = false;
   /// A pointer argument into an allocation that no other argument points into. If it `is_read_only` too,
   /// the kernel writes nothing there.
   bool is_unaliased = false;
@@ -150,6 +152,7 @@ struct LoweredKernel {
   KernelVariant variant;
   std::vector<Scalar> arguments;  ///< The kernel's own, then a pointer for each of `scratch`.
   std::vector<ScratchRequest> scratch;
+  std::uint32_t batched_loads = 0;   ///< See jit/gpu_batches.hpp.
   Function* entry = nullptr;         ///< Has no parameters. Each gang runs it; on a GPU, each thread.
   std::vector<Function*> functions;  ///< The entry too.
 };

@@ -32,6 +32,18 @@ const ir::Variable* argument_under(const ir::Node* address) {
   return is_argument ? address->variable() : nullptr;
 }
 
+llvm::Constant* table_of(const ir::Variable& argument, llvm::Module& module) {
+  const std::string name = "table_" + std::to_string(argument.index);
+  if (llvm::GlobalVariable* table = module.getNamedGlobal(name)) return table;
+  llvm::Constant* bytes = llvm::ConstantDataArray::get(
+      module.getContext(),
+      llvm::ArrayRef(reinterpret_cast<const std::uint8_t*>(argument.image.data()), argument.image.size()));
+  auto* table = new llvm::GlobalVariable(module, bytes->getType(), true, llvm::GlobalValue::InternalLinkage,
+                                         bytes, name);
+  table->setAlignment(llvm::Align(widest_access));
+  return table;
+}
+
 const ir::Variable* unaliased_root(const ir::Node* address) {
   const ir::Variable* argument = argument_under(address);
   return argument != nullptr && argument->is_unaliased ? argument : nullptr;
@@ -183,7 +195,11 @@ void Emitter::store(Scalar type, llvm::Value* value, llvm::Value* address, const
 llvm::Value* Emitter::load(const ir::Node& node) {
   const ir::Access access = as_made(node.access(), unit_.options);
   const Use use{access, code_.getInt64(size_of(node.type)), false};
-  llvm::Value* value = load(node.type, checked_address(place_of(node.operands[0]), use), access);
+  const Place place = place_of(node.operands[0]);
+  llvm::Value* address = checked_address(place, use);
+  if (place.argument != nullptr && place.argument->is_table && !access.is_volatile)
+    return load(node.type, code_.CreatePtrAdd(table_of(*place.argument, unit_.module), place.offset), access);
+  llvm::Value* value = load(node.type, address, access);
   const ir::Variable* root = unaliased_root(node.operands[0].get());
   if (auto* plain = llvm::dyn_cast<llvm::LoadInst>(value); plain && root && !plain->isVolatile())
     unit_.set_apart(*plain, *root);

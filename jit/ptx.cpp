@@ -9,6 +9,7 @@
 
 #include "jit/device_math.hpp"
 #include "jit/gpu_alignment.hpp"
+#include "jit/gpu_batches.hpp"
 #include "jit/gpu_emitter.hpp"
 #include "jit/gpu_heap.hpp"
 #include "jit/gpu_reciprocals.hpp"
@@ -155,10 +156,12 @@ void optimize(GpuUnit& unit, llvm::TargetMachine& machine) {
   run_passes(module, machine,
              "always-inline,function(early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm)),"
              "globaldce");
-  if (unit.kernel.variant.known.empty()) return;
-  share_reciprocal_tests(module);
-  run_passes(module, machine, "function(dce,infer-address-spaces)");
-  raise_alignments(module);
+  if (!unit.kernel.variant.known.empty()) {
+    share_reciprocal_tests(module);
+    run_passes(module, machine, "function(dce,infer-address-spaces)");
+    raise_alignments(module);
+  }
+  batch_loads(module, unit.kernel.batched_loads);
 }
 
 std::string image_of(llvm::Module& module, llvm::TargetMachine& machine, ImageFormat format) {
@@ -170,8 +173,9 @@ std::string image_of(llvm::Module& module, llvm::TargetMachine& machine, ImageFo
 
 /// All that the rest of a compilation depends on, beside accsh itself.
 std::string recipe(const GpuUnit& unit, int architecture, ImageFormat format) {
-  std::string text = fmt::format("{} {} {} {} {}\n", architecture, static_cast<int>(format),
-                                 unit.options.fast_math, unit.options.unchecked, unit.code.stack_bytes);
+  std::string text =
+      fmt::format("{} {} {} {} {} {}\n", architecture, static_cast<int>(format), unit.options.fast_math,
+                  unit.options.unchecked, unit.code.stack_bytes, unit.kernel.batched_loads);
   llvm::raw_string_ostream(text) << unit.module;
   return text;
 }

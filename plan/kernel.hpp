@@ -92,6 +92,7 @@ struct Kernel : KernelInfo {
 
   CpuTile cpu_tile;
   std::size_t tiled_depth = 0;  ///< The loop of a `rows` nest that `row_unroll` is for, from the outermost.
+  bool has_edges = false;       ///< Only without its clamped or periodic indices is the nest a stencil.
   bool slides = false;          ///< Neighbouring lanes read much the same elements, as in a convolution.
 };
 

@@ -220,6 +220,7 @@ std::unique_ptr<ir::LoweredKernel> lower(const KernelInfo& info, const KernelVar
   });
   run_on_each(Pass::propagate_constants,
               [&](ir::Function& function) { propagate_constants(function.body, lowered->arena); });
+  test_windows(lowering);
   run_on_each(Pass::hoist_inner_checks, [&](ir::Function& function) {
     if (variant.processor != Processor::interpreter) hoist_inner_checks(lowering, function);
   });
@@ -242,6 +243,10 @@ std::unique_ptr<ir::LoweredKernel> lower(const KernelInfo& info, const KernelVar
     variant.processor == Processor::gpu ? share_among_threads(lowering) : share_among_gangs(lowering);
   });
   run(Pass::interleave, [&] { interleave_private_arrays(lowering); });
+  run(Pass::batch_loads, [&] {
+    lowered->batched_loads = variant.has_few_threads ? (getenv("XF") ? atoi(getenv("XF")) : 64)
+                                                     : (getenv("XB") ? atoi(getenv("XB")) : 16);
+  });
   run(Pass::vectorize, [&] {
     if (variant.processor == Processor::cpu && !kernel.has_lone_threads)
       vectorize(lowering.body(), lowered->entry->label_count, lowered->arena);

@@ -36,6 +36,7 @@ constexpr std::array<PassInfo, pass_count> pass_table{{
     {Pass::expand_reductions, "expand-reductions", required,
      "gives each thread partial results, and folds them"},
     {Pass::capture, "capture", required, "turns the host's variables into mapped data and arguments"},
+    {Pass::tables, "tables", optional, "compiles small constant arrays into the kernels that read them"},
     {Pass::lift_members, "lift-members", optional,
      "passes the pointers and sizes in a struct to a kernel as arguments"},
     {Pass::histogram, "histogram", optional,
@@ -58,6 +59,8 @@ constexpr std::array<PassInfo, pass_count> pass_table{{
     {Pass::stage, "stage", optional, "moves the structs or rows of a warp's threads through shared memory"},
     {Pass::distribute, "distribute", required, "gives each gang and each thread its iterations"},
     {Pass::interleave, "interleave", optional, "interleaves the large private arrays of a warp's threads"},
+    {Pass::batch_loads, "batch-loads", optional,
+     "starts a GPU thread's loads together, ahead of its stores and after all their checks"},
     {Pass::vectorize, "vectorize", optional, "peels and unrolls loops for a CPU's vector units"},
     {Pass::host_loops, "host-loops", optional, "makes range tests for the loops of compiled host code"},
 }};

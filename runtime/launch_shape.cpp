@@ -121,18 +121,16 @@ Grid product_grid(const LaunchRequest& request, const ProductTile& tile) {
 /// each multiprocessor.
 bool shape_product(const ProductInfo& product, const LaunchRequest& request, KernelVariant& variant) {
   constexpr std::uint32_t most_sum_bytes = 512;
-  std::array<ProductTile, 5> tiles{{{8, 8, 4}, {8, 8}, {4, 8}, {4, 4}, {2, 4}}};
+  constexpr std::array<ProductTile, 4> tiles{{{8, 8}, {4, 8}, {4, 4}, {2, 4}}};
   if (request.product_depth < ProductTile::most_depth || names_gangs(request)) return false;
-  for (ProductTile tile : std::span(tiles).subspan(getenv("XT")            ? atoi(getenv("XT"))
-                                                   : product.sum_bytes > 4 ? 1
-                                                                           : 0)) {
+  for (ProductTile tile : tiles) {
     if (tile.thread_rows * tile.thread_columns * product.sum_bytes > most_sum_bytes ||
         tile.rows() > request.product_rows || tile.columns() > request.product_columns)
       continue;
     tile.uses_tensor_cores = product.suits_tensor_cores && request.has_tensor_cores;
     variant.product_tile = tile;
     variant.lanes = warp;
-    variant.workers = ProductTile::warps_down * tile.warps_across;
+    variant.workers = ProductTile::warps_down * ProductTile::warps_across;
     const Grid grid = product_grid(request, tile);
     if (grid[0] * grid[1] * variant.workers >= 8 * request.multiprocessors) break;
   }
@@ -179,10 +177,14 @@ bool shape_nested(const KernelInfo& kernel, const LaunchRequest& request, Kernel
   const double many_rows = plenty / warp;
   const double rows = trips_or(request.outer_trips, many_rows);
   const std::uint64_t length = or_else(request.inner_trips, likely_length(request));
+  // The workers that the program has in mind share a row too.
+  const std::uint64_t stated_lanes =
+      or_else(request.lanes, 0) *
+      (kernel.has_spare_workers ? std::min(or_else(request.workers, 1), warp) : 1);
   // A row that gives a whole gang several turns is best walked by one.
   const bool is_long = request.inner_trips > 0 && length >= 4 * usual_block * kernel.unroll &&
                        !kernel.has_column_rows && !kernel.only_reduces_rows;
-  const bool shares_gangs = kernel.has_spare_workers && request.lanes == 0 && !is_long &&
+  const bool shares_gangs = kernel.has_spare_workers && stated_lanes <= warp && !is_long &&
                             rows >= (kernel.has_column_rows ? many_rows / 8 : many_rows);
   variant.unroll = std::min(kernel.unroll, request.inner_trips < 0 ? 4U : 16U);
   while (variant.unroll > 1 && length < (shares_gangs ? 4 : warp) * variant.unroll) variant.unroll /= 2;
@@ -190,15 +192,17 @@ bool shape_nested(const KernelInfo& kernel, const LaunchRequest& request, Kernel
     const auto to_fill_gpu = static_cast<std::uint64_t>(plenty / rows);
     const std::uint64_t wanted =
         kernel.has_column_rows ? std::min<std::uint64_t>(to_fill_gpu, 8) : length / variant.unroll;
-    variant.lanes = power_of_two(wanted, 1, warp);
+    variant.lanes = power_of_two(or_else(request.lanes, wanted), 1, warp);
+    if (getenv("XL")) variant.lanes = atoi(getenv("XL"));
+    if (getenv("XU")) variant.unroll = atoi(getenv("XU"));
   } else if (kernel.levels.worker && !kernel.has_spare_workers) {
     variant.lanes =
         warp;  // Workers may run different trip counts, so lanes can wait only for their own warp.
   } else {
     const bool can_split = kernel.has_fixed_rows && request.inner_trips > 0;
     const std::uint64_t widest = rows < many_rows / 16 && !can_split ? largest_block : usual_block;
-    variant.lanes =
-        power_of_two(or_else(request.lanes, std::min(length / variant.unroll, widest)), warp, largest_block);
+    variant.lanes = power_of_two(stated_lanes != 0 ? stated_lanes : std::min(length / variant.unroll, widest),
+                                 warp, largest_block);
     return false;
   }
   return true;
@@ -228,6 +232,12 @@ void shape_block(const KernelInfo& kernel, const LaunchRequest& request, KernelV
   }
   if (has_workers) variant.workers = choose_workers(kernel, request, variant.lanes);
   if (kernel.layout == KernelInfo::Layout::rows) spread_rows(request, variant);
+  if (kernel.layout != KernelInfo::Layout::nested) {
+    const double across =
+        kernel.layout == KernelInfo::Layout::rows ? trips_or(request.inner_trips, plenty_for(request)) : 1;
+    variant.has_few_threads =
+        trips_or(request.outer_trips, plenty_for(request)) * across < plenty_for(request) / 4;
+  }
   if (names_gangs(request) || request.outer_trips <= 0) return;
   variant.splits_rows = kernel.has_fixed_rows && row_parts(request, variant) > 1;
   if (kernel.has_uneven_rows && !variant.one_gang && !variant.has_columns && !variant.splits_rows &&
@@ -235,6 +245,7 @@ void shape_block(const KernelInfo& kernel, const LaunchRequest& request, KernelV
     variant.row_phase = RowPhase::short_rows;
     variant.longest_short_row =
         static_cast<std::uint32_t>(std::max<std::uint64_t>(8 * likely_length(request), 2 * warp));
+    if (getenv("XS")) variant.longest_short_row = atoi(getenv("XS"));
   }
 }
 
@@ -301,7 +312,7 @@ bool is_large(const KernelInfo& kernel, const LaunchRequest& request) {
 
 LaunchRequest reshaped(const KernelInfo& kernel, LaunchRequest request) {
   const double iterations = trips_or(request.outer_trips, 0) * trips_or(request.inner_trips, 1);
-  if (kernel.has_free_sizes && request.gangs[0] > 1 &&
+  if (kernel.has_free_sizes && request.gangs[0] > 1 && request.outer_trips > 0 &&
       (iterations >= plenty_for(request) || is_large(kernel, request))) {
     request.gangs = {};
     request.workers = request.lanes = 0;
@@ -315,6 +326,7 @@ KernelVariant in_phase(RowPhase phase, const KernelInfo& kernel, KernelVariant v
   variant.lanes = takes_pieces ? warp : 1;
   variant.workers = usual_block / variant.lanes;
   variant.unroll = takes_pieces ? std::min(kernel.unroll, 4U) : 1;
+  if (takes_pieces && getenv("XP")) variant.unroll = atoi(getenv("XP"));
   return variant;
 }
 

@@ -114,6 +114,9 @@ Fault not_constant(const ir::Variable& variable, Location where) {
 }
 
 void set_global(Context& cx, ir::Variable& variable, const InitialValue& value, Location where) {
+  variable.is_table = variable.is_read_only && std::ranges::all_of(value.pieces, [](const auto& entry) {
+                        return is_bytes(entry.second);
+                      });
   std::uint64_t copied_to = 0;  // Bits of a struct that code copies, which would overwrite an image.
   for (const auto& [bit, piece] : value.pieces) {
     const bool is_overlaid = bit < copied_to;
@@ -153,7 +156,10 @@ ir::Expr initialize(Context& cx, ir::Variable& variable, const grammar::Initiali
   cx.out().append(std::move(effects));
 
   const bool exists_already = is_global && cx.pending.before.has(variable);
-  if (exists_already) cx.pending.reinitialized.push_back(&variable);
+  if (exists_already) {
+    cx.pending.reinitialized.push_back(&variable);
+    variable.is_table = false;
+  }
   if (exists_already && value.size > variable.size) {
     throw Fault(Kind::type, initializer.where, "'{}' has no room for the elements of its flexible array",
                 variable.name);

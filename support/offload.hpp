@@ -119,14 +119,14 @@ struct ProductInfo {
   bool suits_tensor_cores = false;
 };
 
-/// The part of a product that one gang computes. Its warps stand two high, and each has 8 by 4 threads.
+/// The part of a product that one gang computes. It has 2 by 2 warps, each of 8 by 4 threads.
 struct ProductTile {
   /// A product with fewer terms is not tiled.
   static constexpr std::int64_t most_depth = 16;
-  static constexpr std::uint32_t warps_down = 2, lanes_down = 8, lanes_across = 4;
+  static constexpr std::uint32_t warps_down = 2, warps_across = 2, lanes_down = 8, lanes_across = 4;
 
   std::uint32_t thread_rows = 0, thread_columns = 0;
-  std::uint32_t warps_across = 2;
+
   bool uses_tensor_cores = false;
 
   [[nodiscard]] std::uint32_t rows() const { return warps_down * lanes_down * thread_rows; }
@@ -203,6 +203,7 @@ struct KernelVariant {
   std::uint32_t unroll = 1;            ///< 1, or the kernel's.
   std::uint32_t row_unroll = 1;
   std::uint32_t inner_unroll = 1;  ///< For the sequential loops of a thread.
+  bool has_few_threads = false;    ///< Too few to hide the time of a load, and so with registers to spare.
   bool has_columns = false;        ///< A warp has one lane of many workers, and not the reverse.
   bool splits_rows = false;        ///< The gangs in y share each row.
   std::optional<ProductTile> product_tile;

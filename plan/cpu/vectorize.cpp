@@ -6,7 +6,7 @@
 
 #include "analysis/locality.hpp"
 #include "plan/bounds/hoist_checks.hpp"
-#include "plan/cpu/peel.hpp"
+#include "plan/schedule/peel.hpp"
 #include "plan/schedule/unroll_and_jam.hpp"
 
 namespace accsh::plan {
@@ -132,7 +132,8 @@ class Shaper {
         ir::contains<ir::Label, ir::Goto, ir::Switch, ir::Break>(loop.body))
       return false;
     ir::For whole = part_of(loop, loop.body, loop.begin, loop.end, out);
-    if (std::optional<Interior> interior = peel_edges(whole, around, out)) {
+    if (std::optional<Interior> interior =
+            peel_edges(whole, {[&](const Expr& value) { return around.is_invariant(value); }}, out)) {
       emit_split(std::move(whole), std::move(*interior), out);
       return true;
     }

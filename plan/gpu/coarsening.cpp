@@ -153,8 +153,13 @@ void overlap_sequential_loads(const Lowering& lowering, Block& code) {
     ir::walk_nodes(loop->body, [&](const ir::Node& node) {
       loads += node.op == Op::load && (defers || !node.access().is_checked) ? 1 : 0;
     });
-    if (loads != 0 && cost_of(loop->body).nodes <= most_nodes)
+    // Few threads are worth more code, for their loads are all that is in flight.
+    const std::uint64_t nodes = cost_of(loop->body).nodes;
+    if (loads != 0 && nodes <= most_nodes) {
       loop->unroll = ir::constant_of(loop->end) ? factor : std::min(factor, 8U);
+    } else if (loads != 0 && lowering.variant().has_few_threads && nodes <= 8 * most_nodes) {
+      loop->unroll = nodes <= 4 * most_nodes ? 4 : 2;
+    }
     defers ? defer_checks(lowering, *loop, copy_of(*loop, out), out) : out.append(std::move(stmt));
   });
 }
@@ -178,6 +183,7 @@ void emit_share(const Lowering& lowering, ir::For loop, const LoopShare& sharing
   const Jamming how{.is_often_short = sharing.is_often_short,
                     .tests_turn = !defers,
                     .shares_checks = lowering.has_checks && !defers,
+                    .steady = has_tile && lowering.kernel.has_edges ? sharing.steady : nullptr,
                     .inner_unroll = lowering.variant().inner_unroll};
   if (has_tile) {
     const ir::For rows = std::move(*loop.body.back().as<ir::For>());

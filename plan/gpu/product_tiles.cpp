@@ -58,7 +58,7 @@ class ProductTiler {
         uses_tensor_cores_(tile.uses_tensor_cores && product_.factors) {
     rows_ = {tile.rows(), tile.thread_rows, ProductTile::lanes_down};
     columns_ = {tile.columns(), tile.thread_columns, ProductTile::lanes_across};
-    const Expr warps = i64(tile.warps_across);
+    const Expr warps = i64(ProductTile::warps_across);
     rows_.of_warp = multiply(divide(lowering.worker(), warps), i64(rows_.count * rows_.lanes));
     columns_.of_warp = multiply(modulo(lowering.worker(), warps), i64(columns_.count * columns_.lanes));
     rows_.lane = divide(lowering.lane(), i64(columns_.lanes));
@@ -120,7 +120,7 @@ class ProductTiler {
       widest = std::max<std::int64_t>(widest, size_of(slice.type));
     }
     const std::int64_t threads = lowering_.threads();
-    if (getenv("XD")) depth_ = atoi(getenv("XD"));
+
     while (depth_ * term_bytes > std::min(most_bytes, (most_fetched_bytes + 8) * threads)) depth_ /= 2;
     buffers_ = 2 * depth_ * term_bytes <= most_bytes ? 2 : 1;
     for (TileSide* side : {&rows_, &columns_}) side->run = std::min(side->count, widest_access / widest);

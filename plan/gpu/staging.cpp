@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "analysis/effects.hpp"
+#include "analysis/locality.hpp"
 #include "plan/bounds/hoist_checks.hpp"
 #include "plan/gpu/folds.hpp"
 #include "plan/schedule/windows.hpp"
@@ -213,8 +214,10 @@ class Stager {
                                 : small(0);
     const Expr least = window.step() < 0 ? missing : small(0);
     const Expr most = subtract(small(staged.words() - 1), window.step() < 0 ? small(0) : missing);
-    const auto copy_word = [&](const Expr& owner, const Expr& index, const Expr& from_origin, const Expr& place) {
-      const Expr is_real = both(less(owner, live_lanes_), both(less_equal(least, index), less_equal(index, most)));
+    const auto copy_word = [&](const Expr& owner, const Expr& index, const Expr& from_origin,
+                               const Expr& place) {
+      const Expr is_real =
+          both(less(owner, live_lanes_), both(less_equal(least, index), less_equal(index, most)));
       copy({ir::offset(origin, from_origin), ir::offset(staged.of_warp, place), owner, index, is_real});
     };
     const auto in_shared = [&](const Expr& owner, const Expr& index) {
@@ -237,7 +240,8 @@ class Stager {
       width = static_cast<std::int64_t>(std::bit_floor(std::min<std::uint64_t>(staged.words() - done, warp)));
       const Expr owner = out.keep(divide(lane_, small(width)));
       const Expr index = out.keep(add(modulo(lane_, small(width)), small(done)));
-      const Expr bytes = out.keep(add(multiply(wide(owner), strides[0].expr()), multiply(wide(index), i64(window.word))));
+      const Expr bytes =
+          out.keep(add(multiply(wide(owner), strides[0].expr()), multiply(wide(index), i64(window.word))));
       for (std::int64_t further = 0; further < warp; further += warp / width) {
         copy_word(add(owner, small(further)), index, add(bytes, multiply(i64(further), strides[0].expr())),
                   add(in_shared(owner, index), i64(further * window.pitch())));
@@ -255,7 +259,10 @@ class Stager {
       const ir::Access access = ir::trusted(staged->word_type());
       for_each_word(*staged, length, out, [&](const CopiedWord& word) {
         out.into(stores).emit(
-            ir::Store{word.shared, out.keep(ir::select(word.is_real, ir::load(staged->word_type(), word.global, access), ir::integer(staged->word_type(), 0))), access});
+            ir::Store{word.shared,
+                      out.keep(ir::select(word.is_real, ir::load(staged->word_type(), word.global, access),
+                                          ir::integer(staged->word_type(), 0))),
+                      access});
         if (stores.size() == most_in_flight) out.append(std::exchange(stores, {}));
       });
     }
@@ -294,30 +301,36 @@ bool can_be_staged(const Stmt& stmt) {
   return schedule != nullptr && schedule->levels.gang && schedule->levels.vector && !schedule->is_fallback;
 }
 
-/// Tests the accesses to the windows that an iteration may skip, as if it made them.
-void test_windows(Lowering& lowering, Block& code) {
-  const std::vector<Window> windows =
-      Windows(*code[0].as<ir::For>(), Nest::Trust::proofs, lowering.threads()).all();
-  if (std::ranges::none_of(windows, &Window::has_checks)) return;
-  const auto is_staged = [&](const NestAccess& access) {
-    return std::ranges::any_of(
-        windows, [&](const Window& window) { return ir::same(window.base, access.address.base); });
-  };
-  hoist_checks(code, {lowering.arena(), lowering.lowered.entry->label_count,
-                      [](const ir::For& /*loop*/, int depth) { return depth == 0; }, is_staged});
+bool stages(const Lowering& lowering) {
+  return lowering.kernel.is_staged && lowering.variant().processor == Processor::gpu &&
+         lowering.variant().lanes >= warp;
 }
 
 }  // namespace
 
-void stage_windows(Lowering& lowering) {
-  const KernelVariant& variant = lowering.variant();
-  if (!lowering.kernel.is_staged || variant.processor != Processor::gpu || variant.lanes < warp) return;
+void test_windows(Lowering& lowering) {
+  if (!stages(lowering)) return;
   expand(lowering.body(), lowering.arena(), [&](Stmt& stmt, Emitter& out) {
     if (!can_be_staged(stmt)) return out.append(std::move(stmt));
+    const Variable* counter = stmt.as<ir::For>()->counter;
+    const std::vector<Window> windows =
+        Windows(*stmt.as<ir::For>(), Nest::Trust::proofs, lowering.threads()).all();
+    // Tables that all lanes read go with them, or each short loop would get a test of its own.
+    const auto is_tested = [&](const NestAccess& access) {
+      return stride_of(access, counter) == Stride::uniform ||
+             std::ranges::any_of(
+                 windows, [&](const Window& window) { return ir::same(window.base, access.address.base); });
+    };
+    const auto is_outermost = [](const ir::For& /*loop*/, int depth) { return depth == 0; };
     Block code{std::move(stmt)};
-    test_windows(lowering, code);
+    if (std::ranges::any_of(windows, &Window::has_checks))
+      hoist_checks(code, {lowering.arena(), lowering.lowered.entry->label_count, is_outermost, is_tested});
     out.append(std::move(code));
   });
+}
+
+void stage_windows(Lowering& lowering) {
+  if (!stages(lowering)) return;
   expand(lowering.body(), lowering.arena(), [&](Stmt& stmt, Emitter& out) {
     if (can_be_staged(stmt)) {
       Windows windows(*stmt.as<ir::For>(), Nest::Trust::proofs, lowering.threads());

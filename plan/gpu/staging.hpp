@@ -11,6 +11,10 @@
 
 namespace accsh::plan {
 
+/// Tests the accesses to windows that an iteration may skip, as if it made them. It comes before the range
+/// tests of inner loops.
+void test_windows(Lowering& lowering);
+
 void stage_windows(Lowering& lowering);
 
 }  // namespace accsh::plan

@@ -52,7 +52,15 @@ class Threads {
         memory_(lowering),
         folds_(lowering),
         source_(lowering.body()),
-        needs_barriers_(needs_barriers(source_)) {}
+        needs_barriers_(needs_barriers(source_)),
+        steady_(declared(source_)) {
+    ir::walk(source_, [&](const Stmt& stmt) {
+      const auto* loop = stmt.as<ir::For>();
+      if (loop == nullptr) return;
+      steady_.erase(loop->counter);
+      for (Variable* variable : declared(loop->body)) steady_.erase(variable);
+    });
+  }
 
   void run() {
     lowering_.body() = block(std::move(lowering_.body()), Owner::gang);
@@ -132,7 +140,8 @@ class Threads {
         lowering_.kernel.layout == KernelInfo::Layout::nested && inner != group && !is_in_reduced_row_;
     if (must_wait) barrier(group, out);
     const LoopShare sharing{is_in_reduced_row_ && lowering_.variant().splits_rows,
-                            has_uneven_count(loop, source_), levels.vector && can_unroll_and_jam(loop)};
+                            has_uneven_count(loop, source_), levels.vector && can_unroll_and_jam(loop),
+                            &steady_};
 
     loop.body = block(std::move(loop.body), inner);
     emit_share(lowering_, std::move(loop), sharing, out);
@@ -166,6 +175,7 @@ class Threads {
   GpuFolds folds_;
   const Block source_;
   bool needs_barriers_;
+  VariableSet steady_;
   bool is_in_reduced_row_ = false;
 };
 

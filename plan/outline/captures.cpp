@@ -182,7 +182,11 @@ class Capture {
     if (variable->scalar == Scalar::none) {
       clauses_.map(variable, ir::address(variable), deep_copy_.reach_of(variable, context_.descriptions),
                    false);
-      return [=, this] { use_memory(variable, clauses_.translate(variable, ir::address(variable))); };
+      return [=, this] {
+        const Expr pointer = clauses_.translate(variable, ir::address(variable));
+        note_table(*variable, *pointer->variable());
+        use_memory(variable, pointer);
+      };
     }
     const Use use = use_of(variable);
     const bool is_first_private = std::ranges::any_of(
@@ -216,6 +220,17 @@ class Capture {
       if (context_.options.is_for_check) warn_of_lost_atomic(context_, kernel_.body, variable);
     }
     return [=, this] { use_value(variable, use); };
+  }
+
+  /// A small constant array is compiled into the kernel, so an element whose index is known takes no load.
+  void note_table(const Variable& array, Variable& pointer) const {
+    constexpr std::uint64_t largest_table = 4096;
+    if (!array.is_table || array.size > largest_table || !context_.pipeline().is_on(Pass::tables)) return;
+    pointer.is_table = true;
+    pointer.image = array.image;
+    pointer.image.resize(array.size);
+    if (!array.name.empty())
+      context_.remark(region_.directive.where, "the values of '{}' are compiled into the kernel", array.name);
   }
 
   /// The kernel uses the device's copy of the scalar's own memory.

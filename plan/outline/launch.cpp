@@ -177,6 +177,8 @@ class Launch {
     if (parameter != nullptr) return parameter;
     parameter = local_like(*value, context_.arena());
     parameter->storage = ir::Storage::argument;
+    parameter->is_table = value->is_table;
+    parameter->image = value->image;
     parameter->index = static_cast<std::uint32_t>(arguments_.size());
     kernel_.parameters.push_back(parameter);
     kernel_.arguments.push_back(value->scalar);

@@ -11,11 +11,11 @@
 #include "plan/parallelize/automatic.hpp"
 #include "plan/parallelize/certain_races.hpp"
 #include "plan/parallelize/levels.hpp"
+#include "plan/parallelize/product_loops.hpp"
 #include "plan/parallelize/scalars.hpp"
 #include "plan/reductions/expand.hpp"
 #include "plan/schedule/histogram.hpp"
 #include "plan/schedule/tuning.hpp"
-#include "plan/parallelize/product_loops.hpp"
 
 namespace accsh::plan {
 namespace {
@@ -69,6 +69,7 @@ void outline_version(const Context& context, Region region, Emitter& host) {
     captured = capture_variables(context, region, kernel, results, host);
     share_carried_scalars(kernel.body);
   });
+  run(Pass::tables, [] {});
   std::optional<GeneralVersion> general;
   run(Pass::lift_members, [&] { general = lift_members(context, kernel, host); });
   if (context.pipeline().is_on(Pass::hoist_invariants))

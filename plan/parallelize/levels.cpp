@@ -79,6 +79,7 @@ class Assignment {
       ir::edit(region_.body, [](Stmt& stmt) {
         if (is_parallel_loop(stmt)) join_inner_loops(*stmt.as<ir::For>());
       });
+      if (context_.pipeline().is_on(Pass::reshape)) free_workers();
       block(region_.body, {});
       const bool is_flat = sole_ != nullptr && !inside_of(*sole_).has_loops;
       if (is_flat && sole_->schedule->levels.gang && sole_->schedule->levels.vector)
@@ -86,9 +87,9 @@ class Assignment {
       add_spare_workers();
       spread(region_.body, {});
       note_free_sizes();
-region_.run(context_, Pass::interchange, [] {});
+      region_.run(context_, Pass::interchange, [] {});
     }
-    
+
     // Gangs that no loop takes would each run the whole of a region that has only one.
     if (!region_.directive.has_teams && !kernel_.levels.gang) region_.directive.gangs = {};
   }
@@ -120,27 +121,47 @@ region_.run(context_, Pass::interchange, [] {});
     }
   }
 
+  /// Workers that only add to the lanes of a row may as well be lanes, which leaves the level for short rows.
+  void free_workers() const {
+    if (sole_ == nullptr || sole_->schedule->directive.is_openmp ||
+        sole_->schedule->directive.levels.worker || !can_share_gang(region_, *sole_))
+      return;
+    std::vector<Schedule*> inner;
+    ir::walk(sole_->body, [&](const Stmt& stmt) {
+      if (is_parallel_loop(stmt) && !schedule_of(stmt)->joins_outer)
+        inner.push_back(stmt.as<ir::For>()->schedule.get());
+    });
+    if (inner.size() == 1 && inner[0]->directive.levels == Levels{.worker = true, .vector = true})
+      inner[0]->directive.levels.worker = false;
+  }
+
   void note_free_sizes() {
     region_.run(context_, Pass::reshape, [&] { kernel_.has_free_sizes = has_free_sizes(); });
     if (kernel_.has_free_sizes && (region_.directive.gangs[0] || sole_->schedule->directive.gangs))
-      context_.remark(region_.where, "where it is large, the launch is sized for the GPU: the program cannot tell how many gangs run it");
+      context_.remark(region_.where,
+                      "where it is large, the launch is sized for the GPU: the program cannot tell how many "
+                      "gangs run it");
   }
 
   /// Whether all that the gangs do is share one nest out. OpenMP's sizes are limits that a program can ask
   /// for.
   [[nodiscard]] bool has_free_sizes() const {
     const ir::ComputeDirective& directive = region_.directive;
-    if (kernel_.layout == KernelInfo::Layout::nested || sole_->schedule->directive.is_openmp ||
+    if (sole_ == nullptr || !sole_->schedule->levels.gang || sole_->schedule->directive.is_openmp ||
         directive.gangs[1] || !can_share_gang(region_, *sole_))
       return false;
     const auto is_reduced = [&](const Variable* variable) { return names(directive.reductions, variable); };
     const auto reduces_in_each_gang = [&](const Stmt& stmt) {
       return !is_parallel_loop(stmt) && std::ranges::any_of(ModRef(stmt).assigned_outside(), is_reduced);
     };
-    return std::ranges::none_of(region_.body, reduces_in_each_gang);
-}
+    const auto takes_gangs = [](const Stmt& stmt) {
+      return schedule_of(stmt) != nullptr && schedule_of(stmt)->levels.gang;
+    };
+    return std::ranges::none_of(region_.body, reduces_in_each_gang) &&
+           (kernel_.layout == KernelInfo::Layout::rows || !ir::any_stmt(sole_->body, takes_gangs));
+  }
 
-/// With workers, a gang takes several short rows at once. The runtime gives it one if that serves better.
+  /// With workers, a gang takes several short rows at once. The runtime gives it one if that serves better.
   void add_spare_workers() {
     const bool has_rows =
         sole_ != nullptr && sole_->schedule->levels == Levels{.gang = true} && kernel_.levels.vector;
@@ -186,7 +207,7 @@ region_.run(context_, Pass::interchange, [] {});
     kernel_.levels = kernel_.gang_loop = {true, true, true};
 
     note_free_sizes();
-region_.run(context_, Pass::interchange, [&] {
+    region_.run(context_, Pass::interchange, [&] {
       if (!context_.options.is_for_check) put_unit_stride_last(region_.body, nest);
     });
     ir::walk(region_.body, [&](const Stmt& stmt) {

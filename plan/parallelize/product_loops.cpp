@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "analysis/mod_ref.hpp"
 #include "plan/outline/host_values.hpp"
 #include "plan/parallelize/tight_nest.hpp"
 #include "plan/schedule/product.hpp"
-#include "analysis/mod_ref.hpp"
 
 namespace accsh::plan {
 namespace {
@@ -24,9 +24,10 @@ std::vector<ir::For*> loops_around_terms(Block& body, ir::For*& terms) {
 
 }  // namespace
 
-std::optional<Region> with_sequential_terms(const Context& context, const Region& region, LaunchTest& test, Emitter& host) {
+std::optional<Region> with_sequential_terms(const Context& context, const Region& region, LaunchTest& test,
+                                            Emitter& host) {
   constexpr std::int64_t least_side = 32, least_results = 16384;
-  if (!context.options.is_for_gpu() || context.options.is_for_check || region.directive.on_host ||
+  if (context.options.is_for_check || region.directive.on_host ||
       !context.pipeline().is_on(Pass::tile_products))
     return std::nullopt;
   Region copy = region;
@@ -37,8 +38,11 @@ std::optional<Region> with_sequential_terms(const Context& context, const Region
   const std::vector<ir::For*> loops = loops_around_terms(copy.body, terms);
   terms->schedule->directive.mode = Mode::sequential;
   terms->schedule->directive.levels = {};
-  context.remark(terms->schedule->directive.where, "loop over '{}' is left to each thread where the product's result is large", terms->schedule->index);
+  context.remark(terms->schedule->directive.where,
+                 "loop over '{}' is left to each thread where the product's result is large",
+                 terms->schedule->index);
 
+  test.include(ir::logical_not(host.call(context.builtin(ir::directive_call::is_on_host), {})));
   // A count that the host does not know is taken to be large.
   HostValues values(copy.body, {}, host);
   Expr results = i64(1);

@@ -6,6 +6,7 @@
 #include "plan/gpu/folds.hpp"
 #include "plan/gpu/uneven_rows.hpp"
 #include "plan/parallelize/tight_nest.hpp"
+#include "plan/schedule/peel.hpp"
 #include "plan/schedule/product.hpp"
 #include "plan/schedule/reduced_rows.hpp"
 #include "plan/schedule/unroll_and_jam.hpp"
@@ -81,6 +82,12 @@ bool shares_reads(const std::vector<NestAccess>& accesses, const Variable* count
   });
 }
 
+bool are_affine(const Nest& nest, const std::vector<NestAccess>& accesses) {
+  return std::ranges::all_of(accesses, [&](const NestAccess& access) {
+    return nest.affine(access.address.offset, access.levels).has_value();
+  });
+}
+
 /// Gives a thread a tile of the outermost loop whose iterations share what they read.
 void tune_stencil(Kernel& kernel, const std::vector<NestAccess>& accesses,
                   const std::vector<ir::For*>& loops) {
@@ -94,6 +101,24 @@ void tune_stencil(Kernel& kernel, const std::vector<NestAccess>& accesses,
   kernel.tiled_depth = static_cast<std::size_t>(shares - loops.begin());
   kernel.row_unroll = 4;
   if (!kernel.slides) kernel.unroll = 1;
+}
+
+/// The same for the interior of a nest whose indices are clamped or periodic.
+void tune_interior(Kernel& kernel, ir::For rows) {
+  ir::Arena arena;
+  Block unused;
+  Emitter out(arena, unused, {});
+  const std::vector<ir::For*> loops = tileable_nest(rows);
+  const ModRef around(rows);
+  std::optional<Interior> interior =
+      peel_edges(*loops.back(), {[&](const Expr& value) { return around.is_invariant(value); }, true}, out);
+  if (!interior) return;
+  loops.back()->body = std::move(interior->body);
+  Nest nest(rows, Nest::Trust::guesses);
+  const std::vector<NestAccess> accesses = nest.accesses();
+  if (!are_affine(nest, accesses)) return;
+  tune_stencil(kernel, accesses, loops);
+  kernel.has_edges = kernel.row_unroll > 1;
 }
 
 void tune_rows(Kernel& kernel, ir::For& rows) {
@@ -117,7 +142,8 @@ void tune_rows(Kernel& kernel, ir::For& rows) {
     kernel.best_lanes = kernel.unroll = 8;
     kernel.cpu_tile = {.columns = 8, .rows = 8};
   } else if (!loads_pointers(rows.body)) {
-    tune_stencil(kernel, accesses, loops);
+    if (!are_affine(nest, accesses)) tune_interior(kernel, rows);
+    if (!kernel.has_edges) tune_stencil(kernel, accesses, loops);
   }
 }
 
@@ -212,6 +238,7 @@ void report_tuning(const Context& context, const Kernel& kernel) {
     say("a warp takes neighbouring iterations of the outer loop, which walks memory better");
   if (kernel.only_reduces_rows && kernel.has_shared_rows)
     say("a warp takes many iterations of the outer loop, and loads once what they all read");
+  if (kernel.has_edges) say("a tile that touches no edge runs without its clamped or periodic indices");
   if (kernel.has_uneven_rows)
     say("a row that is much longer than the rest is cut into pieces, for the warps of many gangs");
   if (kernel.is_staged)

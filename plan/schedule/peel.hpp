@@ -19,8 +19,15 @@ struct Interior {
   Block body;  ///< For the loop's own counter. It has locals of its own, and none of the tests.
 };
 
+struct Peeling {
+  /// Whether a value is the same throughout the outermost loop of the nest, as the edge of an array is.
+  std::function<bool(const Expr&)> is_steady;
+  /// The loop is one of several over a tile, so an index may be periodic in any of them, or in a loop around.
+  bool is_tile = false;
+};
+
 /// Emits what finds the interior of a loop that counts from 0 in steps of 1 and has no labels; gives nothing
-/// if the loop has no such tests. `around` is of the outermost loop of its nest.
-std::optional<Interior> peel_edges(const ir::For& loop, const ModRef& around, Emitter& out);
+/// if the loop has no such tests.
+std::optional<Interior> peel_edges(const ir::For& loop, const Peeling& how, Emitter& out);
 
 }  // namespace accsh::plan

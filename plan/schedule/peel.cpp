@@ -1,6 +1,6 @@
 // Which outcome is the interior's is a guess from the form of a test. A wrong guess leaves the interior
 // empty, and so costs only speed: what is assumed is tested at run time, in arithmetic that cannot wrap.
-#include "plan/cpu/peel.hpp"
+#include "plan/schedule/peel.hpp"
 
 #include <algorithm>
 #include <span>
@@ -30,8 +30,8 @@ struct Assumption {
 
 class Simplifier {
  public:
-  Simplifier(ir::For& loop, const ModRef& around, std::vector<Assumption>& assumptions)
-      : nest_(loop, Nest::Trust::proofs), around_(around), assumptions_(assumptions) {}
+  Simplifier(ir::For& loop, const Peeling& how, std::vector<Assumption>& assumptions)
+      : nest_(loop, Nest::Trust::proofs), how_(how), assumptions_(assumptions) {}
 
   /// Gives whether anything changed.
   bool run() {
@@ -65,7 +65,7 @@ class Simplifier {
   }
 
   [[nodiscard]] bool is_limit(const Expr& side) const {
-    return nest_.is_invariant(side) && around_.is_invariant(side);
+    return nest_.is_invariant(side) && how_.is_steady(side);
   }
 
   void note_limits(const ir::Node& test) {
@@ -117,7 +117,8 @@ class Simplifier {
                                                     : modulus->op == Op::constant &&
                                                           x.value.constant_term() > modulus->integer() / 2;
     const Polynomial index = has_period ? x.value - n.value : x.value;
-    if (index.coefficient(counter).as_constant() != 1) return nullptr;
+    if (how_.is_tile ? !moves_with_outer_loops(index) : index.coefficient(counter).as_constant() != 1)
+      return nullptr;
     if (!assume({index, n.value - index - Polynomial(1)}, {x, n})) return nullptr;
     return ir::convert(node.type, index.expr());
   }
@@ -169,7 +170,7 @@ class Simplifier {
   }
 
   Nest nest_;
-  const ModRef& around_;
+  const Peeling& how_;
   std::vector<Assumption>& assumptions_;
   std::vector<Polynomial> limits_;
   std::vector<NestLevel> levels_;  ///< Around the expression at hand.
@@ -210,12 +211,12 @@ void narrow(const Interior& interior, const Assumption& assumption, Conjunction&
 
 }  // namespace
 
-std::optional<Interior> peel_edges(const ir::For& loop, const ModRef& around, Emitter& out) {
+std::optional<Interior> peel_edges(const ir::For& loop, const Peeling& how, Emitter& out) {
   VariableMap names;
   ir::For simple{loop.counter, loop.begin, loop.end, loop.step, clone(loop.body, out.arena(), names)};
   std::vector<Assumption> assumptions;
   const ModRef whole(loop);
-  for (int round = 0; round < most_rounds && Simplifier(simple, around, assumptions).run(); ++round) {
+  for (int round = 0; round < most_rounds && Simplifier(simple, how, assumptions).run(); ++round) {
     drop_dead_branches(simple.body, out.arena());
     if (depends_on_edges(simple, whole)) return std::nullopt;
   }
