@@ -78,13 +78,13 @@ Advisor::Tally& Advisor::tally_of(const Activity& activity, const Construct* con
 }
 
 void Advisor::note_writes(const runtime::Launch& launch, int device_number) {
-  auto known = writes_.find(&launch.kernel);
-  if (known == writes_.end()) known = writes_.emplace(&launch.kernel, plan::writes_of(launch.kernel)).first;
-  if (known->second.is_anywhere) return note_change(0, UINT64_MAX, device_number);
-  for (const std::uint32_t index : known->second.arguments) {
-    const runtime::Bounds& block = *launch.arguments[index].pointer.bounds;
+  const PathSet& written = launch.code.accesses.written;
+  for (const AccessPath& path : written.paths) {
+    if (!path.loads.empty()) return note_change(0, UINT64_MAX, device_number);
+    const runtime::Bounds& block = *launch.arguments[path.argument].pointer.bounds;
     note_change(block.base, block.base + block.size, device_number);
   }
+  if (written.is_anywhere) note_change(0, UINT64_MAX, device_number);
 }
 
 void Advisor::note_change(Address low, Address high, int device_number) {
@@ -111,7 +111,7 @@ bool Advisor::is_unchanged(Copy& copy, std::span<const Piece> pieces, const Fing
 
 Advisor::Pending Advisor::note_transfer(const Activity& activity, const Construct* construct, Tally& tally) {
   std::vector<Piece> pieces = script_data(activity.pieces);
-  if (pieces.empty()) return {};
+  if (pieces.empty() || pieces.front().was_put_off) return {};
   std::uint64_t bytes = 0;
   Address low = UINT64_MAX, high = 0;
   for (const Piece& piece : pieces) {

@@ -15,7 +15,6 @@
 #include <vector>
 
 #include "engine/fingerprint.hpp"
-#include "plan/observed.hpp"
 #include "runtime/device.hpp"
 
 namespace accsh::engine {
@@ -28,9 +27,6 @@ class Advisor {
   void issued(std::uint64_t number, const runtime::Activity& activity, const Construct* construct);
   void finished(std::uint64_t number, double seconds);
   void left(const Construct& construct);
-
-  /// Between runs, the engine may free kernels.
-  void forget_kernels() { writes_.clear(); }
 
   /// A line for each piece of advice, that with the most at stake first.
   [[nodiscard]] std::string report() const;
@@ -82,7 +78,6 @@ class Advisor {
   const Sources& sources_;
   std::map<Data, Copy> copies_;
   std::set<Data> present_;  ///< Those of `copies_` that may still be on the device.
-  std::map<const KernelInfo*, plan::KernelWrites> writes_;
   std::map<std::tuple<const Construct*, std::string, What>, Tally> tallies_;
   std::unordered_map<std::uint64_t, Pending> pending_;
   double device_seconds_ = 0;

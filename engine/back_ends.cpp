@@ -5,6 +5,7 @@
 #include "ir/walk.hpp"
 #include "plan/kernel.hpp"
 #include "plan/planner.hpp"
+#include "plan/residency/accesses.hpp"
 #include "runtime/gpu_abi.hpp"
 #include "runtime/launch_shape.hpp"
 #include "runtime/offload.hpp"
@@ -73,11 +74,11 @@ Host BackEnds::host() const {
 }
 
 void BackEnds::catch_up(std::uint64_t revision) {
-  if (revision != revision_ || native_.is_outdated() || has_moved_globals_) {
+  if (revision != revision_ || native_.is_outdated() || has_outdated_code_) {
     runtime_.offload().forget_code();
     host_ = host();
     revision_ = revision;
-    has_moved_globals_ = false;
+    has_outdated_code_ = false;
     slots_.clear();
     machine_.forget_code();
     native_.drop_functions();
@@ -92,6 +93,13 @@ void BackEnds::catch_up(std::uint64_t revision) {
     slot.is_native = host_ == Host::native || (host_ == Host::automatic && repeats(*function));
     slot.calls = 0;
   }
+}
+
+void BackEnds::set_watching(bool is_watching) {
+  if (std::exchange(is_watching_, is_watching) == is_watching) return;
+  runtime_.memory().watches.set_on(is_watching);
+  native_.set_resumable_checks(is_watching);
+  has_outdated_code_ = true;
 }
 
 bool BackEnds::is_compiled(const ir::Function& function) const {
@@ -121,6 +129,13 @@ void BackEnds::call(runtime::Thread& thread, std::uint32_t index, const runtime:
 
 runtime::KernelCode BackEnds::compile(const KernelInfo& kernel, const KernelVariant& variant,
                                       int architecture) {
+  runtime::KernelCode code = generate(kernel, variant, architecture);
+  if (is_watching_ || runtime_.options().listener != nullptr) code.accesses = plan::accesses_of(kernel);
+  return code;
+}
+
+runtime::KernelCode BackEnds::generate(const KernelInfo& kernel, const KernelVariant& variant,
+                                       int architecture) {
   const std::shared_ptr<const ir::LoweredKernel> lowered = lower(kernel, variant, jit_options_);
   switch (variant.processor) {
     case Processor::gpu:

@@ -29,8 +29,11 @@ class BackEnds final : public runtime::Functions, public runtime::KernelProvider
   /// Whether a function that the program has, or had at the last `catch_up`, was entered as native code.
   [[nodiscard]] bool is_compiled(const ir::Function& function) const;
 
+  /// Turns watches on or off (runtime/watch.hpp). The next `catch_up` drops the code that was made otherwise.
+  void set_watching(bool is_watching);
+
   /// Code has the addresses of most globals built in, so the next `catch_up` drops it.
-  void note_moved_global() { has_moved_globals_ = true; }
+  void note_moved_global() { has_outdated_code_ = true; }
 
   [[nodiscard]] const Signature* signature(std::uint32_t index) const override;
   void call(runtime::Thread& thread, std::uint32_t index, const runtime::Value* arguments,
@@ -56,6 +59,7 @@ class BackEnds final : public runtime::Functions, public runtime::KernelProvider
   };
 
   [[nodiscard]] Host host() const;
+  runtime::KernelCode generate(const KernelInfo& kernel, const KernelVariant& variant, int architecture);
 
   const ir::Program& program_;
   runtime::Runtime& runtime_;
@@ -69,7 +73,8 @@ class BackEnds final : public runtime::Functions, public runtime::KernelProvider
   jit::NativeCompiler native_;
   std::deque<Slot> slots_;  ///< By the function's index.
   std::uint64_t revision_ = 0;
-  bool has_moved_globals_ = false;
+  bool has_outdated_code_ = false;
+  bool is_watching_ = false;
 };
 
 }  // namespace accsh::engine

@@ -290,6 +290,7 @@ void Embedding::call_host(runtime::Call& call) {
   std::unique_lock lock(team_mutex_, std::defer_lock);
   if (call.thread->seat.team != nullptr || call.thread->in_kernel()) lock.lock();
   const TurnScope hosts_turn(*this, call.thread);
+  call.thread->memory().watches.end_shared();
   if (!is_discarded()) callbacks_.call(call);
   // What its functions use may have gone with it.
   if (is_discarded())

@@ -10,6 +10,7 @@
 #include "plan/kernel.hpp"
 #include "plan/passes.hpp"
 #include "plan/planner.hpp"
+#include "plan/residency/accesses.hpp"
 
 namespace accsh::engine {
 namespace {
@@ -41,7 +42,8 @@ std::string print_ir(Session& session, std::span<const Source> sources, const Em
     if (pass == plan::Pass::host_loops) plan::optimized_code(*function, arena, pipeline);
   }
   for (const KernelInfo* kernel : compiler.kernels()) {
-    if (pass >= plan::Pass::specialize && pass != plan::Pass::host_loops)
+    if (pass == plan::Pass::residency) text += plan::describe_accesses(*kernel);
+    if (pass >= plan::Pass::specialize && pass < plan::Pass::host_loops)
       (void)session.back_ends().lower_typical(*kernel, emission.is_for_cpu ? Processor::cpu : Processor::gpu,
                                               emission.architecture);
     if (!pipeline.printed) {

@@ -35,7 +35,7 @@ Pointer Loans::lend(const HostRange& range) {
     return Pointer{range.start, range.is_on_device ? &runtime::no_bounds : bounds};
   };
   const runtime::Bounds* known = range.is_on_device
-                                     ? runtime_.offload().unit(thread_)->device->find(range.start)
+                                     ? runtime_.offload().unit(thread_)->data.expose(range.start)
                                      : runtime_.memory().look_up(range.start, runtime::Side::host);
   if (known != nullptr && Pointer{range.start, known}.allows(range.bytes, range.is_writable))
     return seen_with(known);

@@ -72,7 +72,16 @@ void lend_all(Loans& loans, std::span<const Passage> parameters, const View* arg
   for (const auto& [range, value] : ranges) value->pointer = loans.lend(range);
 }
 
+/// The host program may keep the address, and use it whenever it runs.
+void show(Pointer pointer) {
+  runtime::Allocation* allocation = runtime::allocation_of(pointer);
+  if (allocation == nullptr || allocation->side != runtime::Side::host) return;
+  runtime::unwatch(*allocation);
+  if (!allocation->is_shown) allocation->is_shown = true;
+}
+
 View text_at(const runtime::Thread& thread, const Site& site, Pointer pointer) {
+  show(pointer);
   const std::string_view bytes = stdlib::rest_of(pointer);
   const std::size_t length = bytes.find('\0');
   if (length == std::string_view::npos) runtime::fail_range(thread, site, pointer, bytes.size() + 1, false);
@@ -81,6 +90,7 @@ View text_at(const runtime::Thread& thread, const Site& site, Pointer pointer) {
 
 /// The elements from `pointer` to the end of its allocation. There may be none, at null or at the very end.
 View elements_at(const runtime::Thread& thread, const Site& site, Passage passage, Pointer pointer) {
+  show(pointer);
   const detail::Type& type = *passage.type;
   if (pointer.address % type.align != 0) {
     throw Fault(Kind::misaligned, site.where,
@@ -92,13 +102,13 @@ View elements_at(const runtime::Thread& thread, const Site& site, Passage passag
       allocation != nullptr && allocation->is_live && pointer.address == allocation->base + allocation->size;
   if (passage.way != Way::reference && (pointer.address == 0 || is_at_end)) return {nullptr, 0};
   const std::byte* first = runtime::checked_range(thread, site, pointer, type.size, !passage.is_const);
-  return {first, stdlib::rest_of(pointer).size() / type.size};
+  return {first, stdlib::room_at(pointer) / type.size};
 }
 
 Pointer on_device(const runtime::Thread& thread, const Site& site, runtime::Address address) {
   const runtime::LockedUnit unit = thread.runtime().offload().unit(thread);
   const runtime::Allocation* block =
-      unit->device->processor() == Processor::gpu ? unit->device->find(address) : nullptr;
+      unit->device->processor() == Processor::gpu ? unit->data.expose(address) : nullptr;
   if (block != nullptr) return {address, block};
   if (address == 0) return runtime::null_pointer;
   throw Fault(Kind::not_present, site.where,

@@ -60,7 +60,6 @@ bool Observer::allows_batches() const { return !wants_times() && !names_ranges_;
 
 std::size_t Observer::begin_run() {
   const std::scoped_lock lock(mutex_);
-  if (advisor_ != nullptr) advisor_->forget_kernels();
   return this_thread().visits.size();
 }
 
@@ -121,21 +120,36 @@ std::uint64_t Observer::issued(const Activity& activity) {
     remark_on_shape(activity.site->where, event);
   if (!wants_times()) return 0;
 
-  const Construct* construct = thread.visits.empty() ? nullptr : thread.visits.back().construct;
-  if (construct != nullptr && !is_work_of(*construct, activity.site->where)) construct = nullptr;
+  const bool was_put_off = !activity.pieces.empty() && activity.pieces.front().was_put_off;
+  const Construct* construct = was_put_off ? savers_[activity.site] : construct_of(*activity.site, thread);
   const std::uint64_t number = ++activities_;
   if (advisor_ != nullptr) advisor_->issued(number, activity, construct);
-  pending_.emplace(number, Pending{std::move(event), construct});
+  pending_.emplace(number, Pending{std::move(event), construct, was_put_off});
   return number;
+}
+
+const Construct* Observer::construct_of(const Site& site, const ScriptThread& thread) {
+  const Construct* construct = thread.visits.empty() ? nullptr : thread.visits.back().construct;
+  return construct != nullptr && is_work_of(*construct, site.where) ? construct : nullptr;
+}
+
+void Observer::saved(bool is_upload, const Site& clause, std::uint64_t bytes) {
+  if (profile_ == nullptr) return;
+  const std::scoped_lock lock(mutex_);
+  const Construct* construct = savers_[&clause] = construct_of(clause, this_thread());
+  profile_->add_saving(construct, {.what = is_upload ? Event::What::upload : Event::What::download,
+                                   .name = clause.name,
+                                   .place = place_of(clause.where, sources_),
+                                   .bytes = bytes});
 }
 
 void Observer::finished(std::uint64_t number, Clock::time_point start, Seconds length) {
   const std::scoped_lock lock(mutex_);
-  auto [event, construct] = std::move(pending_.extract(number).mapped());
+  auto [event, construct, was_put_off] = std::move(pending_.extract(number).mapped());
   event.start = Seconds(start - origin_).count();
   event.seconds = length.count();
   if (profile_ != nullptr) {
-    profile_->add_work(construct, event);
+    profile_->add_work(construct, event, was_put_off);
     advisor_->finished(number, event.seconds);
   }
   if (options_.on_event) options_.on_event(event);

@@ -45,6 +45,7 @@ class Observer final : public runtime::Listener {
   void entered(const Construct& construct) override;
   void left() override;
   std::uint64_t issued(const runtime::Activity& activity) override;
+  void saved(bool is_upload, const Site& clause, std::uint64_t bytes) override;
   [[nodiscard]] bool wants_times() const override;
   [[nodiscard]] bool allows_batches() const override;
   void finished(std::uint64_t number, Clock::time_point start, Seconds length) override;
@@ -64,6 +65,7 @@ class Observer final : public runtime::Listener {
   struct Pending {
     Event event;
     const Construct* construct;
+    bool was_put_off;
   };
 
   /// Gives the number of constructs that the thread is in, to which `end_run` goes back.
@@ -72,6 +74,7 @@ class Observer final : public runtime::Listener {
 
   ScriptThread& this_thread();
   void leave(ScriptThread& thread);
+  [[nodiscard]] static const Construct* construct_of(const Site& site, const ScriptThread& thread);
   [[nodiscard]] Event event_of(const runtime::Activity& activity, const ScriptThread& thread) const;
   void remark_on_shape(Location where, const Event& launch);
 
@@ -88,6 +91,7 @@ class Observer final : public runtime::Listener {
   std::map<std::thread::id, ScriptThread> threads_;
   /// By file, line and column. Reports know a construct by its address here.
   std::map<std::array<std::uint32_t, 3>, Construct> constructs_;
+  std::map<const Site*, const Construct*> savers_;  ///< Of the clauses whose copies have been put off.
   std::uint64_t activities_ = 0;
   std::unordered_map<std::uint64_t, Pending> pending_;
   std::map<std::pair<std::uint32_t, std::uint32_t>, std::set<std::string>> shapes_;  ///< By file and line.

@@ -41,9 +41,19 @@ void Profile::add_visit(const Construct& construct, double seconds) {
   section_of(&construct, place_of(construct.site.where, sources_)).visits.add(seconds);
 }
 
-void Profile::add_work(const Construct* construct, const Event& work) {
-  Section& section =
-      section_of(construct, construct != nullptr ? place_of(construct->site.where, sources_) : work.place);
+Profile::Section& Profile::section_of(const Construct* construct, const Event& work) {
+  return section_of(construct, construct != nullptr ? place_of(construct->site.where, sources_) : work.place);
+}
+
+void Profile::add_saving(const Construct* construct, const Event& copy) {
+  Saving& saving = section_of(construct, copy).savings[{step_of(copy), copy.place.line, copy.name}];
+  ++saving.count;
+  saving.bytes += copy.bytes;
+}
+
+void Profile::add_work(const Construct* construct, const Event& work, bool was_put_off) {
+  Section& section = section_of(construct, work);
+  if (was_put_off) section.savings[{step_of(work), work.place.line, work.name}].made_later += work.bytes;
   Row& row = section.rows[{step_of(work), work.place.line, work.name, device_of(work)}];
   if (row.times.count == 0 || threads_of(work) < threads_of(row.smallest)) row.smallest = work;
   if (row.times.count == 0 || threads_of(work) > threads_of(row.largest)) row.largest = work;
@@ -86,6 +96,19 @@ std::string Profile::describe(const Row& row) {
                      1e6 * times.total / static_cast<double>(times.count));
 }
 
+std::string Profile::total_saved() const {
+  std::uint64_t in = 0, put_off = 0, made_later = 0;
+  for (const auto& [place, section] : sections_) {
+    for (const auto& [key, saving] : section.savings) {
+      (std::get<int>(key) == 0 ? in : put_off) += saving.bytes;
+      made_later += saving.made_later;
+    }
+  }
+  if (in == 0 && put_off <= made_later) return "";
+  return fmt::format("profile: residency saved {} in and {} out\n", counted(in, "byte"),
+                     counted(put_off - made_later, "byte"));
+}
+
 std::string Profile::report() const {
   if (sections_.empty()) return "profile: no kernel ran and no data moved\n";
   std::string text =
@@ -93,9 +116,17 @@ std::string Profile::report() const {
                   counted(launches_.times.count, "kernel"), counted(uploads_.bytes, "byte"),
                   milliseconds(uploads_.times.total), counted(downloads_.bytes, "byte"),
                   milliseconds(downloads_.times.total));
+  text += total_saved();
   for (const auto& [key, section] : sections_) {
     text += fmt::format("{}: {}\n", line_of({std::get<0>(key), std::get<1>(key)}), heading_of(section));
     for (const auto& entry : section.rows) text += describe(entry.second);
+    for (const auto& [clause, saving] : section.savings) {
+      const auto& [step, line, name] = clause;
+      if (saving.bytes <= saving.made_later) continue;
+      text += fmt::format("{:>7}: '{}' {} {}, which saved {}\n", line, name,
+                          step == 0 ? "was already on the device" : "was left on the device",
+                          counted(saving.count, "time"), counted(saving.bytes - saving.made_later, "byte"));
+    }
   }
   return text;
 }

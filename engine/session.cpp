@@ -150,7 +150,11 @@ std::optional<int> Session::run(const Compiled& compiled) {
   std::optional<int> returned;
   const std::optional<int> exited = run_script_code([&] {
     make_globals(compiled);
-    if (!compiler_.kernels().empty()) runtime_->offload().start_early();
+    const bool has_kernels = !compiler_.kernels().empty();
+    if (has_kernels) runtime_->offload().start_early();
+    back_ends_.set_watching(has_kernels && options_.checks && checker_ == nullptr &&
+                            compiler_.pipeline().is_on(plan::Pass::residency) &&
+                            runtime_->offload().expects_own_memory());
     on_large_stack([&] { back_ends_.catch_up(compiler_.revision()); });
     runtime::Value unused{};
     for (const ir::Function* function : compiled.start_up)
@@ -226,6 +230,7 @@ void Session::make_globals(const Compiled& compiled) {
 void Session::collect_garbage() {
   // A profile or a finding may name a line of any source that has run.
   if (instruments_.profiles || checker_ != nullptr) return;
+  runtime_->memory().watches.end_all();  // The collector reads all memory.
   wait();
   with_errors(Error::Phase::run, sources_, [&] { on_large_stack([&] { collector_.collect(); }); });
 }
@@ -258,10 +263,12 @@ int Session::recover(runtime::Thread& thread, std::size_t locals, std::size_t re
     return with_errors(Error::Phase::run, sources_, [&]() -> int { rethrow_first(thread); }, add_calls);
   } catch (const runtime::ScriptExit& exit) {
     thread.reset(locals, regions);
+    thread.memory().watches.end_shared();
     return exit.status;
   } catch (...) {
     thread.reset(locals, regions);
     thread.locals.drop_spares();  // They count against the limit on memory.
+    thread.memory().watches.end_shared();
     abandon_queues();
     throw;
   }

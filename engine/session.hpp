@@ -67,6 +67,7 @@ class Session {
     const std::size_t regions = thread.regions.size();
     try {
       code();
+      thread.memory().watches.end_shared();
       thread.catch_up();  // The host program can tell whether kernels have ended.
       return std::nullopt;
     } catch (...) {

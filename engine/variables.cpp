@@ -17,7 +17,10 @@ bool are_numbers(Passage passage, const ir::Variable& variable) {
   return passage.way == Way::value && is_real(scalar_of(*passage.type)) && is_real(variable.scalar);
 }
 
-void* bytes_at(Pointer pointer) { return reinterpret_cast<void*>(pointer.address); }
+void* bytes_at(Pointer variable) {
+  if (runtime::Allocation* object = runtime::allocation_of(variable)) runtime::unwatch(*object);
+  return reinterpret_cast<void*>(variable.address);
+}
 
 std::vector<std::uint64_t> extents_of(std::string_view name, std::size_t count,
                                       std::span<const std::size_t> given) {

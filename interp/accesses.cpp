@@ -61,6 +61,22 @@ Check ExpressionCompiler::check_for(const ir::Access& access, bool is_write) con
   return is_write ? Check::write : Check::read;
 }
 
+void ExpressionCompiler::tell_watcher(Register pointer, Register bytes, const ir::Access& access,
+                                      bool is_write) {
+  if (access.site != nullptr || environment_.unchecked) return;
+  out_.emit(Operation::accessible, {out_.temporary(Scalar::i32), pointer, bytes,
+                                    static_cast<std::int32_t>(is_write ? Check::write : Check::read)});
+}
+
+void ExpressionCompiler::tell_watcher(const ir::Expr& address, Scalar type, const ir::Access& access,
+                                      bool is_write) {
+  if (access.site != nullptr) return;
+  const ir::Node* root = address.get();
+  while (root->op == Op::offset) root = root->operands[0].get();
+  if (root->op == Op::address && root->variable()->size > runtime::largest_unwatched)
+    tell_watcher(value(address), value(ir::i64(size_of(type))), access, is_write);
+}
+
 const Site* ExpressionCompiler::site_of(const ir::Variable& variable) const {
   return environment_.runtime.site(variable.where, variable.name);
 }
@@ -92,6 +108,7 @@ void ExpressionCompiler::offset(const ir::Expr& address, Register result) {
 }
 
 void ExpressionCompiler::load(const ir::Node& node, Register result) {
+  tell_watcher(node.operands[0], node.type, node.access(), false);
   const Place place = place_of(node.operands[0]);
   const Operation checked = place.index ? Operation::load_indexed : Operation::load;
   const Operation trusted = place.index ? Operation::load_trusted_indexed : Operation::load_trusted;
@@ -102,6 +119,7 @@ void ExpressionCompiler::load(const ir::Node& node, Register result) {
 
 void ExpressionCompiler::store(const ir::Store& store) {
   const Register source = value(store.value);
+  tell_watcher(store.address, store.value->type, store.access, true);
   const Place place = place_of(store.address);
   const Operation checked = place.index ? Operation::store_indexed : Operation::store;
   const Operation trusted = place.index ? Operation::store_trusted_indexed : Operation::store_trusted;

@@ -182,7 +182,7 @@ class FunctionCompiler {
 
   void require(Register pointer, Register bytes, const ir::Access& access, bool is_write) {
     const Check check = expressions_.check_for(access, is_write);
-    if (check == Check::none) return;
+    if (check == Check::none) return expressions_.tell_watcher(pointer, bytes, access, is_write);
     out_.emit(Operation::require, {0, pointer, bytes, static_cast<std::int32_t>(check)}, access.site);
   }
 

@@ -42,6 +42,10 @@ class ExpressionCompiler {
   void store_variable(const ir::Variable& variable, Register source);
 
   [[nodiscard]] Check check_for(const ir::Access& access, bool is_write) const;
+
+  /// An initialiser needs no check, but its object may be watched.
+  void tell_watcher(Register pointer, Register bytes, const ir::Access& access, bool is_write);
+
   [[nodiscard]] Register register_of(const ir::Variable& variable) const {
     return layout_.registers.at(&variable);
   }
@@ -81,6 +85,7 @@ class ExpressionCompiler {
   [[nodiscard]] std::optional<runtime::Pointer> fixed_global(const ir::Variable& variable) const;
   Place place_of(const ir::Expr& address);
   void offset(const ir::Expr& address, Register result);
+  void tell_watcher(const ir::Expr& address, Scalar type, const ir::Access& access, bool is_write);
   void load(const ir::Node& node, Register result);
   void find_global(const ir::Variable& variable, Register result);
   void access_variable(const ir::Variable& variable, Register data, bool is_write);

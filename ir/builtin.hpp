@@ -55,7 +55,7 @@ class Library {
 /// that is zero where a region runs on the host; `queue` is an i64; descriptions are passed as handles.
 namespace directive_call {
 
-constexpr std::string_view begin = "__accsh_begin";  ///< (on, queue): opens a structured region.
+constexpr std::string_view begin = "__accsh_begin";  ///< (on, queue, has only kernels): opens a region.
 constexpr std::string_view end = "__accsh_end";      ///< (): closes it, undoing its clauses in reverse.
 /// (DataClause, base, holder, then start, length, stride, through_pointer for each dimension),
 /// in the open region.

@@ -138,6 +138,18 @@ llvm::Value* Emitter::element_fits(const Place& place, llvm::Value* size_of_acce
                              code_.CreateTrunc(limit, code_.getInt32Ty()));
 }
 
+llvm::Value* Emitter::or_resumed(llvm::Value* passes, const Place& place, const Position& position,
+                                 llvm::Value* bytes, bool for_writing) {
+  if (!unit_.options.resumes || llvm::isa<llvm::Constant>(position.size)) return passes;
+  llvm::BasicBlock* checked = code_.GetInsertBlock();
+  llvm::Value* answer = code_.choose(
+      passes, [&] { return code_.getTrue(); },
+      [&] { return resume_access(place.root, position.offset, bytes, for_writing); });
+  checked->getTerminator()->setMetadata(llvm::LLVMContext::MD_prof,
+                                        llvm::MDBuilder(unit_.context).createLikelyBranchWeights());
+  return answer;
+}
+
 llvm::Value* Emitter::accessible(const ir::Node& node) {
   // A GPU thread may load what it does not need, so it tests an argument's range even without checks.
   if (unit_.options.unchecked && !(unit_.is_gpu && argument_under(node.operands[0].get()) != nullptr))
@@ -145,12 +157,16 @@ llvm::Value* Emitter::accessible(const ir::Node& node) {
   const Place place = place_of(node.operands[0]);
   llvm::Value* bytes = value_of(node.operands[1]);
   if (llvm::Value* answer = element_fits(place, bytes)) return answer;
-  return fits(position_of(place, node.op == ir::Op::writable), bytes);
+  const Position position = position_of(place, node.op == ir::Op::writable);
+  return or_resumed(fits(position, bytes), place, position, bytes, node.op == ir::Op::writable);
 }
 
 llvm::Value* Emitter::checked_address(const Place& place, const Use& use) {
   llvm::Value* address = code_.part(place.pointer, 0);
-  if (!use.access.is_checked || unit_.options.unchecked) return address;
+  // An initialiser needs no check, but its object may be watched.
+  const bool only_tells =
+      unit_.options.resumes && use.access.site == nullptr && (use.is_block || place.variable != nullptr);
+  if ((!use.access.is_checked && !only_tells) || unit_.options.unchecked) return address;
 
   const Position position = position_of(place, use.is_write);
   llvm::Value* is_allowed = element_fits(place, use.bytes);
@@ -161,6 +177,8 @@ llvm::Value* Emitter::checked_address(const Place& place, const Use& use) {
     is_allowed = code_.CreateAnd(is_allowed, code_.CreateIsNull(code_.CreateAnd(bits, use.access.align - 1)));
   }
   if (use.is_block) is_allowed = code_.CreateOr(is_allowed, code_.CreateIsNull(use.bytes));
+  is_allowed = or_resumed(is_allowed, place, position, use.bytes, use.is_write);
+  if (only_tells) return address;
   fail_if(code_.CreateNot(is_allowed), [&] { fail_access(use, place.root, position.offset); });
   return address;
 }

@@ -56,6 +56,12 @@ class Emitter {
   /// The bytes of a variable that may be used, if they never change.
   virtual std::optional<std::uint64_t> fixed_size(const ir::Variable& variable, bool for_writing);
 
+  /// An i1 for whether an access that has failed its check may go on, where `Options::resumes`.
+  virtual llvm::Value* resume_access(llvm::Value* /*root*/, llvm::Value* /*offset*/, llvm::Value* /*bytes*/,
+                                     bool /*for_writing*/) {
+    return code_.getFalse();
+  }
+
   /// Whether a kernel's argument is sure to be the start of its extent.
   virtual bool begins_extent(const ir::Variable& /*argument*/) { return false; }
 
@@ -173,6 +179,8 @@ class Emitter {
   Position position_of(const Place& place, bool for_writing);
   llvm::Value* fits(const Position& position, llvm::Value* bytes);
   llvm::Value* element_fits(const Place& place, llvm::Value* size_of_access);
+  llvm::Value* or_resumed(llvm::Value* passes, const Place& place, const Position& position,
+                          llvm::Value* bytes, bool for_writing);
   llvm::Value* accessible(const ir::Node& node);
   llvm::Value* checked_address(const Place& place, const Use& use);
   llvm::Value* publish(llvm::Value* pointer);

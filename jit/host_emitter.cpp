@@ -117,6 +117,15 @@ class HostEmitter final : public Emitter {
     return objects_.at(&variable);
   }
 
+  /// Nothing can leave a constant stale, nor change it.
+  bool may_be_watched(const ir::Variable& variable) const {
+    if (!unit_.options.resumes) return false;
+    if (variable.storage != ir::Storage::global)
+      return variable.size > runtime::largest_unwatched && unit_.closure.escapes(variable);
+    const runtime::Allocation* object = allocation_of(host_.runtime.global(variable.index));
+    return object != nullptr && object->extent() > runtime::largest_unwatched && !object->is_read_only();
+  }
+
   /// The bounds of a global that has its memory for good, or null.
   const Bounds* settled_bounds(const ir::Variable& global) {
     const runtime::Pointer cell = host_.runtime.global(global.index);
@@ -125,6 +134,12 @@ class HostEmitter final : public Emitter {
 
   llvm::Value* address_of_global(const ir::Variable& global) {
     const std::string name = fmt::format("global.{}", global.index);
+    if (const Bounds* bounds = settled_bounds(global); bounds != nullptr && may_be_watched(global)) {
+      // With no size, LLVM cannot tell that a load is safe, and so leaves it behind its check.
+      return pointer(
+          host_.import_object(name, bounds->base, 0, global.align),
+          host_.import_object(name + ".bounds", number_of(bounds), sizeof(Bounds), alignof(Bounds)));
+    }
     if (const Bounds* bounds = settled_bounds(global)) {
       llvm::Constant* object = host_.import_object(name, bounds->base, bounds->size, global.align);
       if (global.scalar != Scalar::none && !global.is_address_taken)
@@ -138,6 +153,7 @@ class HostEmitter final : public Emitter {
   }
 
   std::optional<std::uint64_t> fixed_size(const ir::Variable& variable, bool for_writing) override {
+    if (may_be_watched(variable)) return std::nullopt;
     if (variable.storage != ir::Storage::global) return Emitter::fixed_size(variable, for_writing);
     const Bounds* bounds = settled_bounds(variable);
     if (bounds == nullptr) return std::nullopt;
@@ -212,7 +228,8 @@ class HostEmitter final : public Emitter {
     const Extent extent = extent_of(value, false);
     llvm::Value* address = code_.as_integer(code_.part(value, 0));
     llvm::Value* is_outside = code_.CreateICmpUGT(code_.CreateSub(address, extent.base), extent.size);
-    code_.rarely(code_.CreateAnd(is_outside, code_.CreateIsNotNull(extent.size)), [&] {
+    llvm::Value* has_object = code_.CreateIsNotNull(unit_.options.resumes ? extent.base : extent.size);
+    code_.rarely(code_.CreateAnd(is_outside, has_object), [&] {
       code_.call("accsh.note_stray", code_.getVoidTy(), {thread_, address, code_.part(value, 1)})
           ->setMemoryEffects(llvm::MemoryEffects::inaccessibleMemOnly() |
                              llvm::MemoryEffects::argMemOnly(llvm::ModRefInfo::Ref));
@@ -268,6 +285,20 @@ class HostEmitter final : public Emitter {
     const Values arguments{thread_,   host_.literal(use.access.site),      offset, code_.part(root, 1),
                            use.bytes, code_.getInt64(use.is_write ? 1 : 0)};
     fail(use.is_block ? "accsh.fail_range" : "accsh.fail_access", arguments);
+  }
+
+  /// LLVM is told that the call changes nothing. It brings only bytes that no earlier check has passed, and a
+  /// size that was read before it is still safe to test.
+  llvm::Value* resume_access(llvm::Value* root, llvm::Value* offset, llvm::Value* bytes,
+                             bool for_writing) override {
+    llvm::CallInst* call =
+        code_.call("accsh.resume_access", code_.getInt8Ty(),
+                   {offset, code_.part(root, 1), bytes, code_.getInt64(for_writing ? 1 : 0)});
+    llvm::Function& routine = *call->getCalledFunction();
+    routine.setMemoryEffects(llvm::MemoryEffects::inaccessibleMemOnly(llvm::ModRefInfo::Ref) |
+                             llvm::MemoryEffects::argMemOnly(llvm::ModRefInfo::Ref));
+    routine.addFnAttr(llvm::Attribute::Cold);
+    return code_.CreateIsNotNull(call);
   }
 
   void fail_division(const Site& site) override { fail("accsh.fail_division", {host_.literal(&site)}); }

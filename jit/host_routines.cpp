@@ -23,6 +23,10 @@ void fail_range(const Thread& thread, const Site& site, std::uint64_t offset, co
   runtime::fail_range(thread, site, {bounds->base + offset, bounds}, bytes, is_write != 0);
 }
 
+bool resume_access(std::uint64_t offset, const Bounds* bounds, std::uint64_t bytes, std::uint64_t is_write) {
+  return runtime::resume_access(bounds->base + offset, bounds, bytes, is_write != 0);
+}
+
 void fail_with(const Site& site, std::uint64_t kind) {
   throw Fault(static_cast<Kind>(kind), site.where, "{}", site.name);
 }
@@ -85,6 +89,7 @@ Symbols host_routines() {
   return {
       {"accsh.fail_access", number_of(&fail_access)},
       {"accsh.fail_range", number_of(&fail_range)},
+      {"accsh.resume_access", number_of(&resume_access)},
       {"accsh.fail_division", number_of(&runtime::fail_division)},
       {"accsh.fail_stack_overflow", number_of(&runtime::fail_stack_overflow)},
       {"accsh.fail_with", number_of(&fail_with)},

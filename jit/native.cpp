@@ -123,6 +123,8 @@ bool NativeCompiler::is_outdated() const {
   return std::ranges::any_of(state_->unaliased_globals, &ir::Variable::is_address_taken);
 }
 
+void NativeCompiler::set_resumable_checks(bool resumes) { state_->options.resumes = resumes; }
+
 void NativeCompiler::drop_functions() {
   state_->unaliased_globals.clear();
   state_->entries.clear();
@@ -138,6 +140,7 @@ runtime::KernelCode NativeCompiler::compile(std::shared_ptr<const ir::LoweredKer
   const std::shared_ptr<Batch> batch = state_->start_batch();
   const Closure closure(*kernel->entry, [](const ir::Function& function) { return &function.code(); });
   Options options = state_->options;
+  options.resumes = false;
   options.mirrored = kernel->variant.is_mirrored;
   HostUnit unit(*state_->machine, closure, options, true, state_->runtime, batch->calls);
   emit_host_functions(unit);

@@ -33,6 +33,9 @@ class NativeCompiler {
   /// reach. Its functions must then be dropped.
   [[nodiscard]] bool is_outdated() const;
 
+  /// For the host functions that are compiled from now on: see `Options::resumes`.
+  void set_resumable_checks(bool resumes);
+
   /// Frees the code of all host functions, as a redefinition demands. None of it may be running.
   void drop_functions();
 

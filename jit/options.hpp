@@ -7,6 +7,7 @@ struct Options {
   bool unchecked = false;  ///< No bounds or alignment checks, and so no look-ups but for builtins.
   bool fast_math = false;
   bool polls = false;     ///< Code that may run long looks at the alarm now and then.
+  bool resumes = false;   ///< A check that fails may only have met a watch: see runtime/watch.hpp.
   bool mirrored = false;  ///< Memory holds a GPU's addresses: see runtime/mirror.hpp.
   bool unaligned =
       false;  ///< A GPU makes checked accesses byte by byte, where it would refuse an odd address.

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "plan/outline/deep_copy.hpp"
 #include "support/construct.hpp"
 
 namespace accsh::plan {
@@ -69,16 +68,6 @@ void remark_on_other_loops(const Block& body, std::size_t first, std::vector<Rem
                                                                                 : "its region has one thread";
     remarks.push_back({where, fmt::format("loop runs in order: {}", reason)});
   });
-}
-
-KernelWrites writes_of(const KernelInfo& info) {
-  const auto& kernel = static_cast<const Kernel&>(info);
-  KernelWrites writes{.is_anywhere = DeepCopy(kernel.body, PointsTo(kernel.body)).writes_anywhere()};
-  for (const Variable* parameter : kernel.parameters) {
-    if (parameter->scalar == Scalar::ptr && !parameter->is_read_only)
-      writes.arguments.push_back(parameter->index);
-  }
-  return writes;
 }
 
 }  // namespace accsh::plan

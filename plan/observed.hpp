@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "plan/planner.hpp"
-#include "support/offload.hpp"
 
 namespace accsh::plan {
 
@@ -19,14 +18,5 @@ void emit_leaving(const ir::Library& library, Emitter& out);
 
 /// Says why a loop of a compute construct runs in order, where none of the remarks from `first` on does.
 void remark_on_other_loops(const ir::Block& body, std::size_t first, std::vector<Remark>& remarks);
-
-/// The device memory that a kernel may change.
-struct KernelWrites {
-  std::vector<std::uint32_t> arguments;  ///< What these point into.
-  bool is_anywhere = false;              ///< It stores through pointers that it has loaded.
-};
-
-/// `kernel` comes from a `Planner`.
-KernelWrites writes_of(const KernelInfo& kernel);
 
 }  // namespace accsh::plan

@@ -63,6 +63,8 @@ constexpr std::array<PassInfo, pass_count> pass_table{{
      "starts a GPU thread's loads together, ahead of its stores and after all their checks"},
     {Pass::vectorize, "vectorize", optional, "peels and unrolls loops for a CPU's vector units"},
     {Pass::host_loops, "host-loops", optional, "makes range tests for the loops of compiled host code"},
+    {Pass::residency, "residency", optional,
+     "keeps data on a device from one region to the next, and copies only what the host uses"},
 }};
 static_assert(std::ranges::is_sorted(pass_table, std::ranges::less_equal{}, &PassInfo::pass));
 

@@ -48,8 +48,9 @@ enum class Pass : std::uint8_t {
   batch_loads,
   vectorize,
   host_loops,
+  residency,
 };
-constexpr std::size_t pass_count = static_cast<std::size_t>(Pass::host_loops) + 1;
+constexpr std::size_t pass_count = static_cast<std::size_t>(Pass::residency) + 1;
 
 struct PassInfo {
   Pass pass;

@@ -98,10 +98,11 @@ class HostCode {
   /// A jump out of the region ends it too, as a `return` does that of a `declare`.
   void data_region(const ir::Data& data, Emitter& out) {
     const ir::DataDirective& directive = *data.directive;
-    emit_region_begin(context_, directive.condition, directive.queueing, directive.data, out);
     enclosing_.push_back(&directive);
     Block body = block(data.body);
     enclosing_.pop_back();
+    emit_region_begin(context_, directive.condition, directive.queueing, directive.data, out,
+                      has_only_kernels(body));
     edit_exits(body, [&](Stmt& exit) {
       Block leaving;
       Emitter at = out.into(leaving);

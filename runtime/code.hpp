@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "runtime/value.hpp"
+#include "support/access_path.hpp"
 #include "support/diagnostic.hpp"
 #include "support/offload.hpp"
 
@@ -59,6 +60,8 @@ struct KernelCode {
   std::uint64_t stack_bytes =
       0;  ///< Of a stack that grows by the usual budget, beyond the kernel's own frame.
   std::shared_ptr<const void> storage;  ///< Keeps what `sites` point to.
+
+  KernelAccesses accesses;
 };
 
 class KernelProvider {

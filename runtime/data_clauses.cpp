@@ -57,8 +57,13 @@ void DataManager::map(const Thread& thread, Region& region, Section section) {
     region.claims.push_back(std::move(claim));
     return;
   }
-  claim.skips_rows =
-      claim.section.has_rows() && !claim.section.modifiers.always() && known_rows_.contains(claim.section);
+  // Rows that an earlier clause of this directive has brought are still to be copied as this one says.
+  const auto has_brought_them = [&](const Claim& earlier) {
+    return !earlier.skips_rows && earlier.section.base.address == claim.section.base.address;
+  };
+  claim.skips_rows = claim.section.has_rows() && !claim.section.modifiers.always() &&
+                     std::ranges::none_of(region.claims, has_brought_them) &&
+                     known_rows_.contains(claim.section);
   claim.layout = claim.skips_rows ? lay_out_for_device(thread, claim.section.without_rows())
                                   : lay_out_for_device(thread, claim.section);
   if (is_shared_) {
@@ -69,7 +74,7 @@ void DataManager::map(const Thread& thread, Region& region, Section section) {
 
   find_mappings(claim.section, claim.layout);
   if (claim.section.action == DataAction::present) require_present(claim.section, claim.layout);
-  if (claim.section.creates()) create_absent(claim, &region);
+  if (claim.section.creates()) create_absent(claim, &region, region.queue);
   for (const Span& span : claim.layout.spans) {
     if (span.mapping != nullptr) ++span.mapping->structured;
   }
@@ -89,7 +94,7 @@ void DataManager::enter(const Thread& thread, Section section, Queue queue) {
     if (is_shared_) return;
     find_mappings(claim.section, claim.layout);
     if (claim.section.action == DataAction::present) require_present(claim.section, claim.layout);
-    if (claim.section.creates()) create_absent(claim, nullptr);
+    if (claim.section.creates()) create_absent(claim, nullptr, queue);
     fill(claim, nullptr, queue);
   }
   finish(queue);
@@ -104,7 +109,7 @@ void DataManager::exit(const Thread& thread, Section section, Queue queue) {
     unpack_if_part(section.base.address);
     Shipment shipment(Direction::upload);
     detach(section.base.address, section.finalize, shipment);
-    shipment.send(device_, queue, *section.site);
+    shipment.send(residency_, queue, *section.site);
   } else if (!exit_packed(thread, section, queue)) {
     Claim claim{std::move(section)};
     claim.layout = lay_out_for_device(thread, claim.section);
@@ -140,7 +145,7 @@ void DataManager::update(const Thread& thread, const Section& section, Queue que
     layout.for_each_run(
         span, [&](Address start, std::uint64_t bytes) { shipment.add(*span.mapping, start, bytes); });
   }
-  shipment.send(device_, queue, *section.site);
+  shipment.send(residency_, queue, *section.site);
   finish(queue);
 }
 
@@ -178,7 +183,7 @@ void DataManager::close(Region& region, bool copies_out) {
   // Elsewhere freeing device memory waits for the device, and programs lean on that.
   // OpenACC does not promise it, so `--check` does not.
   if (copies_out && region.queue == queue_sync && !departed_.empty() && memory_.monitor == nullptr)
-    device_.wait_all();
+    memory_.watches.is_on() ? device_.wait_for_async_queues() : device_.wait_all();
 }
 
 /// OpenMP has one reference count, so `target exit data` can end a mapping that an open region made. The
@@ -233,7 +238,7 @@ bool DataManager::share_present(Region& region, const Section& section) {
     return false;
   }
   const Pointer first{section.base.address + offset, section.base.bounds};
-  if (!first.allows(bytes, false)) return false;
+  if (!lies_within(first, bytes)) return false;
   if (is_shared_) return true;
 
   Mapping* mapping = present_.find(first.address, bytes);
@@ -323,7 +328,7 @@ bool DataManager::widen(const Thread& thread, Region& region, const Claim& claim
   return true;
 }
 
-void DataManager::create_absent(Claim& claim, const Region* region) {
+void DataManager::create_absent(Claim& claim, const Region* region, Queue queue) {
   std::vector<Span*> absent;
   for (Span& span : claim.layout.spans) {
     if (span.size != 0 && span.mapping == nullptr) absent.push_back(&span);
@@ -352,11 +357,13 @@ void DataManager::create_absent(Claim& claim, const Region* region) {
     }
     span->mapping = created.back();
   }
+  const Lease lease{*claim.section.site, is_zeroed, queue == queue_sync,
+                    region != nullptr && region->has_only_kernels};
   if (const Span& first = claim.layout.spans.front();
       claim.section.is_member() && std::ranges::count(created, first.mapping) != 0) {
-    reserve_struct_block(*first.mapping, claim.section.modifiers.struct_bytes, *claim.section.site);
+    reserve_struct_block(*first.mapping, claim.section.modifiers.struct_bytes, lease);
   }
-  give_blocks(created, is_zeroed, *claim.section.site);
+  give_blocks(created, lease);
 }
 
 /// Attaches the claim's pointers and copies its data in. With no region it takes the dynamic references.
@@ -382,7 +389,13 @@ void DataManager::fill(Claim& claim, const Region* region, Queue queue) {
     span->mapping->is_filled = span->size == span->mapping->size && !claim.layout.has_gaps(*span);
   }
   for (const Span& span : claim.layout.spans) add_unsent_link(span, shipment);
-  shipment.send(device_, queue, *section.site);
+  section.modifiers.always_in ? shipment.send(residency_, queue, *section.site)
+                              : shipment.send_lazily(residency_, queue, *section.site);
+  if (region == nullptr || !region->has_only_kernels || !section.copies_out()) return;
+  for (const Span& span : claim.layout.spans) {
+    if (span.mapping == nullptr || span.mapping->creator != region || claim.layout.has_gaps(span)) continue;
+    residency_.promise_copy_out(span.mapping->block, {span.start, span.start + span.size});
+  }
 }
 
 /// Before `exit data` can take rows away, the open regions must hold those that they only know of.
@@ -413,7 +426,8 @@ void DataManager::copy_out(const Claim& claim, Queue queue) {
     claim.layout.for_each_run(
         *span, [&](Address start, std::uint64_t bytes) { shipment.add(*span->mapping, start, bytes); });
   }
-  shipment.send(device_, queue, *claim.section.site);
+  claim.section.modifiers.always_out ? shipment.send(residency_, queue, *claim.section.site)
+                                     : shipment.send_lazily(residency_, queue, *claim.section.site);
 }
 
 /// For claims whose references are already gone: copies out, detaches, and removes what nothing refers to.
@@ -440,7 +454,7 @@ void DataManager::let_go(std::span<Claim> claims, Queue queue, bool copies_out) 
     for (const Span& span : claim.layout.spans) {
       if (span.is_attached) detach(span.holder, claim.section.finalize, shipment);
     }
-    shipment.send(device_, queue, *claim.section.site);
+    shipment.send_lazily(residency_, queue, *claim.section.site);
   }
   departed_.reserve(departed_.size() + leaving.size());
   if (!leaving.empty()) {
@@ -456,20 +470,31 @@ Mapping& DataManager::insert(Address host, std::uint64_t size, Allocation& alloc
 }
 
 /// If the device has no room, the mappings are removed.
-void DataManager::give_blocks(std::span<Mapping* const> mappings, bool is_zeroed, const Site& site) {
+void DataManager::give_blocks(std::span<Mapping* const> mappings, const Lease& lease) {
+  // Many short pieces move more quickly as one slab than each would be kept.
+  constexpr std::uint64_t most_kept_pieces = 64, smallest_kept_piece = 64 << 10;
+  const Site& site = lease.site;
   std::vector<BlockRequest> requests;
   requests.reserve(mappings.size());
   std::uint64_t bytes = 0;
   for (Mapping* mapping : mappings) {
     mapping->struct_block = struct_block_for(*mapping->allocation, mapping->host, mapping->size);
     if (mapping->struct_block != nullptr) {
-      join_struct_block(*mapping, is_zeroed);
+      join_struct_block(*mapping, lease.is_zeroed);
+      continue;
+    }
+    const bool may_be_kept = mapping->twin == nullptr &&
+                             (mappings.size() <= most_kept_pieces || mapping->size >= smallest_kept_piece);
+    if (Allocation* kept = may_be_kept
+                               ? residency_.lend(*mapping->allocation, {mapping->host, mapping->end()}, lease)
+                               : nullptr) {
+      mapping->take(*kept);
     } else {
       requests.push_back({mapping->size, mapping->host});
       bytes += mapping->size;
     }
   }
-  if (!requests.empty() && !device_.allocate(requests, is_zeroed, site)) {
+  if (!requests.empty() && !device_.allocate(requests, lease.is_zeroed, site)) {
     for (Mapping* mapping : mappings) remove(*mapping);
     device_.wait(queue_sync);  // The device may have another reason to give.
     throw Fault(Kind::out_of_memory, site.where,
@@ -477,7 +502,7 @@ void DataManager::give_blocks(std::span<Mapping* const> mappings, bool is_zeroed
                 site.name, device_.properties().free_memory);
   }
   for (auto request = requests.begin(); Mapping* mapping : mappings) {
-    if (mapping->struct_block == nullptr) mapping->take(*request++->block);
+    if (mapping->block == nullptr) mapping->take(*request++->block);
   }
   if (memory_.monitor == nullptr) return;
   for (const Mapping* mapping : mappings) memory_.monitor->mapped(*mapping);
@@ -488,7 +513,7 @@ void DataManager::remove(Mapping& mapping) {
   if (mapping.is_remembered) known_rows_.clear();
   if (mapping.block != nullptr && !mapping.is_borrowed) {
     departed_.push_back({mapping.host, mapping.device, mapping.size, mapping.allocation});
-    mapping.struct_block != nullptr ? leave_struct_block(mapping) : device_.release(*mapping.block);
+    mapping.struct_block != nullptr ? leave_struct_block(mapping) : residency_.release(*mapping.block);
   }
   if (mapping.twin != nullptr) memory_.release(*mapping.twin);
   memory_.drop(*mapping.allocation);

@@ -49,6 +49,7 @@ void for_each_pointer(const Walk& walk, const Visit& visit) {
 
 /// Stores the bytes that differ between the halves of a mapping's twin, and touches no others.
 void store_differences(const Mapping& mapping) {
+  before_host_access(*mapping.allocation, mapping.host, mapping.size, true);
   const std::byte* now = mapping.twin->data();
   const std::byte* end = now + mapping.size;
   for (const std::byte* next = now; next != end;) {
@@ -58,9 +59,7 @@ void store_differences(const Mapping& mapping) {
   }
 }
 
-bool comes_back(const Mapping& mapping) {
-  return mapping.is_written && mapping.allocation->writable_size != 0;
-}
+bool comes_back(const Mapping& mapping) { return mapping.is_written && !mapping.allocation->is_read_only(); }
 
 void store_address(Address holder, Address value) {
   std::memcpy(reinterpret_cast<void*>(holder), &value, sizeof value);
@@ -68,7 +67,7 @@ void store_address(Address holder, Address value) {
 
 Allocation* live_allocation(Pointer pointer) {
   Allocation* allocation = allocation_of(pointer);
-  const bool is_usable = allocation != nullptr && allocation->size != 0 && allocation->side == Side::host;
+  const bool is_usable = allocation != nullptr && allocation->extent() != 0 && allocation->side == Side::host;
   return is_usable ? allocation : nullptr;
 }
 
@@ -88,6 +87,12 @@ class DataManager::ImplicitMapper {
       throw;
     }
     if (!created_.empty() || !edges_.empty()) send();
+    for (const Mapping* mapping : used_) {
+      if (mapping->is_written)
+        data_.residency_.promise_copy_out(mapping->block, {mapping->host, mapping->end()});
+      if (mapping->struct_block == nullptr)
+        data_.residency_.set_writable_by_pointers(mapping->block, mapping->is_written);
+    }
   }
 
  private:
@@ -118,7 +123,7 @@ class DataManager::ImplicitMapper {
     if (allocation == nullptr) return nullptr;
     data_.unpack_if_row(allocation);
     Mapping* mapping = data_.present_.nearest(*allocation, pointer.address);
-    if (mapping == nullptr) mapping = &create(*allocation, allocation->base, allocation->size);
+    if (mapping == nullptr) mapping = &create(*allocation, allocation->base, allocation->extent());
     if (mapping->struct_block == nullptr) {
       use(*mapping, pointer.address, reach);
     } else if (reach != nullptr && completed_.emplace(mapping->struct_block, reach).second) {
@@ -163,6 +168,7 @@ class DataManager::ImplicitMapper {
           "uses in a data clause",
           bytes, site_.name);
     }
+    before_host_access(allocation, start, bytes, false);
     std::memcpy(mapping.twin->data(), reinterpret_cast<const void*>(start), bytes);
     return mapping;
   }
@@ -180,6 +186,7 @@ class DataManager::ImplicitMapper {
   void use(Mapping& mapping, Address pointer, const Reach* reach) {
     if (!mapping.is_implicit || mapping.creator != &region_) return;
     if (data_.is_packed(mapping.allocation)) data_.unpack();
+    used_.push_back(&mapping);
     mapping.is_written |= reach == nullptr || reach->is_written;
     if (reach == nullptr || reach->links.empty()) return;
     const Walk walk(&mapping, reach, element_around(mapping.host, pointer, *reach));
@@ -190,7 +197,7 @@ class DataManager::ImplicitMapper {
     // The program does not know of these copies, so it could not wait for them.
     if (Monitor* monitor = data_.memory_.monitor) monitor->ordered(data_.device_, queue_sync, region_.queue);
     region_.queue = queue_sync;
-    if (!created_.empty()) data_.give_blocks(created_, false, site_);
+    if (!created_.empty()) data_.give_blocks(created_, {site_, false, true, true});
     for (Mapping* mapping : created_) {
       mapping->structured = 1;
       region_.implicit.push_back(mapping);
@@ -203,13 +210,13 @@ class DataManager::ImplicitMapper {
       Link& link = edge.parent->links.at(edge.holder);
       if (link.is_unsent) shipment.add_link(*edge.parent, edge.holder, link);
     }
-    shipment.send(data_.device_, queue_sync, site_);
+    shipment.send_lazily(data_.residency_, queue_sync, site_);
   }
 
   DataManager& data_;
   Region& region_;
   const Site& site_;
-  std::vector<Mapping*> created_;
+  std::vector<Mapping*> created_, used_;
   std::vector<Walk> unwalked_;
   std::vector<Edge> edges_;
   std::set<std::pair<const StructBlock*, const Reach*>> completed_;
@@ -276,12 +283,16 @@ void DataManager::copy_back_implicit(const Region& region) {
         twinned.push_back(&mapping);
       }
       if (holds_pointers) {
+        // Its pointers are about to be translated on the host.
+        const auto walk = region.walks.lower_bound({&mapping, nullptr, INT64_MIN});
+        if (!mapping.links.empty() || (walk != region.walks.end() && std::get<Mapping*>(*walk) == &mapping))
+          residency_.disown(mapping.block);
         shipment.add_raw(mapping, mapping.host, mapping.size);
       } else {
         shipment.add(mapping, mapping.host, mapping.size);
       }
     }
-    shipment.send(device_, queue_sync, site);
+    shipment.send_lazily(residency_, queue_sync, site);
   }
   if (!holds_pointers && twinned.empty()) return;
   device_.wait(queue_sync);

@@ -31,7 +31,7 @@ void DataManager::attach_late(Region& region) {
     Shipment shipment(Direction::upload);
     attach(span);
     add_unsent_link(span, shipment);
-    shipment.send(device_, region.queue, *claim.section.site);
+    shipment.send_lazily(residency_, region.queue, *claim.section.site);
   }
 }
 

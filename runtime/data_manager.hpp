@@ -10,6 +10,7 @@
 #include "runtime/known_rows.hpp"
 #include "runtime/present_table.hpp"
 #include "runtime/region.hpp"
+#include "runtime/residency.hpp"
 #include "runtime/row_pack.hpp"
 #include "runtime/section.hpp"
 
@@ -29,8 +30,11 @@ struct PresentData {
 /// Where a device shares the host's memory everything is present, and clauses are only checked.
 class DataManager {
  public:
-  DataManager(Memory& memory, Device& device)
-      : memory_(memory), device_(device), is_shared_(device.shares_memory()) {}
+  DataManager(Memory& memory, Device& device, Listener* listener)
+      : memory_(memory),
+        device_(device),
+        is_shared_(device.shares_memory()),
+        residency_(memory, device, present_, listener) {}
   ~DataManager();
   DataManager(const DataManager&) = delete;
   DataManager& operator=(const DataManager&) = delete;
@@ -60,6 +64,11 @@ class DataManager {
   [[nodiscard]] Pointer snapshot(const Thread& thread, Region& region, Pointer from, std::uint64_t bytes,
                                  const Site& site);
 
+  void before_launch(Thread& thread, const Launch& launch);
+
+  /// The block of a device address, or null, for code that will use its memory other than by a launch.
+  Allocation* expose(Address device_address);
+
   /// Both give `null_pointer` if there is no counterpart.
   [[nodiscard]] Pointer device_pointer(Pointer host);
   [[nodiscard]] Pointer host_pointer(Address device_address);
@@ -79,7 +88,7 @@ class DataManager {
   void unmap_data(Pointer host, const Site& site);
 
   /// Drops, with no copy, all that the device has of a host allocation, unless an open region has it.
-  void forget(const Allocation& allocation);
+  void forget(Allocation& allocation);
 
   void move_bytes(const Thread& thread, Direction direction, Pointer host, Pointer device_pointer,
                   std::uint64_t bytes, Queue queue, const Site& site);
@@ -101,7 +110,7 @@ class DataManager {
   void find_mappings(const Section& section, Layout& layout) const;
   void require_present(const Section& section, const Layout& layout) const;
   bool widen(const Thread& thread, Region& region, const Claim& claim);
-  void create_absent(Claim& claim, const Region* region);
+  void create_absent(Claim& claim, const Region* region, Queue queue);
   void fill(Claim& claim, const Region* region, Queue queue);
   void count_skipped_rows(const Thread& thread);
   void copy_out(const Claim& claim, Queue queue);
@@ -113,7 +122,7 @@ class DataManager {
   // Members of structs: data_members.cpp.
   [[nodiscard]] StructBlock* struct_block_for(const Allocation& allocation, Address start,
                                               std::uint64_t bytes);
-  void reserve_struct_block(const Mapping& member, std::uint64_t struct_bytes, const Site& site);
+  void reserve_struct_block(const Mapping& member, std::uint64_t struct_bytes, const Lease& lease);
   void join_struct_block(Mapping& member, bool is_zeroed);
   void leave_struct_block(const Mapping& member);
   void fit_bounds(const StructBlock& shared, const Allocation& allocation);
@@ -135,9 +144,9 @@ class DataManager {
   void copy_back_packs(const Region& region);
   void leave_packs(Region& region, bool copies_out);
   RowPack* find_pack(const Section& section);
-  RowPack* bring_pack(const RowRequest& request, Allocation& table, bool copies_in, Queue queue,
-                      const Site& site);
-  bool wake_pack(const RowRequest& request, bool is_zeroed, Queue queue, const Site& site);
+  RowPack* bring_pack(const RowRequest& request, Allocation& table, Queue queue, const Lease& lease);
+  bool wake_pack(const RowRequest& request, Queue queue, const Lease& lease);
+  void copy_out_pack(RowPack& pack, Queue queue, const Site& site);
   bool make_pack(const RowRequest& request, Allocation& table, bool is_zeroed, const Site& site);
   void forget_pack(std::list<RowPack>::iterator pack);
   [[nodiscard]] bool is_whole(const RowPack& pack) const;
@@ -153,7 +162,7 @@ class DataManager {
   static std::vector<Span> attach_rows(const RowPack& pack, std::span<Mapping* const> mappings);
 
   Mapping& insert(Address host, std::uint64_t size, Allocation& allocation, const Site& site);
-  void give_blocks(std::span<Mapping* const> mappings, bool is_zeroed, const Site& site);
+  void give_blocks(std::span<Mapping* const> mappings, const Lease& lease);
   void remove(Mapping& mapping);
   void forget_departed();
 
@@ -167,6 +176,7 @@ class DataManager {
   Device& device_;
   bool is_shared_;
   PresentTable present_;
+  Residency residency_;
   KnownRows known_rows_;
   std::multimap<const Allocation*, StructBlock> struct_blocks_;  ///< By the host's allocation.
   std::vector<Region*> openmp_regions_;  ///< The open ones that have `map` clauses, of any thread.

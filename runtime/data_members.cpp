@@ -22,16 +22,18 @@ StructBlock* DataManager::struct_block_for(const Allocation& allocation, Address
 }
 
 /// If the device has no room for the struct, the member will get a block of its own.
-void DataManager::reserve_struct_block(const Mapping& member, std::uint64_t struct_bytes, const Site& site) {
-  const Allocation& allocation = *member.allocation;
-  if (member.size == allocation.size || struct_block_for(allocation, member.host, member.size) != nullptr)
+void DataManager::reserve_struct_block(const Mapping& member, std::uint64_t struct_bytes,
+                                       const Lease& lease) {
+  Allocation& allocation = *member.allocation;
+  if (member.size == allocation.extent() || struct_block_for(allocation, member.host, member.size) != nullptr)
     return;
   const std::uint64_t room = std::max(struct_bytes, least_room);
   const Address low = member.host - std::min(room, member.host - allocation.base);
-  const Address high = member.end() + std::min(room, allocation.base + allocation.size - member.end());
+  const Address high = member.end() + std::min(room, allocation.base + allocation.extent() - member.end());
   BlockRequest request{high - low, low};
-  if (!device_.allocate({&request, 1}, true, site)) return;
-  if (allocation.writable_size == 0) request.block->writable_size = 0;
+  request.block = residency_.lend(allocation, {low, high}, {lease.site, true, lease.is_synchronous, true});
+  if (request.block == nullptr && !device_.allocate({&request, 1}, true, lease.site)) return;
+  if (allocation.is_read_only()) request.block->writable_size = 0;
   struct_blocks_.emplace(&allocation, StructBlock{low, high, request.block->base, request.block});
 }
 
@@ -45,15 +47,16 @@ void DataManager::join_struct_block(Mapping& member, bool is_zeroed) {
   const Zeroes zeroes(member.size);
   const Piece piece{reinterpret_cast<Address>(zeroes.as<void>()), member.device, member.size, nullptr,
                     member.block};
-  device_.transfer(Direction::upload, {&piece, 1}, queue_sync, *member.site);
+  residency_.transfer(Direction::upload, {&piece, 1}, queue_sync, *member.site);
 }
 
 void DataManager::leave_struct_block(const Mapping& member) {
   StructBlock& shared = *member.struct_block;
   shared.members.erase(member.host);
   shared.is_fresh = false;
+  residency_.forget_promises(shared.block);
   if (!shared.members.empty()) return fit_bounds(shared, *member.allocation);
-  device_.release(*shared.block);
+  residency_.release(*shared.block);
   auto entry = struct_blocks_.lower_bound(member.allocation);
   while (&entry->second != &shared) ++entry;
   struct_blocks_.erase(entry);

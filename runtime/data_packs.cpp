@@ -27,7 +27,8 @@ std::optional<RowRequest> request_of(const Section& section) {
   const std::vector<SpanShape> shapes = shapes_of(section);
   if (shapes.size() != 2 || shapes[1].size == 0 || !shapes[1].repeats.empty()) return std::nullopt;
   const Pointer table{section.base.address + shapes[0].offset, section.base.bounds};
-  if (!table.allows(shapes[0].size, false) || shapes[0].size % sizeof(Address) != 0) return std::nullopt;
+  if (!lies_within(table, shapes[0].size) || shapes[0].size % sizeof(Address) != 0) return std::nullopt;
+  if (shapes[0].size != 0) before_host_access(*allocation_of(table), table.address, shapes[0].size, false);
   return RowRequest{table.address, shapes[0].size, shapes[1].offset, shapes[1].size};
 }
 
@@ -41,8 +42,12 @@ bool leads_to_rows(const Reach& table) {
 }  // namespace
 
 DataManager::~DataManager() {
-  for (RowPack& pack : packs_) memory_.untie(pack.bundle);
-  for (RowPack& pack : resting_) memory_.untie(pack.bundle);
+  for (std::list<RowPack>* packs : {&packs_, &resting_}) {
+    for (RowPack& pack : *packs) {
+      pack.kept.reset();
+      memory_.untie(pack.bundle);
+    }
+  }
 }
 
 /// With no region it takes a dynamic reference.
@@ -58,7 +63,9 @@ bool DataManager::map_packed(const Thread& thread, Region* region, const Section
   Claim claim{section, lay_out(thread, section.without_rows(), present_)};
   Span& table = claim.layout.spans.front();
   if (pack == nullptr) {
-    pack = bring_pack(*request, *table.allocation, section.copies_in(), queue, *section.site);
+    const bool is_replaced = region != nullptr && region->has_only_kernels && section.copies_out();
+    pack = bring_pack(*request, *table.allocation, queue,
+                      {*section.site, !section.copies_in(), queue == queue_sync, is_replaced});
     if (pack == nullptr) return false;
     pack->table->creator = region;
   }
@@ -75,7 +82,7 @@ bool DataManager::map_packed(const Thread& thread, Region* region, const Section
     claim.pack = pack;
     region->claims.push_back(std::move(claim));
   }
-  shipment.send(device_, queue, *section.site);
+  shipment.send(residency_, queue, *section.site);
   return true;
 }
 
@@ -84,14 +91,18 @@ bool DataManager::map_implicit_packed(Region& region, const ImplicitData& data, 
   Allocation* table = allocation_of(pointer);
   if (table == nullptr || table->side != Side::host || data.reach == nullptr || !leads_to_rows(*data.reach))
     return false;
-  if (table->size < fewest_rows * sizeof(Address) || table->size % sizeof(Address) != 0 ||
+  if (table->extent() < fewest_rows * sizeof(Address) || table->extent() % sizeof(Address) != 0 ||
       (pointer.address - table->base) % sizeof(Address) != 0) {
     return false;
   }
-  RowPack* pack = bring_pack({table->base, table->size}, *table, true, queue_sync, data.site);
-  if (pack == nullptr) return false;
   const Reach* rows = data.reach->links.front().target;
-  pack->is_written = rows == nullptr || rows->is_written;
+  const bool is_written = rows == nullptr || rows->is_written;
+  before_host_access(*table, table->base, table->extent(), false);
+  RowPack* pack =
+      bring_pack({table->base, table->extent()}, *table, queue_sync, {data.site, false, true, is_written});
+  if (pack == nullptr) return false;
+  pack->is_written = is_written;
+  residency_.set_writable_by_pointers(pack->table->block, false);
   pack->regions.push_back(&region);
   pack->table->creator = &region;
   pack->table->is_implicit = true;
@@ -122,6 +133,7 @@ bool DataManager::exit_packed(const Thread& thread, const Section& section, Queu
 bool DataManager::update_packed(const Section& section, Queue queue) {
   const RowPack* pack = find_pack(section);
   if (pack == nullptr || !is_whole(*pack)) return false;
+  if (pack->kept != nullptr) pack->kept->give_up();
   const Direction direction =
       section.action == DataAction::update_device ? Direction::upload : Direction::download;
   device_.transfer_all(direction, pack->convoy, queue, *section.site);
@@ -129,11 +141,17 @@ bool DataManager::update_packed(const Section& section, Queue queue) {
 }
 
 void DataManager::copy_back_packs(const Region& region) {
-  for (const RowPack& pack : packs_) {
+  for (RowPack& pack : packs_) {
     if (!pack.is_written || pack.regions.front() != &region) continue;
     if (!can_leave(pack)) return unpack();
-    device_.transfer_all(Direction::download, pack.convoy, queue_sync, *pack.table->site);
+    copy_out_pack(pack, queue_sync, *pack.table->site);
   }
+}
+
+void DataManager::copy_out_pack(RowPack& pack, Queue queue, const Site& site) {
+  if (queue != queue_sync) pack.stop_keeping();
+  if (pack.kept == nullptr || !pack.kept->copy_out(site))
+    device_.transfer_all(Direction::download, pack.convoy, queue, site);
 }
 
 /// Afterwards the region's claims and implicit mappings are ordinary ones, of whole arrays or of their tables
@@ -164,15 +182,18 @@ RowPack* DataManager::find_pack(const Section& section) {
 }
 
 /// Puts the rows and their table on the device. Null unless they are all absent, and there is room for them.
-RowPack* DataManager::bring_pack(const RowRequest& request, Allocation& table, bool copies_in, Queue queue,
-                                 const Site& site) {
+/// The lease `is_for_kernels` only if the rows will be copied out too.
+RowPack* DataManager::bring_pack(const RowRequest& request, Allocation& table, Queue queue,
+                                 const Lease& lease) {
+  const Site& site = lease.site;
+  const bool copies_in = !lease.is_zeroed;
   if (memory_.monitor != nullptr) return nullptr;  // It must hear of each row.
   if (present_.nearest(table, request.table) != nullptr) return nullptr;
-  if (!wake_pack(request, !copies_in, queue, site) && !make_pack(request, table, !copies_in, site))
-    return nullptr;
+  if (!wake_pack(request, queue, lease) && !make_pack(request, table, !copies_in, site)) return nullptr;
   RowPack& pack = resting_.back();
   BlockRequest block{request.table_bytes, request.table};
-  if (!device_.allocate({&block, 1}, false, site)) {
+  block.block = residency_.lend_table({request.table, request.table + request.table_bytes}, lease);
+  if (block.block == nullptr && !device_.allocate({&block, 1}, false, site)) {
     put_to_rest(pack, queue);
     return nullptr;
   }
@@ -183,18 +204,27 @@ RowPack* DataManager::bring_pack(const RowRequest& request, Allocation& table, b
 
   const Piece pointers{reinterpret_cast<Address>(pack.device_pointers.data()), pack.table->device,
                        request.table_bytes, nullptr, block.block};
-  device_.transfer(Direction::upload, {&pointers, 1}, queue, site);
-  if (copies_in) device_.transfer_all(Direction::upload, pack.convoy, queue, site);
+  residency_.transfer_lazily(Direction::upload, {&pointers, 1}, queue, site);
+  if (pack.kept == nullptr && lease.is_synchronous && memory_.watches.is_on() && device_.can_set_aside()) {
+    pack.kept = std::make_unique<KeptRows>(residency_, memory_, device_, pack.convoy);
+    pack.kept->arrive(lease.is_for_kernels, false);
+  }
+  if (!copies_in || (pack.kept != nullptr && pack.kept->copy_in(site))) return &pack;
+  pack.stop_keeping();
+  device_.transfer_all(Direction::upload, pack.convoy, queue, site);
   return &pack;
 }
 
 /// Both leave the pack last in `resting_`, with its bundle in use and its blocks on the device.
-bool DataManager::wake_pack(const RowRequest& request, bool is_zeroed, Queue queue, const Site& site) {
+bool DataManager::wake_pack(const RowRequest& request, Queue queue, const Lease& lease) {
   const auto pack = std::ranges::find_if(resting_, [&](const RowPack& one) { return one.serves(request); });
   if (pack == resting_.end()) return false;
   // Work on another queue may still use the blocks.
   const bool is_in_order = queue == pack->last_queue || queue == queue_sync || pack->last_queue == queue_sync;
-  if (is_in_order && memory_.wake(pack->bundle) && device_.take_back(pack->ticket, is_zeroed, queue, site)) {
+  if (!lease.is_synchronous || !memory_.watches.is_on()) pack->stop_keeping();
+  if (is_in_order && memory_.wake(pack->bundle) &&
+      device_.take_back(pack->ticket, lease.is_zeroed && pack->kept == nullptr, queue, lease.site)) {
+    if (pack->kept != nullptr) pack->kept->arrive(lease.is_for_kernels, lease.is_zeroed);
     resting_.splice(resting_.end(), resting_, pack);
     return true;
   }
@@ -219,6 +249,7 @@ bool DataManager::make_pack(const RowRequest& request, Allocation& table, bool i
 }
 
 void DataManager::forget_pack(std::list<RowPack>::iterator pack) {
+  pack->stop_keeping();
   memory_.untie(pack->bundle);
   device_.discard(pack->ticket);
   resting_.erase(pack);
@@ -239,11 +270,12 @@ void DataManager::remove_pack(RowPack& pack, Queue queue, bool copies_out, const
   pack.table = nullptr;
   pack.regions.clear();
   pack.has_just_left = true;
-  if (copies_out) device_.transfer_all(Direction::download, pack.convoy, queue, site);
+  if (copies_out) copy_out_pack(pack, queue, site);
   put_to_rest(pack, queue);
 }
 
 void DataManager::put_to_rest(RowPack& pack, Queue queue) {
+  if (pack.kept != nullptr) pack.kept->leave();
   pack.ticket = device_.set_aside(pack.convoy);
   pack.last_queue = queue;
   if (pack.ticket == 0 || !memory_.rest(pack.bundle)) memory_.untie(pack.bundle);
@@ -276,6 +308,7 @@ void DataManager::unpack_if_named(const Section& section, const Layout& layout) 
 
 void DataManager::unpack() {
   for (RowPack& pack : std::exchange(packs_, {})) {
+    pack.stop_keeping();
     const std::vector<Mapping*> mappings = map_pieces(pack);
     const std::vector<Span> spans = attach_rows(pack, mappings);
     memory_.untie(pack.bundle);

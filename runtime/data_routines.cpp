@@ -21,6 +21,10 @@ Pointer DataManager::translate(Pointer pointer, Pointer hint) {
   return mapping != nullptr ? mapping->on_device(pointer.address) : Pointer{pointer.address, &no_bounds};
 }
 
+void DataManager::before_launch(Thread& thread, const Launch& launch) {
+  residency_.before_launch(thread, launch, packs_);
+}
+
 Pointer DataManager::snapshot(const Thread& thread, Region& region, Pointer from, std::uint64_t bytes,
                               const Site& site) {
   checked_range(thread, site, from, bytes, false);
@@ -44,7 +48,15 @@ Pointer DataManager::device_pointer(Pointer host) {
   if (is_shared_) return host;
   unpack_if_row(allocation_of(host));
   const Mapping* mapping = present_.find(host.address, 1);
-  return mapping != nullptr ? Pointer{mapping->on_device(host.address).address, &no_bounds} : null_pointer;
+  if (mapping == nullptr) return null_pointer;
+  residency_.disown(mapping->block);
+  return {mapping->on_device(host.address).address, &no_bounds};
+}
+
+Allocation* DataManager::expose(Address device_address) {
+  Allocation* block = device_.find(device_address);
+  residency_.disown(block);
+  return block;
 }
 
 Pointer DataManager::host_pointer(Address device_address) {
@@ -77,6 +89,7 @@ Pointer DataManager::use_device(Pointer host, bool if_present, const Site& site)
   if (is_shared_ || host.address == 0) return host;
   const Pointer translated = translate(host, host);
   if (translated.bounds != &no_bounds) {
+    residency_.disown(allocation_of(translated));
     device_.note_pointer(translated);
     return {translated.address, &no_bounds};
   }
@@ -153,11 +166,12 @@ void DataManager::unmap_data(Pointer host, const Site& site) {
   remove(*mapping);
 }
 
-void DataManager::forget(const Allocation& allocation) {
+void DataManager::forget(Allocation& allocation) {
   if (is_shared_) return;
+  unwatch(allocation);
   unpack_if_row(&allocation);
   unpack_if_part(allocation.base);
-  const Address end = allocation.base + allocation.size;
+  const Address end = allocation.base + allocation.extent();
   for (Address next = allocation.base; next < end;) {
     Mapping* mapping = present_.find(next, end - next);
     if (mapping == nullptr) break;
@@ -175,7 +189,7 @@ void DataManager::move_bytes(const Thread& thread, Direction direction, Pointer 
   if (is_shared_) checked_range(thread, site, device_pointer, bytes, direction == Direction::upload);
   const Piece piece{host.address, device_pointer.address, bytes, allocation_of(host),
                     &checked_block(device_pointer, bytes, site)};
-  device_.transfer(direction, {&piece, 1}, queue, site);
+  residency_.transfer(direction, {&piece, 1}, queue, site);
   finish(queue);
 }
 
@@ -186,6 +200,8 @@ void DataManager::copy_on_device(Pointer to, Pointer from, std::uint64_t bytes, 
   if (checked_block(to, bytes, site).writable_size == 0) {
     throw Fault(Kind::read_only, site.where, "'{}' would write to a constant", site.name);
   }
+  expose(from.address);
+  expose(to.address);
   if (to.address != from.address) device_.copy(to.address, from.address, bytes, queue);
   finish(queue);
 }

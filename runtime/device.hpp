@@ -30,6 +30,7 @@ struct Piece {
   std::uint64_t size = 0;
   Allocation* owner = nullptr;  ///< Of the host's bytes. Null for the runtime's own, which are read at once.
   const Allocation* block = nullptr;
+  bool was_put_off = false;  ///< Of the first of a transfer: the clause that asked for it has ended.
 };
 
 /// All the blocks of one `allocate`, each whole and in order, with the host's bytes that they are copies of.
@@ -89,8 +90,16 @@ class Device {
   /// Gives a block other bounds, within those that it was made with.
   virtual void set_bounds(Allocation& block, Address base, std::uint64_t size) = 0;
 
-  /// Releases the blocks of a convoy. Gives a ticket, or 0, with which they may yet be had again.
+  /// A block on the shelf keeps its bytes, for transfers and `copy`. Pointers do not find it, and it counts
+  /// as free memory. It must come back, with any bounds within its first ones, before it is released.
+  virtual void shelve(Allocation& block) = 0;
+  virtual void unshelve(Allocation& block, Address base, std::uint64_t size, const Site& site) = 0;
+
+  /// Releases the blocks of a convoy. Gives a ticket, or 0, with which they may yet be had again. Until it is
+  /// discarded, or the engine's watchers are told to make room, transfers can still read them.
   [[nodiscard]] virtual std::uint64_t set_aside(const Convoy& convoy);
+
+  [[nodiscard]] virtual bool can_set_aside() const { return false; }
 
   /// Undoes `set_aside` as if by `allocate`, for work on `queue`; false if the blocks have gone since.
   [[nodiscard]] virtual bool take_back(std::uint64_t /*ticket*/, bool /*is_zeroed*/, Queue /*queue*/,
@@ -111,6 +120,9 @@ class Device {
     transfer(direction, convoy.pieces, queue, site);
   }
   virtual void copy(Address to, Address from, std::uint64_t bytes, Queue queue) = 0;
+
+  /// Writes zeros, as synchronous work.
+  virtual void clear(Address start, std::uint64_t bytes) = 0;
 
   /// Prepares host memory for fast, asynchronous transfers, where that means anything.
   virtual void pin(Allocation& /*allocation*/) {}
@@ -139,6 +151,17 @@ class Device {
   // A device that does all its work at once has nothing to do for these.
   virtual void wait(Queue /*queue*/) {}
   virtual void wait_all() {}
+  virtual void wait_for_async_queues() {}
+
+  /// Whether queued work may yet change the host's memory.
+  [[nodiscard]] virtual bool is_writing_host() const { return false; }
+
+  /// Waits for the synchronous queue, and keeps any fault for the next `wait`. False if a transfer has
+  /// failed.
+  [[nodiscard]] virtual bool settle() { return true; }
+
+  /// Changes whenever work that was issued may have been lost.
+  [[nodiscard]] virtual std::uint64_t failures() const { return 0; }
 
   /// Waits for the synchronous queue only if its work has yet to change something on the host. Gives whether
   /// work is left running.

@@ -54,7 +54,7 @@ Fault outside_fault(const FailedAccess& access, const Allocation& allocation) {
   const bool is_section = allocation.origin == Origin::device;
   const auto first = static_cast<std::int64_t>(is_section ? allocation.section_offset : 0);
   const auto offset = static_cast<std::int64_t>(access.pointer.address - allocation.base + first);
-  const auto size = static_cast<std::int64_t>(allocation.size);
+  const auto size = static_cast<std::int64_t>(allocation.extent());
   const auto unit = static_cast<std::int64_t>(access.bytes);
   const Site& site = access.site;
   const std::string_view mend = is_section ? "check the index, or widen the data clause" : "check the index";
@@ -82,7 +82,7 @@ Fault outside_fault(const FailedAccess& access, const Allocation& allocation) {
 
 Fault allocation_fault(const FailedAccess& access, const Allocation& allocation) {
   if (!allocation.is_live) return ended_fault(access, allocation);
-  if (access.is_write && access.pointer.allows(access.bytes, false)) {
+  if (access.is_write && lies_within(access.pointer, access.bytes)) {
     return with_origin(Fault(Kind::read_only, access.site.where,
                              "write to '{}', which is a constant or a string literal; write to a copy of it",
                              access.site.name),

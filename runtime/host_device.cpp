@@ -74,6 +74,17 @@ void HostDevice::set_bounds(Allocation& block, Address base, std::uint64_t size)
   block.set_bounds(base, size);
 }
 
+void HostDevice::shelve(Allocation& block) {
+  used_bytes_ -= block.size;
+  block.size = block.writable_size = 0;
+  block.is_live = false;
+}
+
+void HostDevice::unshelve(Allocation& block, Address base, std::uint64_t size, const Site& site) {
+  used_bytes_ += size;
+  block.begin(base, size, Origin::device, &site);
+}
+
 Allocation* HostDevice::find(Address address) {
   Allocation* block = allocation_of({address, runtime_.memory().look_up(address, side_)});
   if (block == nullptr || !block->is_live) return nullptr;
@@ -101,6 +112,10 @@ void HostDevice::transfer(Direction direction, std::span<const Piece> pieces, Qu
 void HostDevice::copy(Address to, Address from, std::uint64_t bytes, Queue queue) {
   const MonitoredWork work = monitored(queue);
   move(to, side_, from, side_, bytes, nullptr);
+}
+
+void HostDevice::clear(Address start, std::uint64_t bytes) {
+  std::memset(reinterpret_cast<void*>(start), 0, bytes);
 }
 
 void HostDevice::move(Address to, Side to_side, Address from, Side from_side, std::uint64_t bytes,

@@ -26,10 +26,13 @@ class HostDevice final : public Device {
   [[nodiscard]] bool allocate(std::span<BlockRequest> requests, bool is_zeroed, const Site& site) override;
   void release(Allocation& block) override;
   void set_bounds(Allocation& block, Address base, std::uint64_t size) override;
+  void shelve(Allocation& block) override;
+  void unshelve(Allocation& block, Address base, std::uint64_t size, const Site& site) override;
   [[nodiscard]] Allocation* find(Address address) override;
   void note_pointer(Pointer pointer) override;
   void transfer(Direction direction, std::span<const Piece> pieces, Queue queue, const Site& site) override;
   void copy(Address to, Address from, std::uint64_t bytes, Queue queue) override;
+  void clear(Address start, std::uint64_t bytes) override;
 
   std::uint64_t resident_gangs(const KernelInfo& kernel, const KernelVariant& variant,
                                const KernelCode& code) override;

@@ -20,7 +20,7 @@ void KnownRows::add(const Section& section, const Layout& layout) {
     span.mapping->is_remembered = true;
     if (span.level + 1 == layout.shapes.size()) continue;
     const auto* first = reinterpret_cast<const std::byte*>(span.start);
-    array.tables.push_back({span.start, {first, first + span.size}});
+    array.tables.push_back({span.allocation, span.start, {first, first + span.size}});
   }
   if (arrays_.size() == most_arrays) arrays_.erase(arrays_.begin());
   arrays_.push_back(std::move(array));
@@ -28,6 +28,7 @@ void KnownRows::add(const Section& section, const Layout& layout) {
 
 bool KnownRows::contains(const Section& section) const {
   const auto is_unchanged = [](const Table& table) {
+    before_host_access(*table.owner, table.start, table.pointers.size(), false);
     return std::memcmp(reinterpret_cast<const void*>(table.start), table.pointers.data(),
                        table.pointers.size()) == 0;
   };

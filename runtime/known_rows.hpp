@@ -20,6 +20,7 @@ class KnownRows {
 
  private:
   struct Table {
+    Allocation* owner;
     Address start;
     std::vector<std::byte> pointers;
   };

@@ -42,6 +42,9 @@ class Listener {
   /// Gives the number by which `finished` will name the activity.
   virtual std::uint64_t issued(const Activity& activity) = 0;
 
+  /// A clause of the innermost construct has skipped a copy in, or put off a copy out.
+  virtual void saved(bool is_upload, const Site& clause, std::uint64_t bytes) = 0;
+
   /// Timing costs a GPU two events for each activity, so it is done only on request.
   [[nodiscard]] virtual bool wants_times() const = 0;
 

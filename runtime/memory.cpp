@@ -86,7 +86,11 @@ void Memory::note_stray(Pointer pointer) {
 Allocation* Memory::allocate(std::uint64_t size, std::uint64_t align, Origin origin, const Site* site,
                              Side side) {
   if (size > largest_object || align > largest_object) return nullptr;
-  return allocate_in(size_class::for_object(size, align), size, align, origin, site, side);
+  const std::uint8_t index = size_class::for_object(size, align);
+  Allocation* made = allocate_in(index, size, align, origin, site, side);
+  if (made == nullptr && side == Side::device && watches.make_room())
+    made = allocate_in(index, size, align, origin, site, side);
+  return made;
 }
 
 Allocation* Memory::allocate_pages(std::uint64_t size, const Site* site) {
@@ -241,7 +245,7 @@ Address Memory::take_run(std::uint64_t bytes) {
 }
 
 Pages Memory::pages_around(const Allocation& allocation) {
-  if (owns_pages(allocation)) return {allocation.base, align_up(allocation.size, 4096)};
+  if (owns_pages(allocation)) return {allocation.base, align_up(allocation.extent(), 4096)};
   const std::scoped_lock lock(mutex_);
   auto& [start, may_be_pinned] = *std::prev(arenas_.upper_bound(allocation.base));
   may_be_pinned = true;
@@ -278,6 +282,7 @@ Allocation& Memory::adopt(void* data, std::uint64_t size, bool is_writable, cons
 
 void Memory::release(Allocation& allocation, const Site* site) {
   if (monitor != nullptr) monitor->released(allocation);
+  if (allocation.is_watched) allocation.watch->watcher->unwatch(allocation, true);
   const std::scoped_lock lock(mutex_);
   if (!allocation.is_live) return;
   disturb(allocation);

@@ -14,6 +14,7 @@
 #include "runtime/monitor.hpp"
 #include "runtime/page_table.hpp"
 #include "runtime/value.hpp"
+#include "runtime/watch.hpp"
 
 namespace accsh::runtime {
 
@@ -38,7 +39,8 @@ struct Allocation : Bounds {
   union {
     const Site* freed_at = nullptr;  ///< Of `heap` memory.
     Allocation* next_spare;          ///< Of a `local` that its thread keeps for reuse.
-    Bundle* bundle;                  ///< Of a live host object that `is_bundled`.
+    Bundle* bundle;                  ///< Of a live host object that `is_bundled`,
+    Watch* watch;                    ///< unless it `is_watched`.
     std::uint64_t
         section_offset;  ///< Of a live `device` block: where its section begins in the host's object.
   };
@@ -49,7 +51,9 @@ struct Allocation : Bounds {
   bool is_live : 1 = false;
   bool has_strays : 1 = false;
   bool is_bundled : 1 = false;
-  std::uint8_t device : 4 = 0;  ///< Of a block: which of the simulated devices, that share a side, has it.
+  bool is_watched : 1 = false;
+  bool is_shown : 1 = false;    ///< The host program has had a pointer to it.
+  std::uint8_t device : 3 = 0;  ///< Of a block: which of the simulated devices, that share a side, has it.
 
   /// Makes this the record of a new object.
   void begin(Address start, std::uint64_t bytes, Origin kind, const Site* maker) {
@@ -59,7 +63,15 @@ struct Allocation : Bounds {
     freed_at = nullptr;
     origin = kind;
     is_live = true;
+    is_shown = false;
   }
+
+  // What the sizes say, were it not watched.
+  [[nodiscard]] std::uint64_t extent() const { return is_watched ? watch->size : size; }
+  [[nodiscard]] bool is_read_only() const { return is_watched ? !watch->is_writable : writable_size == 0; }
+
+  [[nodiscard]] Bundle* own_bundle() const { return is_watched ? watch->bundle : bundle; }
+  [[nodiscard]] bool is_seen_by_host_program() const { return is_shown || origin == Origin::foreign; }
 
   void set_bounds(Address start, std::uint64_t bytes) {
     base = start;
@@ -102,6 +114,16 @@ inline Allocation* allocation_of(Pointer pointer) {
   if (pointer.bounds == &no_bounds) return nullptr;
   auto* allocation = static_cast<Allocation*>(const_cast<Bounds*>(pointer.bounds));
   return allocation->origin == Origin::none ? nullptr : allocation;
+}
+
+inline std::uint64_t extent_of(const Bounds& bounds) {
+  return &bounds == &no_bounds ? 0 : static_cast<const Allocation&>(bounds).extent();
+}
+
+/// Whether the bytes lie in their allocation. Unlike `Pointer::allows`, it does not make them current.
+inline bool lies_within(Pointer pointer, std::uint64_t bytes) {
+  const std::uint64_t size = extent_of(*pointer.bounds), offset = pointer.address - pointer.bounds->base;
+  return offset <= size && bytes <= size - offset;
 }
 
 /// Slots come in sizes from 64 bytes: every multiple of 16 up to 128, then four for each doubling.
@@ -206,6 +228,7 @@ class Memory {
   /// `observer` is called for each block that `owns_pages`, before they are used again or given back.
   void on_recycle(std::function<void(const Allocation&)> observer);
 
+  Watches watches;
   Monitor* monitor = nullptr;  ///< Set before any code runs, and only by `--check`.
 
   /// From now on an allocation fails that would take a side's `used_bytes` past this. 0: no limit.

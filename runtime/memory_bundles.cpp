@@ -11,7 +11,7 @@ bool Memory::tie(Bundle& bundle) {
   for (std::size_t count = 0; count < bundle.members.size(); ++count) {
     Allocation& member = *bundle.members[count];
     disturb(member);
-    if (member.holds != 0 || !member.is_live) {
+    if (member.holds != 0 || !member.is_live || member.is_watched) {
       loosen(bundle, count);
       return false;
     }
@@ -36,7 +36,8 @@ Bundle::State Memory::state_of(const Bundle& bundle) {
 bool Memory::is_tied(const Allocation& allocation) {
   if (!allocation.is_bundled) return false;
   const std::scoped_lock lock(mutex_);
-  return allocation.is_bundled && (!allocation.is_live || allocation.bundle->state != Bundle::State::resting);
+  return allocation.is_bundled &&
+         (!allocation.is_live || allocation.own_bundle()->state != Bundle::State::resting);
 }
 
 bool Memory::change(Bundle& bundle, Bundle::State from, Bundle::State to) {
@@ -49,7 +50,7 @@ bool Memory::change(Bundle& bundle, Bundle::State from, Bundle::State to) {
 /// Loosens the bundle in which the allocation rests, if there is one.
 void Memory::disturb(const Allocation& allocation) {
   if (!allocation.is_bundled || !allocation.is_live) return;
-  Bundle& bundle = *allocation.bundle;
+  Bundle& bundle = *allocation.own_bundle();
   if (bundle.state == Bundle::State::resting) loosen(bundle, bundle.members.size());
 }
 

@@ -1,5 +1,7 @@
 #include "runtime/offload.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cctype>
 #include <charconv>
@@ -63,7 +65,7 @@ std::uint64_t largest_array(const KernelInfo& kernel, std::span<const Value> arg
   std::uint64_t bytes = 0;
   for (std::size_t index = 0; index < arguments.size(); ++index) {
     if (kernel.arguments[index] == Scalar::ptr)
-      bytes = std::max(bytes, arguments[index].pointer.bounds->size);
+      bytes = std::max(bytes, extent_of(*arguments[index].pointer.bounds));
   }
   return bytes;
 }
@@ -151,6 +153,14 @@ DeviceChoice Offload::resolve() {
   return device;
 }
 
+bool Offload::expects_own_memory() {
+  const DeviceChoice wanted = choice();
+  if (wanted != DeviceChoice::automatic) return wanted != DeviceChoice::cpu;
+  // The second is the driver's file under Windows' subsystem for Linux.
+  static const bool has_driver = access("/dev/nvidiactl", F_OK) == 0 || access("/dev/dxg", F_OK) == 0;
+  return has_driver || runtime_.options().cuda != nullptr;
+}
+
 void Offload::start_early() {
   const DeviceChoice wanted = choice();
   if (starting_.valid() || (wanted != DeviceChoice::automatic && wanted != DeviceChoice::gpu)) return;
@@ -220,7 +230,7 @@ Unit& Offload::open(int number) {
   } else {
     device = std::make_unique<HostDevice>(runtime_, Processor::interpreter, Side::device, number);
   }
-  unit = std::make_unique<Unit>(runtime_.memory(), std::move(device));
+  unit = std::make_unique<Unit>(runtime_, std::move(device));
   return *unit;
 }
 
@@ -229,8 +239,7 @@ Unit& Offload::host() {
   const std::scoped_lock lock(mutex_);
   if (host_ == nullptr) {
     const Processor processor = choice() == DeviceChoice::interp ? Processor::interpreter : Processor::cpu;
-    host_ = std::make_unique<Unit>(runtime_.memory(),
-                                   std::make_unique<HostDevice>(runtime_, processor, Side::host));
+    host_ = std::make_unique<Unit>(runtime_, std::make_unique<HostDevice>(runtime_, processor, Side::host));
   }
   return *host_;
 }
@@ -303,11 +312,12 @@ bool Offload::is_device_address(Address address) {
   });
 }
 
-void Offload::begin(Thread& thread, bool is_on, Queue queue) {
+void Offload::begin(Thread& thread, bool is_on, Queue queue, bool has_only_kernels) {
   auto region = std::make_unique<Region>();
   region->is_on = is_on && !thread.selection.prefers_host;
   region->unit = region->is_on ? &*unit(thread) : &host();
   region->is_in_team = thread.seat.team != nullptr;
+  region->has_only_kernels = has_only_kernels;
   region->queue = queue;
   // On the host it runs at once, and still must come after the work that its queue has.
   if (!region->is_on && queue != queue_sync) wait(thread, queue_sync, queue);
@@ -397,6 +407,7 @@ void Offload::launch(Thread& thread, const KernelInfo& kernel, LaunchRequest req
     return launch;
   };
   const Launch launch = prepare(variant);
+  region.unit->data.before_launch(thread, launch);
   if (variant.row_phase != RowPhase::none)
     return region.unit->row_balance.launch(thread, device, request, launch, prepare);
   if (is_mirrored) return launch_mirrored(thread, *region.unit->device, launch);
@@ -405,6 +416,8 @@ void Offload::launch(Thread& thread, const KernelInfo& kernel, LaunchRequest req
     lock.unlock();
     thread.catch_up();
   }
+  std::optional<Watches::Pause> pause;
+  if (device.shares_memory()) pause.emplace(runtime_.memory().watches);
   device.launch(thread, launch);
 }
 

@@ -26,7 +26,8 @@ namespace accsh::runtime {
 
 /// A device, with the data that is on it and the code that was made for it.
 struct Unit {
-  Unit(Memory& memory, std::unique_ptr<Device> made) : device(std::move(made)), data(memory, *device) {}
+  Unit(Runtime& runtime, std::unique_ptr<Device> made)
+      : device(std::move(made)), data(runtime.memory(), *device, runtime.options().listener) {}
 
   /// Makes `later` wait for the work that `earlier` has now, or with none for that of all queues. If `later`
   /// is `queue_sync` the host waits.
@@ -74,6 +75,9 @@ class Offload {
   /// demanded and there is none.
   DeviceChoice resolve();
 
+  /// Whether regions are likely to run on a device with memory of its own. It does not wait for CUDA.
+  [[nodiscard]] bool expects_own_memory();
+
   /// Starts CUDA on another thread, if regions may run on a GPU. That takes longer than most compilations.
   void start_early();
 
@@ -104,7 +108,7 @@ class Offload {
   // Regions. They nest on their thread, and all but `begin` work on the innermost.
 
   /// Unless `is_on`, the region runs on the host and its clauses do nothing.
-  void begin(Thread& thread, bool is_on, Queue queue);
+  void begin(Thread& thread, bool is_on, Queue queue, bool has_only_kernels = false);
   static void end(Thread& thread);
 
   /// Ends the region after a fault: nothing is copied, and nothing thrown.

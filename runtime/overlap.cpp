@@ -22,7 +22,7 @@ void add_interval(std::vector<Interval>& intervals, Pointer pointer, const Footp
     const auto start = static_cast<std::int64_t>(pointer.address - bounds.base);
     std::int64_t place = 0;
     if (__builtin_add_overflow(start, offset, &place)) place = offset;
-    return bounds.base + std::clamp<std::int64_t>(place, 0, static_cast<std::int64_t>(bounds.size));
+    return bounds.base + std::clamp<std::int64_t>(place, 0, static_cast<std::int64_t>(extent_of(bounds)));
   };
   const Interval interval{clamped(footprint.low), clamped(footprint.high), footprint.is_written};
   if (interval.low < interval.high) intervals.push_back(interval);

@@ -3,6 +3,8 @@
 #include <limits>
 #include <mutex>
 
+#include "runtime/memory.hpp"
+
 namespace accsh::runtime {
 namespace {
 
@@ -38,8 +40,8 @@ const Bounds* PageTable::find_foreign(Address address) const {
   const Bounds* ends_here = nullptr;
   for (auto span = foreign_.upper_bound(address); span != foreign_.begin();) {
     const Bounds* bounds = (--span)->second;
-    if (address - bounds->base < bounds->size) return bounds;
-    if (address - bounds->base == bounds->size) ends_here = bounds;
+    if (address - bounds->base < extent_of(*bounds)) return bounds;
+    if (address - bounds->base == extent_of(*bounds)) ends_here = bounds;
   }
   return ends_here;
 }

@@ -8,7 +8,7 @@ void Mapping::take(Allocation& own) {
   block = &own;
   device = own.base;
   own.section_offset = host - allocation->base;
-  if (allocation->is_live && allocation->writable_size == 0) own.writable_size = 0;
+  if (allocation->is_live && allocation->is_read_only()) own.writable_size = 0;
 }
 
 Mapping* PresentTable::find(Address start, std::uint64_t bytes) const {
@@ -24,7 +24,7 @@ Mapping* PresentTable::find(Address start, std::uint64_t bytes) const {
 }
 
 Mapping* PresentTable::nearest(const Allocation& allocation, Address address) const {
-  address = std::clamp(address, allocation.base, allocation.base + allocation.size);
+  address = std::clamp(address, allocation.base, allocation.base + allocation.extent());
   const auto next = mappings_.upper_bound(address);
   Mapping* below = next == mappings_.begin() ? nullptr : &std::prev(next)->second;
   Mapping* above = next == mappings_.end() ? nullptr : &next->second;
@@ -33,11 +33,16 @@ Mapping* PresentTable::nearest(const Allocation& allocation, Address address) co
   const auto belongs = [&](const Mapping* mapping) {
     return mapping != nullptr &&
            (mapping->allocation == &allocation ||
-            (mapping->host < allocation.base + allocation.size && allocation.base < mapping->end()));
+            (mapping->host < allocation.base + allocation.extent() && allocation.base < mapping->end()));
   };
   if (!belongs(below)) return belongs(above) ? above : nullptr;
   if (!belongs(above) || address < below->end()) return below;
   return address - below->end() <= above->host - address ? below : above;
+}
+
+std::size_t PresentTable::count(const Allocation& allocation) const {
+  return static_cast<std::size_t>(std::distance(
+      mappings_.lower_bound(allocation.base), mappings_.lower_bound(allocation.base + allocation.extent())));
 }
 
 Mapping* PresentTable::in_block(const Allocation& block, Address device_address) {

@@ -86,6 +86,9 @@ class PresentTable {
   /// The mapping of `allocation` that holds `address`, or else is nearest to it; null if it has none.
   [[nodiscard]] Mapping* nearest(const Allocation& allocation, Address address) const;
 
+  /// How many mappings begin in the allocation.
+  [[nodiscard]] std::size_t count(const Allocation& allocation) const;
+
   /// The mapping in `block` that holds a device address, or else any in it; null if it has none.
   [[nodiscard]] Mapping* in_block(const Allocation& block, Address device_address);
 

@@ -36,9 +36,10 @@ struct Result {
 };
 
 struct Region {
-  Unit* unit = nullptr;     ///< The device that it was opened on, or the host.
-  bool is_on = true;        ///< Otherwise its clauses do nothing.
-  bool is_in_team = false;  ///< Other threads of the script run meanwhile.
+  Unit* unit = nullptr;           ///< The device that it was opened on, or the host.
+  bool is_on = true;              ///< Otherwise its clauses do nothing.
+  bool has_only_kernels = false;  ///< Between its clauses and its end, only kernels run.
+  bool is_in_team = false;        ///< Other threads of the script run meanwhile.
   Queue queue = queue_sync;
   std::unique_lock<std::recursive_mutex> reservation;  ///< See `Offload::reserve_region_unit`.
 

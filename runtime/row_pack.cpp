@@ -10,7 +10,7 @@ namespace {
 constexpr std::size_t prefetch_distance = 16;
 
 bool is_plain(const Allocation* allocation) {
-  return allocation != nullptr && allocation->origin != Origin::foreign && allocation->writable_size != 0;
+  return allocation != nullptr && allocation->origin != Origin::foreign && !allocation->is_read_only();
 }
 
 /// Gives false if the row is out of order with the last one, and of the same allocation.
@@ -40,6 +40,7 @@ bool RowPack::serves(const RowRequest& wanted) const {
 bool RowPack::find_rows(const Memory& memory, Allocation& table_allocation) {
   const std::size_t count = request.table_bytes / sizeof(Address);
   if (!is_plain(&table_allocation) || count > UINT32_MAX) return false;
+  unwatch(table_allocation);
   pointers.resize(count);
   std::memcpy(pointers.data(), reinterpret_cast<const void*>(request.table), request.table_bytes);
   rows.reserve(count);
@@ -51,6 +52,7 @@ bool RowPack::find_rows(const Memory& memory, Allocation& table_allocation) {
     if (pointer == 0) continue;
     Allocation* owner = allocation_of({pointer, memory.look_up(pointer, Side::host)});
     if (!is_plain(owner)) return false;
+    unwatch(*owner);
     const Piece row = request.is_implicit() ? Piece{owner->base, 0, owner->size, owner}
                                             : Piece{pointer + request.offset, 0, request.size, owner};
     if (!Pointer{row.host, owner}.allows(row.size, false) || !add_row(*this, row)) return false;

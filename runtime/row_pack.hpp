@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "runtime/device.hpp"
+#include "runtime/kept_rows.hpp"
 #include "runtime/section.hpp"
 
 namespace accsh::runtime {
@@ -41,7 +42,8 @@ struct RowPack {
   std::vector<Address> device_pointers;  ///< and what the device's holds.
   std::vector<Row> rows;
   Convoy convoy;
-  Bundle bundle;  ///< The allocations of the rows and of the table.
+  Bundle bundle;                   ///< The allocations of the rows and of the table.
+  std::unique_ptr<KeptRows> kept;  ///< Null if all its copies are made.
 
   // While it is on the device.
   Mapping* table = nullptr;
@@ -55,6 +57,13 @@ struct RowPack {
   bool has_just_left = false;  ///< At the latest region's end, or `exit data`.
 
   [[nodiscard]] std::uint64_t references() const { return regions.size() + dynamic; }
+
+  [[nodiscard]] const Allocation* first_block() const { return convoy.pieces.front().block; }
+
+  void stop_keeping() {
+    if (kept != nullptr) kept->give_up();
+    kept.reset();
+  }
 
   /// Whether `wanted` asks for these very rows, as its table is now.
   [[nodiscard]] bool serves(const RowRequest& wanted) const;

@@ -28,6 +28,7 @@ Runtime::~Runtime() {
 }
 
 void Runtime::change_device(DeviceChoice device) {
+  memory_.watches.end_all();
   const auto begin_anew = [this](DeviceChoice choice) {
     offload_.reset();
     options_.device = choice;
@@ -54,6 +55,7 @@ void Runtime::warn_of_refused_threads(std::size_t started, std::size_t wanted, L
 
 std::size_t Runtime::write_output(std::string_view text) {
   if (!options_.output) return std::fwrite(text.data(), 1, text.size(), stdout);
+  memory_.watches.end_shared();
   const std::scoped_lock lock(output_mutex_);
   options_.output(text);
   return text.size();

@@ -77,7 +77,7 @@ class Expander {
     const Bounds& bounds = *section_.base.bounds;
     // What is freed has no size, but must not pass for an empty section.
     const Allocation* allocation = allocation_of(section_.base);
-    const std::uint64_t size = allocation != nullptr && allocation->is_live ? bounds.size : 1;
+    const std::uint64_t size = allocation != nullptr && allocation->is_live ? allocation->extent() : 1;
     const Address start = allocation != nullptr ? bounds.base : section_.base.address;
     layout_.shapes.push_back(
         {.offset = static_cast<std::int64_t>(start - section_.base.address), .size = size});
@@ -93,6 +93,7 @@ class Expander {
   }
 
   void add_rows(const Span& table) {
+    if (table.size != 0) before_host_access(*table.allocation, table.start, table.size, false);
     if (table.level == 0) layout_.spans.reserve(1 + table.size / sizeof(Address));
     layout_.for_each_run(table, [&](Address start, std::uint64_t bytes) {
       for (Address holder = start; holder + sizeof(Address) <= start + bytes; holder += sizeof(Address)) {
@@ -106,7 +107,7 @@ class Expander {
     const SpanShape& shape = layout_.shapes[level];
     const Pointer first{pointer.address + shape.offset, pointer.bounds};
     Allocation* allocation = allocation_of(pointer);
-    if (shape.size != 0 && !first.allows(shape.size, false)) {
+    if (shape.size != 0 && !lies_within(first, shape.size)) {
       const bool is_freed = allocation != nullptr && !allocation->is_live;
       if (!is_freed || section_.action != DataAction::release) fail(first, shape, level);
     }
@@ -141,7 +142,7 @@ class Expander {
     const std::string_view noun = unit == 1 ? "bytes" : "elements";
     throw Fault(Kind::bounds, site.where,
                 "{} takes {} {} from number {}, but its allocation has only {}; a subarray is [start:length]",
-                subject, shape.size / unit, noun, from, allocation->size / unit);
+                subject, shape.size / unit, noun, from, allocation->extent() / unit);
   }
 
   const Thread& thread_;
@@ -191,6 +192,8 @@ Layout lay_out(const Thread& thread, const Section& section, const PresentTable&
 }
 
 Pointer load_pointer(const Memory& memory, Address holder) {
+  if (Allocation* object = allocation_of({holder, memory.look_up(holder, Side::host)}))
+    before_host_access(*object, holder, sizeof(Address), false);
   Address address = 0;
   std::memcpy(&address, reinterpret_cast<const void*>(holder), sizeof address);
   return {address, memory.look_up(address, Side::host)};

@@ -16,7 +16,7 @@ void Shipment::add(Mapping& mapping, Address start, std::uint64_t bytes) {
 
 void Shipment::add_raw(const Mapping& mapping, Address start, std::uint64_t bytes) {
   // A kernel has no right to change a constant, so there is nothing to bring back.
-  if (direction_ == Direction::download && mapping.allocation->writable_size == 0) return;
+  if (direction_ == Direction::download && mapping.allocation->is_read_only()) return;
   const Piece piece{mapping.staged(start), mapping.on_device(start).address, bytes,
                     mapping.twin != nullptr ? mapping.twin : mapping.allocation, mapping.block};
   if (!pieces_.empty()) {
@@ -36,8 +36,12 @@ void Shipment::add_link(const Mapping& mapping, Address holder, Link& link) {
                      sizeof(Address), nullptr, mapping.block});
 }
 
-void Shipment::send(Device& device, Queue queue, const Site& site) const {
-  if (!pieces_.empty()) device.transfer(direction_, pieces_, queue, site);
+void Shipment::send(Residency& residency, Queue queue, const Site& site) const {
+  residency.transfer(direction_, pieces_, queue, site);
+}
+
+void Shipment::send_lazily(Residency& residency, Queue queue, const Site& site) const {
+  residency.transfer_lazily(direction_, pieces_, queue, site);
 }
 
 }  // namespace accsh::runtime

@@ -3,8 +3,7 @@
 
 #include <vector>
 
-#include "runtime/device.hpp"
-#include "runtime/present_table.hpp"
+#include "runtime/residency.hpp"
 
 namespace accsh::runtime {
 
@@ -23,7 +22,10 @@ class Shipment {
   /// The device's value of an attached pointer. It must stay attached until `send`.
   void add_link(const Mapping& mapping, Address holder, Link& link);
 
-  void send(Device& device, Queue queue, const Site& site) const;
+  void send(Residency& residency, Queue queue, const Site& site) const;
+
+  /// For the copy of a clause as its mapping begins or ends, which may be saved.
+  void send_lazily(Residency& residency, Queue queue, const Site& site) const;
 
  private:
   Direction direction_;

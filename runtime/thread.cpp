@@ -102,7 +102,8 @@ Allocation* Locals::make(std::uint64_t size, std::uint64_t align, const Site* va
 }
 
 void Locals::end(Allocation& object) noexcept {
-  if (object.size_class > size_class::last_small || object.holds != 0 || object.has_strays) {
+  if (object.size_class > size_class::last_small || object.holds != 0 || object.has_strays ||
+      object.is_watched) {
     memory_.release(object);
     return;
   }

@@ -159,8 +159,7 @@ Array Arguments::array_of(const Argument& argument, const data::Shape& given) co
     const runtime::Allocation* allocation = runtime::allocation_of(start);
     if (given.empty() && (allocation == nullptr || !allocation->is_live || !start.allows(0, false)))
       fail_argument(call_, start, 1, false);
-    array.shape.insert(array.shape.begin(),
-                       rest_of(start).size() / std::max<std::uint64_t>(array.bytes(), 1));
+    array.shape.insert(array.shape.begin(), room_at(start) / std::max<std::uint64_t>(array.bytes(), 1));
     array.has_own_shape = !given.empty() || array.shape.size() > 1;
   }
   const data::Shape declared = array.shape;

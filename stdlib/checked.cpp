@@ -44,11 +44,16 @@ std::uint64_t total_bytes(std::uint64_t count, std::uint64_t size) {
   return __builtin_mul_overflow(count, size, &bytes) ? unlimited : bytes;
 }
 
+std::uint64_t room_at(Pointer pointer) {
+  const std::uint64_t size = runtime::extent_of(*pointer.bounds),
+                      offset = pointer.address - pointer.bounds->base;
+  return offset < size ? size - offset : 0;
+}
+
 std::string_view rest_of(Pointer pointer) {
-  const runtime::Bounds bounds = *pointer.bounds;
-  const std::uint64_t offset = pointer.address - bounds.base;
-  if (offset >= bounds.size) return {};
-  return {reinterpret_cast<const char*>(pointer.address), bounds.size - offset};
+  const std::uint64_t bytes = room_at(pointer);
+  if (bytes == 0 || !pointer.allows(bytes, false)) return {};
+  return {reinterpret_cast<const char*>(pointer.address), bytes};
 }
 
 std::string_view string_at(const Call& call, Pointer pointer, std::size_t most) {
@@ -63,7 +68,7 @@ std::string_view string_at(const Call& call, Pointer pointer, std::size_t most) 
 }
 
 std::wstring wide_string_at(const Call& call, Pointer pointer, std::size_t most) {
-  const std::size_t bytes = rest_of(pointer).size();
+  const std::size_t bytes = room_at(pointer);
   std::wstring text;
   while (text.size() < most) {
     const std::size_t offset = text.size() * sizeof(wchar_t);
@@ -110,11 +115,12 @@ Pointer allocate(const Call& call, std::uint64_t bytes, std::uint64_t align) {
 Pointer reallocate(const Call& call, Pointer block, std::uint64_t bytes) {
   if (is_null(block)) return allocate(call, bytes);
   runtime::Memory& memory = call.thread->memory();
-  const std::uint64_t kept = std::min(bytes, memory.heap_allocation(block, *call.site).size);
+  const std::uint64_t kept = std::min(bytes, memory.heap_allocation(block, *call.site).extent());
   Pointer moved = null_pointer;
   if (bytes != 0) {
     moved = allocate(call, bytes);
     if (is_null(moved)) return moved;
+    std::ignore = block.allows(kept, false);
     if (memory.monitor != nullptr) memory.monitor->copied(moved, block, kept, nullptr);
     std::memcpy(reinterpret_cast<void*>(moved.address), reinterpret_cast<const void*>(block.address), kept);
   }

@@ -45,8 +45,9 @@ inline char* writable(const Call& call, Pointer pointer, std::uint64_t bytes) {
 /// `count * size`, or a number that no allocation has if that overflows.
 std::uint64_t total_bytes(std::uint64_t count, std::uint64_t size);
 
-/// The bytes from `pointer` to the end of its allocation; none if it is outside.
+/// The bytes from `pointer` to the end of its allocation, and their number; none if it is outside.
 std::string_view rest_of(Pointer pointer);
+std::uint64_t room_at(Pointer pointer);
 
 /// The string at `pointer`, without its terminator, which an array of `most` characters need not have.
 std::string_view string_at(const Call& call, Pointer pointer, std::size_t most = unlimited);

@@ -67,7 +67,7 @@ std::int64_t guess(Call& call, Pointer place, std::int64_t bytes) {
   const Pointer host = unit->device->shares_memory() ? place : unit->data.host_pointer(place.address);
   const auto size = static_cast<std::uint64_t>(bytes);
   std::int64_t value = 0;
-  if (host.allows(size, false)) std::memcpy(&value, reinterpret_cast<const void*>(host.address), size);
+  if (lies_within(host, size)) std::memcpy(&value, reinterpret_cast<const void*>(host.address), size);
   return value;
 }
 
@@ -97,8 +97,8 @@ void wait(Call& call, std::int64_t later, std::optional<runtime::Queue> earlier,
 }
 
 void add_regions(Table& table) {
-  table.hidden(names::begin, [](Call& call, int is_on, std::int64_t queue) {
-    offload(call).begin(*call.thread, is_on != 0, queue_of(call, queue));
+  table.hidden(names::begin, [](Call& call, int is_on, std::int64_t queue, int has_only_kernels) {
+    offload(call).begin(*call.thread, is_on != 0, queue_of(call, queue), has_only_kernels != 0);
   });
   table.hidden(names::end, [](Call& call) { Offload::end(*call.thread); });
   table.hidden(names::map, [](Call& call, Handle clause) {

@@ -84,7 +84,7 @@ long read_growing(const Call& call, Pointer buffer_cell, Pointer size_cell, int 
 /// As with gcc, only the bytes that the file really has must fit.
 std::size_t read_block(const Call& call, Pointer to, std::uint64_t bytes, Pointer handle) {
   const auto stream = stream_of(call, handle);
-  const std::uint64_t room = std::min<std::uint64_t>(bytes, rest_of(to).size());
+  const std::uint64_t room = std::min<std::uint64_t>(bytes, room_at(to));
   const std::size_t done = room == 0 ? 0 : std::fread(writable(call, to, room), 1, room, stream->input());
   if (done == room && room < bytes && std::getc(stream->input()) != EOF) {
     fail_argument(call, to, bytes, true);

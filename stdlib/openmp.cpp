@@ -52,6 +52,7 @@ void fork_team(Call& call, int64_t function, int64_t threads) {
     runtime::Monitor* monitor = monitor_of(call);
     monitor != nullptr ? monitor->run_member(thread, [&] { share(thread); }) : share(thread);
   };
+  const runtime::Watches::Pause pause(call.thread->memory().watches);
   call.thread->catch_up();  // The other threads could not.
   state_of(call).teams.run(*call.thread, threads > 0 ? threads : default_team_size(call), call.site->where,
                            body);

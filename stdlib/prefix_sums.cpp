@@ -70,7 +70,7 @@ std::uint64_t require_length(const Call& call, Pointer array, std::int64_t count
   const Location where = call.site->where;
   if (count < 0) throw Fault(Kind::bounds, where, "the number of elements is {}; give 0 or more", count);
   // Where the host can reach none of it, the data clause is the judge.
-  const std::uint64_t room = size != 0 ? rest_of(array).size() / size : 0;
+  const std::uint64_t room = size != 0 ? room_at(array) / size : 0;
   if (room != 0 && std::cmp_less(room, count))
     throw Fault(Kind::bounds, where, "the number of elements is {}, but an array has only {}; give fewer",
                 count, room);

@@ -233,7 +233,7 @@ int to_buffer(const Call& call, Pointer buffer, std::size_t size, Pointer format
               const FormatArguments& arguments) {
   const std::size_t room = size == 0 ? 0 : size - 1;
   const Printed output =
-      Printer(call, arguments, false, std::min(room, rest_of(buffer).size())).print(string_at(call, format));
+      Printer(call, arguments, false, std::min(room, room_at(buffer))).print(string_at(call, format));
   const std::size_t stored = std::min(room, output.length);
   if (stored > output.text.size()) fail_argument(call, buffer, stored + 1, true);
   if (size != 0) store_string(call, buffer, output.text);

@@ -43,6 +43,7 @@ std::size_t Stream::write(std::string_view bytes) {
   if (role_ != Role::file)
     state.progress.yield_to(role_ == Role::output ? STDOUT_FILENO : STDERR_FILENO, bytes);
   if (file_ == stderr && state.options.error_output) {
+    runtime_.memory().watches.end_shared();
     const std::scoped_lock lock(state.error_output_mutex);
     state.options.error_output(bytes);
     return bytes.size();

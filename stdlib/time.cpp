@@ -147,7 +147,7 @@ void add_calendar(Table& table) {
         calendar.tm_zone = zone_name.c_str();
 
         // Room for more than the script has shows whether it would overrun.
-        std::string text(std::min(size, rest_of(to).size() + 4096), '\0');
+        std::string text(std::min(size, room_at(to) + 4096), '\0');
         text.resize(std::strftime(text.data(), text.size(), copy_of_string(call, format).c_str(), &calendar));
         if (size != 0) store_string(call, to, text);
         return text.size();

@@ -6,6 +6,7 @@ gcc ignores the directives, which are all meant to give the sequential result. W
     tools/differential_check.py build/accsh --device interp --device cpu --count 500 --keep failures
     tools/differential_check.py build/accsh --device interp --count 100 -- --host native
     tools/differential_check.py build/accsh --device cpu --each-pass-off --cache build/differential
+    tools/differential_check.py build/accsh --kind transfers --count 200
     tools/differential_check.py build/accsh --device cpu --reduce 17
 """
 
@@ -19,9 +20,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import harness
-from differential import reducer, regions, tree
+from differential import reducer, regions, transfers, tree
 
 GCC = ["gcc", "-std=c11", "-O0", "-w"]
+GENERATORS = {"regions": regions.program, "transfers": transfers.program}
 SANITIZERS = ["-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
 
 
@@ -81,7 +83,7 @@ class Checker:
         return Problem("output", difference) if difference else None
 
     def check(self, seed: int, runs: list[list[str]]) -> str | None:
-        program = self.write(tree.render(regions.program(seed)), f"seed{seed}")
+        program = self.write(tree.render(GENERATORS[self.options.kind](seed)), f"seed{seed}")
         try:
             problems = [f"{' '.join(arguments)}: {problem.text}"
                         for arguments in runs if (problem := self.problem_of(program, arguments))]
@@ -93,7 +95,7 @@ class Checker:
 
     def reduce(self, seed: int, runs: list[list[str]]) -> int:
         """Prints the smallest program that fails as the first failing run does."""
-        root, name = regions.program(seed), f"seed{seed}"
+        root, name = GENERATORS[self.options.kind](seed), f"seed{seed}"
         for arguments in runs:
             if first := self.problem_of(self.write(tree.render(root), name), arguments):
                 break
@@ -126,6 +128,7 @@ def parse_options(arguments: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("accsh", type=harness.executable)
     parser.add_argument("--device", action="append", default=[], help="may be repeated (default: interp, or only --check)")
+    parser.add_argument("--kind", choices=GENERATORS, default="regions", help="what the programs stress (default: regions)")
     parser.add_argument("--first", type=int, default=0, metavar="SEED", help="the first seed (default: 0)")
     parser.add_argument("--count", type=int, default=100, help="how many programs (default: 100)")
     parser.add_argument("--check", action="store_true", help="also run accsh --check, which must find no error")
@@ -145,7 +148,7 @@ def main() -> int:
     split = sys.argv.index("--") if "--" in sys.argv else len(sys.argv)
     options = parse_options(sys.argv[1:split])
     if options.print is not None:
-        print(tree.render(regions.program(options.print)), end="")
+        print(tree.render(GENERATORS[options.kind](options.print)), end="")
         return 0
 
     for device in options.device:

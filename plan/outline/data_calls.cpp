@@ -1,6 +1,10 @@
 #include "plan/outline/data_calls.hpp"
 
 #include <algorithm>
+#include <array>
+
+#include "analysis/effects.hpp"
+#include "support/construct.hpp"
 
 namespace accsh::plan {
 namespace {
@@ -74,12 +78,38 @@ bool moves_data(const ir::DataItem& item) {
   return item.action != DataAction::deviceptr && item.action != DataAction::link;
 }
 
+bool is_part_of_launch(const ir::Call& call) {
+  if (call.builtin == nullptr) return false;
+  const std::string_view name = call.builtin->name;
+  if (name == calls::begin) return ir::constant_of(call.arguments[0]).value_or(0) != 0;
+  if (name == calls::map)
+    return !static_cast<const DataClause*>(call.arguments[0]->handle())->modifiers.always();
+  constexpr std::array others{calls::end,           calls::map_implicit,
+                              calls::map_result,    calls::translate,
+                              calls::launch,        calls::queue,
+                              calls::apart,         calls::to_host,
+                              calls::wait,          construct_call::entered,
+                              construct_call::left, calls::wait_all,
+                              calls::guess_integer, calls::guess_pointer};
+  return std::ranges::count(others, name) != 0;
+}
+
 }  // namespace
 
+bool has_only_kernels(const Block& code) {
+  bool loads = false;
+  ir::walk_nodes(code, [&](const ir::Node& node) { loads |= node.op == Op::load; });
+  return !loads && !ir::any_stmt(code, [](const Stmt& stmt) {
+    const auto* call = stmt.as<ir::Call>();
+    return call != nullptr ? !is_part_of_launch(*call) : !effects_of(stmt).accesses.empty();
+  });
+}
+
 void emit_region_begin(const Context& context, const Expr& condition, const ir::Queueing& queueing,
-                       const std::vector<ir::DataItem>& items, Emitter& out) {
+                       const std::vector<ir::DataItem>& items, Emitter& out, bool has_only_kernels) {
   emit_waits(context, queueing, out);
-  out.call(context.builtin(calls::begin), {condition ? condition : i32(1), queue_of(queueing)});
+  out.call(context.builtin(calls::begin),
+           {condition ? condition : i32(1), queue_of(queueing), i32(has_only_kernels)});
   for (const ir::DataItem* item : in_order(items, false)) {
     if (moves_data(*item)) emit_clause(context, *item, out);
   }

@@ -35,6 +35,7 @@ struct Blocks::Slab {
   std::uint64_t bytes_aside = 0;  ///< with the size of its blocks.
   std::optional<Manifest> manifest;
   bool is_adopted = false;
+  bool has_lost_note = false;
 
   [[nodiscard]] Block* find(Address address) {
     if (address - extent.address >= extent.bytes) return nullptr;
@@ -62,7 +63,7 @@ bool Blocks::allocate(std::span<BlockRequest> requests, bool is_zeroed, const Si
     bytes = align_up(block.base + block.size, 16) + gap;
   }
   const auto exceeds_limit = [&] { return limit_ != 0 && slab_bytes_ + bytes > limit_; };
-  if (exceeds_limit()) discard_all();
+  if (exceeds_limit()) pool_.on_shortage();
   if (exceeds_limit()) return false;
   slab->extent = pool_.take(bytes);
   const Address start = slab->extent.address;
@@ -105,8 +106,10 @@ Allocation* Blocks::adopt(Address start, std::uint64_t bytes) {
   return &block;
 }
 
-void Blocks::release(Allocation& allocation) {
+void Blocks::shelve(Allocation& allocation) {
   auto& block = static_cast<Block&>(allocation);
+  if (block.slab->blocks.size() == 1 && !streams_.is_idle())
+    former_.try_emplace({block.base, block.size}, block);
   block.is_released = true;
   used_bytes_ -= block.size;
   take_from_digest(block.key, block);
@@ -116,8 +119,23 @@ void Blocks::release(Allocation& allocation) {
     take_from_digest(address, block);
     noted_.erase(note);
   }
+  block.notes.clear();
+}
+
+void Blocks::unshelve(Allocation& allocation, Address base, std::uint64_t size, const Site& site) {
+  auto& block = static_cast<Block&>(allocation);
+  block.begin(base, size, Origin::device, &site);
+  block.is_released = false;
+  used_bytes_ += size;
+  add_to_digest(block.key, block);
+}
+
+void Blocks::release(Allocation& allocation) {
+  auto& block = static_cast<Block&>(allocation);
+  shelve(block);
   if (--block.slab->live != 0) return;
 
+  digest_ -= block.slab->digest;  // What is left of it is of notes that it has lost.
   slab_bytes_ -= block.slab->bytes;
   const Extent extent = block.slab->extent;
   if (const auto& manifest = block.slab->manifest; manifest && manifest->count != 0)
@@ -171,8 +189,9 @@ Blocks::Slab* Blocks::restore(std::uint64_t ticket) {
 }
 
 Extent Blocks::take_back(std::uint64_t ticket, const Site& site) {
+  const auto found = aside_.find(ticket);
+  if (found == aside_.end() || found->second->has_lost_note) return {};
   Slab* slab = restore(ticket);
-  if (slab == nullptr) return {};
   if (slab->blocks.front().site != &site) {
     for (Block& block : slab->blocks) block.site = &site;
   }
@@ -206,7 +225,10 @@ void Blocks::take_from_digest(Address key, const Block& block) {
   digest_ -= part;
 }
 
-void Blocks::recycle() { retired_.clear(); }
+void Blocks::recycle() {
+  retired_.clear();
+  former_.clear();
+}
 
 Allocation* Blocks::find(Address address) const {
   const auto note = noted_.find(address);
@@ -215,13 +237,14 @@ Allocation* Blocks::find(Address address) const {
   return block != nullptr && !block->is_released ? block : nullptr;
 }
 
-const Allocation* Blocks::record_at(Address base) const {
+const Allocation* Blocks::record_at(Address base, std::uint64_t size) const {
+  if (const auto former = former_.find({base, size}); former != former_.end()) return &former->second;
   const Block* block = slab_block(base);
   for (auto slab = retired_.begin(); block == nullptr && slab != retired_.end(); ++slab)
     block = (*slab)->find(base);
   for (auto slab = aside_.begin(); block == nullptr && slab != aside_.end(); ++slab)
     block = slab->second->find(base);
-  return block;
+  return block != nullptr && block->base == base && block->size == size ? block : nullptr;
 }
 
 Blocks::Block* Blocks::slab_block(Address address) const {
@@ -234,10 +257,10 @@ void Blocks::note_pointer(Pointer pointer) {
   if (pointer.address == block.base || pointer.address == 0) return;
   // A slab that is set aside could not come back without its note.
   if (const auto note = noted_.find(pointer.address); note != noted_.end())
-    discard(note->second->slab->ticket);
+    note->second->slab->has_lost_note |= note->second->slab->ticket != 0 && note->second != &block;
   Block*& noted = noted_[pointer.address];
   if (noted == &block) return;
-  if (noted != nullptr) take_from_digest(pointer.address, *noted);
+  if (noted != nullptr && noted->slab->ticket == 0) take_from_digest(pointer.address, *noted);
   add_to_digest(pointer.address, block);
   noted = &block;
   block.notes.push_back(pointer.address);

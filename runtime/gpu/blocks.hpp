@@ -42,6 +42,10 @@ class Blocks {
   void release(Allocation& allocation);
   void set_bounds(Allocation& allocation, Address base, std::uint64_t size);
 
+  /// As in `Device`.
+  void shelve(Allocation& allocation);
+  void unshelve(Allocation& allocation, Address base, std::uint64_t size, const Site& site);
+
   /// As in `Device`, at a cost that does not grow with the number of blocks. `take_back` gives their memory,
   /// or none.
   [[nodiscard]] std::uint64_t set_aside(const Convoy& convoy);
@@ -58,8 +62,8 @@ class Blocks {
   /// The live block of an address; null if there is none.
   [[nodiscard]] Allocation* find(Address address) const;
 
-  /// The block that begins here, even if it has been released since a queued kernel was given it.
-  [[nodiscard]] const Allocation* record_at(Address base) const;
+  /// The block that had these bounds, even if it has been released since a queued kernel was given it.
+  [[nodiscard]] const Allocation* record_at(Address base, std::uint64_t size) const;
 
   void note_pointer(Pointer pointer);
 
@@ -96,6 +100,8 @@ class Blocks {
   std::vector<std::unique_ptr<Slab>> held_;  ///< Released, while a message may still use a block.
   std::vector<std::unique_ptr<Slab>> retired_;
   std::unordered_map<Address, Block*> noted_;  ///< Pointers that are not the start of their block.
+  /// By base and size: blocks as they were when they first left, while a queued kernel may have had them.
+  std::map<std::pair<Address, std::uint64_t>, Allocation> former_;
   std::uint64_t limit_;
   std::uint64_t slab_bytes_ = 0;  ///< With the margins, and the blocks that have left a slab which lives on.
   std::uint64_t used_bytes_ = 0;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "runtime/gpu/ferry.hpp"
 #include "runtime/gpu/launcher.hpp"
@@ -45,7 +46,12 @@ class GpuDevice final : public Device {
         modules_(card_, pool_, properties_.memory),
         launcher_(runtime, card_, streams_, pool_, blocks_, mover_, modules_) {
     streams_.on_settled = [this](Stream& stream) { launcher_.collect(stream); };
-    pool_.on_shortage = [this] { blocks_.discard_all(); };
+    pool_.on_shortage = [this, &runtime] {
+      const Location where = card_.where;
+      runtime.memory().watches.make_room();
+      card_.where = where;
+      blocks_.discard_all();
+    };
     streams_.on_idle = [this] {
       blocks_.recycle();
       pool_.recycle();
@@ -101,16 +107,17 @@ class GpuDevice final : public Device {
   void set_bounds(Allocation& block, Address base, std::uint64_t size) override {
     blocks_.set_bounds(block, base, size);
   }
+  void shelve(Allocation& block) override { blocks_.shelve(block); }
+  void unshelve(Allocation& block, Address base, std::uint64_t size, const Site& site) override {
+    blocks_.unshelve(block, base, size, site);
+  }
+  [[nodiscard]] bool can_set_aside() const override { return true; }
   [[nodiscard]] std::uint64_t set_aside(const Convoy& convoy) override { return blocks_.set_aside(convoy); }
 
   [[nodiscard]] bool take_back(std::uint64_t ticket, bool is_zeroed, Queue queue, const Site& site) override {
     const Extent extent = blocks_.take_back(ticket, site);
-    if (extent.address != 0 && is_zeroed) {
-      attempt(at(site), [&] {
-        card_.check(card_.driver.fill(extent.address, 0, extent.bytes, streams_.enter(queue).use()),
-                    "clear memory");
-      });
-    }
+    at(site);
+    if (extent.address != 0 && is_zeroed) clear(extent, queue);
     return extent.address != 0;
   }
 
@@ -135,6 +142,8 @@ class GpuDevice final : public Device {
     const Current current(card_);
     card_.check(card_.driver.copy(to, from, bytes, streams_.enter(queue).use()), "copy within its memory");
   }
+
+  void clear(Address start, std::uint64_t bytes) override { clear({start, bytes}, queue_sync); }
 
   void pin(Allocation& allocation) override {
     const Current current(card_);
@@ -189,6 +198,19 @@ class GpuDevice final : public Device {
     }
     report();
   }
+
+  void wait_for_async_queues() override {
+    if (streams_.has_async_work()) wait_all();
+  }
+
+  [[nodiscard]] bool is_writing_host() const override { return streams_.has_writers(); }
+
+  [[nodiscard]] bool settle() override {
+    attempt(card_, [&] { streams_.settle(streams_.of(queue_sync)); });
+    return !is_halted_;
+  }
+
+  [[nodiscard]] std::uint64_t failures() const override { return card_.failures() + halts_; }
 
   [[nodiscard]] bool leave_running() override {
     const Stream& stream = streams_.of(queue_sync);
@@ -297,6 +319,13 @@ class GpuDevice final : public Device {
     }
   }
 
+  void clear(Extent extent, Queue queue) {
+    attempt(card_, [&] {
+      card_.check(card_.driver.fill(extent.address, 0, extent.bytes, streams_.enter(queue).use()),
+                  "clear memory");
+    });
+  }
+
   template <typename Move>
   void carry(Direction direction, std::span<const Piece> pieces, Queue queue, const Site& site,
              const Move& move) {
@@ -322,7 +351,7 @@ class GpuDevice final : public Device {
       const Current current(card_);
       streams_.settle(stream);
     }
-    is_halted_ = false;
+    if (std::exchange(is_halted_, false)) ++halts_;
     streams_.raise_failure();
   }
 
@@ -341,6 +370,7 @@ class GpuDevice final : public Device {
   ResultSlots slots_{card_};
   std::vector<cuda::Event> timers_;
   bool is_halted_ = false;
+  std::uint64_t halts_ = 0;  ///< Those that have ended.
 };
 
 }  // namespace

@@ -190,11 +190,12 @@ const Launcher::Table& Launcher::current_table() {
     tables_.erase(tables_.begin());
   }
   const PointerTable table = blocks_.table();
+  const std::uint64_t digest = blocks_.digest();
   const std::uint64_t bytes = table.entries.size() * sizeof(TableEntry);
   const Extent extent = pool_.require(bytes);
   mover_.upload(extent.address, table.entries.data(), bytes, streams_.setup());
   return tables_.emplace_back(
-      Table{blocks_.digest(), extent, table.exact_count, table.entries.size() - table.exact_count});
+      Table{digest, extent, table.exact_count, table.entries.size() - table.exact_count});
 }
 
 void Launcher::update_context(Desk& desk, const Context& wanted, Stream& stream) {
@@ -263,6 +264,7 @@ void Launcher::collect_calls(Desk& desk, Stream& stream) {
   take(records.data(), desk.copy.calls, records.size() * sizeof(std::uint64_t));
 
   Thread thread(runtime_);
+  const Watches::DeviceCall in_device(runtime_.memory().watches);
   replay_calls(thread, records, [&](SiteId id) { return modules_.site(id); });
   if (used > calls_capacity) {
     throw Fault(
@@ -290,9 +292,8 @@ void Launcher::raise(const FaultRecord& record) const {
   Allocation own;
   own.begin(record.base, record.size, record.base == freed_base ? Origin::heap : Origin::local, nullptr);
   own.is_live = record.base != freed_base && record.base != ended_local_base;
-  const Allocation* block = blocks_.record_at(record.base);
-  const bool is_block =
-      block != nullptr && block->site != nullptr && block->base == record.base && block->size == record.size;
+  const Allocation* block = blocks_.record_at(record.base, record.size);
+  const bool is_block = block != nullptr && block->site != nullptr;
   const Bounds* bounds = record.base == 0 ? &no_bounds : is_block ? block : &own;
   const Pointer pointer{record.address, bounds};
   if (pointer.allows(record.bytes, false)) fail_misaligned(site, record.address, found->align);

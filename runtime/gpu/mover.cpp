@@ -67,7 +67,7 @@ void Mover::upload(Address to, const void* from, std::uint64_t bytes, Stream& st
 bool Mover::goes_directly(const Piece& piece, bool is_async) {
   if (piece.size < smallest_direct || piece.owner == nullptr || !Memory::owns_pages(*piece.owner))
     return false;
-  if (is_async || (piece.size >= smallest_worth_pinning && 2 * piece.size >= piece.owner->size)) {
+  if (is_async || (piece.size >= smallest_worth_pinning && 2 * piece.size >= piece.owner->extent())) {
     return pin(*piece.owner);
   }
   return pins_.has(piece.owner->base);

@@ -28,6 +28,7 @@ Extent Pool::take(std::uint64_t bytes) {
   const std::uint64_t capacity = capacity_for(bytes);
   if (retired_.size() > most_retired || retired_bytes_ > most_idle_bytes_) streams_.settle_all();
   Extent extent = take_idle(capacity);
+  if (extent.address == 0) extent = take_retired(capacity);
   if (extent.address == 0) extent = take_new(capacity);
   if (extent.address != 0) return extent;
 
@@ -78,6 +79,17 @@ Extent Pool::take_idle(std::uint64_t capacity) {
   found->second.pop_back();
   if (capacity > largest_cut) idle_bytes_ -= capacity;
   return {address, capacity};
+}
+
+/// Any use of it will come after the synchronous work that may still have it.
+Extent Pool::take_retired(std::uint64_t capacity) {
+  if (retired_.empty() || streams_.has_async_work()) return {};
+  const auto found = std::ranges::find(retired_.rbegin(), retired_.rend(), capacity, &Extent::bytes);
+  if (found == retired_.rend()) return {};
+  const Extent extent = *found;
+  retired_.erase(std::prev(found.base()));
+  retired_bytes_ -= capacity;
+  return extent;
 }
 
 Extent Pool::take_new(std::uint64_t capacity) {

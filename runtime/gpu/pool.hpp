@@ -31,7 +31,8 @@ class Pool {
   /// The same for the runtime's own needs, where having none is a fault.
   [[nodiscard]] Extent require(std::uint64_t bytes);
 
-  /// Queued work may still use it: it is reused only after `recycle`, which is for when all streams are idle.
+  /// Queued work may still use it: while asynchronous queues have work, it is reused only after `recycle`,
+  /// which is for when all streams are idle.
   void retire(Extent extent);
   void recycle();
 
@@ -44,6 +45,7 @@ class Pool {
 
  private:
   Extent take_idle(std::uint64_t capacity);
+  Extent take_retired(std::uint64_t capacity);
   Extent take_new(std::uint64_t capacity);
   Address allocate(std::uint64_t bytes);
   void flush();

@@ -62,8 +62,9 @@ void Streams::follow_native_work() {
   make_wait(open(queue_sync), nullptr);
 }
 
-bool Streams::is_idle() const {
-  return std::ranges::none_of(std::span(streams_).first(open_end_), &Stream::is_busy);
+bool Streams::has_async_work() const {
+  return open_end_ > 1 &&
+         std::ranges::any_of(std::span(streams_).subspan(1, open_end_ - 1), &Stream::is_busy);
 }
 
 void Streams::settle(Stream& stream) {
@@ -98,6 +99,12 @@ bool Streams::try_settle(Stream& stream) {
   if (stream.is_busy && card_.driver.query_stream(stream.handle) == cuda::not_ready) return false;
   settle(stream);
   return true;
+}
+
+bool Streams::has_writers() const {
+  return std::ranges::any_of(std::span(streams_).first(open_end_), [](const Stream& stream) {
+    return std::ranges::any_of(stream.completions, [](const auto& work) { return work->low < work->high; });
+  });
 }
 
 void Streams::settle_writers(Address low, Address high, bool only_scatters) {

@@ -89,13 +89,17 @@ class Streams {
     return streams_[queue == queue_sync ? 0 : 1 + queue % (count - 1)];
   }
   [[nodiscard]] std::span<Stream> all() { return std::span(streams_).first(open_end_); }
-  [[nodiscard]] bool is_idle() const;
+  [[nodiscard]] bool is_idle() const { return !streams_[0].is_busy && !has_async_work(); }
+  [[nodiscard]] bool has_async_work() const;
 
   void settle(Stream& stream);
   void settle_all();
 
   /// Settles the stream if that takes no waiting.
   [[nodiscard]] bool try_settle(Stream& stream);
+
+  /// Whether a stream has yet to write host memory.
+  [[nodiscard]] bool has_writers() const;
 
   /// Settles each stream that has yet to write host memory in the range, or only those that do so by
   /// scatters.

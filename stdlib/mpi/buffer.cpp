@@ -87,8 +87,8 @@ bool Buffer::find_on_device(Context& mpi) {
   const auto unit = offload.open_unit(*mpi.call.thread);
   if (!unit) return false;
   // Element 0 may lie before the section that is mapped.
-  owner_ = (*unit)->device->find(start_);
-  if (owner_ == nullptr) owner_ = (*unit)->device->find(low_);
+  owner_ = (*unit)->data.expose(start_);
+  if (owner_ == nullptr) owner_ = (*unit)->data.expose(low_);
   if (owner_ != nullptr) device_ = offload.device_number(*mpi.call.thread);
   return owner_ != nullptr;
 }

@@ -41,7 +41,7 @@ void require_host_memory(const Call& call, Address start, std::uint64_t bytes) {
               static_cast<std::int64_t>(bytes), start);
 }
 
-Address end_of(const Allocation& object) { return object.base + object.size; }
+Address end_of(const Allocation& object) { return object.base + object.extent(); }
 
 }  // namespace
 
@@ -67,7 +67,7 @@ Pointer Adoptions::adopt_string(const Call& call, Address start, bool is_writabl
   if (holder == nullptr) {
     if (const std::optional<Pointer> known = known_pointer(call, start)) return *known;
     require_host_memory(call, start, 1);
-  } else if (!is_writable && holder->writable_size != 0) {
+  } else if (!is_writable && !holder->is_read_only()) {
     return {start, holder};  // The script has given these bounds, and the bytes need not be a string.
   }
   const std::uint64_t bytes = std::strlen(reinterpret_cast<const char*>(start)) + 1;

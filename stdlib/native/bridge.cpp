@@ -93,6 +93,7 @@ const Bridge::Route& Bridge::route_for(CallLayout layout) {
 }
 
 void Bridge::invoke(Call& call) {
+  const runtime::Watches::Pause pause(call.thread->memory().watches);
   catch_up(call);
   const Route& route = *reinterpret_cast<const Route*>(call.arguments[0].integer);
   const Address function = call.arguments[1].pointer.address;

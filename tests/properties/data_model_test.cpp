@@ -27,6 +27,11 @@ enum class Verb {
   update_device,
   write_host,
   write_device,
+  read_host,
+  kernel_copy,
+  kernel_copyin,
+  kernel_copyout,
+  kernel_copyout_in_part,
   open_copy,
   open_copyin,
   open_copyout,
@@ -36,13 +41,20 @@ enum class Verb {
 };
 
 // The cases are in the order of `Verb`. A region stays open until the steps that follow it come to a `close`.
+// Each element of the model is a row of WIDTH numbers, of which the host uses three. It reads only the rows
+// that a step names, so `residency` may leave the rest on the device.
 constexpr std::string_view script = R"(
-int a[12];
+int a[12][WIDTH];
 #define DO(...) _Pragma(#__VA_ARGS__)
-#define OPEN(clause) DO(acc data clause(a[at:n])) { look(); next = play(steps, next, count); }
-void look(void) {
-  for (int i = 0; i < 12; i++) printf("%d%c", a[i], acc_is_present(a + i, sizeof *a) ? '+' : ' ');
+#define OPEN(clause) DO(acc data clause) { show_presence(); next = play(steps, next, count); }
+#define KERNEL(clause, statement) DO(acc parallel loop collapse(2) clause) \
+  for (int i = at; i < at + n; i++) for (int k = 0; k < WIDTH; k++) statement;
+void show_presence(void) {
+  for (int i = 0; i < 12; i++) putchar(acc_is_present(a + i, sizeof *a) ? '+' : '-');
   puts("");
+}
+void look(int at, int n) {
+  for (int i = at; i < at + n; i++) printf("%d ", a[i][0] == a[i][WIDTH - 1] ? a[i][WIDTH / 2] : -999);
 }
 int play(const int (*steps)[3], int next, int count) {
   while (next < count) {
@@ -55,24 +67,29 @@ int play(const int (*steps)[3], int next, int count) {
       case 4: { DO(acc exit data copyout(a[at:n]) finalize) } break;
       case 5: { DO(acc update self(a[at:n])) } break;
       case 6: { DO(acc update device(a[at:n])) } break;
-      case 7: for (int i = at; i < at + n; i++) a[i] = next; break;
-      case 8: DO(acc parallel loop present(a[at:n])) for (int i = at; i < at + n; i++) a[i] = -next; break;
-      case 9: OPEN(copy) break;
-      case 10: OPEN(copyin) break;
-      case 11: DO(acc data copyout(zero: a[at:n])) { look(); next = play(steps, next, count); } break;
-      case 12: DO(acc data create(zero: a[at:n])) { look(); next = play(steps, next, count); } break;
-      case 13: OPEN(present) break;
+      case 7: for (int i = at; i < at + n; i++) a[i][0] = a[i][WIDTH / 2] = a[i][WIDTH - 1] = next; break;
+      case 8: KERNEL(present(a[at:n]), a[i][k] = -next) break;
+      case 9: look(at, n); break;
+      case 10: KERNEL(copy(a[at:n]), a[i][k] += 100) break;
+      case 11: KERNEL(copyin(a[at:n]), a[i][k] += 100) break;
+      case 12: KERNEL(copyout(zero: a[at:n]), a[i][k] = -next) break;
+      case 13: KERNEL(copyout(zero: a[at:n]), if (i != at) a[i][k] += 100) break;
+      case 14: OPEN(copy(a[at:n])) break;
+      case 15: OPEN(copyin(a[at:n])) break;
+      case 16: OPEN(copyout(zero: a[at:n])) break;
+      case 17: OPEN(create(zero: a[at:n])) break;
+      case 18: OPEN(present(a[at:n])) break;
       default: return next;
     }
-    look();
+    show_presence();
   }
   return next;
 }
 void clear(void) {
   for (int i = 0; i < 12; i++) {
     DO(acc exit data delete(a[i:1]) finalize)
-    a[i] = 0;
   }
+  memset(a, 0, sizeof a);
 }
 )";
 
@@ -91,6 +108,7 @@ class Model {
   std::string transcript(const std::vector<Step>& steps) {
     try {
       has_ended_ = play(steps);
+      look({Verb::read_host, 0, length});
     } catch (const std::runtime_error& fault) {
       has_ended_ = true;
       text_ += fault.what();
@@ -116,16 +134,25 @@ class Model {
                                ? need(step)
                                : map(step, step.verb == Verb::open_copy || step.verb == Verb::open_copyin);
         ++mapping.structured;
-        look();
+        show_presence();
         play(steps);
         --mapping.structured;
         leave(mapping, step, step.verb == Verb::open_copy || step.verb == Verb::open_copyout);
+      } else if (step.verb >= Verb::kernel_copy) {
+        run_kernel(step);
       } else {
         take(step);
       }
-      look();
+      show_presence();
     }
     return false;
+  }
+
+  void run_kernel(const Step& step) {
+    const Mapping& mapping = map(step, step.verb == Verb::kernel_copy || step.verb == Verb::kernel_copyin);
+    for (int i = step.at + (step.verb == Verb::kernel_copyout_in_part ? 1 : 0); i < step.at + step.count; ++i)
+      device_[i] = step.verb == Verb::kernel_copyout ? -static_cast<int>(next_) : device_[i] + 100;
+    leave(mapping, step, step.verb != Verb::kernel_copyin);
   }
 
   void take(const Step& step) {
@@ -133,6 +160,7 @@ class Model {
     switch (step.verb) {
       case Verb::enter_copyin:
       case Verb::enter_create: ++map(step, step.verb == Verb::enter_copyin).dynamic; break;
+      case Verb::read_host: look(step); break;
       case Verb::write_host: std::fill_n(&host_[step.at], step.count, number); break;
       case Verb::write_device: need(step), std::fill_n(&device_[step.at], step.count, -number); break;
       case Verb::update_self: need(step), std::copy_n(&device_[step.at], step.count, &host_[step.at]); break;
@@ -173,9 +201,12 @@ class Model {
     mappings_.remove_if([&](const Mapping& other) { return &other == &mapping; });
   }
 
-  void look() {
-    for (int i = 0; i < length; ++i)
-      text_ += fmt::format("{}{}", host_[i], find({Verb::close, i, 1}) != nullptr ? '+' : ' ');
+  void look(const Step& step) {
+    for (int i = step.at; i < step.at + step.count; ++i) text_ += fmt::format("{} ", host_[i]);
+  }
+
+  void show_presence() {
+    for (int i = 0; i < length; ++i) text_ += find({Verb::close, i, 1}) != nullptr ? '+' : '-';
     text_ += '\n';
   }
 
@@ -210,9 +241,12 @@ std::vector<Step> without_early_end(const std::vector<Step>& steps) {
 TEST_CASE("the data-region manager agrees with a model") {
   const Setup setup = GENERATE(from_range(all_setups()));
   if (setup.device == Device::cpu) return;  // It has no memory of its own.
-  INFO(setup.name);
+  // Too small to watch, fetched whole, and fetched in parts.
+  const int width = GENERATE(1, 40, 8192);
+  if (width > 40 && setup.is_emulated) return;  // It would take minutes.
+  INFO(setup.name << ", width " << width);
   Rig rig({setup.name, setup.device, Host::interp, setup.is_emulated});
-  rig.eval(std::string(script));
+  rig.eval(fmt::format("#define WIDTH {}\n{}", width, script));
 
   CHECK(rc::check([&] {
     const std::vector<Step> steps = without_early_end(*rc::gen::container<std::vector<Step>>(any_step()));
@@ -221,8 +255,8 @@ TEST_CASE("the data-region manager agrees with a model") {
     for (const Step& step : steps) list << step << ',';
     std::string transcript;
     try {
-      transcript =
-          rig.eval(fmt::format("clear(); play((const int[][3]){{{}}}, 0, {});", list.str(), steps.size()));
+      transcript = rig.eval(fmt::format("clear(); play((const int[][3]){{{}}}, 0, {}); look(0, 12);",
+                                        list.str(), steps.size()));
     } catch (const Error& error) {
       transcript = rig.output() + error.kind();
     }

@@ -46,6 +46,21 @@ class Devices(Scripts):
     def test_device_buffers(self) -> None:
         self.passes(ACCSH, "--device", DEVICE, SCRIPTS / "device.acc")
 
+    def test_host_buffers_that_kernels_use_with_no_data_region(self) -> None:
+        result = self.job("""
+static int x[4000];
+for (int step = 0; step < 4; step++) {
+  if (step % 2) MPI_Irecv(x, 1000, MPI_INT, !rank, 0, W, &r);
+  #pragma acc parallel loop copy(x[1000:3000])
+  for (int i = 1000; i < 4000; i++) x[i] += rank + 1;
+  if (step % 2) MPI_Send(x + 3000, 1000, MPI_INT, !rank, 0, W), MPI_Wait(&r, MPI_STATUS_IGNORE);
+  else MPI_Sendrecv(x + 3000, 1000, MPI_INT, !rank, 0, x, 1000, MPI_INT, !rank, 0, W, MPI_STATUS_IGNORE);
+  #pragma acc parallel loop
+  for (int i = 0; i < 1000; i++) x[1000 + i] += x[i];
+}
+printf("%d\\n", x[1000]);""", "--device", DEVICE)
+        self.assertEqual(sorted(result.stdout.split()), ["18", "24"])
+
     @unittest.skipUnless(ACCSH.name == "accsh-simt", "any MPI can reach the emulator's memory")
     def test_device_buffers_that_go_direct(self) -> None:
         self.environment["ACCSH_MPI_BUFFERS"] = "direct"

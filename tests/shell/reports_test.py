@@ -12,6 +12,7 @@ from typing import Any
 from command import ACCSH, COMPILE_ERROR, FAULT, ROOT, USAGE_ERROR, CommandTest
 
 SEPARATE_MEMORY = ["interp", "gpu"]
+EAGER = ("--disable-pass", "residency")
 
 STEPS = """\
 double a[256], b[256];
@@ -80,7 +81,7 @@ class Profile(ReportTest):
     def test_a_region_has_its_visits_launches_and_bytes(self) -> None:
         for device in SEPARATE_MEMORY:
             with self.subTest(device):
-                self.assertRegex(self.report(STEPS, "--profile", device=device),
+                self.assertRegex(self.report(STEPS, "--profile", *EAGER, device=device),
                                  r"s.acc:3: parallel region at top level reached 20 times, .*\n"
                                  rf" +3: 'a' copied in 20 times to {device}, 40,960 bytes.*\n +device time \(us\): total=.*\n"
                                  rf" +3: kernel launched 20 times on {device}, grid \[\d+\], block \[\d+\]\n.*\n"
@@ -110,14 +111,17 @@ f(), f();
 class Advice(ReportTest):
     def advice(self, text: str) -> list[str]:
         """Without the times; it is the same wherever memory is separate."""
-        each = [sorted(re.findall(r"advice: (.*) \([\d.]+ ms at stake\)", self.report(text, "--profile", device=device)))
-                for device in SEPARATE_MEMORY]
+        reports = [self.report(text, "--profile", *EAGER, device=device) for device in SEPARATE_MEMORY]
+        each = [sorted(re.findall(r"advice: (.*) \([\d.]+ ms at stake\)", report)) for report in reports]
         self.assertEqual(each[0], each[1])
         return each[0]
 
     def test_constant_data_should_stay_on_the_device(self) -> None:
         self.assertEqual(self.advice(STEPS), ["'a' is copied in 20 times and never changed on the host: "
                                               "put a data region around the loop at line 2"])
+
+    def test_copies_that_residency_saves_get_no_advice(self) -> None:
+        self.assertNotIn("advice", self.report(STEPS, "--profile"))
 
     def test_so_should_data_that_only_kernels_change(self) -> None:
         (advice,) = self.advice("""\

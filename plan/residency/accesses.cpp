@@ -1,0 +1,56 @@
+#include "plan/residency/accesses.hpp"
+
+#include <fmt/core.h>
+
+#include "analysis/access_paths.hpp"
+#include "ir/print.hpp"
+#include "plan/kernel.hpp"
+#include "plan/outline/deep_copy.hpp"
+#include "plan/residency/overwrites.hpp"
+
+namespace accsh::plan {
+
+KernelAccesses accesses_of(const KernelInfo& info) {
+  const auto& kernel = static_cast<const Kernel&>(info);
+  const AccessPaths paths{CallGraph(kernel.body)};
+  KernelAccesses accesses{paths.read(), paths.written()};
+  // The code that folds a result into its target is added later.
+  for (const GangReduction& reduction : kernel.reductions) {
+    const Expr target = ir::read(reduction.target);
+    paths.add_targets(target, false, accesses.read);
+    for (PathSet* used : {&accesses.read, &accesses.written})
+      paths.add_targets(target, reduction.what.row_bytes != nullptr, *used);
+  }
+  if (accesses.written.is_anywhere) {
+    const DeepCopy deep_copy(kernel.body, PointsTo(kernel.body));
+    for (Variable* parameter : kernel.parameters) {
+      if (parameter->scalar == Scalar::ptr && deep_copy.writes_through(parameter))
+        accesses.written.paths.insert({parameter->index});
+    }
+  }
+  // Most kernels are never asked.
+  accesses.overwrites = [&kernel, found = std::shared_ptr<Overwrites>()](const LaunchValues& values) mutable {
+    if (found == nullptr) found = std::make_shared<Overwrites>(kernel);
+    return found->at(values);
+  };
+  return accesses;
+}
+
+std::string describe_accesses(const KernelInfo& info) {
+  const auto& kernel = static_cast<const Kernel&>(info);
+  const auto list = [&](const PathSet& set) {
+    std::string text;
+    for (const AccessPath& path : set.paths) {
+      const std::string& name = kernel.parameters[path.argument]->name;
+      text += name.empty() ? fmt::format(" argument{}", path.argument) : " " + name;
+      for (const auto& offset : path.loads) text += offset ? fmt::format("[{}]", *offset) : "[*]";
+    }
+    return set.is_anywhere ? text + " anything" : text;
+  };
+  const KernelAccesses accesses = accesses_of(kernel);
+  return fmt::format("// kernel of {}, line {}\n// reads:{}\n// writes:{}\n{}\n", kernel.site.name,
+                     kernel.site.where.line, list(accesses.read), list(accesses.written),
+                     ir::to_string(kernel.body));
+}
+
+}  // namespace accsh::plan
