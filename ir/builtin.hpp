@@ -72,9 +72,12 @@ constexpr std::string_view translate = "__accsh_translate";
 constexpr std::string_view map_result = "__accsh_map_result";
 /// (pointer, i64 bytes) gives a copy of host data that lasts as long as the open region's kernels need it.
 constexpr std::string_view snapshot = "__accsh_snapshot";
-/// (device pointer, i64 bytes) give the integer or the pointer that is likely to be there. They never fault.
+/// (device pointer, i64 bytes) gives the integer that is likely to be there, and (device pointer) the
+/// pointer. They never fault.
 constexpr std::string_view guess_integer = "__accsh_guess_integer";
 constexpr std::string_view guess_pointer = "__accsh_guess_pointer";
+constexpr std::string_view is_known =
+    "__accsh_is_known";  ///< As `guess_integer`, whether the guess is certain.
 constexpr std::string_view to_host = "__accsh_to_host";  ///< (pointer that a kernel made) gives the host's.
 /// (KernelInfo, gangs x, y, z, workers, lanes, outer trips, inner trips, arguments...) in the open region.
 /// A size of 0 is left to the runtime; a trip count of -1 is unknown.

@@ -6,6 +6,7 @@
 #include <llvm/Support/KnownBits.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 #include <llvm/Transforms/Utils/Local.h>
+#include <bit>
 
 #include "jit/device_math.hpp"
 #include "jit/gpu_alignment.hpp"
@@ -46,17 +47,34 @@ void expand_block_move(llvm::MemIntrinsic& move) {
   move.eraseFromParent();
 }
 
-/// The code generator spells out a short move, but would do any other byte by byte. Gives whether there was
-/// one.
+void spell_out(llvm::MemSetInst& fill, std::uint64_t bytes) {
+  llvm::IRBuilder<> code(&fill);
+  llvm::Value* word = code.CreateMul(code.CreateZExt(fill.getValue(), code.getInt64Ty()),
+                                     code.getInt64(0x0101'0101'0101'0101));
+  for (std::uint64_t done = 0, size = 0; done < bytes; done += size) {
+    const llvm::Align align = llvm::commonAlignment(fill.getDestAlign().valueOrOne(), done);
+    size = std::bit_floor(std::min({bytes - done, align.value(), sizeof(std::uint64_t)}));
+    code.CreateAlignedStore(code.CreateTrunc(word, code.getIntNTy(8 * size)),
+                            code.CreatePtrAdd(fill.getRawDest(), code.getInt64(done)), align);
+  }
+  fill.eraseFromParent();
+}
+
+/// The code generator spells out a short copy, but would do any other move byte by byte. Gives whether there
+/// was one.
 bool expand_block_moves(llvm::Module& module) {
   constexpr std::uint64_t shortest_loop = 128;
   std::vector<llvm::MemIntrinsic*> moves;
   for (llvm::Function& function : module) {
-    for (llvm::Instruction& instruction : llvm::instructions(function)) {
+    for (llvm::Instruction& instruction : llvm::make_early_inc_range(llvm::instructions(function))) {
       auto* move = llvm::dyn_cast<llvm::MemIntrinsic>(&instruction);
       if (move == nullptr) continue;
       const auto* bytes = llvm::dyn_cast<llvm::ConstantInt>(move->getLength());
-      if (bytes == nullptr || bytes->getZExtValue() >= shortest_loop) moves.push_back(move);
+      if (bytes == nullptr || bytes->getZExtValue() >= shortest_loop) {
+        moves.push_back(move);
+      } else if (auto* fill = llvm::dyn_cast<llvm::MemSetInst>(move)) {
+        spell_out(*fill, bytes->getZExtValue());
+      }
     }
   }
   for (llvm::MemIntrinsic* move : moves) expand_block_move(*move);

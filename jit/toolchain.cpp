@@ -20,6 +20,7 @@
 #include <mutex>
 
 #include "jit/effort.hpp"
+#include "jit/gpu_addresses.hpp"
 #include "runtime/gpu_abi.hpp"
 
 namespace accsh::jit {
@@ -139,6 +140,12 @@ void run_passes(llvm::Module& module, llvm::TargetMachine& machine, std::string_
   tuning.CallGraphProfile = false;
   llvm::PassBuilder builder(&machine, tuning);
 
+  if (machine.getTargetTriple().isNVPTX()) {
+    builder.registerPeepholeEPCallback(
+        [](llvm::FunctionPassManager& passes, llvm::OptimizationLevel /*level*/) {
+          passes.addPass(FoldGlobalAddresses());
+        });
+  }
   llvm::LoopAnalysisManager loops;
   llvm::FunctionAnalysisManager functions;
   llvm::CGSCCAnalysisManager components;

@@ -65,6 +65,8 @@ class DataManager {
                                  const Site& site);
 
   void before_launch(Thread& thread, const Launch& launch);
+  /// Where the host has the very bytes that the next kernel will find at a device's address; else null.
+  [[nodiscard]] const std::byte* known_bytes(Pointer place, std::uint64_t size) const;
 
   /// The block of a device address, or null, for code that will use its memory other than by a launch.
   Allocation* expose(Address device_address);

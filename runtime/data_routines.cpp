@@ -21,6 +21,13 @@ Pointer DataManager::translate(Pointer pointer, Pointer hint) {
   return mapping != nullptr ? mapping->on_device(pointer.address) : Pointer{pointer.address, &no_bounds};
 }
 
+const std::byte* DataManager::known_bytes(Pointer place, std::uint64_t size) const {
+  if (!place.passes_check(size, false)) return nullptr;
+  if (is_shared_) return reinterpret_cast<const std::byte*>(place.address);
+  const std::span<const std::byte> image = residency_.image_of(allocation_of(place));
+  return image.size() == place.bounds->size ? &image[place.address - place.bounds->base] : nullptr;
+}
+
 void DataManager::before_launch(Thread& thread, const Launch& launch) {
   residency_.before_launch(thread, launch, packs_);
 }

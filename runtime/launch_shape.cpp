@@ -323,9 +323,11 @@ LaunchRequest reshaped(const KernelInfo& kernel, LaunchRequest request) {
 KernelVariant in_phase(RowPhase phase, const KernelInfo& kernel, KernelVariant variant) {
   const bool takes_pieces = phase == RowPhase::pieces;
   variant.row_phase = phase;
+  variant.longest_short_row = 0;
+  if (phase == RowPhase::none) return variant;
   variant.lanes = takes_pieces ? warp : 1;
   variant.workers = usual_block / variant.lanes;
-  variant.unroll = takes_pieces ? std::min(kernel.unroll, 4U) : 1;
+  variant.unroll = takes_pieces && kernel.unroll > 1 ? 8 : 1;
   if (takes_pieces && getenv("XP")) variant.unroll = atoi(getenv("XP"));
   return variant;
 }
@@ -348,7 +350,7 @@ std::array<std::uint32_t, 3> choose_grid(const KernelInfo& kernel, const LaunchR
                ? gpu_grid(kernel, request, variant, std::max<std::uint64_t>(limits.resident_gangs, 1))
                : host_grid(kernel, request);
     // The counts may be far larger than the host took them for.
-    if (kernel.has_guessed_trips && variant.processor == Processor::gpu &&
+    if (request.has_guessed_trips && variant.processor == Processor::gpu &&
         grid[0] * grid[1] < request.multiprocessors)
       grid[kernel.layout == KernelInfo::Layout::rows ? 1 : 0] *=
           divide_up(request.multiprocessors, grid[0] * grid[1]);

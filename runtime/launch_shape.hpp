@@ -18,6 +18,7 @@ struct LaunchRequest {
   std::int64_t inner_trips = -1;  ///< Of the vector loop, where that is another one.
   std::uint64_t multiprocessors = 128;
   std::uint64_t largest_array = 0;  ///< Bytes, among the arguments.
+  bool has_guessed_trips = false;
   bool has_tensor_cores = false;
   std::int64_t product_rows = 0, product_columns = 0, product_depth = 0;  ///< See `ProductInfo`.
 };
@@ -31,7 +32,7 @@ bool is_large(const KernelInfo& kernel, const LaunchRequest& request);
 /// Sets what shapes the gangs and their threads. Sizes that the processor cannot give are rounded or capped.
 KernelVariant choose_variant(const KernelInfo& kernel, const LaunchRequest& request, Processor processor);
 
-/// The variant for a later launch of those that balance uneven rows, given that of the first.
+/// The variant for another phase of balancing uneven rows, or for none, given that of the first.
 KernelVariant in_phase(RowPhase phase, const KernelInfo& kernel, KernelVariant variant);
 
 struct GridLimits {

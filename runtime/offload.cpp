@@ -378,6 +378,7 @@ void Offload::launch(Thread& thread, const KernelInfo& kernel, LaunchRequest req
   Device& device = is_mirrored ? *host().device : *region.unit->device;
   request.multiprocessors = device.multiprocessors();
   request.largest_array = largest_array(kernel, arguments);
+  request.has_guessed_trips = kernel.certainty_argument && arguments[*kernel.certainty_argument].integer == 0;
   request.has_tensor_cores = device.has_tensor_cores();
   if (const auto& product = kernel.product) {
     request.product_rows = arguments[product->rows_argument].integer;

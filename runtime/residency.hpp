@@ -59,6 +59,11 @@ class Residency final : public Watcher {
 
   void before_launch(Thread& thread, const Launch& launch, const std::list<RowPack>& packs);
 
+  /// What the next kernel will find in a block; empty if that is not known.
+  [[nodiscard]] std::span<const std::byte> image_of(const Allocation* block) const {
+    return memory_.watches.is_on() ? small_.image_of(block) : std::span<const std::byte>();
+  }
+
   // For `KeptRows`.
 
   /// Makes a copy out that was put off, and waits for it. False if the driver has failed.

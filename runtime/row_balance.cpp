@@ -12,7 +12,8 @@ void RowBalance::launch(Thread& thread, Device& device, const LaunchRequest& req
   History unknown;
   History& history = matrices_.size() < most_matrices || matrices_.contains(key) ? matrices_[key] : unknown;
   const bool looks = &history != &unknown && std::has_single_bit(++history.launches);
-  if (!looks && !history.has_long_rows) return device.launch(thread, first);
+  if (!looks && !history.has_long_rows)
+    return device.launch(thread, prepare(in_phase(RowPhase::none, first.kernel, first.variant)));
 
   // There is a piece for each row, and for each cut in rows that share the largest array out.
   const auto rows = static_cast<std::uint64_t>(request.outer_trips);

@@ -60,15 +60,28 @@ Pointer to_host(Call& call, Pointer made) {
   return is_hosts ? made : call.thread->look_up(made.address);
 }
 
-/// What the host's copy of some device memory holds, or 0 if there is none. It is no read by the program, so
-/// it may be stale.
+/// What some device memory holds if that is known, else what the host's copy of it does, else 0. It is no
+/// read by the program, so that copy may be stale.
 std::int64_t guess(Call& call, Pointer place, std::int64_t bytes) {
   const auto unit = region_unit(call);
-  const Pointer host = unit->device->shares_memory() ? place : unit->data.host_pointer(place.address);
   const auto size = static_cast<std::uint64_t>(bytes);
+  const void* source = unit->data.known_bytes(place, size);
+  if (source == nullptr && !unit->device->shares_memory()) {
+    const Pointer host = unit->data.host_pointer(place.address);
+    if (lies_within(host, size)) source = reinterpret_cast<const void*>(host.address);
+  }
   std::int64_t value = 0;
-  if (lies_within(host, size)) std::memcpy(&value, reinterpret_cast<const void*>(host.address), size);
+  if (source != nullptr) std::memcpy(&value, source, size);
   return value;
+}
+
+Pointer guess_pointer(Call& call, Pointer place) {
+  const auto address = static_cast<runtime::Address>(guess(call, place, sizeof(runtime::Address)));
+  const auto unit = region_unit(call);
+  if (!unit->device->shares_memory() && unit->data.known_bytes(place, sizeof address) != nullptr)
+    return unit->data.translate({address, &runtime::no_bounds}, runtime::null_pointer);
+  const Pointer pointer = call.thread->look_up(address);
+  return unit->data.translate(pointer, pointer);
 }
 
 void launch(Call& call, Handle kernel) {
@@ -123,9 +136,9 @@ void add_regions(Table& table) {
   table.hidden(names::to_host, [](Call& call, Pointer made) { return to_host(call, made); });
   table.hidden(names::guess_integer,
                [](Call& call, Pointer place, std::int64_t bytes) { return guess(call, place, bytes); });
-  table.hidden(names::guess_pointer, [](Call& call, Pointer place, std::int64_t bytes) {
-    const Pointer pointer = call.thread->look_up(static_cast<runtime::Address>(guess(call, place, bytes)));
-    return region_unit(call)->data.translate(pointer, pointer);
+  table.hidden(names::guess_pointer, [](Call& call, Pointer place) { return guess_pointer(call, place); });
+  table.hidden(names::is_known, [](Call& call, Pointer place, std::int64_t bytes) {
+    return region_unit(call)->data.known_bytes(place, static_cast<std::uint64_t>(bytes)) != nullptr ? 1 : 0;
   });
   table.hidden(names::launch, [](Call& call, Handle kernel) { launch(call, kernel); });
   table.hidden(names::queue, [](Call& call) { return std::int64_t{region(call).queue}; });

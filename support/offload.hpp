@@ -163,9 +163,11 @@ struct KernelInfo {
   bool has_shared_rows = false;  ///< All rows read the same elements, as when all pairs interact.
   bool has_uneven_rows = false;  ///< Their lengths come from memory, and a long one can be cut into pieces.
   bool is_staged = false;        ///< A warp moves what its threads access through shared memory.
-  bool has_guessed_trips = false;  ///< They come from the host's copy of a struct.
-  bool has_free_sizes = false;     ///< The program cannot tell how many gangs and threads run it.
+
+  bool has_free_sizes = false;  ///< The program cannot tell how many gangs and threads run it.
   std::optional<ProductInfo> product;
+  /// If the trips come from a struct, the argument that is 0 where they are only a guess.
+  std::optional<std::uint32_t> certainty_argument;
   std::uint32_t steps_per_thread = 1;  ///< How many such groups repay a GPU thread's set-up.
   std::uint64_t work = 1;  ///< Rough operations in one iteration of the gang loop, or of a `rows` nest.
   std::vector<Scalar> arguments;

@@ -105,6 +105,9 @@ function(accsh_test_device label program device)
   accsh_python_test(transfers/${label}
     COMMAND ../tools/differential_check.py $<TARGET_FILE:${program}> --device ${device} --kind transfers --count 30
             --jobs 1)
+  accsh_python_test(shapes/${label}
+    COMMAND ../tools/differential_check.py $<TARGET_FILE:${program}> --device ${device} --kind shapes --count 20
+            --jobs 1 -- --verify-ir)
   accsh_python_test(mpi/${label}
     COMMAND shell/mpi_test.py Devices ENVIRONMENT ACCSH=$<TARGET_FILE:${program}> ACCSH_DEVICE=${device})
   accsh_python_test(samples/${label}

@@ -16,14 +16,17 @@ import re
 import shutil
 import sys
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 import harness
-from differential import reducer, regions, transfers, tree
+from differential import reducer, regions, shapes, transfers, tree
 
 GCC = ["gcc", "-std=c11", "-O0", "-w"]
-GENERATORS = {"regions": regions.program, "transfers": transfers.program}
+GENERATORS: dict[str, Callable[[int], tree.Node]] = {
+    "regions": regions.program, "transfers": transfers.program, "shapes": shapes.program,
+    "large-shapes": lambda seed: shapes.program(seed, is_large=True)}
 SANITIZERS = ["-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
 
 

@@ -141,6 +141,7 @@ std::int64_t take_turns(const Lowering& lowering, ir::For& loop, const Strip& st
 /// Lets the loads of a thread's long, sequential loops start some turns before their values are needed.
 void overlap_sequential_loads(const Lowering& lowering, Block& code) {
   constexpr std::uint64_t most_nodes = 120;
+  constexpr std::int64_t most_whole_trips = 32;
   const std::uint32_t factor = lowering.variant().inner_unroll;
   expand(code, lowering.arena(), [&](Stmt& stmt, Emitter& out) {
     auto* loop = stmt.as<ir::For>();
@@ -155,7 +156,11 @@ void overlap_sequential_loads(const Lowering& lowering, Block& code) {
     });
     // Few threads are worth more code, for their loads are all that is in flight.
     const std::uint64_t nodes = cost_of(loop->body).nodes;
-    if (loads != 0 && nodes <= most_nodes) {
+    const std::int64_t trips = ir::constant_of(loop->end).value_or(INT64_MAX);
+    if (trips <= most_whole_trips && nodes <= most_nodes) {
+      loop->unroll =
+          static_cast<std::uint32_t>(trips);  // Its indices are then constants, and small arrays registers.
+    } else if (loads != 0 && nodes <= most_nodes) {
       loop->unroll = ir::constant_of(loop->end) ? factor : std::min(factor, 8U);
     } else if (loads != 0 && lowering.variant().has_few_threads && nodes <= 8 * most_nodes) {
       loop->unroll = nodes <= 4 * most_nodes ? 4 : 2;

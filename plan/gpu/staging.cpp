@@ -49,7 +49,8 @@ class Stager {
     const Expr end = before.keep(loop_.end);
     Block body;
     Emitter out = before.into(body);
-    lane_ = out.keep(small(ir::binary(Op::bit_and, lowering_.thread(), i64(warp - 1))));
+    // Taken from the counter, so that what is made of it is not kept in registers from one turn to the next.
+    lane_ = out.keep(small(ir::binary(Op::bit_and, ir::read(loop_.counter), i64(warp - 1))));
     first_ = out.keep(subtract(ir::read(loop_.counter), wide(lane_)));
     live_lanes_ = out.keep(small(minimum(subtract(end, first_), i64(warp))));
     is_live_ = out.keep(less(lane_, live_lanes_));

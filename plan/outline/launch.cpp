@@ -65,6 +65,7 @@ class Launch {
   void add_general(GeneralVersion general, std::vector<Variable*>& switches) {
     Variable* has_guess = switches.emplace_back(general.has_guess);
     kernel_.guess_argument = parameter_for(has_guess)->index;
+    kernel_.certainty_argument = parameter_for(switches.emplace_back(general.is_certain))->index;
     for (Expr* trips : {&sizes_.outer_trips, &sizes_.inner_trips}) {
       if (*trips) *trips = ir::select(ir::read(has_guess), *trips, i64(-1));
     }
@@ -110,7 +111,7 @@ class Launch {
   /// A range test that the host can make chooses the kernel's version. The counts are passed as well, to
   /// spare each thread a division.
   void lift_range_tests(const std::vector<Variable*>& tests, std::vector<Variable*>& switches) {
-    constexpr std::size_t most_switches = 63;  // One more is for the general version.
+    constexpr std::size_t most_switches = 62;  // Two more are for the general version.
     VariableMap lifted;
     for (Variable* test : tests) {
       const Expr value = switches.size() < most_switches ? values_.exact(ir::read(test)) : nullptr;

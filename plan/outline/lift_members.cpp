@@ -74,6 +74,18 @@ class MemberLifter {
     return test;
   }
 
+  Expr are_all_known() {
+    Expr all = i32(1);
+    for (const Member& member : members_) {
+      const Expr size = i64(size_of(member.value->scalar));
+      const Expr is_aligned =
+          equal(ir::binary(Op::bit_and, wide(member.address), subtract(size, i64(1))), i64(0));
+      all = host_.keep(both(both(all, is_aligned), host_.call(context_.builtin(ir::directive_call::is_known),
+                                                              {member.address, size})));
+    }
+    return all;
+  }
+
   /// A pointer is compared by its address, which takes no look-up.
   [[nodiscard]] Expr test_on_device(Emitter out) const {
     Conjunction all(out);
@@ -131,9 +143,10 @@ class MemberLifter {
         return ir::read(member.value);
     }
     if (members_.size() == most_members) return nullptr;
-    const auto builtin =
-        load.type == Scalar::ptr ? ir::directive_call::guess_pointer : ir::directive_call::guess_integer;
-    const Expr guess = host_.call(context_.builtin(builtin), {address, i64(size_of(load.type))});
+    const Expr guess = load.type == Scalar::ptr
+                           ? host_.call(context_.builtin(ir::directive_call::guess_pointer), {address})
+                           : host_.call(context_.builtin(ir::directive_call::guess_integer),
+                                        {address, i64(size_of(load.type))});
     return ir::read(
         members_.emplace_back(Member{address, access, host_.variable(ir::convert(load.type, guess))}).value);
   }
@@ -163,8 +176,9 @@ std::optional<GeneralVersion> lift_members(const Context& context, Kernel& kerne
   MemberLifter lifter(context, lifted, host.into(guesses));
   const std::optional<LaunchTest> test = lifter.run() ? lifter.test_on_host() : std::nullopt;
   if (!test) return std::nullopt;
+  const Expr is_certain = lifter.are_all_known();
   host.append(std::move(guesses));
-  GeneralVersion general{host.variable(emit_launch_test(context, *test, host))};
+  GeneralVersion general{host.variable(emit_launch_test(context, *test, host)), host.variable(is_certain)};
   general.holds = lifter.test_on_device(host.into(general.test));
 
   const VariableSet shared = reduction_variables(kernel);
@@ -175,7 +189,7 @@ std::optional<GeneralVersion> lift_members(const Context& context, Kernel& kerne
   VariableMap names;
   general.body = clone(original, context.arena(), names);
   relabel(general.body, kernel.label_count);
-  kernel.has_guessed_trips = true;
+
   context.remark(kernel.site.where, "the pointers and sizes in structs are loaded once, for the launch");
   return general;
 }
@@ -203,7 +217,8 @@ void add_general_version(Kernel& kernel, GeneralVersion general, ir::Arena& aren
   }
   Emitter whole = out.into(body);
   whole.append(std::move(general.test));
-  choice.condition = ir::select(ir::read(general.has_guess), choice.condition, i32(0));
+  choice.condition = ir::select(ir::read(general.has_guess),
+                                ir::select(ir::read(general.is_certain), i32(1), choice.condition), i32(0));
   whole.emit(std::move(choice));
   kernel.body = std::move(body);
   kernel.has_fixed_rows = false;

@@ -2,9 +2,9 @@
 // treats them as it does variables: the host knows the bounds and the trip counts, and the code is made for
 // them.
 //
-// The host takes them from its own copy of the struct, which is only a guess at the device's. So the kernel
-// compares them first, and runs a general version of itself if one differs.
-// Needs: the host can test that nothing which the kernel writes lies in the struct.
+// The host often knows what the device's copy of the struct holds. Otherwise it guesses that from its own:
+// the kernel then compares them first, and runs a general version of itself if one differs. Needs: the host
+// can test that nothing which the kernel writes lies in the struct.
 //
 //     for i < s->n  s->a[i] = 0;    =>    if (s->n == n && s->a == a) for i < n  a[i] = 0;
 //                                         else                        for i < s->n  s->a[i] = 0;
@@ -17,7 +17,8 @@
 namespace accsh::plan {
 
 struct GeneralVersion {
-  Variable* has_guess = nullptr;  ///< The host's.
+  Variable* has_guess = nullptr;  ///< These two are the host's.
+  Variable* is_certain = nullptr;
   Block test;
   Expr holds;  ///< What the test finds.
   Block body;  ///< It has its own variables, but for those of the kernel's reductions.

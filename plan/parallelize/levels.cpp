@@ -76,7 +76,7 @@ class Assignment {
     leave_to_threads(region_.body, 0, nullptr);
     sole_ = sole_loop(region_);
     if (region_.has_lone_threads || !assign_rows()) {
-      ir::edit(region_.body, [](Stmt& stmt) {
+      ir::edit(region_.body, [&](Stmt& stmt) {
         if (is_parallel_loop(stmt)) join_inner_loops(*stmt.as<ir::For>());
       });
       if (context_.pipeline().is_on(Pass::reshape)) free_workers();
@@ -216,8 +216,7 @@ class Assignment {
     return true;
   }
 
-  /// Collapsed loops that do not fit the rectangle run in order.
-  static void join_inner_loops(ir::For& top) {
+  void join_inner_loops(ir::For& top) const {
     if (top.schedule->joins_outer) return;
     ir::For* last = &top;
     while (ir::For* inner = next_in_rectangle(top, *last)) {
@@ -228,8 +227,36 @@ class Assignment {
     }
     for (Stmt& stmt : last->body) {
       if (is_parallel_loop(stmt) && schedule_of(stmt)->is_collapsed)
-        stmt.as<ir::For>()->schedule->directive.mode = Mode::sequential;
+        leave_uncollapsed(top, *last, *stmt.as<ir::For>());
     }
+  }
+
+  /// A collapsed loop that does not fit the rectangle is an inner loop like any other, unless its iterations
+  /// would then share what each was to have of its own.
+  void leave_uncollapsed(const ir::For& top, const ir::For& outer, ir::For& inner) const {
+    Schedule& schedule = *inner.schedule;
+    const bool is_rectangle = ModRef(top).is_invariant(inner.end);
+    const std::string reason = is_rectangle ? "other code stands between the two loops"
+                                            : "its count may differ from one outer iteration to the next";
+    const auto is_reduced = [&](const Variable* variable) {
+      return names(schedule.directive.reductions, variable);
+    };
+    const bool is_parallel = !top.schedule->directive.is_openmp && !top.schedule->directive.levels.vector &&
+                             std::ranges::none_of(outer.body, declares_memory) &&
+                             std::ranges::all_of(ModRef(inner).assigned_outside(), is_reduced) &&
+                             !ir::any_stmt(inner.body, is_parallel_loop);
+    schedule.is_collapsed = false;
+
+    if (!is_parallel) {
+      schedule.directive.mode = Mode::sequential;
+      context_.remark(schedule.directive.where, "loop over '{}' runs in order: {}", schedule.index, reason);
+    }
+
+    // OpenMP leaves open how such a nest is shared out, and `force` asks only that both loops are.
+    if (top.schedule->directive.is_openmp || (is_parallel && top.schedule->directive.force)) return;
+    context_.diagnostics.warning(Kind::loop_form, top.schedule->directive.where,
+                                 "the loop over '{}' is not collapsed{}: {}", schedule.index,
+                                 is_parallel ? "" : ", and runs in order", reason);
   }
 
   /// `static:` promises that an iteration of each such loop goes to the same gang. That holds if all of them

@@ -106,6 +106,58 @@ class Passes(PlanTest):
         self.assertIn("unchecked f64", self.accsh("--emit", "ir=host-loops", "-e", program).stdout)
         self.assertNotIn("unchecked f64", self.accsh("--emit", "ir=sema", "-e", program).stdout)
 
+    PRODUCT = "for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) { double sum = 0; %s " \
+              "for (int l = 0; l < k; l++) sum += a[i * k + l] * a[j * k + l]; b[i * n + j] = sum; }"
+
+    def test_tile_products(self) -> None:
+        for inner in ["", "\n#pragma acc loop reduction(+:sum)\n"]:
+            for options, is_tiled in [((), True), (("--disable-pass", "tile-products"), False)]:
+                text = self.ir("tile-products", self.PRODUCT % inner, *options, directive="parallel loop collapse(2)")
+                self.assertEqual("matrix multiply" in text, is_tiled)
+
+    def test_tensor_cores_only_where_the_gpu_has_them(self) -> None:
+        program = function(self.PRODUCT % "", "parallel loop collapse(2)")
+        for arch, instructions in [("sm_70", set()), ("sm_80", {"m8n8k4"}), ("sm_90", {"m16n8k4"})]:
+            ptx = self.accsh("--emit", "ptx", "--arch", arch, "-e", program).stdout
+            self.assertEqual(set(re.findall(r"mma\.sync\.aligned\.(\w+)", ptx)), instructions)
+            self.assertIn("st.shared", ptx)
+
+    def test_stage(self) -> None:
+        self.expect_only_with("stage", "barrier 32", self.LOOP + "for (int j = 1; j < k; j++) m[i][j] += m[i][j - 1];")
+        self.expect_only_with("stage", "barrier 32", self.LOOP + "m[i][0] = m[i][1] + m[i][2];")
+
+    def test_interleave(self) -> None:
+        body = self.LOOP + "{ double own[k]; own[at[i]] = 1; a[i] = own[0]; }"
+        self.expect_only_with("interleave", r"own\)\)\) \* 32", body)
+
+    def test_lift_members(self) -> None:
+        program = "struct S { int n; double *a; }; void f(struct S *s) {\n#pragma acc parallel loop\n" \
+                  "for (int i = 0; i < s->n; i++) s->a[i] = 0; }"
+        for options, loads in [((), False), (("--disable-pass", "lift-members"), True)]:
+            self.assertEqual("ptr[" in self.accsh(*options, "--emit", "ir=lift-members", "-e", program).stdout, loads)
+
+    def test_tables(self) -> None:
+        program = "const int t[2] = {123457, 2}; void f(int *a) {\n#pragma acc parallel loop\n" \
+                  "for (int i = 0; i < 9; i++) a[i] = t[0]; }"
+        for options, is_folded in [((), True), (("--disable-pass", "tables"), False)]:
+            self.assertEqual("123457" in self.accsh(*options, "--emit", "ptx", "-e", program).stdout, is_folded)
+
+    def test_batch_loads(self) -> None:
+        program = function(self.LOOP + "{ a[at[i]] += 1; b[at[i]] += 1; if (k) while (a[0] < 0) {} }", "parallel loop")
+        for options, order in [((), "ld ld st st"), (("--disable-pass", "batch-loads"), "ld st ld st")]:
+            ptx = self.accsh(*options, "--emit", "ptx", "-e", program).stdout
+            self.assertIn(order, " ".join(re.findall(r"(ld|st)\.global\.[bf]64", ptx)))
+
+    def test_info_names_what_a_launch_decides(self) -> None:
+        rows = self.LOOP + "{ double sum = 0;\n#pragma acc loop reduction(+:sum)\n" \
+                           "for (int j = at[i]; j < at[i + 1]; j++) sum += b[j];\na[i] = sum; }"
+        for name, directive, body, remark in [
+                ("balance-rows", "parallel loop", rows, "cut into pieces"),
+                ("reshape", "parallel loop num_gangs(8)", self.LOOP + "a[i] = 0;", "sized for the GPU")]:
+            for options, is_said in [((), True), (("--disable-pass", name), False)]:
+                info = self.accsh(*options, "--info", "--emit", "ir", "-e", function(body, directive)).stderr
+                self.assertEqual(remark in info, is_said)
+
     def test_a_histogram_waits_once_with_all_its_threads(self) -> None:
         text = self.ir("distribute", self.LOOP + "{\n#pragma acc atomic\nat[(int)a[i]]++; }")
         self.assertRegex(text, r"\n  barrier")

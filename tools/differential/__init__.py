@@ -14,5 +14,6 @@ The programs are valid by construction, and stay so when the reducer drops any p
     statements   the grammar of statements
     regions      compute constructs, data regions and the whole program
     transfers    another kind of program, in which kernels and the host take turns on arrays
+    shapes       another, of products, structs, rows and sparse matrices
     reducer      shrinks a program that fails
 """
