@@ -243,10 +243,7 @@ std::unique_ptr<ir::LoweredKernel> lower(const KernelInfo& info, const KernelVar
     variant.processor == Processor::gpu ? share_among_threads(lowering) : share_among_gangs(lowering);
   });
   run(Pass::interleave, [&] { interleave_private_arrays(lowering); });
-  run(Pass::batch_loads, [&] {
-    lowered->batched_loads = variant.has_few_threads ? (getenv("XF") ? atoi(getenv("XF")) : 64)
-                                                     : (getenv("XB") ? atoi(getenv("XB")) : 16);
-  });
+  run(Pass::batch_loads, [&] { lowered->batched_loads = variant.has_few_threads ? 64 : 16; });
   run(Pass::vectorize, [&] {
     if (variant.processor == Processor::cpu && !kernel.has_lone_threads)
       vectorize(lowering.body(), lowered->entry->label_count, lowered->arena);

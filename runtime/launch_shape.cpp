@@ -193,8 +193,6 @@ bool shape_nested(const KernelInfo& kernel, const LaunchRequest& request, Kernel
     const std::uint64_t wanted =
         kernel.has_column_rows ? std::min<std::uint64_t>(to_fill_gpu, 8) : length / variant.unroll;
     variant.lanes = power_of_two(or_else(request.lanes, wanted), 1, warp);
-    if (getenv("XL")) variant.lanes = atoi(getenv("XL"));
-    if (getenv("XU")) variant.unroll = atoi(getenv("XU"));
   } else if (kernel.levels.worker && !kernel.has_spare_workers) {
     variant.lanes =
         warp;  // Workers may run different trip counts, so lanes can wait only for their own warp.
@@ -244,8 +242,7 @@ void shape_block(const KernelInfo& kernel, const LaunchRequest& request, KernelV
       request.largest_array >= least_uneven_bytes && request.outer_trips <= INT32_MAX) {
     variant.row_phase = RowPhase::short_rows;
     variant.longest_short_row =
-        static_cast<std::uint32_t>(std::max<std::uint64_t>(8 * likely_length(request), 2 * warp));
-    if (getenv("XS")) variant.longest_short_row = atoi(getenv("XS"));
+        static_cast<std::uint32_t>(std::min<std::uint64_t>(32 * likely_length(request), 4 * shortest_piece));
   }
 }
 
@@ -274,7 +271,10 @@ Grid gpu_grid(const KernelInfo& kernel, const LaunchRequest& request, const Kern
                            : largest_grid[0];
   if (kernel.has_gang_tallies) most = resident;
   if (variant.product_tile) return product_grid(request, *variant.product_tile);
-  if (variant.row_phase == RowPhase::pieces) return {resident, 1, 1};
+  // The host does not know how long the list is.
+  if (variant.row_phase == RowPhase::pieces) return {4 * resident, 1, 1};
+  if (variant.row_phase == RowPhase::long_rows && !kernel.reduces_across_gangs)
+    return {request.multiprocessors, 1, 1};
   if (variant.row_phase == RowPhase::long_rows)
     return {std::min(divide_up(or_else(request.outer_trips, 1), variant.workers), most), 1, 1};
   const std::uint64_t lane_span = std::uint64_t{variant.lanes} * variant.unroll;
@@ -328,7 +328,6 @@ KernelVariant in_phase(RowPhase phase, const KernelInfo& kernel, KernelVariant v
   variant.lanes = takes_pieces ? warp : 1;
   variant.workers = usual_block / variant.lanes;
   variant.unroll = takes_pieces && kernel.unroll > 1 ? 8 : 1;
-  if (takes_pieces && getenv("XP")) variant.unroll = atoi(getenv("XP"));
   return variant;
 }
 

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <sys/sysinfo.h>
 
+#include <unistd.h>
 #include <algorithm>
 #include <cstring>
 
@@ -55,6 +56,13 @@ std::string_view describe(Origin origin) {
     case Origin::foreign: return "memory of the host program or of a native library";
     default: return "memory of the library";
   }
+}
+
+bool is_resident(Address address) {
+  const auto system_page = static_cast<Address>(getpagesize());
+  unsigned char state = 1;
+  mincore(reinterpret_cast<void*>(address / system_page * system_page), 1, &state);
+  return (state & 1) != 0;
 }
 
 }  // namespace
@@ -307,7 +315,9 @@ void Memory::recycle(Allocation& allocation) {
     auto& block = static_cast<LargeBlock&>(allocation);
     const std::uint64_t capacity = size_class::bytes(block.size_class);
     const std::uint64_t limit = space(allocation.side).limit;
+    // To keep them is to clear them later, which an array that only a device has used does not repay.
     block.kept_pages =
+        (block.charge < huge_page_size || is_resident(block.start + block.charge / 2)) &&
         idle_bytes_ + capacity <= (limit == 0 ? most_idle_bytes : std::min(most_idle_bytes, limit / 4));
     if (block.kept_pages) {
       idle_bytes_ += capacity;

@@ -165,19 +165,24 @@ class RowPhases {
 
   // After a fault the list may hold anything, so the later phases test what they take from it.
 
+  /// Makes the loop run over the list's entries, and gives whether the one at hand is of a long row.
+  Expr walk_list(ir::For& rows, const Expr& total, const Expr& fits, Emitter& before) const {
+    const Expr row_count = before.keep(rows.end);
+    rows.end = before.keep(ir::select(fits, total, row_count));
+    Variable* row = std::exchange(rows.counter, before.declare(Scalar::i64));
+    Emitter out = before.into(rows.body);
+    const Expr listed = word_at(Scalar::u32, entry(add(ir::read(rows.counter), i64(1))));
+    out.emit(ir::Assign{row, ir::select(fits, listed, ir::read(rows.counter))});
+    return both(less(ir::read(row), row_count), less(i64(0), first_entry(ir::read(row))));
+  }
+
   void take_pieces(ir::For& rows, RowParts parts, Emitter& before) const {
     const Expr total = before.keep(word_at(Scalar::i64, ticket_));
     in_first_gang([&](Emitter& at) { put_word(Scalar::i64, list_, total, at); }, before);
     const Expr fits = before.keep(has_entries(i64(1), total));
-    const Expr row_count = before.keep(rows.end);
-    rows.end = before.keep(ir::select(fits, total, row_count));
-    Variable* row = std::exchange(rows.counter, before.declare(Scalar::i64));
-
+    ir::If is_long{walk_list(rows, total, fits, before)};
     Emitter out = before.into(rows.body);
     const Expr index = out.keep(add(ir::read(rows.counter), i64(1)));
-    out.emit(ir::Assign{row, ir::select(fits, word_at(Scalar::u32, entry(index)), ir::read(rows.counter))});
-    const Expr is_row = out.keep(less(ir::read(row), row_count));
-    ir::If is_long{both(is_row, less(i64(0), first_entry(ir::read(row))))};
     Emitter piece = out.into(is_long.then);
     piece.append(std::move(parts.head));
     const Expr count = piece.keep(parts.inner.end);
@@ -205,15 +210,21 @@ class RowPhases {
     const Expr total = before.keep(word_at(Scalar::i64, list_));
     in_first_gang([&](Emitter& at) { put_word(Scalar::i64, ticket_, i64(0), at); }, before);
     const Expr fits = before.keep(has_entries(i64(1), total));
-    rows.end = before.keep(ir::select(less(i64(0), total), rows.end, i64(0)));
-
-    Emitter out = before.into(rows.body);
     const Expr row = ir::read(rows.counter);
-    const Expr listed = out.keep(first_entry(row));
-    ir::If is_long{less(i64(0), listed)};
+    Emitter out = before.into(rows.body);
+    ir::If is_long;
+    // What a gang adds up must not depend on the order of the list.
+    if (lowering_.kernel.reduces_across_gangs) {
+      rows.end = before.keep(ir::select(less(i64(0), total), rows.end, i64(0)));
+      is_long.condition = less(i64(0), first_entry(row));
+    } else {
+      const Expr is_listed = walk_list(rows, total, fits, before);
+      const Expr is_first = equal(first_entry(row), add(ir::read(rows.counter), i64(1)));
+      is_long.condition = both(is_listed, ir::select(fits, is_first, i32(1)));
+    }
     Emitter finish = out.into(is_long.then);
     finish.append(std::move(parts.head));
-    const Expr first = finish.keep(ir::select(fits, listed, add(row, i64(1))));
+    const Expr first = finish.keep(ir::select(fits, first_entry(row), add(row, i64(1))));
     const Expr pieces = finish.keep(ir::select(fits, piece_count(parts.inner.end), i64(1)));
     auto place = places_.begin();
     for (Stmt& stmt : parts.folding) {
