@@ -23,7 +23,8 @@ constexpr std::string_view macros = R"(
 )";
 
 // A thread adds up a run of 8 elements, and the runs' totals are summed in the same way. The order of the
-// additions thus depends on nothing but n.
+// additions thus depends on nothing but n. A whole run is read before it is written, so that both take wide
+// accesses.
 constexpr std::string_view scan_text = R"($ __accsh_scan_@($* out, const $* in, long n, int is_exclusive) {
   long runs = (n + 7) / 8;
   $ before[runs], total = 0;
@@ -40,16 +41,24 @@ constexpr std::string_view scan_text = R"($ __accsh_scan_@($* out, const $* in, 
       total = __accsh_scan_@(before, before, runs, 1);
     } else {
 #pragma acc serial copy(total)
-      total = before[0];
+      total = before[0], before[0] = 0;
     }
 #pragma acc parallel loop gang vector
-    for (long run = 0; run < runs; run++) {
-      $ start = runs > 1 ? before[run] : 0, sum = 0;
-#pragma acc loop seq
-      for (int k = 0; k < 8; k++) {
-        if (8 * run + k < n) {
-          $ next = sum + in[8 * run + k];
-          out[8 * run + k] = start + (is_exclusive ? sum : next);
+    for (long run = 0; run < n / 8; run++) {
+      const $* from = in + 8 * run;
+      $ start = before[run], *to = out + 8 * run, s0 = 0 + from[0], s1 = s0 + from[1], s2 = s1 + from[2],
+        s3 = s2 + from[3], s4 = s3 + from[4], s5 = s4 + from[5], s6 = s5 + from[6], s7 = s6 + from[7];
+      if (is_exclusive) s7 = s6, s6 = s5, s5 = s4, s4 = s3, s3 = s2, s2 = s1, s1 = s0, s0 = 0;
+      to[0] = start + s0, to[1] = start + s1, to[2] = start + s2, to[3] = start + s3;
+      to[4] = start + s4, to[5] = start + s5, to[6] = start + s6, to[7] = start + s7;
+    }
+    if (n % 8 != 0) {
+#pragma acc serial
+      {
+        $ start = before[runs - 1], sum = 0;
+        for (long i = n - n % 8; i < n; i++) {
+          $ next = sum + in[i];
+          out[i] = start + (is_exclusive ? sum : next);
           sum = next;
         }
       }

@@ -51,9 +51,10 @@ constexpr std::string_view pass_text =
 })";
 
 // The same pass for a GPU, where neighbouring lanes must write to neighbouring places. So a gang first sorts
-// each tile of 2,048 items (a digit and a place) in shared memory, by two such passes in small, of four bits,
-// in which a lane has a run of 16. A `slot` skips a word after each run, so that lanes do not meet in one
-// bank.
+// each tile of 2,048 keys in shared memory. Each worker has 256 of them, and ranks 32 at a time: every lane
+// sets its bit in a word for its digit, and counts the bits below its own. An item is a digit and that rank.
+// Those words then take the tile's order. Only short keys have room there. The masks spare indices their
+// checks.
 constexpr std::string_view tiled_pass_text =
     R"(void __accsh_tiled_pass_@($* to, const $* from, long* to_order, const long* from_order, long n, long carried,
     $ infinity, int is_signed, int shift, long* places, long runs, long length) {
@@ -72,84 +73,103 @@ constexpr std::string_view tiled_pass_text =
     for (int digit = 0; digit < 256; digit++) places[digit * runs + run] = count[digit];
   }
   __accsh_scan_long(places, places, 256 * runs, 1);
-#pragma acc parallel loop gang num_workers(1) vector_length(128) default(present)
+#pragma acc parallel loop gang num_workers(8) vector_length(32) default(present)
   for (long run = 0; run < runs; run++) {
-    long end = n - run * length < length ? n : (run + 1) * length, next[256];
-    unsigned items[2][2176], counts[2176], totals[136];
-#pragma acc loop vector
-    for (int digit = 0; digit < 256; digit++) next[digit] = places[digit * runs + run];
+    long end = n - run * length < length ? n : (run + 1) * length, next[256], offset[256];
+    unsigned short items[2048], counts[2048], totals[256], starts[256], groups[16];
+    unsigned char is_last[256];
+    unsigned peers[2048];
+    $ keys[sizeof($) == 4 ? 2048 : 1];
+#pragma acc loop worker vector
+    for (int digit = 0; digit < 256; digit++) {
+      next[digit & 255] = places[digit * runs + run];
+#pragma acc loop seq
+      for (int worker = 0; worker < 8; worker++) (peers + (digit & 255))[256 * worker] = 0;
+    }
 #pragma acc loop seq
     for (long tile = run * length; tile < end; tile += 2048) {
       int size = end - tile < 2048 ? end - tile : 2048;
+#pragma acc loop worker
+      for (int worker = 0; worker < 8; worker++) {
+        int own = 256 * (worker & 7);
 #pragma acc loop vector
-      for (int k = 0; k < 2048; k++) {
-        unsigned digit = k < size ? __accsh_rank_@(from[tile + k], infinity, is_signed) >> shift & 255 : 255;
-        items[0][__accsh_slot(k)] = digit << 11 | k;
-      }
+        for (int lane = 0; lane < 32; lane++) {
+          int first = own + (lane & 31);
 #pragma acc loop seq
-      for (int half = 0; half < 2; half++) {
-#pragma acc loop vector
-        for (int lane = 0; lane < 128; lane++) {
-#pragma acc loop seq
-          for (int digit = 0; digit < 16; digit++) counts[__accsh_slot(128 * digit + lane)] = 0;
-#pragma acc loop seq
-          for (int k = 0; k < 16; k++) counts[__accsh_slot(128 * (items[half][17 * lane + k] >> (11 + 4 * half) & 15) + lane)]++;
-        }
-#pragma acc loop vector
-        for (int lane = 0; lane < 128; lane++) {
-          unsigned sum = 0;
-#pragma acc loop seq
-          for (int k = 0; k < 16; k++) sum += counts[17 * lane + k];
-          totals[lane] = sum;
-        }
-#pragma acc loop vector
-        for (int group = 0; group < 8; group++) {
-          unsigned sum = 0;
-#pragma acc loop seq
-          for (int k = 0; k < 16; k++) {
-            unsigned total = totals[16 * group + k];
-            totals[16 * group + k] = sum;
-            sum += total;
-          }
-          totals[128 + group] = sum;
-        }
-#pragma acc loop vector
-        for (int lane = 0; lane < 128; lane++) {
-          unsigned sum = totals[lane];
-#pragma acc loop seq
-          for (int group = 0; group < 8; group++) sum += group < lane / 16 ? totals[128 + group] : 0;
-#pragma acc loop seq
-          for (int k = 0; k < 16; k++) {
-            unsigned count = counts[17 * lane + k];
-            counts[17 * lane + k] = sum;
-            sum += count;
+          for (int k = 0; k < 256; k += 32) {
+            $ key = from[tile + (k < size - first ? first + k : 0)];
+            if (sizeof key == 4) (keys + first)[k] = key;
+            unsigned digit = __accsh_rank_@(key, infinity, is_signed) >> shift & 255;
+            (items + first)[k] = (k < size - first ? digit : 255) << 8;
+            (counts + first)[k] = 0;
           }
         }
-#pragma acc loop vector
-        for (int lane = 0; lane < 128; lane++) {
 #pragma acc loop seq
-          for (int k = 0; k < 16; k++) {
-            unsigned item = items[half][17 * lane + k];
-            items[1 - half][__accsh_slot(counts[__accsh_slot(128 * (item >> (11 + 4 * half) & 15) + lane)]++)] = item;
+        for (int round = 0; round < 8; round++) {
+          int first = own + 32 * (round & 7);
+#pragma acc loop vector
+          for (int lane = 0; lane < 32; lane++) {
+#pragma acc atomic
+            peers[(own + (items[first + (lane & 31)] >> 8)) & 2047] |= 1u << lane;
+          }
+#pragma acc loop vector
+          for (int lane = 0; lane < 32; lane++) {
+            int k = first + (lane & 31), cell = (own + (items[k] >> 8)) & 2047;
+            items[k] += counts[cell] + __builtin_popcount(peers[cell] & ((1u << lane) - 1));
+            is_last[own / 8 + (lane & 31)] = peers[cell] >> lane == 1;
+          }
+#pragma acc loop vector
+          for (int lane = 0; lane < 32; lane++) {
+            int k = first + (lane & 31), cell = (own + (items[k] >> 8)) & 2047;
+            if (is_last[own / 8 + (lane & 31)]) counts[cell] = (items[k] & 255) + 1, peers[cell] = 0;
           }
         }
       }
-#pragma acc loop vector
-      for (int k = 0; k < size; k++) {
-        unsigned digit = items[0][__accsh_slot(k)] >> 11 & 255;
-        if (k == 0 || items[0][__accsh_slot(k - 1)] >> 11 != digit) counts[digit] = k;
+#pragma acc loop worker vector
+      for (int digit = 0; digit < 256; digit++) {
+        unsigned sum = 0;
+#pragma acc loop seq
+        for (int k = 0; k < 2048; k += 256) {
+          unsigned count = (counts + (digit & 255))[k];
+          (counts + (digit & 255))[k] = sum;
+          sum += count;
+        }
+        totals[digit & 255] = sum;
       }
-#pragma acc loop vector
-      for (int k = 0; k < size; k++) {
-        unsigned item = items[0][__accsh_slot(k)], digit = item >> 11 & 255;
-        long place = next[digit] + k - counts[digit];
-        to[place] = from[tile + (item & 2047)];
-        if (carried == n) to_order[place] = from_order[tile + (item & 2047)];
+#pragma acc loop worker vector
+      for (int group = 0; group < 16; group++) {
+        unsigned sum = 0, first = 16 * (group & 15);
+#pragma acc loop seq
+        for (int k = 0; k < 16; k++) (starts + first)[k] = sum, sum += (totals + first)[k];
+        groups[group & 15] = sum;
       }
-#pragma acc loop vector
-      for (int k = 0; k < size; k++) {
-        unsigned digit = items[0][__accsh_slot(k)] >> 11 & 255;
-        if (k == size - 1 || items[0][__accsh_slot(k + 1)] >> 11 != digit) next[digit] += k + 1 - counts[digit];
+#pragma acc loop worker vector
+      for (int digit = 0; digit < 256; digit++) {
+        unsigned start = starts[digit & 255];
+#pragma acc loop seq
+        for (int group = 0; group < digit / 16; group++) start += groups[group & 15];
+        starts[digit & 255] = start;
+        offset[digit & 255] = next[digit & 255] - start;
+        next[digit & 255] += totals[digit & 255];
+      }
+#pragma acc loop worker vector
+      for (int thread = 0; thread < 256; thread++) {
+#pragma acc loop seq
+        for (int k = 0; k < 2048; k += 256) {
+          unsigned item = (items + (thread & 255))[k];
+          peers[(starts[item >> 8] + (counts + (item >> 8))[k] + (item & 255)) & 2047] = (item >> 8) << 16 | k + thread;
+        }
+      }
+#pragma acc loop worker vector
+      for (int thread = 0; thread < 256; thread++) {
+#pragma acc loop seq
+        for (int k = 0; k < 2048; k += 256) {
+          unsigned entry = (peers + (thread & 255))[k], source = entry & 2047;
+          long place = offset[entry >> 16 & 255] + thread + k;
+          (peers + (thread & 255))[k] = 0;
+          if (k < size - thread) to[place] = sizeof($) == 4 ? keys[source] : from[tile + source];
+          if (k < size - thread && carried == n) to_order[place] = from_order[tile + source];
+        }
       }
     }
   }
@@ -212,7 +232,6 @@ constexpr std::string_view reorder_text =
 
 void add_sort(Table& table) {
   table.strict_header("accsh/sort.h", sort_macros);
-  table.define("unsigned __accsh_slot(unsigned k) { return k % 2048 + k % 2048 / 16; }");
   for (const std::string_view text : {rank_text, pass_text, tiled_pass_text, sort_text}) {
     table.instance(text, "unsigned", "32");
     table.instance(text, "unsigned long", "64");
