@@ -76,6 +76,7 @@ class Nest {
   // These take resolved expressions.
 
   [[nodiscard]] bool is_invariant(const Expr& resolved) const;
+  [[nodiscard]] bool has_unknowns(const Expr& resolved) const;
   /// Whether its value is known from the counters, and all that could fault in it is invariant. Then one
   /// evaluation before the nest stands for all, even of the parts that cancel out.
   [[nodiscard]] bool can_be_predicted(const Expr& resolved) const;
@@ -87,8 +88,6 @@ class Nest {
 
  private:
   class Walker;
-
-  [[nodiscard]] bool has_unknowns(const Expr& resolved) const;
 
   ir::For& loop_;
   Trust trust_;

@@ -272,7 +272,9 @@ Grid gpu_grid(const KernelInfo& kernel, const LaunchRequest& request, const Kern
   if (kernel.has_gang_tallies) most = resident;
   if (variant.product_tile) return product_grid(request, *variant.product_tile);
   // The host does not know how long the list is.
-  if (variant.row_phase == RowPhase::pieces) return {4 * resident, 1, 1};
+  if (variant.row_phase == RowPhase::pieces ||
+      (variant.row_phase == RowPhase::long_rows && !kernel.cuts_rows))
+    return {4 * resident, 1, 1};
   if (variant.row_phase == RowPhase::long_rows && !kernel.reduces_across_gangs)
     return {request.multiprocessors, 1, 1};
   if (variant.row_phase == RowPhase::long_rows)
@@ -325,9 +327,9 @@ KernelVariant in_phase(RowPhase phase, const KernelInfo& kernel, KernelVariant v
   variant.row_phase = phase;
   variant.longest_short_row = 0;
   if (phase == RowPhase::none) return variant;
-  variant.lanes = takes_pieces ? warp : 1;
-  variant.workers = usual_block / variant.lanes;
-  variant.unroll = takes_pieces && kernel.unroll > 1 ? 8 : 1;
+  variant.lanes = takes_pieces ? warp : kernel.cuts_rows ? 1 : 2 * usual_block;
+  variant.workers = static_cast<std::uint32_t>(divide_up(usual_block, variant.lanes));
+  variant.unroll = variant.lanes > 1 && kernel.unroll > 1 ? 8 : 1;
   return variant;
 }
 

@@ -161,8 +161,10 @@ struct KernelInfo {
   bool has_fixed_rows = false;   ///< Also, the launch knows how many rows there are, so gangs can split one.
   bool has_column_rows = false;  ///< Neighbouring rows are neighbours in memory, as columns of a matrix are.
   bool has_shared_rows = false;  ///< All rows read the same elements, as when all pairs interact.
-  bool has_uneven_rows = false;  ///< Their lengths come from memory, and a long one can be cut into pieces.
-  bool is_staged = false;        ///< A warp moves what its threads access through shared memory.
+  bool has_uneven_rows =
+      false;               ///< Their lengths come from memory, and a long one can wait for more threads.
+  bool cuts_rows = false;  ///< It can also be cut into pieces.
+  bool is_staged = false;  ///< A warp moves what its threads access through shared memory.
 
   bool has_free_sizes = false;  ///< The program cannot tell how many gangs and threads run it.
   std::optional<ProductInfo> product;

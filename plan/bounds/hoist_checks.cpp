@@ -53,8 +53,10 @@ class RangeTest {
     bytes.high += *access.size;
     bytes.align = access.access.align;
     bytes.is_write = access.is_write;
-    const auto is_aligned = [&](const Polynomial& stride) { return stride.is_multiple_of(bytes.align); };
-    if (!std::ranges::all_of(bytes.form.strides, is_aligned)) return {};
+    const auto is_misaligned = [&](const Polynomial& stride) {
+      return stride.as_constant() && !stride.is_multiple_of(bytes.align);
+    };
+    if (std::ranges::any_of(bytes.form.strides, is_misaligned)) return {};
     for (const Widening& widening : access.address.widenings) {
       if (!group_of(widening.value, access.levels, needed)) return {};
       needed.back().type = widening.narrow->type;
@@ -206,6 +208,9 @@ class RangeTest {
           std::clamp(ir::constant_of(stride).value_or(largest_stride), -largest_stride, largest_stride));
       test_.require(both(less(i64(-largest_stride), stride), less(stride, i64(largest_stride))));
       test_.require(less_equal(count, i64(largest_span / std::max<std::int64_t>(widest, 1))));
+      // That of a variable-length array is a number of bytes.
+      if (!group.form.strides[d].is_multiple_of(group.align))
+        test_.require(equal(ir::binary(Op::bit_and, stride, i64(group.align - 1)), i64(0)));
       terms.push_back({stride, subtract(count, i64(1))});
     }
     const Interval span = interval_of({i64(group.low), i64(group.high)}, terms);

@@ -18,12 +18,13 @@ constexpr std::uint64_t unknown_size_bytes = 1 << 20;
 
 }  // namespace
 
+bool fits_stack(const ir::Declare& declare) {
+  return declare.size ? !is_argument(declare.size) : declare.variable->size <= most_stack_bytes;
+}
+
 void GpuMemory::place(const ir::Declare& declare, Owner owner, Emitter& out) {
   Variable* object = declare.variable;
-  const bool is_argument = declare.size && declare.size->op == Op::read &&
-                           declare.size->variable()->storage == ir::Storage::argument;
-  if (owner == Owner::thread && (declare.size ? !is_argument : object->size <= most_stack_bytes))
-    return out.emit(declare);
+  if (owner == Owner::thread && fits_stack(declare)) return out.emit(declare);
 
   const Expr size = declare.size ? out.keep(declare.size) : bytes(object->size);
   const std::uint64_t stride = (object->size + 15) / 16 * 16;
@@ -35,7 +36,7 @@ void GpuMemory::place(const ir::Declare& declare, Owner owner, Emitter& out) {
     const Expr all = lowering_.shared(stride * copies);
     visible_.push_back(all->variable());
     place = ir::offset(all, multiply(owner == Owner::worker ? lowering_.worker() : i64(0), bytes(stride)));
-  } else if (is_argument) {
+  } else if (declare.size && is_argument(declare.size)) {
     request.bytes_argument = static_cast<int>(declare.size->variable()->index);
     place = lowering_.scratch(request);
   } else {

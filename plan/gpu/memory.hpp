@@ -5,6 +5,10 @@
 
 namespace accsh::plan {
 
+/// Whether a thread keeps an object of its own on its stack. One whose size the launch knows goes to scratch
+/// memory.
+bool fits_stack(const ir::Declare& declare);
+
 class GpuMemory {
  public:
   explicit GpuMemory(Lowering& lowering) : lowering_(lowering) {}

@@ -103,7 +103,7 @@ class ProductTiler {
     Expr memory;
     Expr term, place;                            ///< Of the first element that this thread copies,
     std::int64_t term_step = 0, place_step = 0;  ///< and from each to the next.
-    Expr source;                                 ///< Its address in the first slice.
+
     std::vector<Variable*> fetched;
 
     [[nodiscard]] std::int64_t pitch() const { return (side->extent + slice_padding) * size_of(type); }
@@ -130,8 +130,7 @@ class ProductTiler {
     }
     for (Slice& slice : slices_) {
       slice.memory = lowering_.shared(static_cast<std::uint64_t>(buffers_ * depth_ * slice.pitch()));
-      const auto step = slice.operand->offset.strides.back().as_constant();
-      const bool follows_terms = step && std::abs(*step) <= 2 * std::int64_t{size_of(slice.type)};
+      const bool follows_terms = slice.operand->follows_terms;
       const std::int64_t width = follows_terms ? depth_ : slice.side->extent;
       (follows_terms ? slice.term : slice.place) = modulo(lowering_.thread(), i64(width));
       (follows_terms ? slice.place : slice.term) = divide(lowering_.thread(), i64(width));
@@ -192,30 +191,38 @@ class ProductTiler {
   }
 
   void locate(Slice& slice, Emitter& out) const {
-    const Affine& offset = slice.operand->offset;
-    Expr bytes = add(offset.start.expr(), multiply(slice.term, offset.strides.back().expr()));
-    for (std::size_t d = 0; d < batch_.size(); ++d)
-      bytes = add(bytes, multiply(ir::read(batch_.at(product_.counters[d])), offset.strides[d].expr()));
-    bytes = add(bytes, multiply(add(slice.side->first, slice.place), stride_of_side(slice)));
-    slice.source = out.keep(bytes);
     slice.fetched.resize(static_cast<std::size_t>(depth_ * slice.side->extent / lowering_.threads()));
     for (Variable*& element : slice.fetched) element = out.declare(slice.type);
   }
 
-  [[nodiscard]] Expr stride_of_side(const Slice& slice) const {
-    return slice.operand->offset.strides[batch_.size() + (slice.operand->is_left ? 0 : 1)].expr();
-  }
-
   /// Loads this thread's part of the slices that begin at a term.
-  void fetch(const Expr& term, Emitter& out) const {
+  void fetch(const Expr& first_term, Emitter& out) const {
     for (const Slice& slice : slices_) {
-      const Expr term_stride = slice.operand->offset.strides.back().expr();
-      const Expr first = out.keep(add(slice.source, multiply(term, term_stride)));
-      const Expr step = add(multiply(term_stride, i64(slice.term_step)),
-                            multiply(stride_of_side(slice), i64(slice.place_step)));
-      for (std::size_t k = 0; k < slice.fetched.size(); ++k) {
-        const Expr address = ir::offset(ir::offset(slice.operand->base, first), multiply(step, bytes(k)));
-        out.emit(ir::Assign{slice.fetched[k], ir::load(slice.type, address, ir::trusted(slice.type))});
+      const Product::Operand& operand = *slice.operand;
+      const std::size_t side = batch_.size() + (operand.is_left ? 0 : 1);
+      const Expr term = out.keep(add(first_term, slice.term)),
+                 place = out.keep(add(slice.side->first, slice.place));
+      Expr first, step;
+      if (const std::optional<Affine>& offset = operand.offset) {
+        const Expr side_stride = offset->strides[side].expr(), term_stride = offset->strides.back().expr();
+        first = add(offset->start.expr(), multiply(place, side_stride));
+        for (std::size_t d = 0; d < batch_.size(); ++d)
+          first = add(first, multiply(ir::read(batch_.at(product_.counters[d])), offset->strides[d].expr()));
+        first = ir::offset(split_address(operand.load->operands[0]).first,
+                           out.keep(add(first, multiply(term, term_stride))));
+        step = add(multiply(term_stride, i64(slice.term_step)), multiply(side_stride, i64(slice.place_step)));
+      }
+      for (std::int64_t k = 0; k < std::ssize(slice.fetched); ++k) {
+        if (first) {
+          out.emit(ir::Assign{
+              slice.fetched[k],
+              ir::load(slice.type, ir::offset(first, multiply(step, i64(k))), ir::trusted(slice.type))});
+          continue;
+        }
+        VariableMap names = batch_;
+        names[product_.counters[side]] = out.variable(add(place, i64(k * slice.place_step)));
+        names[product_.term] = out.variable(add(term, i64(k * slice.term_step)));
+        out.append(clone({{ir::Assign{slice.fetched[k], operand.load}, out.where()}}, out.arena(), names));
       }
     }
   }

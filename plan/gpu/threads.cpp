@@ -129,8 +129,10 @@ class Threads {
 
   void share_out(ir::For loop, Owner group, Emitter& out) {
     const Levels levels = loop.schedule->levels;
-    if (lowering_.kernel.only_reduces_rows && levels.gang &&
-        lowering_.variant().row_phase <= RowPhase::short_rows)
+    const RowPhase phase = lowering_.variant().row_phase;
+    const bool keeps_form =
+        phase == RowPhase::none || (phase == RowPhase::short_rows && lowering_.kernel.cuts_rows);
+    if (lowering_.kernel.only_reduces_rows && levels.gang && keeps_form)
       return share_reduced_rows(std::move(loop), out);
     const Owner inner = levels.vector || loop.schedule->is_per_thread ? Owner::thread
                         : levels.worker                               ? Owner::worker

@@ -30,30 +30,43 @@ bool takes_rows(const Stmt& stmt) {
   return schedule != nullptr && schedule->levels.gang;
 }
 
-std::optional<RowParts> parts_of_row(ir::For& rows) {
-  const auto is_shared = [](const Stmt& stmt) { return ir::any_stmt(stmt, needs_whole_group); };
-  Block& body = rows.body;
-  const auto inner = std::ranges::find_if(body, is_shared);
+bool is_shared_out(const Stmt& stmt) { return ir::any_stmt(stmt, needs_whole_group); }
+
+/// With all that follows the first inner loop as the tail.
+std::optional<RowParts> parts_of_whole_row(const ir::For& rows) {
+  const Block& body = rows.body;
+  const auto inner = std::ranges::find_if(body, is_shared_out);
   if (!rows.schedule->levels.worker || inner == body.end() || schedule_of(*inner) == nullptr ||
-      !schedule_of(*inner)->levels.vector || has_exit(body) || ir::contains<ir::Label>(body) ||
+      !schedule_of(*inner)->levels.vector || ir::contains<ir::Label>(body) ||
       std::ranges::any_of(body, declares_memory))
     return std::nullopt;
-  const auto tail = std::find_if(body.rbegin(), body.rend(), is_shared).base();
-  RowParts parts{{body.begin(), inner}, *inner->as<ir::For>(), {inner + 1, tail}, {tail, body.end()}};
-  for (const Stmt& stmt : parts.folding) {
+  RowParts parts{{body.begin(), inner}, *inner->as<ir::For>(), {}, {inner + 1, body.end()}};
+  if (std::ranges::any_of(parts.head, has_side_effect) || !ModRef(parts.head).assigned_outside().empty())
+    return std::nullopt;
+  return parts;
+}
+
+/// Nothing unless the row can be cut.
+std::optional<RowParts> parts_of_row(const ir::For& rows) {
+  std::optional<RowParts> parts = parts_of_whole_row(rows);
+  if (!parts || has_exit(rows.body)) return std::nullopt;
+  Block& rest = parts->tail;
+  const auto tail = std::find_if(rest.rbegin(), rest.rend(), is_shared_out).base();
+  parts->folding.assign(rest.begin(), tail);
+  rest.erase(rest.begin(), tail);
+  for (const Stmt& stmt : parts->folding) {
     if (const auto fold = fold_of(stmt)) {
-      parts.folds.push_back(*fold);
-    } else if (is_shared(stmt) || has_side_effect(stmt)) {
+      parts->folds.push_back(*fold);
+    } else if (is_shared_out(stmt) || has_side_effect(stmt)) {
       return std::nullopt;
     }
   }
-  const VariableSet own = declared(body);
+  const VariableSet own = declared(rows.body);
   const auto is_partial = [&](Variable* variable) {
     return own.contains(variable) && variable->is_accumulator;
   };
-  if (std::ranges::any_of(parts.head, has_side_effect) || !ModRef(parts.head).assigned_outside().empty() ||
-      std::ranges::any_of(parts.inner.body, is_shared) ||
-      !std::ranges::all_of(ModRef(parts.inner).assigned_outside(), is_partial))
+  if (std::ranges::any_of(parts->inner.body, is_shared_out) ||
+      !std::ranges::all_of(ModRef(parts->inner).assigned_outside(), is_partial))
     return std::nullopt;
   return parts;
 }
@@ -90,10 +103,14 @@ class RowPhases {
 
   void emit(ir::For rows, RowParts parts, Emitter& out) const {
     rows.body.clear();
-    switch (lowering_.variant().row_phase) {
-      case RowPhase::pieces: take_pieces(rows, std::move(parts), out); break;
-      case RowPhase::long_rows: finish_long_rows(rows, std::move(parts), out); break;
-      default: defer_long_rows(rows, std::move(parts), out);
+    const RowPhase phase = lowering_.variant().row_phase;
+    if (phase == RowPhase::short_rows) {
+      defer_long_rows(rows, std::move(parts), out);
+    } else if (!lowering_.kernel.cuts_rows) {
+      take_whole_rows(rows, std::move(parts), out);
+    } else {
+      phase == RowPhase::pieces ? take_pieces(rows, std::move(parts), out)
+                                : finish_long_rows(rows, std::move(parts), out);
     }
     out.emit(std::move(rows));
   }
@@ -138,12 +155,13 @@ class RowPhases {
     out.append(std::move(parts.head));
     const Expr count = out.keep(parts.inner.end);
     ir::If is_long{out.keep(both(less(i64(lowering_.variant().longest_short_row), count), has_slot(row)))};
-    parts.inner.end = out.keep(ir::select(is_long.condition, i64(0), count));
-    out.emit(std::move(parts.inner));
+    const bool cuts = lowering_.kernel.cuts_rows;
+    if (cuts) parts.inner.end = out.keep(ir::select(is_long.condition, i64(0), count));
+    (cuts ? out : out.into(is_long.otherwise)).emit(std::move(parts.inner));
     out.append(std::move(parts.folding));
 
     Emitter deferring = out.into(is_long.then);
-    const Expr pieces = deferring.keep(piece_count(count));
+    const Expr pieces = deferring.keep(cuts ? piece_count(count) : i64(1));
     Variable* earlier = deferring.declare(Scalar::i64);
     deferring.emit(ir::Atomic{ticket_, earlier, add(ir::read(earlier), pieces), ir::trusted(Scalar::i64)});
     const Expr first = deferring.keep(add(ir::read(earlier), i64(1)));
@@ -159,7 +177,7 @@ class RowPhases {
     Emitter marks = out.into(marking.then);
     put_word(Scalar::u32, slot(row), i64(0), marks);
     out.into(is_long.otherwise).append(std::move(parts.tail));
-    out.into(is_long.otherwise).emit(std::move(marking));
+    if (cuts) out.into(is_long.otherwise).emit(std::move(marking));
     out.emit(std::move(is_long));
   }
 
@@ -176,9 +194,40 @@ class RowPhases {
     return both(less(ir::read(row), row_count), less(i64(0), first_entry(ir::read(row))));
   }
 
+  /// The second launch keeps the list's length for the third, which clears the ticket.
+  Expr take_length(Emitter& out) const {
+    const bool is_second = lowering_.variant().row_phase == RowPhase::pieces;
+    const Expr total = out.keep(word_at(Scalar::i64, is_second ? ticket_ : list_));
+    in_first_gang(
+        [&](Emitter& at) {
+          put_word(Scalar::i64, is_second ? list_ : ticket_, is_second ? total : i64(0), at);
+        },
+        out);
+    return total;
+  }
+
+  /// The rows are listed one by one, so the list has room. Each row's entry is struck out when it is run.
+  void take_whole_rows(ir::For& rows, RowParts parts, Emitter& before) const {
+    constexpr std::int64_t longest_for_warp = 4096;
+    const Expr total = take_length(before);
+    ir::If is_long{walk_list(rows, ir::select(has_entries(i64(1), total), total, i64(0)), i32(1), before)};
+    Emitter out = before.into(rows.body);
+    const Expr is_done = entry(add(ir::read(rows.counter), i64(1)), 4);
+    is_long.condition = both(is_long.condition, equal(word_at(Scalar::u32, is_done), i64(0)));
+    Emitter row = out.into(is_long.then);
+    row.append(std::move(parts.head));
+    const bool is_second = lowering_.variant().row_phase == RowPhase::pieces;
+    ir::If is_own{is_second ? less_equal(parts.inner.end, i64(longest_for_warp)) : i32(1)};
+    Emitter own = row.into(is_own.then);
+    if (is_second) put_word(Scalar::u32, is_done, i64(1), own);
+    own.emit(std::move(parts.inner));
+    own.append(std::move(parts.tail));
+    row.emit(std::move(is_own));
+    out.emit(std::move(is_long));
+  }
+
   void take_pieces(ir::For& rows, RowParts parts, Emitter& before) const {
-    const Expr total = before.keep(word_at(Scalar::i64, ticket_));
-    in_first_gang([&](Emitter& at) { put_word(Scalar::i64, list_, total, at); }, before);
+    const Expr total = take_length(before);
     const Expr fits = before.keep(has_entries(i64(1), total));
     ir::If is_long{walk_list(rows, total, fits, before)};
     Emitter out = before.into(rows.body);
@@ -207,8 +256,7 @@ class RowPhases {
   }
 
   void finish_long_rows(ir::For& rows, RowParts parts, Emitter& before) const {
-    const Expr total = before.keep(word_at(Scalar::i64, list_));
-    in_first_gang([&](Emitter& at) { put_word(Scalar::i64, ticket_, i64(0), at); }, before);
+    const Expr total = take_length(before);
     const Expr fits = before.keep(has_entries(i64(1), total));
     const Expr row = ir::read(rows.counter);
     Emitter out = before.into(rows.body);
@@ -255,18 +303,20 @@ class RowPhases {
 
 }  // namespace
 
-bool has_uneven_rows(Kernel& kernel) {
+void find_uneven_rows(Kernel& kernel) {
   const auto is_obstacle = [](const Stmt& stmt) {
     return !takes_rows(stmt) && !stmt.is<ir::Fold>() &&
            (has_side_effect(stmt) || declares_memory(stmt) || ir::any_stmt(stmt, takes_rows));
   };
   if (std::ranges::count_if(kernel.body, takes_rows) != 1 || std::ranges::any_of(kernel.body, is_obstacle))
-    return false;
+    return;
   ir::For& rows = *std::ranges::find_if(kernel.body, takes_rows)->as<ir::For>();
-  const std::optional<RowParts> parts = parts_of_row(rows);
-  if (!parts) return false;
+  const std::optional<RowParts> parts = parts_of_whole_row(rows);
+  kernel.cuts_rows = parts_of_row(rows).has_value();
+  // What a gang adds up would depend on the order of the list.
+  if (!parts || (!kernel.cuts_rows && kernel.reduces_across_gangs)) return;
   Nest nest(rows, Nest::Trust::guesses);
-  return std::ranges::any_of(nest.loops(), [&](const std::vector<NestLevel>& levels) {
+  kernel.has_uneven_rows = std::ranges::any_of(nest.loops(), [&](const std::vector<NestLevel>& levels) {
     return levels.back().counter == parts->inner.counter && !nest.can_be_predicted(levels.back().count);
   });
 }
@@ -276,10 +326,11 @@ void balance_rows(Lowering& lowering) {
   if (phase == RowPhase::none) return;
   // A range test may have left several versions of the loop. One that cannot be cut runs whole at first.
   std::optional<RowPhases> phases;
+  const bool cuts = lowering.kernel.cuts_rows;
   expand(lowering.body(), lowering.arena(), [&](Stmt& stmt, Emitter& out) {
     if (!takes_rows(stmt)) return out.append(std::move(stmt));
-    std::optional<RowParts> parts = parts_of_row(*stmt.as<ir::For>());
-    if (parts && can_repeat_head(*parts)) {
+    std::optional<RowParts> parts = (cuts ? parts_of_row : parts_of_whole_row)(*stmt.as<ir::For>());
+    if (parts && (!cuts || can_repeat_head(*parts))) {
       if (!phases) phases.emplace(lowering, parts->folds);
       phases->emit(std::move(*stmt.as<ir::For>()), std::move(*parts), out);
     } else if (phase == RowPhase::short_rows) {

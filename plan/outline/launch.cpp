@@ -144,7 +144,11 @@ class Launch {
       ProductInfo info{argument(sizes[0]), argument(sizes[1]), argument(sizes[2]), 0,
                        product->factors.has_value()};
       for (const Variable* sum : product->sums) info.sum_bytes += std::max(size_of(sum->scalar), 4U);
-      kernel_.product = info;
+      // Checks take registers too.
+      if (!std::ranges::all_of(product->operands,
+                               [](const Product::Operand& each) { return each.offset.has_value(); }))
+        info.sum_bytes = std::max(info.sum_bytes, 16U);
+      if (!kernel_.product) kernel_.product = info;
     });
   }
 

@@ -30,6 +30,23 @@ bool offer_inner_loops(ir::For& outer) {
   return true;
 }
 
+/// Leaves to the analysis the plain loops in the body of `outer`, if the counts of all of them come from
+/// memory, as over the rows of a sparse matrix. A thread alone would take as long as the longest row.
+void offer_uneven_loops(ir::For& outer) {
+  if (outer.schedule->directive.levels.vector || ir::any_stmt(outer.body, is_parallel_loop)) return;
+  Nest nest(outer, Nest::Trust::guesses);
+  std::vector<Schedule*> offered;
+  for (const std::vector<NestLevel>& levels : nest.loops()) {
+    if (levels.size() != 2) continue;
+    Schedule* schedule = levels[1].loop->schedule.get();
+    if (schedule == nullptr || schedule->is_marked || nest.can_be_predicted(levels[1].count) ||
+        compare_locality(outer, *levels[1].loop).steps_with_outer)
+      return;
+    offered.push_back(schedule);
+  }
+  for (Schedule* schedule : offered) schedule->directive.mode = Mode::automatic;
+}
+
 /// Puts a test in terms of the host's variables; false if it needs what only the kernel knows.
 bool move_to_host(LaunchTest& test, HostValues& values) {
   bool is_known = true;
@@ -48,7 +65,8 @@ std::optional<Region> with_inner_loops(const Context& context, Region region, La
   region.body = clone(region.body, context.arena(), names);
   // On the host's cores a thread is best off with whole rows.
   ir::For* outer = region.directive.on_host ? nullptr : sole_loop(region);
-  if (outer != nullptr && can_share_gang(region, *outer)) offer_inner_loops(*outer);
+  if (outer != nullptr && can_share_gang(region, *outer) && !offer_inner_loops(*outer))
+    offer_uneven_loops(*outer);
 
   const RegionAnalyses analyses(region);
   HostValues values(region.body, {}, host,

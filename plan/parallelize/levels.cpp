@@ -236,14 +236,16 @@ class Assignment {
   void leave_uncollapsed(const ir::For& top, const ir::For& outer, ir::For& inner) const {
     Schedule& schedule = *inner.schedule;
     const bool is_rectangle = ModRef(top).is_invariant(inner.end);
-    const std::string reason = is_rectangle ? "other code stands between the two loops"
-                                            : "its count may differ from one outer iteration to the next";
-    const auto is_reduced = [&](const Variable* variable) {
-      return names(schedule.directive.reductions, variable);
-    };
+    const std::vector<Variable*> set = ModRef(inner).assigned_outside();
+    const auto shared = std::ranges::find_if(
+        set, [&](const Variable* each) { return !names(schedule.directive.reductions, each); });
+    const std::string reason =
+        !is_rectangle ? "its count may differ from one outer iteration to the next"
+        : shared != set.end() && !(*shared)->name.empty()
+            ? fmt::format("it sets '{}', whose value is used after it", (*shared)->name)
+            : "other code stands between the two loops";
     const bool is_parallel = !top.schedule->directive.is_openmp && !top.schedule->directive.levels.vector &&
-                             std::ranges::none_of(outer.body, declares_memory) &&
-                             std::ranges::all_of(ModRef(inner).assigned_outside(), is_reduced) &&
+                             std::ranges::none_of(outer.body, declares_memory) && shared == set.end() &&
                              !ir::any_stmt(inner.body, is_parallel_loop);
     schedule.is_collapsed = false;
 

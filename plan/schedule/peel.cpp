@@ -85,9 +85,14 @@ class Simplifier {
 
   Expr simplified(const Expr& node) {
     if (node->op == Op::constant) return node;
-    if (!nest_.can_be_predicted(node) || can_fault(node->op == Op::remainder ? node->operands[0] : node))
-      return nullptr;
-    if (node->op == Op::remainder) return unwrapped(*node);
+    // Where the index is in range, the modulus is not zero.
+    const auto is_plain = [&](const Expr& operand) {
+      return nest_.can_be_predicted(operand) && !can_fault(operand);
+    };
+    if (node->op == Op::remainder)
+      return is_plain(node->operands[0]) && nest_.can_be_predicted(node->operands[1]) ? unwrapped(*node)
+                                                                                      : nullptr;
+    if (!is_plain(node)) return nullptr;
     if (node->op < Op::equal || node->op > Op::less_equal || !is_integer(node->operands[0]->type))
       return nullptr;
     const bool has_limit_last = is_limit(node->operands[1]);

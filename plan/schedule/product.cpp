@@ -15,7 +15,6 @@ class ProductMatcher {
       : loops_(std::move(loops)), arena_(arena), where_(where), locals_(declared(loops_[0]->body)) {}
 
   std::optional<Product> run() {
-    constexpr std::size_t most_operands = 4;
     Block& body = loops_.back()->body;
     const auto inner = std::ranges::find_if(body, [](const Stmt& stmt) { return stmt.is<ir::For>(); });
     if (inner == body.end()) return std::nullopt;
@@ -24,10 +23,6 @@ class ProductMatcher {
       return stmt.is<ir::Declare, ir::Assign, ir::If, ir::Store>();
     };
     if (ir::any_stmt(inner_->body, std::not_fn(is_plain)) || !take_operands()) return std::nullopt;
-    const auto on_left = std::ranges::count(product_.operands, true, &Product::Operand::is_left);
-    if (on_left == 0 || on_left == std::ssize(product_.operands) || product_.operands.size() > most_operands)
-      return std::nullopt;
-
     for (const ir::For* loop : loops_) {
       product_.counters.push_back(loop->counter);
       if (loop != loops_.back())
@@ -39,34 +34,36 @@ class ProductMatcher {
              std::ranges::count(product_.counters, stmt.as<ir::Declare>()->variable) != 0;
     });
     product_.step = std::move(inner_->body);
-    if (!take_sums({inner + 1, body.end()})) return std::nullopt;
+    if (!take_sums({inner + 1, body.end()}) || !keep_used_operands()) return std::nullopt;
     find_factors();
     return std::move(product_);
   }
 
  private:
-  /// Puts variables in the place of the inner loop's loads.
+  /// Puts variables in the place of the inner loop's loads. What many iterations read cannot change, so a
+  /// guess that it does not is a proof.
   bool take_operands() {
-    Nest nest(*loops_[0], Nest::Trust::proofs);
+    Nest nest(*loops_[0], Nest::Trust::guesses);
     bool is_product = true;
     nest.for_each_access([&](const NestAccess& access) -> Nest::Replacement {
-      if (access.levels.back().loop != inner_) return {};
-      const auto form = nest.affine(access.address.offset, access.levels);
-      const auto is_fixed = [&](const NestLevel& level) { return nest.is_invariant(level.count); };
-      if (!form || access.kind != NestAccess::Kind::written || access.access.is_checked ||
-          access.access.is_volatile || access.access.align < size_of(access.type) ||
-          !is_number(access.type) || !access.address.widenings.empty() ||
-          !nest.is_invariant(access.address.base) || !std::ranges::all_of(access.levels, is_fixed)) {
-        is_product = false;
-        return {};
-      }
+      if (access.levels.back().loop != inner_ || !is_product) return {};
+      const auto is_fixed = [&](const NestLevel& level) {
+        return nest.is_invariant(level.count) && !can_fault(level.count);
+      };
+      is_product = access.kind == NestAccess::Kind::written && !access.access.is_volatile &&
+                   !nest.has_unknowns(access.resolved) && access.access.align >= size_of(access.type) &&
+                   std::ranges::all_of(access.levels, is_fixed) &&
+                   !(access.access.is_checked && access.is_conditional);
       if (!product_.depth) {
         for (std::size_t d = 0; d < loops_.size(); ++d) product_.counts.push_back(access.levels[d].count);
+        product_.term = inner_->counter;
         product_.depth = access.levels.back().count;
       }
-      if (std::ranges::all_of(form->strides, &Polynomial::is_zero) && !access.is_write) return {};
-      Variable* value = variable_for(access, *form);
-      is_product = is_product && value != nullptr;
+      const bool is_constant =
+          nest.is_invariant(access.resolved) && !access.is_write && !access.access.is_checked;
+      if (!is_product || is_constant) return {};
+      Variable* value = variable_for(nest, access);
+      is_product = value != nullptr;
       return {.value = value != nullptr && !access.is_write ? ir::read(value) : nullptr};
     });
     return is_product;
@@ -75,20 +72,22 @@ class ProductMatcher {
   static bool is_number(Scalar type) { return (is_integer(type) || is_float(type)) && size_of(type) <= 8; }
 
   /// Null if the access is neither an operand nor the one element that the loop accumulates in.
-  Variable* variable_for(const NestAccess& access, const Affine& form) {
-    const bool is_left = form.strides[loops_.size() - 1].is_zero();
-    const bool is_operand = is_left || form.strides[loops_.size() - 2].is_zero();
-    if (is_operand ? access.is_write : !form.strides.back().is_zero()) return nullptr;
+  Variable* variable_for(const Nest& nest, const NestAccess& access) {
+    const bool is_left = !mentions(access.resolved, loops_.back()->counter);
+    const bool is_operand = is_left || !mentions(access.resolved, loops_[loops_.size() - 2]->counter);
+    if (is_operand ? access.is_write : mentions(access.resolved, inner_->counter)) return nullptr;
+    const Expr load = ir::load(access.type, access.resolved, access.access);
     std::vector<Product::Operand>& known = is_operand ? product_.operands : element_;
     for (const Product::Operand& each : known) {
-      if (ir::same(each.base, access.address.base) && each.value->scalar == access.type &&
-          each.offset.start == form.start && each.offset.strides == form.strides)
-        return each.value;
+      if (ir::same(each.load, load)) return each.value;
     }
     if (!is_operand && !element_.empty()) return nullptr;
-    if (!is_operand) element_address_ = ir::offset(access.address.base, access.address.offset.expr());
+    const bool is_plain = !access.access.is_checked && access.address.widenings.empty() &&
+                          !can_fault(access.resolved) && nest.is_invariant(access.address.base);
+    const auto offset = is_plain ? nest.affine(access.address.offset, access.levels) : std::nullopt;
+    const bool follows_terms = stride_of(access, inner_->counter) == Stride::unit;
     return known
-        .emplace_back(Product::Operand{arena_.temporary(access.type), access.address.base, form, is_left})
+        .emplace_back(Product::Operand{arena_.temporary(access.type), load, offset, follows_terms, is_left})
         .value;
   }
 
@@ -115,9 +114,11 @@ class ProductMatcher {
     rename(product_.step, sums);
     if (!element_.empty()) {
       Variable* sum = product_.sums.emplace_back(element_[0].value);
-      before.emit(ir::Assign{sum, ir::load(sum->scalar, element_address_, ir::trusted(sum->scalar))});
+      const Expr& element = element_[0].load;
+      if (!is_number(sum->scalar)) return false;
+      before.emit(ir::Assign{sum, element});
       if (ir::contains<ir::Store>(product_.step))
-        after.emit(ir::Store{element_address_, ir::read(sum), ir::trusted(sum->scalar)});
+        after.emit(ir::Store{element->operands[0], ir::read(sum), element->access()});
       ir::edit(product_.step, [&](Stmt& stmt) {
         if (const auto* store = stmt.as<ir::Store>()) stmt.node = ir::Assign{sum, Expr(store->value)};
       });
@@ -143,6 +144,29 @@ class ProductMatcher {
       is_closed = is_closed && !varies && !is_checked(node);
     });
     return is_closed;
+  }
+
+  /// The load of an index or of a row pointer has become a part of the operand that it served.
+  bool keep_used_operands() {
+    constexpr std::size_t most_operands = 4;
+    std::vector<Product::Operand>& operands = product_.operands;
+    const VariableList used = mentioned(product_.step);
+    const auto is_kept_in = [](const Product::Operand& whole, const Product::Operand& part) {
+      return ir::any_node(whole.load->operands[0], [&](const ir::Node& node) {
+        return node.op == Op::load && ir::same(node.operands[0], part.load->operands[0]);
+      });
+    };
+    std::vector<Product::Operand> kept;
+    std::ranges::copy_if(operands, std::back_inserter(kept), [&](const Product::Operand& each) {
+      const auto holds_it = [&](const Product::Operand& other) { return is_kept_in(other, each); };
+      return used.contains(each.value) ||
+             (std::ranges::none_of(operands, holds_it) && std::ranges::none_of(element_, holds_it));
+    });
+    operands = std::move(kept);
+    const auto on_left = std::ranges::count(operands, true, &Product::Operand::is_left);
+    return on_left != 0 && on_left != std::ssize(operands) && operands.size() <= most_operands &&
+           std::ranges::all_of(operands,
+                               [](const Product::Operand& each) { return is_number(each.value->scalar); });
   }
 
   void find_factors() {
@@ -188,7 +212,6 @@ class ProductMatcher {
   ir::For* inner_ = nullptr;
   Product product_;
   std::vector<Product::Operand> element_;  ///< One at most.
-  Expr element_address_;
 };
 
 }  // namespace

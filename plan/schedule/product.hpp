@@ -1,7 +1,8 @@
 // Recognises a product of matrices in a `rows` nest: each (i, j) accumulates over an inner loop, and all that
 // this loop reads depends on only one of i and j. The operands may be transposed, the result may be
 // accumulated in memory, outer loops make a batch, and any arithmetic may take the place of `+` and `*`.
-// Needs: a range test covers the inner loop. No operand can be written, as many iterations read each element.
+// Needs: each iteration of the inner loop makes all its accesses. No operand can be written, as many
+// iterations read each element.
 //
 //     for i for j { s = 0; for l s += a[i][l] * b[j][l]; c[i][j] = s; }
 //
@@ -19,8 +20,11 @@ namespace accsh::plan {
 struct Product {
   struct Operand {
     Variable* value = nullptr;  ///< Stands for the load in `step`.
-    Expr base;
-    Affine offset;  ///< Its strides are for `counters`, and then for the inner loop.
+    Expr load;  ///< In terms of `counters` and `term`. It may be checked, and load more, as a row pointer.
+    /// If it is unchecked and affine, the bytes from its base. The strides are for `counters`, and then for
+    /// `term`.
+    std::optional<Affine> offset;
+    bool follows_terms = false;  ///< Neighbouring terms are neighbours in memory.
     bool is_left = false;
   };
   struct Factors {
@@ -29,7 +33,8 @@ struct Product {
 
   std::vector<Variable*> counters;  ///< Of the batch, then i and j.
   std::vector<Expr> counts;
-  Expr depth;  ///< The count of the inner loop.
+  Variable* term = nullptr;  ///< The counter of the inner loop,
+  Expr depth;                ///< and its count.
   std::vector<Operand> operands;
   std::vector<Variable*> sums;  ///< `before` sets them, `step` updates them and `after` reads them.
   Block before, step, after;    ///< No block declares a counter, a sum or an operand.

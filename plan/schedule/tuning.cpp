@@ -4,6 +4,7 @@
 
 #include "analysis/locality.hpp"
 #include "plan/gpu/folds.hpp"
+#include "plan/gpu/memory.hpp"
 #include "plan/gpu/uneven_rows.hpp"
 #include "plan/parallelize/tight_nest.hpp"
 #include "plan/schedule/peel.hpp"
@@ -110,6 +111,15 @@ void tune_interior(Kernel& kernel, ir::For rows) {
   Emitter out(arena, unused, {});
   const std::vector<ir::For*> loops = tileable_nest(rows);
   const ModRef around(rows);
+  // As in a tile, what stands between the loops is inside the last.
+  for (std::size_t d = loops.size() - 1; d-- > 0;) {
+    Block between(loops[d]->body.begin(), loops[d]->body.end() - 1);
+    std::erase_if(between, [&](const Stmt& stmt) {
+      return stmt.is<ir::Declare>() &&
+             std::ranges::count(loops, stmt.as<ir::Declare>()->variable, &ir::For::counter) != 0;
+    });
+    loops.back()->body.insert(loops.back()->body.begin(), between.begin(), between.end());
+  }
   std::optional<Interior> interior =
       peel_edges(*loops.back(), {[&](const Expr& value) { return around.is_invariant(value); }, true}, out);
   if (!interior) return;
@@ -149,7 +159,9 @@ void tune_rows(Kernel& kernel, ir::For& rows) {
 
 /// The copies of a warp keep enough loads in flight, and take shared memory for each of its threads.
 void tune_staging(Kernel& kernel) {
-  if (kernel.layout == KernelInfo::Layout::nested || kernel.row_unroll > 1 || kernel.best_lanes != 0) return;
+  if (kernel.layout == KernelInfo::Layout::nested || kernel.row_unroll > 1 || kernel.best_lanes != 0 ||
+      kernel.histogram)
+    return;
   for (ir::For* loop : vector_loops(kernel.body)) {
     const std::vector<Window> windows = Windows(*loop, Nest::Trust::guesses, warp).all();
     if (windows.empty()) continue;
@@ -211,7 +223,7 @@ void tune(Kernel& kernel) {
   const bool has_uneven_counts = std::ranges::any_of(
       vector_loops(kernel.body), [&](const ir::For* loop) { return has_uneven_count(*loop, kernel.body); });
   kernel.steps_per_thread = loads_pointers(kernel.body) ? 8 : has_uneven_counts ? 4 : 1;
-  kernel.has_uneven_rows = kernel.pipeline->is_on(Pass::balance_rows) && has_uneven_rows(kernel);
+  if (kernel.pipeline->is_on(Pass::balance_rows)) find_uneven_rows(kernel);
 }
 
 void report_tuning(const Context& context, const Kernel& kernel) {
@@ -239,8 +251,20 @@ void report_tuning(const Context& context, const Kernel& kernel) {
   if (kernel.only_reduces_rows && kernel.has_shared_rows)
     say("a warp takes many iterations of the outer loop, and loads once what they all read");
   if (kernel.has_edges) say("a tile that touches no edge runs without its clamped or periodic indices");
-  if (kernel.has_uneven_rows)
-    say("a row that is much longer than the rest is cut into pieces, for the warps of many gangs");
+  if (kernel.has_uneven_rows) {
+    say(kernel.cuts_rows
+            ? "a row that is much longer than the rest is cut into pieces, for the warps of many gangs"
+            : "a row that is much longer than the rest gets a warp or a whole gang");
+  }
+  const auto is_interleaved = [](const Stmt& stmt) {
+    return stmt.is<ir::Declare>() && !fits_stack(*stmt.as<ir::Declare>());
+  };
+  const auto has_private_arrays = [&](const Stmt& stmt) {
+    return schedule_of(stmt) != nullptr && schedule_of(stmt)->levels.vector &&
+           ir::any_stmt(stmt, is_interleaved);
+  };
+  if (context.pipeline().is_on(Pass::interleave) && ir::any_stmt(kernel.body, has_private_arrays))
+    say("the private arrays of a warp's threads are interleaved, if their elements are used one by one");
   if (kernel.is_staged)
     say("a warp moves its threads' structs or rows through shared memory, so that its accesses are "
         "contiguous");

@@ -70,7 +70,8 @@ class Shapes:
         batched = self.chance(0.25)
         batch = "(h * @m * @k)" if batched and self.chance(0.7) else "0"
         a = self.pick(f"@a[{batch} + i * @k + l]", f"@a[{batch} + l * @m + i]", f"@a[{batch} + i * @k + (@k - 1 - l)]")
-        b = self.pick("@b[l * @n + j]", "@b[j * @k + l]")
+        b = self.pick("@b[l * @n + j]", "@b[j * @k + l]", "@b[l * @n + j]", "@b[abs((int)@d[l]) % @k * @n + j]",
+                      "b_rows[l][j]", "b_matrix[l][j]")
         c = "@c[(h * @m + i) * @n + j]" if batched else self.pick("@c[i * @n + j]", "@c[j * @m + i]")
         in_memory = self.chance(0.3)
         s = c if in_memory else "s"
@@ -91,7 +92,9 @@ class Shapes:
                  "n": self.size(28, 270, 7), "k": self.size(14, 36)}
         arrays = {"a": Array(kind, "batch * m * k"), "b": Array(kind, "k * n"), "c": Array(kind, "batch * m * n"),
                   "d": Array(kind, "k")}
-        return Case(sizes, arrays, body, result="total", locals=["double total = 0;"])
+        views = [f"{kind} (*b_matrix)[@n + !@n] = (void *)@b;" * ("b_matrix" in b),
+                 f"{kind} *b_rows[64] = {{0}};\nfor (int l = 0; l < @k; l++) b_rows[l] = @b + l * @n;" * ("b_rows" in b)]
+        return Case(sizes, arrays, body, result="total", locals=["double total = 0;", *views])
 
     def structs(self) -> Case:
         kinds = [self.pick("double", "double", "float", "int", "short") for _ in range(self.random.randint(1, 4))]
@@ -160,7 +163,12 @@ class Shapes:
             f"{kind} s = 0;\nint most = -9;\n#pragma acc loop reduction(+:s) reduction(max:most)\n{loop} {{\n"
             f"s += {term};\nif (@column[k] > most) most = @column[k];\n}}\nif (s > 0) @y[i] = s - most;",
             f"{kind} own = @x[i];\n#pragma acc loop\n{loop} {{\n#pragma acc atomic\n@y[@column[k]] += own;\n}}",
-            *[f"{kind} own = @x[i];\n#pragma acc loop\n{loop} @value[k] += own;\n@y[i] += 1;"] * (start != "0"))
+            f"{kind} s = 0;\n{loop} s += {term};\n@y[i] -= s;",
+            f"if (i % 9 == 4) continue;\nint most = 0;\n#pragma acc loop reduction(max:most)\n"
+            f"{loop} if (@column[k] > most) most = @column[k];\nif (most % 2) continue;\n@y[i] = most;",
+            *[f"{kind} own = @x[i];\n#pragma acc loop\n{loop} @value[k] += own;\n@y[i] += 1;",
+              f"int s = 0;\n#pragma acc loop reduction(+:s)\n{loop} s += @column[k] % 5;\n"
+              f"#pragma acc loop\n{loop} @value[k] += s % 7;\n@y[i] += s;"] * (start != "0"))
         levels = self.pick("", "", " gang", " gang worker")
         body = f"#pragma acc parallel loop{levels} reduction(+:total)\nfor (int i = 0; i < @n; i++) {{\n{work}\n}}"
         rows = self.size(20, 60) if start == "0" else self.size(200, 900, 40)
@@ -190,8 +198,8 @@ class Shapes:
         holder = f"State_{name}"
         sections = ", ".join(f"{'s.' * in_struct}{each}[0:{array.count}]" for each, array in case.arrays.items())
         lines = [case.types, f"typedef struct {{ {'; '.join(fields)}; }} {holder};" * in_struct,
-                 f"static double kernel_{name}({f'{holder} *g' if in_struct else ', '.join(fields)}) {{", *case.locals,
-                 case.body.replace("@", "g->" * in_struct), f"return {case.result};", "}",
+                 f"static double kernel_{name}({f'{holder} *g' if in_struct else ', '.join(fields)}) {{",
+                 *(text.replace("@", "g->" * in_struct) for text in (*case.locals, case.body)), f"return {case.result};", "}",
                  f"static void run_{name}(void) {{", *(f"int {size} = {value};" for size, value in case.sizes.items())]
         for each, array in case.arrays.items():
             lines += [f"{array.type} *{each} = calloc({array.count} + 1, sizeof *{each});",
