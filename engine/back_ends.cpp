@@ -131,6 +131,7 @@ runtime::KernelCode BackEnds::compile(const KernelInfo& kernel, const KernelVari
                                       int architecture) {
   runtime::KernelCode code = generate(kernel, variant, architecture);
   if (is_watching_ || runtime_.options().listener != nullptr) code.accesses = plan::accesses_of(kernel);
+  code.only_stores_results = plan::only_stores_results(kernel, variant);
   return code;
 }
 

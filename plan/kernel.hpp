@@ -57,6 +57,8 @@ struct GangReduction {
   Variable* partial = nullptr;  ///< A scalar, or an array that the gang's threads share.
   /// Holds the address of the result. Until the kernel is outlined, a scalar's is the host's variable.
   Variable* target = nullptr;
+  /// The host's value of a scalar result, if nothing else in the kernel changes it; and then that argument.
+  Variable* initial = nullptr;
 };
 
 /// An array that a kernel only adds to, atomically. Each gang keeps a table of its own for the array's first
@@ -83,8 +85,9 @@ struct Kernel : KernelInfo {
   std::vector<ir::Function*> functions;  ///< What the body calls; they are this kernel's own.
   std::vector<Variable*> parameters;     ///< One for each of `arguments`.
   std::vector<GangReduction> reductions;
-  bool is_serial = false;                             ///< One thread runs all of it, in order.
-  bool has_lone_threads = false;                      ///< As in its region.
+  bool reads_results = false;     ///< A result in a slot of the device's has no `initial`.
+  bool is_serial = false;         ///< One thread runs all of it, in order.
+  bool has_lone_threads = false;  ///< As in its region.
   std::int64_t stated_workers = 0, stated_lanes = 0;  ///< What its clauses ask for, if that is a constant.
   std::optional<Histogram> histogram;
   /// The switch that says whether the host has a guess at its members: see plan/outline/lift_members.hpp.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "plan/kernel.hpp"
 #include "support/construct.hpp"
 
 namespace accsh::plan {

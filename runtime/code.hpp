@@ -62,6 +62,8 @@ struct KernelCode {
   std::shared_ptr<const void> storage;  ///< Keeps what `sites` point to.
 
   KernelAccesses accesses;
+  bool only_stores_results =
+      false;  ///< It never reads a scalar result's slot, and stores it once, at its end.
 };
 
 class KernelProvider {

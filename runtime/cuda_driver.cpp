@@ -94,6 +94,7 @@ std::string load_cuda_driver(CudaDriver& driver) {
   bind(driver.instantiate, "cuGraphInstantiateWithFlags");
   bind(driver.launch_executable, "cuGraphLaunch");
   bind(driver.destroy_executable, "cuGraphExecDestroy");
+  bind(driver.update_kernel, "cuGraphExecKernelNodeSetParams");
   return missing == nullptr
              ? ""
              : fmt::format("the NVIDIA driver is older than 470 (CUDA 11.4), as it lacks {}", missing);

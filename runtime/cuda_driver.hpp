@@ -133,6 +133,9 @@ struct CudaDriver {
   Result (*launch_executable)(cuda::Executable executable, cuda::Stream stream);
   Result (*destroy_executable)(cuda::Executable executable);
 
+  /// cuGraphExecKernelNodeSetParams. It does not affect the launches of the graph so far.
+  Result (*update_kernel)(cuda::Executable executable, cuda::Node node, const cuda::KernelNode* kernel);
+
   /// cuPointerGetAttribute
   Result (*pointer_attribute)(void* value, int attribute, cuda::DevicePointer address);
 };

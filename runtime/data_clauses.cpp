@@ -245,6 +245,8 @@ bool DataManager::share_present(Region& region, const Section& section) {
   if (mapping == nullptr || !mapping->contains(first.address, bytes) || mapping->creator == &region)
     return false;
   ++mapping->structured;
+  constexpr std::size_t usual_clauses = 8;
+  if (region.shared.empty()) region.shared.reserve(usual_clauses);
   region.shared.push_back(mapping);
   return true;
 }
@@ -358,7 +360,7 @@ void DataManager::create_absent(Claim& claim, const Region* region, Queue queue)
     span->mapping = created.back();
   }
   const Lease lease{*claim.section.site, is_zeroed, queue == queue_sync,
-                    region != nullptr && region->has_only_kernels};
+                    region != nullptr && region->has_only_kernels && claim.section.copies_out()};
   if (const Span& first = claim.layout.spans.front();
       claim.section.is_member() && std::ranges::count(created, first.mapping) != 0) {
     reserve_struct_block(*first.mapping, claim.section.modifiers.struct_bytes, lease);

@@ -59,6 +59,17 @@ void store_differences(const Mapping& mapping) {
   }
 }
 
+constexpr std::byte result_mark{0xA7};
+
+/// A result may be stored in parts. One that has the mark among its own bytes is had when its kernel ends.
+bool has_arrived(const Result& result) {
+  const volatile std::byte* bytes = result.slot->data();
+  for (std::uint64_t place = 0; place < result.size; ++place) {
+    if (bytes[place] == result_mark) return false;
+  }
+  return true;
+}
+
 bool comes_back(const Mapping& mapping) { return mapping.is_written && !mapping.allocation->is_read_only(); }
 
 void store_address(Address holder, Address value) {
@@ -197,7 +208,7 @@ class DataManager::ImplicitMapper {
     // The program does not know of these copies, so it could not wait for them.
     if (Monitor* monitor = data_.memory_.monitor) monitor->ordered(data_.device_, queue_sync, region_.queue);
     region_.queue = queue_sync;
-    if (!created_.empty()) data_.give_blocks(created_, {site_, false, true, true});
+    if (!created_.empty()) data_.give_blocks(created_, {site_});
     for (Mapping* mapping : created_) {
       mapping->structured = 1;
       region_.implicit.push_back(mapping);
@@ -253,12 +264,19 @@ Pointer DataManager::map_result(Region& region, const ImplicitData& data, Pointe
   return slot->pointer();
 }
 
+void DataManager::mark_results(Region& region) {
+  for (const Result& result : region.results) std::fill_n(result.slot->data(), result.size, result_mark);
+  region.has_marked_results = true;
+}
+
 void DataManager::collect_results(Region& region, bool copies_out) {
   // Nothing can borrow a slot before this returns, and the wait may throw.
   const std::vector<Result> results = std::exchange(region.results, {});
   for (const Result& result : results) device_.give_back_slot(*result.slot);
   if (results.empty() || !copies_out) return;
-  device_.wait(queue_sync);
+  region.has_marked_results
+      ? device_.wait_for_slots([&] { return std::ranges::all_of(results, has_arrived); })
+      : device_.wait(queue_sync);
   for (const auto& [host, size, slot] : results)
     std::memcpy(reinterpret_cast<void*>(host), slot->data(), size);
 }

@@ -56,6 +56,10 @@ class DataManager {
   /// For a scalar of the compiler's own that one thread reads and writes. Gives what the kernel uses.
   [[nodiscard]] Pointer map_result(Region& region, const ImplicitData& data, Pointer pointer);
 
+  /// Before a kernel that `only_stores_results`: fills their slots with a mark. The host sees a result take
+  /// its place some microseconds before the driver could tell it that the kernel has ended.
+  static void mark_results(Region& region);
+
   // Addresses and routines: data_routines.cpp. Host code gets device pointers without bounds, so that it
   // cannot use them, unless they are for a kernel.
 

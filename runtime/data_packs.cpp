@@ -182,7 +182,6 @@ RowPack* DataManager::find_pack(const Section& section) {
 }
 
 /// Puts the rows and their table on the device. Null unless they are all absent, and there is room for them.
-/// The lease `is_for_kernels` only if the rows will be copied out too.
 RowPack* DataManager::bring_pack(const RowRequest& request, Allocation& table, Queue queue,
                                  const Lease& lease) {
   const Site& site = lease.site;
@@ -207,7 +206,7 @@ RowPack* DataManager::bring_pack(const RowRequest& request, Allocation& table, Q
   residency_.transfer_lazily(Direction::upload, {&pointers, 1}, queue, site);
   if (pack.kept == nullptr && lease.is_synchronous && memory_.watches.is_on() && device_.can_set_aside()) {
     pack.kept = std::make_unique<KeptRows>(residency_, memory_, device_, pack.convoy);
-    pack.kept->arrive(lease.is_for_kernels, false);
+    pack.kept->arrive(lease.is_replaced, false);
   }
   if (!copies_in || (pack.kept != nullptr && pack.kept->copy_in(site))) return &pack;
   pack.stop_keeping();
@@ -224,7 +223,7 @@ bool DataManager::wake_pack(const RowRequest& request, Queue queue, const Lease&
   if (!lease.is_synchronous || !memory_.watches.is_on()) pack->stop_keeping();
   if (is_in_order && memory_.wake(pack->bundle) &&
       device_.take_back(pack->ticket, lease.is_zeroed && pack->kept == nullptr, queue, lease.site)) {
-    if (pack->kept != nullptr) pack->kept->arrive(lease.is_for_kernels, lease.is_zeroed);
+    if (pack->kept != nullptr) pack->kept->arrive(lease.is_replaced, lease.is_zeroed);
     resting_.splice(resting_.end(), resting_, pack);
     return true;
   }

@@ -131,6 +131,9 @@ class Device {
   [[nodiscard]] virtual const Allocation* borrow_slot() { return nullptr; }
   virtual void give_back_slot(const Allocation& /*slot*/) {}
 
+  /// Waits for the synchronous queue, or only until `has_arrived` sees what its last kernel leaves in slots.
+  virtual void wait_for_slots(const std::function<bool()>& /*has_arrived*/) { wait(queue_sync); }
+
   [[nodiscard]] virtual std::uint64_t multiprocessors() const { return 1; }
   /// Whether it multiplies matrices of `double` with them.
   [[nodiscard]] virtual bool has_tensor_cores() const { return false; }

@@ -312,10 +312,17 @@ bool Offload::is_device_address(Address address) {
   });
 }
 
+Unit& Offload::unit_for_region(const Thread& thread) {
+  if (thread.selection.device >= 0) return *unit(thread);
+  Unit* usual = usual_unit_.load(std::memory_order_acquire);
+  if (usual == nullptr) usual_unit_ = usual = &*unit(thread);
+  return *usual;
+}
+
 void Offload::begin(Thread& thread, bool is_on, Queue queue, bool has_only_kernels) {
   auto region = std::make_unique<Region>();
   region->is_on = is_on && !thread.selection.prefers_host;
-  region->unit = region->is_on ? &*unit(thread) : &host();
+  region->unit = region->is_on ? &unit_for_region(thread) : &host();
   region->is_in_team = thread.seat.team != nullptr;
   region->has_only_kernels = has_only_kernels;
   region->queue = queue;
@@ -323,6 +330,9 @@ void Offload::begin(Thread& thread, bool is_on, Queue queue, bool has_only_kerne
   if (!region->is_on && queue != queue_sync) wait(thread, queue_sync, queue);
   // A kernel's output and its fault come before those of a later one, on whichever device.
   if (region->is_on && thread.ahead_of != region->unit) thread.catch_up();
+  // It is quicker to take a lock that the thread has already.
+  if (has_only_kernels && !region->is_in_team && region->unit->device->processor() == Processor::gpu)
+    region->reservation = std::unique_lock(region->unit->mutex);
   thread.regions.push_back(std::move(region));
 }
 
@@ -372,7 +382,7 @@ LockedUnit Offload::reserve_region_unit(Thread& thread) {
 void Offload::launch(Thread& thread, const KernelInfo& kernel, LaunchRequest request,
                      std::span<const Value> arguments) {
   runtime_.alarm().check(kernel.site.where);
-  const Region& region = *thread.regions.back();
+  Region& region = *thread.regions.back();
   std::unique_lock lock(region.unit->mutex);
   const bool is_mirrored = kernel.has_long_double && region.unit->device->processor() == Processor::gpu;
   Device& device = is_mirrored ? *host().device : *region.unit->device;
@@ -409,6 +419,7 @@ void Offload::launch(Thread& thread, const KernelInfo& kernel, LaunchRequest req
   };
   const Launch launch = prepare(variant);
   region.unit->data.before_launch(thread, launch);
+  if (launch.code.only_stores_results) DataManager::mark_results(region);
   if (variant.row_phase != RowPhase::none)
     return region.unit->row_balance.launch(thread, device, request, launch, prepare);
   if (is_mirrored) return launch_mirrored(thread, *region.unit->device, launch);
@@ -472,6 +483,7 @@ void Offload::declare(const Thread& thread, Section section) {
       return earlier.base.address == section.base.address && earlier.dimensions == section.dimensions;
     });
     declarations_.push_back(std::move(section));
+    usual_unit_ = nullptr;
   }
   std::ignore = unit(thread);
 }

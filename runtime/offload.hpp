@@ -1,6 +1,7 @@
 // An engine's devices, and what directives do with them: regions, launches and queues.
 #pragma once
 
+#include <atomic>
 #include <future>
 #include <map>
 #include <memory>
@@ -170,6 +171,7 @@ class Offload {
   [[nodiscard]] std::optional<Absence> try_first_gpu();
   Unit& open(int number);
   Unit& host();
+  Unit& unit_for_region(const Thread& thread);
   LockedUnit with_declarations(const Thread& thread, Unit& unit);
   void check_number(std::int64_t number, Location where);
   const KernelCode& code_for(Unit& unit, const KernelInfo& kernel, const KernelVariant& variant);
@@ -190,6 +192,7 @@ class Offload {
   int first_number_ = 0;
   std::vector<std::unique_ptr<Unit>> units_;  ///< By device number; null until opened.
   std::unique_ptr<Unit> host_;
+  std::atomic<Unit*> usual_unit_ = nullptr;  ///< That of `first_number_`, once it has seen all declarations.
   std::vector<Section> declarations_;
   OverlapTests overlap_tests_;
   std::future<std::unique_ptr<gpu::Card>> starting_;  ///< Keeps the context that it has made.

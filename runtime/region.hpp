@@ -50,6 +50,7 @@ struct Region {
   std::set<Walk> walks;
   std::vector<Allocation*> snapshots;
   std::vector<Result> results;
+  bool has_marked_results = false;  ///< See `DataManager::mark_results`.
 };
 
 }  // namespace accsh::runtime

@@ -55,7 +55,7 @@ Residency::Copy* Residency::lent_copy(const Allocation* block) const {
 }
 
 Allocation* Residency::lend(Allocation& owner, AddressRange range, const Lease& lease) {
-  const auto& [site, is_zeroed, is_synchronous, is_for_kernels] = lease;
+  const auto& [site, is_zeroed, is_synchronous, is_replaced] = lease;
   if (!is_synchronous || !memory_.watches.is_on()) return nullptr;
   distrust_after_failure();
   if (owner.extent() <= largest_unwatched) return is_zeroed ? nullptr : small_.lend(range, site);
@@ -67,7 +67,7 @@ Allocation* Residency::lend(Allocation& owner, AddressRange range, const Lease& 
   lent_.push_back(copy);
 
   // The mapping needs none of the bytes that are kept, so they need not be copied to be backed up.
-  if (is_zeroed && !is_for_kernels && copy->stale.covers(range) && give_spare(*copy, site)) {
+  if (is_zeroed && !is_replaced && copy->stale.covers(range) && give_spare(*copy, site)) {
     std::swap(copy->working, copy->backup);
     copy->has_backup = true;
   }

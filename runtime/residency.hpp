@@ -23,7 +23,7 @@ struct Lease {
   bool is_zeroed = false;
   bool is_synchronous =
       true;  ///< A program that uses queues overlaps its own copies, so they stay as they are.
-  bool is_for_kernels = false;  ///< None of the program's host code runs before the mapping ends.
+  bool is_replaced = false;  ///< It will be copied out before any of the program's host code runs.
 };
 
 class Residency final : public Watcher {

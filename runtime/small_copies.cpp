@@ -57,6 +57,7 @@ bool SmallCopies::serve(Direction direction, const Piece& piece, const Site& sit
     std::memcpy(host, place, piece.size);
     return true;
   }
+  if (std::memcmp(place, host, piece.size) == 0) return true;
   if (std::exchange(copy->unsent_by, &site) == nullptr) copy->sent = copy->image;
   has_unsent_ = true;
   std::memcpy(place, host, piece.size);

@@ -279,8 +279,14 @@ class Capture {
   Expr map_cell(Variable* variable, Variable* cell, const ImplicitData& data) {
     const auto names_it = [&](const ModRef& body) { return body.names(variable); };
     const Expr pointer = ir::address(cell);
-    if (std::ranges::none_of(effects_, names_it))
+    if (std::ranges::none_of(effects_, names_it)) {
+      const bool is_alone = std::ranges::count(kernel_.reductions, variable, &GangReduction::target) == 1;
+      if (is_alone)
+        std::ranges::find(kernel_.reductions, variable, &GangReduction::target)->initial =
+            host_.variable(ir::read(variable));
+      kernel_.reads_results |= !is_alone;
       return host_.call(context_.builtin(calls::map_result), {ir::handle(&data), pointer});
+    }
     host_.call(context_.builtin(calls::map_implicit), {ir::handle(&data), pointer});
     return host_.call(context_.builtin(calls::translate), {pointer, pointer});
   }

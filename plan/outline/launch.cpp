@@ -36,7 +36,10 @@ class Launch {
     lift_range_tests(ModRef(kernel_.body).frees() ? std::vector<Variable*>{} : range_tests, switches);
     lift_object_sizes();
     if (context_.pipeline().is_on(Pass::tile_products)) lift_product_sizes();
-    for (GangReduction& reduction : kernel_.reductions) lift_count(reduction);
+    for (GangReduction& reduction : kernel_.reductions) {
+      lift_count(reduction);
+      if (reduction.initial != nullptr) reduction.initial = parameter_for(reduction.initial);
+    }
     bind_free_variables();
     if (kernel_.histogram) kernel_.histogram->array = parameter_for(kernel_.histogram->array);
     mark_unwritten_pointers();

@@ -1,5 +1,6 @@
 // Folds the partial results of all gangs, in the launch that made them.
 #include "plan/lowering.hpp"
+#include "plan/planner.hpp"
 #include "plan/reductions/reduce.hpp"
 
 namespace accsh::plan {
@@ -20,6 +21,8 @@ class Finish {
       what_.row_bytes = names.at(what_.row_bytes);
       what_.row_start = names.at(what_.row_start);
     }
+    if (reduction.initial != nullptr && only_stores_results(lowering.kernel, lowering.variant()))
+      initial_ = ir::read(lowering.parameters.at(reduction.initial->index));
     if (reduction.count_argument >= 0)
       what_.count = ir::read(lowering.parameters.at(reduction.count_argument));
   }
@@ -54,7 +57,9 @@ class Finish {
           },
           is_scalar() ? shared_out() : nullptr);
       if (is_scalar()) emit_fold({total, what_.op, number, all_threads}, at);
-      accumulate(what_, number, place_in(what_, target_, offset), ir::read(total), at);
+      if (!initial_) return accumulate(what_, number, place_in(what_, target_, offset), ir::read(total), at);
+      at.emit(
+          ir::Store{target_, finished(what_, number, initial_, ir::read(total)), access_for(what_, number)});
     };
     is_scalar() ? fold(out, what_.numbers[0], i64(0)) : for_each_number(what_, shared_out(), out, fold);
   }
@@ -78,11 +83,17 @@ class Finish {
   Reduced what_;
   Variable* partial_;
   Expr target_;
+  Expr initial_;  ///< Null if the target is read, which for a GPU means across the link.
   ScratchRequest request_;
   Expr results_;
 };
 
 }  // namespace
+
+bool only_stores_results(const KernelInfo& kernel, const KernelVariant& variant) {
+  return variant.processor == Processor::gpu && !variant.one_gang && variant.row_phase == RowPhase::none &&
+         !static_cast<const Kernel&>(kernel).reads_results;
+}
 
 void finish_gang_reductions(Lowering& lowering, const VariableMap& names) {
   std::vector<Finish> finishes;

@@ -17,7 +17,7 @@ constexpr std::uint64_t share_bytes = 64ULL << 10;
 constexpr std::size_t fewest_shares = 16;
 
 /// More would only wait for the memory.
-constexpr unsigned most_threads = 12;
+constexpr unsigned most_threads = 16;
 
 /// Where a share of the bytes begins.
 struct Cut {
@@ -70,13 +70,27 @@ void Copier::copy(std::span<const Move> moves) {
     for (const auto& [to, from, bytes] : moves) std::memcpy(to, from, bytes);
     return;
   }
+  run(cuts.size(), [&](std::size_t share) { copy_share(moves, cuts[share]); });
+}
+
+void Copier::touch(Address start, std::uint64_t bytes) {
+  constexpr std::uint64_t page = 4096, huge_page = 2ULL << 20;
+  const Address first = start / huge_page * huge_page, end = start + bytes;
+  run((end - first + huge_page - 1) / huge_page, [&](std::size_t share) {
+    const Address low = first + share * huge_page, high = std::min(end, low + huge_page);
+    for (Address place = std::max(start, low); place < high; place = align_up(place + 1, page))
+      __atomic_fetch_or(reinterpret_cast<volatile char*>(place), 0, __ATOMIC_RELAXED);
+  });
+}
+
+void Copier::run(std::size_t shares, const std::function<void(std::size_t)>& work) {
   if (pool_ == nullptr) pool_ = std::make_unique<GangPool>(runtime_, std::min(usable_cores(), most_threads));
   const std::function<void(Thread&)> share = [&](Thread& thread) {
-    copy_share(moves, cuts[thread.gang.index[0]]);
+    work(static_cast<std::size_t>(thread.gang.index[0]));
   };
   Thread caller(runtime_);
   // The pool is never in use, as a device serves one thread at a time.
-  std::ignore = pool_->run(caller, {share, nullptr, {static_cast<std::uint32_t>(cuts.size()), 1, 1}});
+  std::ignore = pool_->run(caller, {share, nullptr, {static_cast<std::uint32_t>(shares), 1, 1}});
 }
 
 }  // namespace accsh::runtime::gpu

@@ -1,6 +1,7 @@
 // Copies host memory to and from staging. One core does that at a fraction of the link's speed.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <span>
 
@@ -21,7 +22,13 @@ class Copier {
   /// In any order, and on several threads if there is much to move.
   void copy(std::span<const Move> moves);
 
+  /// Has the system provide the pages of writable memory, on several threads: to clear a fresh page takes one
+  /// core ten times as long as the link takes to fill it.
+  void touch(Address start, std::uint64_t bytes);
+
  private:
+  void run(std::size_t shares, const std::function<void(std::size_t)>& work);
+
   Runtime& runtime_;
   std::unique_ptr<GangPool> pool_;  ///< Started by the first large copy.
 };

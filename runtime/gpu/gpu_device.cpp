@@ -153,6 +153,12 @@ class GpuDevice final : public Device {
   [[nodiscard]] const Allocation* borrow_slot() override { return slots_.borrow(); }
   void give_back_slot(const Allocation& slot) override { slots_.give_back(slot); }
 
+  void wait_for_slots(const std::function<bool()>& has_arrived) override {
+    const Current current(card_);
+    streams_.await(streams_.of(queue_sync), has_arrived);
+    report();
+  }
+
   [[nodiscard]] std::uint64_t multiprocessors() const override { return multiprocessors_; }
   [[nodiscard]] bool has_tensor_cores() const override { return has_tensor_cores_; }
 

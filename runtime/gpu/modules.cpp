@@ -34,7 +34,8 @@ Modules::Modules(Card& card, Pool& pool, std::uint64_t total_bytes)
     : card_(card), pool_(pool), stack_budget_(choose_stack_budget(card, total_bytes)) {}
 
 const Module& Modules::load(const KernelCode& code, const KernelVariant& variant) {
-  if (const auto known = loaded_.find(&code); known != loaded_.end()) return known->second;
+  if (latest_ != nullptr && latest_->first == &code) return latest_->second;
+  if (const auto known = loaded_.find(&code); known != loaded_.end()) return (latest_ = &*known)->second;
   const Current current(card_);
   Module module{.handle = compile(code), .first_site = SiteId{numbered_.size()} << 32};
   try {
@@ -114,6 +115,7 @@ void Modules::unload() {
   for (const auto& [code, module] : loaded_) card_.driver.unload_module(module.handle);
   release_stacks();
   loaded_.clear();
+  latest_ = nullptr;
   numbered_.clear();
 }
 

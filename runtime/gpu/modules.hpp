@@ -51,6 +51,7 @@ class Modules {
   std::uint64_t stack_budget_;
   StackLimit stacks_{card_};
   std::unordered_map<const KernelCode*, Module> loaded_;
+  const std::pair<const KernelCode* const, Module>* latest_ = nullptr;  ///< A launch asks twice.
   std::vector<const KernelCode*> numbered_;
 };
 

@@ -10,8 +10,9 @@ namespace {
 /// Below this a copy through staging is as quick, and shares its call with its neighbours.
 constexpr std::uint64_t smallest_direct = 32ULL << 10;
 
-/// Pinning costs less than staging even once, if most of a large block moves.
+/// To pin takes longer than to stage, so it waits until most of a large block has moved twice.
 constexpr std::uint64_t smallest_worth_pinning = 4ULL << 20;
+constexpr int staged_transfers = 2;
 
 /// A download fetches a gap up to this size rather than make another call.
 constexpr std::uint64_t widest_fetched_gap = 8ULL << 10;
@@ -40,6 +41,7 @@ std::pair<Address, Address> host_range(std::span<const Piece> pieces) {
 }  // namespace
 
 void Mover::transfer(Direction direction, std::span<const Piece> pieces, Stream& stream, bool is_async) {
+  for (const Piece& piece : pieces) prepare_pages(direction, piece);
   bool reads_host_later = false;
   while (!pieces.empty()) {
     std::size_t count = 1;
@@ -64,13 +66,24 @@ void Mover::upload(Address to, const void* from, std::uint64_t bytes, Stream& st
   move_staged(Direction::upload, {&piece, 1}, stream, false);
 }
 
+void Mover::prepare_pages(Direction direction, const Piece& piece) {
+  if (piece.size < smallest_worth_pinning || piece.owner == nullptr) return;
+  const Allocation& owner = *piece.owner;
+  const bool can_be_pinned = Memory::owns_pages(owner);
+  if (can_be_pinned && pins_.has(owner.base)) return;
+  const int transfers =
+      can_be_pinned && 2 * piece.size >= owner.extent() ? pins_.count_transfer(owner.base) : 0;
+  if (transfers > staged_transfers) {
+    pin(owner);
+  } else if (transfers <= 1 && direction == Direction::download) {
+    copier_.touch(piece.host, piece.size);
+  }
+}
+
 bool Mover::goes_directly(const Piece& piece, bool is_async) {
   if (piece.size < smallest_direct || piece.owner == nullptr || !Memory::owns_pages(*piece.owner))
     return false;
-  if (is_async || (piece.size >= smallest_worth_pinning && 2 * piece.size >= piece.owner->extent())) {
-    return pin(*piece.owner);
-  }
-  return pins_.has(piece.owner->base);
+  return is_async ? pin(*piece.owner) : pins_.has(piece.owner->base);
 }
 
 void Mover::move_directly(Direction direction, const Piece& piece, Stream& stream) {

@@ -27,6 +27,7 @@ class Mover {
   bool pin(const Allocation& allocation);
 
  private:
+  void prepare_pages(Direction direction, const Piece& piece);
   bool goes_directly(const Piece& piece, bool is_async);
   void move_directly(Direction direction, const Piece& piece, Stream& stream);
   void move_staged(Direction direction, std::span<const Piece> group, Stream& stream, bool is_async);

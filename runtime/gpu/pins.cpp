@@ -19,8 +19,14 @@ bool Pins::has(Address start) {
   return known != pinners_.end() && known->second != nullptr;
 }
 
+int Pins::count_transfer(Address start) {
+  const std::scoped_lock lock(mutex_);
+  return ++transfers_[start];
+}
+
 void Pins::unpin(Address start) {
   const std::scoped_lock lock(mutex_);
+  transfers_.erase(start);
   const auto known = pinners_.extract(start);
   if (known.empty() || known.mapped() == nullptr) return;
   const Current current(*known.mapped());

@@ -16,6 +16,8 @@ class Pins {
   /// Gives whether the pages now are pinned. The card's context must be current.
   bool pin(const Card& card, Pages pages);
   [[nodiscard]] bool has(Address start);
+  /// Counts one more transfer of these pages, and gives how many there have been.
+  int count_transfer(Address start);
   void unpin(Address start);
 
   /// For a card that is about to go.
@@ -23,6 +25,7 @@ class Pins {
 
  private:
   std::mutex mutex_;
+  std::unordered_map<Address, int> transfers_;
   std::unordered_map<Address, const Card*> pinners_;  ///< By start. Null where the driver refused.
 };
 

@@ -1,5 +1,7 @@
 #include "runtime/gpu/streams.hpp"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -25,7 +27,7 @@ Streams::~Streams() {
   for (const Stream& stream : streams_) {
     if (stream.handle != nullptr) driver.destroy_stream(stream.handle);
   }
-  for (std::byte* chunk : chunks_) driver.free_host(chunk);
+  for (std::byte* start : pinned_) driver.unpin(start);
   for (const cuda::Event event : events_) driver.destroy_event(event);
   if (ordering_event_ != nullptr) driver.destroy_event(ordering_event_);
 }
@@ -78,6 +80,7 @@ void Streams::settle(Stream& stream) {
   }
   const cuda::Result result = card_.driver.wait_stream(stream.handle);
   stream.is_busy = false;
+  if (stream.batch != nullptr) stream.batch->note_idle();
   for (const auto& completion : std::exchange(stream.completions, {})) {
     if (result != cuda::success) completion->scatters.clear();
     complete(*completion);
@@ -88,6 +91,17 @@ void Streams::settle(Stream& stream) {
   chunk_ = 0;
   chunk_used_ = 0;
   on_idle();
+}
+
+void Streams::await(Stream& stream, const std::function<bool()>& has_arrived) {
+  // To ask the driver takes as long as many looks.
+  constexpr unsigned looks_per_query = 256;
+  stream.flush();
+  for (unsigned looks = 1; !has_arrived(); ++looks) {
+    __builtin_ia32_pause();
+    if (looks % looks_per_query == 0 && try_settle(stream)) return;
+  }
+  if (stream.batch != nullptr) stream.batch->note_idle();
 }
 
 void Streams::settle_all() {
@@ -161,12 +175,27 @@ std::byte* Streams::stage(std::uint64_t bytes) {
     }
     chunk_used_ = 0;
   }
-  if (chunk_ == chunks_.size()) {
-    void* chunk = nullptr;
-    card_.check(card_.driver.allocate_host(&chunk, staging_chunk, 0), "get pinned host memory");
-    chunks_.push_back(static_cast<std::byte*>(chunk));
+  if (chunk_ == open_chunks_) open_chunks(chunk_ == 0 ? 1 : most_chunks - 1);
+  return chunks_ + chunk_ * staging_chunk + std::exchange(chunk_used_, align_up(chunk_used_ + bytes, 64));
+}
+
+/// The driver's own pinned memory takes many times as long to get. Memory that it refuses to pin still
+/// serves.
+void Streams::open_chunks(std::size_t number) {
+  if (!staging_) {
+    try {
+      staging_.emplace((most_chunks + 1) * staging_chunk);
+    } catch (const std::bad_alloc&) {
+      card_.check(cuda::out_of_memory, "get pinned host memory");
+    }
+    chunks_ = reinterpret_cast<std::byte*>(
+        align_up(reinterpret_cast<Address>(staging_->as<void>()), staging_chunk));
+    madvise(chunks_, most_chunks * staging_chunk, MADV_HUGEPAGE);
   }
-  return chunks_[chunk_] + std::exchange(chunk_used_, align_up(chunk_used_ + bytes, 64));
+  std::byte* start = chunks_ + open_chunks_ * staging_chunk;
+  if (number > 1) copier_.touch(reinterpret_cast<Address>(start), number * staging_chunk);
+  if (card_.driver.pin(start, number * staging_chunk, 0) == cuda::success) pinned_.push_back(start);
+  open_chunks_ += number;
 }
 
 cuda::Event Streams::record(Stream& stream) {

@@ -13,6 +13,7 @@
 #include "runtime/gpu/batch.hpp"
 #include "runtime/gpu/card.hpp"
 #include "runtime/gpu/copier.hpp"
+#include "runtime/zeroes.hpp"
 
 namespace accsh::runtime::gpu {
 
@@ -95,6 +96,9 @@ class Streams {
   void settle(Stream& stream);
   void settle_all();
 
+  /// Waits until the stream's last kernel has left something in host memory, or has ended.
+  void await(Stream& stream, const std::function<bool()>& has_arrived);
+
   /// Settles the stream if that takes no waiting.
   [[nodiscard]] bool try_settle(Stream& stream);
 
@@ -127,6 +131,7 @@ class Streams {
 
  private:
   Stream& open(Queue queue);
+  void open_chunks(std::size_t number);
   void make_wait(Stream& later, cuda::Stream earlier);
   void complete(Completion& completion);
   cuda::Event record(Stream& stream);
@@ -143,7 +148,10 @@ class Streams {
   std::exception_ptr failure_;
   bool has_native_work_ = false;
 
-  std::vector<std::byte*> chunks_;
+  std::optional<Zeroes> staging_;
+  std::byte* chunks_ = nullptr;  ///< In `staging_`.
+  std::size_t open_chunks_ = 0;
+  std::vector<std::byte*> pinned_;
   std::size_t chunk_ = 0;
   std::uint64_t chunk_used_ = 0;
 

@@ -74,23 +74,25 @@ Traffic steady_traffic(Options options, std::string_view step) {
 }
 
 TEST_CASE("a loop of kernels moves and clears nothing, however its arrays are held and named") {
-  const std::string_view step =
-      GENERATE("#pragma acc parallel loop\nfor (int i = 0; i < N; i++) a[i] += b[i];",
-               "#pragma acc kernels copy(a, b)\nfor (int i = 0; i < N; i++) a[i] += b[i];",
-               "#pragma acc parallel loop copyin(p[0:n]) copyout(q[0:n])\nfor (int i = 0; i < n; i++) q[i] = "
-               "p[i] + s;\n"
-               "t = p, p = q, q = t;",
-               "#pragma acc parallel loop collapse(2) copyin(p[0:n]) copyout(q[0:n])\nfor (int i = 0; i < n "
-               "/ width; i++)\n"
-               "for (int j = 0; j < width; j++) if (j == 0) q[i * width] = 0, q[i * width + j] = 1; else q[i "
-               "* width + j] = p[j];",
-               "#pragma acc data copy(p[0:n]) copyin(q[0:n])\n{\n#pragma acc parallel loop\nfor (int i = 0; "
-               "i < n; i++) p[i] += q[i];\n}",
-               "#pragma acc parallel loop copy(a[1:N - 2])\nfor (int i = 1; i < N - 1; i++) a[i]++;\n"
-               "#pragma acc parallel loop\nfor (int i = 0; i < N; i++) b[i] = a[i];",
-               "#pragma acc parallel loop\nfor (int i = 0; i < g->n; i++) g->v[i] += g->u[i];",
-               "#pragma acc parallel loop copyin(g[0:1], g->u[0:n]) copyout(g->v[0:n])\n"
-               "for (int i = 0; i < g->n; i++) g->v[i] = g->u[i];");
+  const std::string_view step = GENERATE(
+      "#pragma acc parallel loop\nfor (int i = 0; i < N; i++) a[i] += b[i];",
+      "#pragma acc kernels copy(a, b)\nfor (int i = 0; i < N; i++) a[i] += b[i];",
+      "#pragma acc parallel loop copyin(p[0:n]) copyout(q[0:n])\nfor (int i = 0; i < n; i++) q[i] = "
+      "p[i] + s;\n"
+      "t = p, p = q, q = t;",
+      "#pragma acc parallel loop collapse(2) copyin(p[0:n]) copyout(q[0:n])\nfor (int i = 0; i < n "
+      "/ width; i++)\n"
+      "for (int j = 0; j < width; j++) if (j == 0) q[i * width] = 0, q[i * width + j] = 1; else q[i "
+      "* width + j] = p[j];",
+      "#pragma acc data copy(p[0:n]) copyin(q[0:n])\n{\n#pragma acc parallel loop\nfor (int i = 0; "
+      "i < n; i++) p[i] += q[i];\n}",
+      "#pragma acc parallel loop copy(a[1:N - 2])\nfor (int i = 1; i < N - 1; i++) a[i]++;\n"
+      "#pragma acc parallel loop\nfor (int i = 0; i < N; i++) b[i] = a[i];",
+      "if (s == 0) {\n#pragma acc kernels\nq[0] = 1;\n}\n#pragma acc kernels copy(p[0:n]) create(q[0:n])\n"
+      "{ for (int i = 0; i < n; i++) q[i] = p[i]; for (int i = 0; i < n; i++) p[i] = q[n - 1 - i]; }",
+      "#pragma acc parallel loop\nfor (int i = 0; i < g->n; i++) g->v[i] += g->u[i];",
+      "#pragma acc parallel loop copyin(g[0:1], g->u[0:n]) copyout(g->v[0:n])\n"
+      "for (int i = 0; i < g->n; i++) g->v[i] = g->u[i];");
   INFO(step);
   const Traffic moved = steady_traffic(any_setup(), step);
   CHECK(moved.in == 0);

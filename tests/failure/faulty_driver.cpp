@@ -141,6 +141,7 @@ CudaDriver make_table() {
   wrapper.plain<&D::add_kernel>("add_kernel");
   wrapper.pair<&D::instantiate, &D::destroy_executable>("instantiate", "destroy_executable");
   wrapper.plain<&D::launch_executable>("launch_executable");
+  wrapper.plain<&D::update_kernel>("update_kernel");
   wrapper.plain<&D::pointer_attribute>("pointer_attribute");
   return wrapper.table;
 }

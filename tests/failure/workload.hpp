@@ -46,14 +46,14 @@ long queues(void) {
   return b[63];
 }
 
-// Launches that recur, and so become a graph.
+// Launches that recur, and so become a graph, with new arguments each time.
 long steps(void) {
   int a[32] = {0};
   #pragma acc data copy(a)
-  for (int round = 0; round < 4; round++) {
+  for (int round = 0; round < 5; round++) {
     for (int step = 0; step < 4; step++) {
       #pragma acc parallel loop
-      for (int i = 0; i < 32; i++) a[i]++;
+      for (int i = 0; i < 32; i++) a[i] += round;
     }
     #pragma acc update self(a[0:1])
   }
@@ -85,6 +85,6 @@ struct Job {
 };
 
 inline const Job jobs[] = {
-    {"regions", "8 10100"}, {"queues", "126"}, {"steps", "16"}, {"pointers", "3"}, {"fault", "bounds"}};
+    {"regions", "8 10100"}, {"queues", "126"}, {"steps", "40"}, {"pointers", "3"}, {"fault", "bounds"}};
 
 }  // namespace accsh::testing

@@ -18,6 +18,7 @@ using cuda::Result;
 struct Stream {
   std::deque<std::function<void()>> work;
   std::size_t done = 0;
+  int queries = 0;
 
   [[nodiscard]] std::size_t issued() const { return done + work.size(); }
   void run_until(std::size_t count) {
@@ -102,6 +103,7 @@ Result launch(cuda::Function function, unsigned, unsigned, unsigned, unsigned, u
     return enqueue(stream,
                    [crossing = *static_cast<const gpu::Crossing*>(parameters[0])] { cross(crossing); });
   }
+  ++lazy_gpu().launches;
   const auto* first = static_cast<const std::uint64_t*>(parameters[0]);
   return enqueue(
       stream, [kernel = lazy_gpu().kernel, words = std::vector(first, first + lazy_gpu().parameter_words)] {
@@ -130,8 +132,13 @@ constexpr CudaDriver table{
     .allocate_host = [](void** address, std::size_t bytes,
                         unsigned) { return answer(address, std::malloc(bytes)); },
     .free_host = [](void* address) { return std::free(address), cuda::success; },
-    .pin = [](void*, std::size_t, unsigned) { return ++lazy_gpu().pinned, cuda::success; },
-    .unpin = [](void*) { return --lazy_gpu().pinned, cuda::success; },
+    // Only the script's memory is mapped, and counted.
+    .pin =
+        [](void* start, std::size_t, unsigned flags) {
+          if ((flags & cuda::host_mapped) != 0) lazy_gpu().pinned.insert(start);
+          return cuda::success;
+        },
+    .unpin = [](void* start) { return lazy_gpu().pinned.erase(start), cuda::success; },
     .upload = [](DevicePointer to, const void* from, std::size_t bytes,
                  cuda::Stream stream) { return enqueue_copy(at(to), from, bytes, stream); },
     .download = [](void* to, DevicePointer from, std::size_t bytes,
@@ -145,7 +152,11 @@ constexpr CudaDriver table{
     .wait_stream = wait_stream,
     .query_stream =
         [](cuda::Stream stream) {
-          return static_cast<Stream*>(stream)->work.empty() ? cuda::success : cuda::not_ready;
+          // Whoever keeps asking is waiting.
+          constexpr int patience = 16;
+          auto& own = *static_cast<Stream*>(stream);
+          if (++own.queries % patience == 0) own.run_until(own.issued());
+          return own.work.empty() ? cuda::success : cuda::not_ready;
         },
     .stream_after =
         [](cuda::Stream stream, cuda::Event event, unsigned) {
@@ -179,8 +190,9 @@ constexpr CudaDriver table{
 
     .create_graph = RecordedGraph::create,
     .add_kernel =
-        [](cuda::Node*, cuda::Graph graph, const cuda::Node*, std::size_t, const cuda::KernelNode* node) {
-          return RecordedGraph::of(graph).add(*node, lazy_gpu().parameter_words);
+        [](cuda::Node* made, cuda::Graph graph, const cuda::Node*, std::size_t,
+           const cuda::KernelNode* node) {
+          return RecordedGraph::of(graph).add(made, *node, lazy_gpu().parameter_words);
         },
     .destroy_graph = RecordedGraph::destroy,
     .instantiate = RecordedGraph::instantiate,
@@ -190,6 +202,7 @@ constexpr CudaDriver table{
           return RecordedGraph::of(graph).replay(launch, stream);
         },
     .destroy_executable = RecordedGraph::destroy,
+    .update_kernel = RecordedGraph::update,
     .pointer_attribute = succeed,
 };
 

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <set>
 
 #include "runtime/cuda_driver.hpp"
 
@@ -18,7 +19,8 @@ struct LazyGpu {
 
   std::uint64_t used = 0;
   std::uint64_t stack_bytes = 0;  ///< Each of 1024 threads takes this much of the capacity.
-  int copies = 0, waits = 0, pinned = 0, replays = 0, crossings = 0, contexts = 0;
+  int launches = 0, copies = 0, waits = 0, replays = 0, crossings = 0, contexts = 0;
+  std::set<void*> pinned;
 };
 
 /// The driver's functions take no handle, so there is one such GPU.

@@ -1,6 +1,7 @@
 // CUDA graphs for a stand-in driver: a list of launches, each with a copy of its parameter block.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <utility>
 #include <vector>
@@ -29,9 +30,18 @@ struct RecordedGraph {
     return cuda::success;
   }
 
-  cuda::Result add(const cuda::KernelNode& kernel, std::size_t parameter_words) {
+  static cuda::Result update(cuda::Executable executable, cuda::Node node, const cuda::KernelNode* kernel) {
+    auto& [own, words] = of(executable).launches.at(reinterpret_cast<std::size_t>(node) - 1);
+    own = *kernel;
+    std::copy_n(static_cast<const std::uint64_t*>(kernel->parameters[0]), words.size(), words.begin());
+    return cuda::success;
+  }
+
+  /// A node is its number, from 1.
+  cuda::Result add(cuda::Node* node, const cuda::KernelNode& kernel, std::size_t parameter_words) {
     const auto* first = static_cast<const std::uint64_t*>(kernel.parameters[0]);
     launches.emplace_back(kernel, std::vector(first, first + parameter_words));
+    *node = reinterpret_cast<cuda::Node>(launches.size());
     return cuda::success;
   }
 

@@ -320,15 +320,17 @@ constexpr runtime::CudaDriver table{
 
     .create_graph = RecordedGraph::create,
     .add_kernel =
-        [](cuda::Node*, cuda::Graph graph, const cuda::Node*, std::size_t, const cuda::KernelNode* node) {
+        [](cuda::Node* made, cuda::Graph graph, const cuda::Node*, std::size_t,
+           const cuda::KernelNode* node) {
           const std::size_t bytes = static_cast<const Kernel*>(node->function)->parameter_bytes;
-          return RecordedGraph::of(graph).add(*node, bytes != 0 ? bytes / sizeof(std::uint64_t) : 1);
+          return RecordedGraph::of(graph).add(made, *node, bytes != 0 ? bytes / sizeof(std::uint64_t) : 1);
         },
     .destroy_graph = RecordedGraph::destroy,
     .instantiate = RecordedGraph::instantiate,
     .launch_executable = [](cuda::Executable graph,
                             cuda::Stream stream) { return RecordedGraph::of(graph).replay(launch, stream); },
     .destroy_executable = RecordedGraph::destroy,
+    .update_kernel = RecordedGraph::update,
 
     .pointer_attribute =
         [](void* value, int attribute, DevicePointer address) {
