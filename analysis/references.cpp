@@ -27,6 +27,7 @@ void add_to(Array& array, Reference reference) {
   const auto [first, last] = std::ranges::equal_range(*family, reference.offset(), {}, &Reference::offset);
   const auto is_same = [&](const Reference& other) {
     return other.bytes.size == reference.bytes.size && other.use.is_like(reference.use) &&
+           ir::same(other.bytes.own_element, reference.bytes.own_element) &&
            ir::same(other.bytes.is_exact, reference.bytes.is_exact) &&
            (!other.row || ir::same(other.row->is_exact, reference.row->is_exact));
   };
@@ -94,6 +95,7 @@ Reference hull_of(std::span<const Reference> references) {
   Reference hull = references.front();
   for (const Reference& each : references.subspan(1)) {
     hull.bytes.size = std::max(hull.bytes.size, each.offset() - hull.offset() + each.bytes.size);
+    if (!ir::same(hull.bytes.own_element, each.bytes.own_element)) hull.bytes.own_element = nullptr;
     if (!ir::same(hull.bytes.is_exact, each.bytes.is_exact))
       hull.bytes.is_exact = both(hull.bytes.is_exact, each.bytes.is_exact);
     if (hull.row && !ir::same(hull.row->is_exact, each.row->is_exact))

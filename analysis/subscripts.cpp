@@ -39,7 +39,27 @@ Subscript SubscriptTests::subscript_for(const Address& address, const NestAccess
       subscript.is_exact = both(subscript.is_exact, cannot_wrap(widening, access));
   }
   if (ir::constant_of(subscript.is_exact) == 0) subscript.form.reset();
+  if (!subscript.form && has_own_element(address, access, size))
+    subscript.own_element = address.offset.expr();
   return subscript;
+}
+
+bool SubscriptTests::has_own_element(const Address& address, const NestAccess& access,
+                                     std::int64_t size) const {
+  if (size == 0 || access.levels.size() != depth_ + 1 || nest_.has_unknowns(access.resolved) ||
+      !nest_.is_invariant(address.base))
+    return false;
+  const Variable* counter = access.levels.back().counter;
+  const auto stride = address.offset.coefficient(counter).as_constant();
+  // An index of 32 bits that goes up or down by one may wrap, but takes no value twice.
+  int indices = 0;
+  for (const Widening& widening : address.widenings) {
+    if (!mentions(widening.narrow, counter)) continue;
+    const auto step = widening.value.coefficient(counter).as_constant();
+    indices += (step == 1 || step == -1) && size_of(widening.narrow->type) == 4 ? 1 : 2;
+  }
+  return stride && (*stride == size || *stride == -size) && indices <= 1 &&
+         !mentions(address.offset.without(counter).expr(), counter);
 }
 
 Expr SubscriptTests::cannot_wrap(const Widening& widening, const NestAccess& access) const {
@@ -165,6 +185,7 @@ Expr SubscriptTests::delinearize(const Subscript& a, const Subscript& b) const {
 }
 
 Expr SubscriptTests::separate(const Subscript& a, const Subscript& b) const {
+  if (a.own_element && ir::same(a.own_element, b.own_element) && a.size == b.size) return i32(1);
   if (!a.form || !b.form) return i32(0);
   if (!move_together(a, b, depth_ + 1)) return never_meet(a, b);
   const bool has_gap = a.form->start != b.form->start;

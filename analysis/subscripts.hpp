@@ -12,6 +12,9 @@ struct Subscript {
   const std::vector<NestLevel>* levels = nullptr;
   std::int64_t size = 0;
   Expr is_exact = i32(1);  ///< The form holds where this does: no part of the index wraps.
+  /// Without a form: the offset, if one run of the loop gives it another element in each iteration, as `k`
+  /// from `first[i]` on does.
+  Expr own_element;
 };
 
 class SubscriptTests {
@@ -42,6 +45,8 @@ class SubscriptTests {
                                                  std::size_t first, std::int64_t size) const;
   [[nodiscard]] std::optional<Interval> reach(const Subscript& subscript, std::size_t first,
                                               const Polynomial& origin) const;
+  [[nodiscard]] bool has_own_element(const Address& address, const NestAccess& access,
+                                     std::int64_t size) const;
   [[nodiscard]] Expr cannot_wrap(const Widening& widening, const NestAccess& access) const;
   [[nodiscard]] Expr fit_in_stride(const Subscript& a, const Subscript& b) const;
   [[nodiscard]] Expr delinearize(const Subscript& a, const Subscript& b) const;

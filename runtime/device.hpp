@@ -148,6 +148,9 @@ class Device {
 
   /// Waits for the launches on a queue, and gives what they left in their first ticket.
   [[nodiscard]] virtual std::uint64_t read_ticket(Queue /*queue*/) { return 0; }
+  /// Has the next launch find the queue's tickets at zero, for when the one that was to clear them has
+  /// failed.
+  virtual void reset_tickets(Queue /*queue*/) noexcept {}
   /// To be called before the code of a launch is destroyed.
   virtual void forget_code() {}
 

@@ -32,10 +32,15 @@ void RowBalance::launch(Thread& thread, Device& device, const LaunchRequest& req
   const std::unique_ptr<Allocation, decltype(release)> owner(list.block, release);
 
   device.launch(thread, with_list(first));
-  if (looks) history.has_long_rows = device.read_ticket(first.queue) != 0;
-  if (!history.has_long_rows) return;
-  for (const RowPhase phase : {RowPhase::pieces, RowPhase::long_rows})
-    device.launch(thread, with_list(prepare(in_phase(phase, first.kernel, first.variant))));
+  try {
+    if (looks) history.has_long_rows = device.read_ticket(first.queue) != 0;
+    if (!history.has_long_rows) return;
+    for (const RowPhase phase : {RowPhase::pieces, RowPhase::long_rows})
+      device.launch(thread, with_list(prepare(in_phase(phase, first.kernel, first.variant))));
+  } catch (...) {
+    device.reset_tickets(first.queue);
+    throw;
+  }
 }
 
 }  // namespace accsh::runtime

@@ -244,7 +244,7 @@ class Inference {
       } else if (role == Role::accumulated) {
         schedule.directive.reductions.push_back(
             {accumulated.op, section_for(variable, where), accumulated.from_nan});
-        report_reduction(where, variable, accumulated.op);
+        report_reduction(schedule, variable, accumulated.op);
       } else {
         warn_if_lost(loop, variable);
         schedule.carried.push_back(variable);
@@ -253,10 +253,11 @@ class Inference {
     loop.body.insert(loop.body.begin(), declarations.begin(), declarations.end());
   }
 
-  void report_reduction(Location where, const Variable* variable, ReductionOp op) const {
+  void report_reduction(const Schedule& schedule, const Variable* variable, ReductionOp op) const {
+    const Location where = schedule.directive.where;
     const std::string clause = fmt::format("reduction({}:{})", spelling(op), variable->name);
     context_.remark(where, "{} is inferred: '{}' is only accumulated", clause, variable->name);
-    if (is_kernels(region_)) return;
+    if (is_kernels(region_) || !schedule.is_marked) return;
     context_.tolerate(
         Kind::inferred, where,
         fmt::format("'{}' is accumulated in this parallel loop with no clause, so accsh reduces it; "

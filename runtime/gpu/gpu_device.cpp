@@ -181,6 +181,8 @@ class GpuDevice final : public Device {
     return launcher_.read_ticket(queue);
   }
 
+  void reset_tickets(Queue queue) noexcept override { launcher_.reset_tickets(queue); }
+
   void forget_code() override {
     const Current current(card_);
     streams_.settle_all();

@@ -27,6 +27,7 @@ class Launcher {
   void launch(const Launch& launch);
   /// As `Device::read_ticket`.
   std::uint64_t read_ticket(Queue queue);
+  void reset_tickets(Queue queue) noexcept { desks_[streams_.of(queue).number].failures.reset(); }
 
   /// Gives back the scratch memory that was kept for later launches. False if there was none.
   bool release_scratch();

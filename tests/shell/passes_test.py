@@ -37,6 +37,13 @@ class Verdicts(PlanTest):
     def test_what_only_a_launch_can_know(self) -> None:
         self.expect(TESTED, "a[i] = b[i];", "a[i] = a[i + k];", "a[i * k] = 0;", "rows[i][0] = 1;")
 
+    def test_the_row_of_a_sparse_matrix(self) -> None:
+        for statement, verdict in [("a[j] *= 2;", "is parallel"), ("a[j + 1] = a[j];", IN_ORDER),
+                                   ("a[at[j]] += 1;", IN_ORDER), ("a[(short)j] += 1;", IN_ORDER)]:
+            body = f"for (int i = 0; i < n; i++) for (int j = at[i]; j < at[i + 1]; j++) {statement}"
+            info = self.accsh("--info", "--emit", "ir", "-e", function(body, "parallel loop")).stderr
+            self.assertRegex(info, f"loop over 'j' {verdict}")
+
     def test_dependences_through_memory(self) -> None:
         self.expect(IN_ORDER, "a[i + 1] = a[i];", "a[at[i]] += 1;", "a[0] += b[i];", "a[i / 2] = i;",
                     "\n#pragma acc loop vector reduction(+:a[0:n])\nfor (int j = 0; j < k; j++) a[i] += j;")

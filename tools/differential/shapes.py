@@ -167,6 +167,8 @@ class Shapes:
             f"if (i % 9 == 4) continue;\nint most = 0;\n#pragma acc loop reduction(max:most)\n"
             f"{loop} if (@column[k] > most) most = @column[k];\nif (most % 2) continue;\n@y[i] = most;",
             *[f"{kind} own = @x[i];\n#pragma acc loop\n{loop} @value[k] += own;\n@y[i] += 1;",
+              f"int most = 0;\n{loop} {{\n@value[k] += @x[@column[k]];\nif (@column[k] > most) most = @column[k];\n}}\n"
+              "@y[i] = most;",
               f"int s = 0;\n#pragma acc loop reduction(+:s)\n{loop} s += @column[k] % 5;\n"
               f"#pragma acc loop\n{loop} @value[k] += s % 7;\n@y[i] += s;"] * (start != "0"))
         levels = self.pick("", "", " gang", " gang worker")
