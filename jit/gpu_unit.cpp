@@ -81,7 +81,8 @@ void GpuUnit::define_entry() {
     if (known.value) size = body.getInt64(*known.value);
     arguments.append({in_global_memory(body, address), base, size});
   }
-  body.CreateCall(function_for(*kernel.entry), arguments);
+  // However large it is: behind a call, LLVM would not know that the arguments lead to global memory.
+  body.CreateCall(function_for(*kernel.entry), arguments)->addFnAttr(llvm::Attribute::AlwaysInline);
   body.CreateRetVoid();
 }
 

@@ -221,9 +221,10 @@ std::unique_ptr<ir::LoweredKernel> lower(const KernelInfo& info, const KernelVar
   run_on_each(Pass::propagate_constants,
               [&](ir::Function& function) { propagate_constants(function.body, lowered->arena); });
   run(Pass::tile_products, [&] { tile_products(lowering); });
-  test_windows(lowering);
+  const bool walks_rows = test_windows(lowering);
   run_on_each(Pass::hoist_inner_checks, [&](ir::Function& function) {
-    if (variant.processor != Processor::interpreter) hoist_inner_checks(lowering, function);
+    if (variant.processor != Processor::interpreter && !(walks_rows && &function == lowered->entry))
+      hoist_inner_checks(lowering, function);
   });
   for (ir::Function* function : functions) restore_tested_loops(function->body);
 

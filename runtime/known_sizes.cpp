@@ -19,9 +19,10 @@ KnownSizes::Values values_of(const KernelInfo& kernel, std::span<const Value> ar
 
 }  // namespace
 
-const KnownSizes::Values& KnownSizes::meet(const KernelInfo& kernel, std::span<const Value> arguments) {
+const KnownSizes::Values& KnownSizes::meet(const KernelInfo& kernel, int size_class,
+                                           std::span<const Value> arguments) {
   const Values now = values_of(kernel, arguments);
-  History& history = kernels_.try_emplace(&kernel, History{now}).first->second;
+  History& history = kernels_.try_emplace({&kernel, size_class}, History{now}).first->second;
   bool has_changed = false;
   for (std::size_t index = 0; index < history.values.size(); ++index) {
     KnownArgument& known = history.values[index];

@@ -17,8 +17,8 @@ class KnownSizes {
  public:
   using Values = std::vector<KnownArgument>;
 
-  /// What holds for this launch, and has held for the earlier ones. See `KernelVariant::known`.
-  const Values& meet(const KernelInfo& kernel, std::span<const Value> arguments);
+  /// What holds for this launch, and has held for the earlier ones of its class. See `KernelVariant::known`.
+  const Values& meet(const KernelInfo& kernel, int size_class, std::span<const Value> arguments);
 
   void clear() { kernels_.clear(); }
 
@@ -27,7 +27,7 @@ class KnownSizes {
     Values values;
     int changes = 0;
   };
-  std::map<const KernelInfo*, History> kernels_;
+  std::map<std::pair<const KernelInfo*, int>, History> kernels_;
 };
 
 }  // namespace accsh::runtime

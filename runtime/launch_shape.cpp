@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 namespace accsh::runtime {
 namespace {
@@ -117,22 +118,31 @@ Grid product_grid(const LaunchRequest& request, const ProductTile& tile) {
           divide_up(rows, tile.rows()) * divide_up(or_else(request.outer_trips, 1), rows), 1};
 }
 
-/// The largest tile that a thread has the registers for, that fits in the result, and that leaves work for
-/// each multiprocessor.
+/// Of the tiles that a thread has the registers for and that fit in the result, the one that is done soonest.
+/// A small one works more slowly, but wastes less at the edges and reaches more multiprocessors.
 bool shape_product(const ProductInfo& product, const LaunchRequest& request, KernelVariant& variant) {
+  struct Choice {
+    ProductTile tile;
+    double speed;
+  };
   constexpr std::uint32_t most_sum_bytes = 512;
-  constexpr std::array<ProductTile, 4> tiles{{{8, 8}, {4, 8}, {4, 4}, {2, 4}}};
+  constexpr std::array<Choice, 4> choices{{{{8, 8}, 1}, {{4, 8}, 0.9}, {{4, 4}, 0.7}, {{2, 4}, 0.5}}};
   if (request.product_depth < ProductTile::most_depth || names_gangs(request)) return false;
-  for (ProductTile tile : tiles) {
+  double least_time = 0;
+  for (auto [tile, speed] : choices) {
     if (tile.thread_rows * tile.thread_columns * product.sum_bytes > most_sum_bytes ||
         tile.rows() > request.product_rows || tile.columns() > request.product_columns)
       continue;
+    const Grid grid = product_grid(request, tile);
+    const double tiles = static_cast<double>(grid[0]) * static_cast<double>(grid[1]);
+    const double time = std::max(tiles, 2 * static_cast<double>(request.multiprocessors)) * tile.rows() *
+                        tile.columns() / speed;
+    if (variant.product_tile && time >= least_time) continue;
+    least_time = time;
     tile.uses_tensor_cores = product.suits_tensor_cores && request.has_tensor_cores;
     variant.product_tile = tile;
     variant.lanes = warp;
     variant.workers = ProductTile::warps_down * ProductTile::warps_across;
-    const Grid grid = product_grid(request, tile);
-    if (grid[0] * grid[1] * variant.workers >= 8 * request.multiprocessors) break;
   }
   return variant.product_tile.has_value();
 }
@@ -304,18 +314,20 @@ Grid gpu_grid(const KernelInfo& kernel, const LaunchRequest& request, const Kern
 
 }  // namespace
 
-bool is_large(const KernelInfo& kernel, const LaunchRequest& request) {
-  constexpr double work_per_thread = 64;
+std::optional<int> size_class_of(const KernelInfo& kernel, const LaunchRequest& request) {
+  constexpr double work_per_thread = 64, very_large = 32;
   const double inner = trips_or(request.inner_trips, 1);
   const auto work = static_cast<double>(kernel.work);
   const double each = kernel.layout == KernelInfo::Layout::rows ? inner * work : std::max(inner, work);
-  return trips_or(request.outer_trips, 0) * each >= work_per_thread * plenty_for(request);
+  const double size = trips_or(request.outer_trips, 0) * each / (work_per_thread * plenty_for(request));
+  if (size < 1) return std::nullopt;
+  return size < very_large ? 0 : std::ilogb(size) / 2;
 }
 
 LaunchRequest reshaped(const KernelInfo& kernel, LaunchRequest request) {
   const double iterations = trips_or(request.outer_trips, 0) * trips_or(request.inner_trips, 1);
   if (kernel.has_free_sizes && request.gangs[0] > 1 && request.outer_trips > 0 &&
-      (iterations >= plenty_for(request) || is_large(kernel, request))) {
+      (iterations >= plenty_for(request) || size_class_of(kernel, request))) {
     request.gangs = {};
     request.workers = request.lanes = 0;
   }

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 
 #include "support/offload.hpp"
 
@@ -26,8 +27,9 @@ struct LaunchRequest {
 /// The request without its sizes, if the program cannot tell and they might leave a GPU idle.
 LaunchRequest reshaped(const KernelInfo& kernel, LaunchRequest request);
 
-/// Whether a launch on a GPU takes long enough to repay code that is made for its sizes.
-bool is_large(const KernelInfo& kernel, const LaunchRequest& request);
+/// Nothing unless a launch on a GPU is large: it takes long enough to repay code that is made for its sizes.
+/// Very large ones that differ fourfold, as the levels of a multigrid do, are of different classes.
+std::optional<int> size_class_of(const KernelInfo& kernel, const LaunchRequest& request);
 
 /// Sets what shapes the gangs and their threads. Sizes that the processor cannot give are rounded or capped.
 KernelVariant choose_variant(const KernelInfo& kernel, const LaunchRequest& request, Processor processor);

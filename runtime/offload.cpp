@@ -401,8 +401,9 @@ void Offload::launch(Thread& thread, const KernelInfo& kernel, LaunchRequest req
   variant.is_mirrored = is_mirrored;
   variant.switches = switches_of(kernel, arguments);
   variant.has_distinct_pointers = has_distinct_pointers(kernel, arguments);
-  if (variant.processor == Processor::gpu && is_large(kernel, request))
-    variant.known = region.unit->sizes.meet(kernel, arguments);
+  if (const auto size_class = size_class_of(kernel, request);
+      size_class && variant.processor == Processor::gpu)
+    variant.known = region.unit->sizes.meet(kernel, *size_class, arguments);
 
   const auto prepare = [&](const KernelVariant& chosen) {
     const KernelCode& code = code_for(*region.unit, kernel, chosen);

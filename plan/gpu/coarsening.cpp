@@ -93,6 +93,7 @@ void cut_into_tiles(const std::vector<ir::For*>& nest, std::size_t depth, std::i
 
 Strip choose_strip(const Lowering& lowering, ir::For& loop, bool is_often_short) {
   Strip strip{.iterations = lowering.variant().unroll};
+  if (lowering.kernel.has_edges && lowering.kernel.slides) strip.run = strip.iterations;
   const std::vector<Stream> streams = streams_of(lowering, loop);
   if (streams.empty() || is_often_short) return strip;
   const auto written = std::ranges::find_if(streams, &Stream::is_write);
@@ -187,8 +188,8 @@ void emit_share(const Lowering& lowering, ir::For loop, const LoopShare& sharing
   if (sharing.is_often_short && strip.iterations > 1) loop.unroll = 1;
   const Jamming how{.is_often_short = sharing.is_often_short,
                     .tests_turn = !defers,
-                    .shares_checks = lowering.has_checks && !defers,
-                    .steady = has_tile && lowering.kernel.has_edges ? sharing.steady : nullptr,
+                    .shares_checks = lowering.has_checks && !defers && !lowering.kernel.has_edges,
+
                     .inner_unroll = lowering.variant().inner_unroll};
   if (has_tile) {
     const ir::For rows = std::move(*loop.body.back().as<ir::For>());

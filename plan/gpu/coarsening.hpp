@@ -14,7 +14,6 @@ struct LoopShare {
   bool is_split = false;  ///< It is a reduced row that the gangs in y share.
   bool is_often_short = false;
   bool can_unroll_and_jam = false;
-  const VariableSet* steady = nullptr;  ///< The kernel's variables that are declared outside all its loops.
 };
 
 /// Emits a parallel loop with one thread's share of its iterations. A lane takes runs of neighbours where

@@ -309,13 +309,15 @@ bool stages(const Lowering& lowering) {
 
 }  // namespace
 
-void test_windows(Lowering& lowering) {
-  if (!stages(lowering)) return;
+bool test_windows(Lowering& lowering) {
+  if (!stages(lowering)) return false;
+  bool has_rows = false;
   expand(lowering.body(), lowering.arena(), [&](Stmt& stmt, Emitter& out) {
     if (!can_be_staged(stmt)) return out.append(std::move(stmt));
     const Variable* counter = stmt.as<ir::For>()->counter;
     const std::vector<Window> windows =
         Windows(*stmt.as<ir::For>(), Nest::Trust::proofs, lowering.threads()).all();
+    has_rows = has_rows || std::ranges::any_of(windows, &Window::is_row);
     // Tables that all lanes read go with them, or each short loop would get a test of its own.
     const auto is_tested = [&](const NestAccess& access) {
       return stride_of(access, counter) == Stride::uniform ||
@@ -328,6 +330,7 @@ void test_windows(Lowering& lowering) {
       hoist_checks(code, {lowering.arena(), lowering.lowered.entry->label_count, is_outermost, is_tested});
     out.append(std::move(code));
   });
+  return has_rows;
 }
 
 void stage_windows(Lowering& lowering) {

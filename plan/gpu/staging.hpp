@@ -12,8 +12,8 @@
 namespace accsh::plan {
 
 /// Tests the accesses to windows that an iteration may skip, as if it made them. It comes before the range
-/// tests of inner loops.
-void test_windows(Lowering& lowering);
+/// tests of inner loops. Gives whether a warp walks rows together, which such a test would keep it from.
+bool test_windows(Lowering& lowering);
 
 void stage_windows(Lowering& lowering);
 

@@ -52,15 +52,7 @@ class Threads {
         memory_(lowering),
         folds_(lowering),
         source_(lowering.body()),
-        needs_barriers_(needs_barriers(source_)),
-        steady_(declared(source_)) {
-    ir::walk(source_, [&](const Stmt& stmt) {
-      const auto* loop = stmt.as<ir::For>();
-      if (loop == nullptr) return;
-      steady_.erase(loop->counter);
-      for (Variable* variable : declared(loop->body)) steady_.erase(variable);
-    });
-  }
+        needs_barriers_(needs_barriers(source_)) {}
 
   void run() {
     lowering_.body() = block(std::move(lowering_.body()), Owner::gang);
@@ -142,8 +134,7 @@ class Threads {
         lowering_.kernel.layout == KernelInfo::Layout::nested && inner != group && !is_in_reduced_row_;
     if (must_wait) barrier(group, out);
     const LoopShare sharing{is_in_reduced_row_ && lowering_.variant().splits_rows,
-                            has_uneven_count(loop, source_), levels.vector && can_unroll_and_jam(loop),
-                            &steady_};
+                            has_uneven_count(loop, source_), levels.vector && can_unroll_and_jam(loop)};
 
     loop.body = block(std::move(loop.body), inner);
     emit_share(lowering_, std::move(loop), sharing, out);
@@ -177,7 +168,7 @@ class Threads {
   GpuFolds folds_;
   const Block source_;
   bool needs_barriers_;
-  VariableSet steady_;
+
   bool is_in_reduced_row_ = false;
 };
 

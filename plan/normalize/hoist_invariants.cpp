@@ -1,5 +1,6 @@
 #include "plan/normalize/hoist_invariants.hpp"
 
+#include "analysis/jumps.hpp"
 #include "analysis/mod_ref.hpp"
 #include "plan/kernel.hpp"
 
@@ -12,6 +13,14 @@ Block take_invariants(ir::For& loop, const PointsTo& points_to) {
   // The bounds of collapsed loops are evaluated once by definition, loads and all.
   const Schedule* last = loop.body.empty() ? nullptr : schedule_of(loop.body.back());
   const bool is_collapse = last != nullptr && last->is_collapsed && last->is_parallel();
+  // Nor can those of an inner parallel loop change, if every iteration of an independent one begins by
+  // loading them.
+  const auto is_promise = [](const Schedule* schedule) {
+    return schedule != nullptr && schedule->is_parallel() && schedule->is_marked &&
+           !schedule->directive.is_openmp;
+  };
+  const bool is_read_by_all = is_promise(last) && is_promise(loop.schedule.get()) && !has_exit(loop.body) &&
+                              std::none_of(loop.body.begin(), loop.body.end() - 1, has_side_effect);
   VariableSet here, moved;
   const auto varies = [&](const ir::Node& node) {
     // Whether a scalar can be private depends on where its address is taken.
@@ -22,7 +31,7 @@ Block take_invariants(ir::For& loop, const PointsTo& points_to) {
     return !(node.op == Op::read && moved.contains(node.variable())) && !mod_ref.is_stable(node);
   };
   const auto is_promised = [&](const ir::Assign& assign) {
-    return is_collapse && assign.variable->is_loop_bound &&
+    return (is_collapse || is_read_by_all) && assign.variable->is_loop_bound &&
            !ir::any_node(assign.value, [&](const ir::Node& node) {
              return names_variable(node) && !moved.contains(node.variable()) &&
                     (mod_ref.declares(node.variable()) || mod_ref.assignments(node.variable()) != 0);

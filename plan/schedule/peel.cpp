@@ -122,7 +122,7 @@ class Simplifier {
                                                     : modulus->op == Op::constant &&
                                                           x.value.constant_term() > modulus->integer() / 2;
     const Polynomial index = has_period ? x.value - n.value : x.value;
-    if (how_.is_tile ? !moves_with_outer_loops(index) : index.coefficient(counter).as_constant() != 1)
+    if (how_.in_any_loop ? !moves_with_outer_loops(index) : index.coefficient(counter).as_constant() != 1)
       return nullptr;
     if (!assume({index, n.value - index - Polynomial(1)}, {x, n})) return nullptr;
     return ir::convert(node.type, index.expr());

@@ -22,8 +22,8 @@ struct Interior {
 struct Peeling {
   /// Whether a value is the same throughout the outermost loop of the nest, as the edge of an array is.
   std::function<bool(const Expr&)> is_steady;
-  /// The loop is one of several over a tile, so an index may be periodic in any of them, or in a loop around.
-  bool is_tile = false;
+  /// Whether an index may be periodic in a loop around this one too.
+  bool in_any_loop = false;
 };
 
 /// Emits what finds the interior of a loop that counts from 0 in steps of 1 and has no labels; gives nothing

@@ -104,7 +104,9 @@ void tune_stencil(Kernel& kernel, const std::vector<NestAccess>& accesses,
   if (!kernel.slides) kernel.unroll = 1;
 }
 
-/// The same for the interior of a nest whose indices are clamped or periodic.
+/// The same for a nest whose indices are clamped or periodic, judged by its interior. Its tiles keep those
+/// indices, which are the same expressions for all that share an element: a version for the interior would
+/// leave the threads at the edges to hold up their warps.
 void tune_interior(Kernel& kernel, ir::For rows) {
   ir::Arena arena;
   Block unused;
@@ -250,7 +252,8 @@ void report_tuning(const Context& context, const Kernel& kernel) {
     say("a warp takes neighbouring iterations of the outer loop, which walks memory better");
   if (kernel.only_reduces_rows && kernel.has_shared_rows)
     say("a warp takes many iterations of the outer loop, and loads once what they all read");
-  if (kernel.has_edges) say("a tile that touches no edge runs without its clamped or periodic indices");
+  if (kernel.has_edges)
+    say("a tile computes each clamped or periodic index once, and loads each element once");
   if (kernel.has_uneven_rows) {
     say(kernel.cuts_rows
             ? "a row that is much longer than the rest is cut into pieces, for the warps of many gangs"

@@ -6,7 +6,6 @@
 #include "analysis/mod_ref.hpp"
 #include "plan/bounds/gather_checks.hpp"
 #include "plan/bounds/hoist_checks.hpp"
-#include "plan/schedule/peel.hpp"
 
 namespace accsh::plan {
 namespace {
@@ -216,20 +215,6 @@ class TurnNest {
   std::vector<std::pair<Variable*, std::int64_t>> indices_;
 };
 
-/// Leaves a turn as it is in the interior, and gives whether all of it lies there.
-Expr keep_interior(ir::For& turn, const VariableSet& steady, Emitter& out) {
-  const auto varies = [&](const ir::Node& node) {
-    return node.op == Op::load || node.op == Op::query ||
-           (node.op == Op::read && node.variable()->storage != ir::Storage::argument &&
-            !steady.contains(node.variable()));
-  };
-  std::optional<Interior> interior =
-      peel_edges(turn, {[&](const Expr& value) { return !ir::any_node(value, varies); }, true}, out);
-  if (!interior) return i32(1);
-  turn.body = std::move(interior->body);
-  return both(equal(ir::read(interior->begin), i64(0)), equal(ir::read(interior->end), turn.end));
-}
-
 /// Whether iterations past the end may repeat the first one and drop what they compute.
 bool can_be_repeated(const Block& body) {
   const std::vector<Variable*> shared = ModRef(body).assigned_outside();
@@ -342,8 +327,7 @@ void emit_turn(const Block& body, const std::vector<Axis>& axes, Jamming how, Em
     return emit_repeating_first(body, axes[0], how, out);
 
   TurnNest nest(body, axes, out);
-  const Expr is_interior = how.steady != nullptr ? keep_interior(nest.outermost(), *how.steady, out) : i32(1);
-  ir::If turn{both(is_interior, how.tests_turn ? test_turn(nest.outermost(), out) : i32(1)), {}, body};
+  ir::If turn{how.tests_turn ? test_turn(nest.outermost(), out) : i32(1), {}, body};
   Emitter in_whole = out.into(turn.then);
   std::vector<Iteration> iterations = nest.iterations(in_whole);
   const auto copies = static_cast<std::int64_t>(iterations.size());

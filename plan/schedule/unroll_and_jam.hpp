@@ -30,9 +30,6 @@ struct Jamming {
   bool is_often_short = false;   ///< A short strip is run side by side too, if it stores nothing.
   bool tests_turn = false;       ///< One range test for the turn takes the place of the checks that are left.
   bool shares_checks = false;    ///< The iterations share one branch for each check that is left after that.
-  /// If set, a whole turn must lie in the interior: see peel.hpp. These are the variables that no loop
-  /// changes.
-  const VariableSet* steady = nullptr;
   std::uint32_t inner_unroll = 0;  ///< If not 0, loops in the body are unrolled: whole, or so many times.
 };
 
