@@ -124,19 +124,20 @@ bool shape_product(const ProductInfo& product, const LaunchRequest& request, Ker
   struct Choice {
     ProductTile tile;
     double speed;
+    std::uint64_t at_once;  ///< On one multiprocessor.
   };
   constexpr std::uint32_t most_sum_bytes = 512;
-  constexpr std::array<Choice, 4> choices{{{{8, 8}, 1}, {{4, 8}, 0.9}, {{4, 4}, 0.7}, {{2, 4}, 0.5}}};
+  constexpr std::array<Choice, 4> choices{
+      {{{8, 8}, 1, 2}, {{4, 8}, 0.9, 3}, {{4, 4}, 0.7, 4}, {{2, 4}, 0.5, 4}}};
   if (request.product_depth < ProductTile::most_depth || names_gangs(request)) return false;
   double least_time = 0;
-  for (auto [tile, speed] : choices) {
+  for (auto [tile, speed, at_once] : choices) {
     if (tile.thread_rows * tile.thread_columns * product.sum_bytes > most_sum_bytes ||
         tile.rows() > request.product_rows || tile.columns() > request.product_columns)
       continue;
     const Grid grid = product_grid(request, tile);
-    const double tiles = static_cast<double>(grid[0]) * static_cast<double>(grid[1]);
-    const double time = std::max(tiles, 2 * static_cast<double>(request.multiprocessors)) * tile.rows() *
-                        tile.columns() / speed;
+    const std::uint64_t waves = divide_up(grid[0] * grid[1], at_once * request.multiprocessors);
+    const double time = static_cast<double>(waves * at_once) * tile.rows() * tile.columns() / speed;
     if (variant.product_tile && time >= least_time) continue;
     least_time = time;
     tile.uses_tensor_cores = product.suits_tensor_cores && request.has_tensor_cores;

@@ -1,5 +1,6 @@
 #include "plan/outline/outline.hpp"
 
+#include <algorithm>
 #include "plan/bounds/hoist_checks.hpp"
 #include "plan/check_marks.hpp"
 #include "plan/normalize/hoist_invariants.hpp"
@@ -31,6 +32,16 @@ void warn_of_long_double(const Context& context, const Region& region, Kernel& k
   if (!is_used || region.directive.on_host || !context.options.is_for_gpu()) return;
   context.diagnostics.warning(Kind::precision, region.directive.where,
                               "a GPU has no 'long double', so this region runs on the CPU");
+}
+
+void report_residency(const Context& context, const Region& region) {
+  const auto copies = [](const ir::DataItem& item) { return item.action <= DataAction::copyout; };
+  const ir::ComputeDirective& directive = region.directive;
+  if (context.pipeline().is_on(Pass::residency) && !directive.on_host && !directive.queueing.queue &&
+      !region.inherits_data && !context.options.is_for_check &&
+      (region.visible.empty() || std::ranges::any_of(directive.data, copies)))
+    context.remark(directive.where,
+                   "what it copies stays on the device, and moves only when the other side uses it");
 }
 
 void outline_version(const Context& context, Region region, Emitter& host) {
@@ -90,6 +101,7 @@ void outline_version(const Context& context, Region region, Emitter& host) {
     emit_launch(context, region, kernel, captured.host_copies, range_tests, std::move(general), host);
   });
   report_tuning(context, kernel);
+  report_residency(context, region);
 
   emit_region_end(context, host);
   host.append(std::move(captured.afterwards));

@@ -160,6 +160,8 @@ class Passes(PlanTest):
                            "for (int j = at[i]; j < at[i + 1]; j++) sum += b[j];\na[i] = sum; }"
         for name, directive, body, remark in [
                 ("balance-rows", "parallel loop", rows, "cut into pieces"),
+                ("interleave", "parallel loop", self.LOOP + "{ double own[k]; own[0] = 1; a[i] = own[0]; }", "interleaved"),
+                ("residency", "parallel loop copy(a[0:n])", self.LOOP + "a[i] = 0;", "stays on the device"),
                 ("reshape", "parallel loop num_gangs(8)", self.LOOP + "a[i] = 0;", "sized for the GPU")]:
             for options, is_said in [((), True), (("--disable-pass", name), False)]:
                 info = self.accsh(*options, "--info", "--emit", "ir", "-e", function(body, directive)).stderr
