@@ -42,6 +42,7 @@ class Batch {
       : aliases_(aliases), doomed_(doomed), most_(most) {}
 
   void scan(llvm::BasicBlock& first) {
+    earlier_stores_.clear();
     for (llvm::BasicBlock* block = &first; block != nullptr; block = after_check(*block)) {
       for (llvm::Instruction& instruction : llvm::make_early_inc_range(*block)) {
         if (!instruction.isTerminator()) take(instruction);
@@ -73,21 +74,41 @@ class Batch {
                               ? store->isSimple()
                               : !instruction.mayReadOrWriteMemory() && !instruction.mayHaveSideEffects() &&
                                     (call == nullptr || !call->isConvergent());
+    if (!can_wait) earlier_stores_.clear();
+    if (can_wait && store != nullptr) earlier_stores_.push_back(store);
+    // A fault reports values, which must be there before its check.
+    const bool is_reported = llvm::any_of(instruction.users(), [&](const llvm::User* user) {
+      return doomed_.contains(llvm::cast<llvm::Instruction>(user)->getParent());
+    });
+    if (can_wait && load != nullptr && !is_reported && forward_store(*load)) return;
     if (!can_wait || llvm::isa<llvm::PHINode, llvm::AllocaInst>(instruction) || order_.size() == most_waiting)
       return finish();
     order_.push_back(&instruction);
     waiting_.insert(&instruction);
     if (store != nullptr) stores_.push_back(store);
 
-    // A fault reports values, which must be there before its check.
-    const auto is_doomed = [&](const llvm::User* user) {
-      return doomed_.contains(llvm::cast<llvm::Instruction>(user)->getParent());
-    };
-    if (llvm::any_of(instruction.users(), is_doomed) && !make_early(&instruction)) return finish();
+    if (is_reported && !make_early(&instruction)) return finish();
     if (load == nullptr || !is_far(*load) || !make_early(load)) return;
     last_load_ = load;
     repays_ = repays_ || has_obstacles_ || !stores_.empty();
     if (++loads_ == most_) finish();
+  }
+
+  /// Puts what was stored in the place of its load. LLVM does not look this far back.
+  bool forward_store(llvm::LoadInst& load) {
+    constexpr std::size_t farthest = 256;
+    if (load.hasMetadata(llvm::LLVMContext::MD_invariant_load)) return false;
+    for (llvm::StoreInst* store : llvm::reverse(llvm::ArrayRef(earlier_stores_).take_back(farthest))) {
+      const llvm::AliasResult overlap =
+          aliases_.alias(llvm::MemoryLocation::get(store), llvm::MemoryLocation::get(&load));
+      if (overlap == llvm::AliasResult::NoAlias) continue;
+      if (overlap != llvm::AliasResult::MustAlias || store->getValueOperand()->getType() != load.getType())
+        return false;
+      load.replaceAllUsesWith(store->getValueOperand());
+      load.eraseFromParent();
+      return true;
+    }
+    return false;
   }
 
   static bool is_far(const llvm::LoadInst& load) {
@@ -142,6 +163,7 @@ class Batch {
   std::vector<llvm::Instruction*> order_;
   llvm::SmallPtrSet<llvm::Instruction*, 32> waiting_;
   std::vector<llvm::StoreInst*> stores_;
+  std::vector<llvm::StoreInst*> earlier_stores_;  ///< Those of earlier batches too, back to the last call.
   llvm::Instruction* last_load_ = nullptr;
   unsigned loads_ = 0;
   bool has_obstacles_ = false;  ///< A check lies after a load.
