@@ -47,7 +47,7 @@ Subscript SubscriptTests::subscript_for(const Address& address, const NestAccess
 bool SubscriptTests::has_own_element(const Address& address, const NestAccess& access,
                                      std::int64_t size) const {
   if (size == 0 || access.levels.size() != depth_ + 1 || nest_.has_unknowns(address.offset.expr()) ||
-      !nest_.is_invariant(address.base))
+      !address.base || !nest_.is_invariant(address.base))
     return false;
   const Variable* counter = access.levels.back().counter;
   const auto stride = address.offset.coefficient(counter).as_constant();

@@ -44,6 +44,12 @@ class Verdicts(PlanTest):
             info = self.accsh("--info", "--emit", "ir", "-e", function(body, "parallel loop")).stderr
             self.assertRegex(info, f"loop over 'j' {verdict}")
 
+    def test_a_row_whose_bound_alone_is_loaded(self) -> None:
+        body = ("for (int i = 0; i < n; i++) { double row = 0; "
+                "for (int j = 0; j < at[n - i]; j++) row += b[at[j]]; a[i] -= row; }")
+        info = self.accsh("--info", "--emit", "ir", "-e", function(body, "parallel loop")).stderr
+        self.assertRegex(info, "loop over 'i' ")
+
     def test_dependences_through_memory(self) -> None:
         self.expect(IN_ORDER, "a[i + 1] = a[i];", "a[at[i]] += 1;", "a[0] += b[i];", "a[i / 2] = i;",
                     "\n#pragma acc loop vector reduction(+:a[0:n])\nfor (int j = 0; j < k; j++) a[i] += j;")
