@@ -13,27 +13,27 @@
 namespace accsh::engine {
 namespace {
 
-/// Whether one call can run long enough to repay a compilation. Counting calls would not tell: a script's
-/// hot loop is often at top level, and entered once.
-bool repeats(const ir::Function& function) {
-  return ir::any_stmt(function.code(), [&](const ir::Stmt& stmt) {
-    if (const auto* loop = stmt.as<ir::Loop>()) return ir::constant_of(loop->condition) != 0;
-    const auto* call = stmt.as<ir::Call>();
-    return stmt.is<ir::For>() || (call != nullptr && call->function == &function);
-  });
-}
+/// Compiles the hot parts of one kernel.
+class KernelOptimizer final : public interp::Optimizer {
+ public:
+  KernelOptimizer(jit::NativeCompiler& native, std::shared_ptr<const ir::LoweredKernel> kernel)
+      : native_(native), kernel_(std::move(kernel)) {}
+
+  runtime::NativeCode compile(const ir::Function& function, const runtime::Profile& /*profile*/) override {
+    return native_.compile(kernel_, function);
+  }
+  runtime::NativeCode compile(ir::Fragment fragment, const runtime::Profile& /*profile*/) override {
+    return native_.compile(kernel_, std::move(fragment));
+  }
+
+ private:
+  jit::NativeCompiler& native_;
+  std::shared_ptr<const ir::LoweredKernel> kernel_;
+};
 
 jit::Options for_gpu(jit::Options options, const ir::Program& program) {
   options.unaligned = program.has_unaligned_pointers;
   return options;
-}
-
-/// Counts one more entry into the interpreter, as native code makes through a pointer. So many of them take
-/// about as long as a compilation.
-bool is_called_often(std::atomic<std::uint32_t>& calls) {
-  constexpr std::uint32_t often = 50'000;
-  return calls.load(std::memory_order_relaxed) >= often ||
-         calls.fetch_add(1, std::memory_order_relaxed) >= often;
 }
 
 std::shared_ptr<const ir::LoweredKernel> lower(const KernelInfo& kernel, const KernelVariant& variant,
@@ -50,48 +50,72 @@ decltype(interp::Options::instrument) instrumenter(check::Checker* checker) {
 
 }  // namespace
 
+class BackEnds::HostOptimizer final : public interp::Optimizer {
+ public:
+  explicit HostOptimizer(BackEnds& owner) : owner_(owner) {}
+
+  runtime::NativeCode compile(const ir::Function& function, const runtime::Profile& profile) override {
+    runtime::NativeCode code = owner_.native_.compile(function, &profile);
+    owner_.slots_[function.index].entry.store(code.entry, std::memory_order_release);
+    return code;
+  }
+  runtime::NativeCode compile(ir::Fragment fragment, const runtime::Profile& profile) override {
+    return owner_.native_.compile(std::move(fragment), profile);
+  }
+
+ private:
+  BackEnds& owner_;
+};
+
 BackEnds::BackEnds(const ir::Program& program, runtime::Runtime& runtime, const Options& options,
-                   bool emulates_gpu, check::Checker* checker, const plan::Pipeline& pipeline)
+                   const Instruments& instruments, check::Checker* checker, const plan::Pipeline& pipeline)
     : program_(program),
       runtime_(runtime),
       checker_(checker),
+      compile_after_(instruments.compile_after),
       wanted_host_(options.host),
       jit_options_{.unchecked = !options.checks,
                    .fast_math = options.fast_math,
                    .polls = runtime.options().limits.is_interruptible},
-      gpu_format_(emulates_gpu ? jit::ImageFormat::without_math : jit::ImageFormat::ptx),
-      cache_(permissions_of(options).files ? jit::KernelCache::of_user() : jit::KernelCache()),
-      machine_(program, *this,
-               {.unchecked = !options.checks,
-                .is_interpreted = [this](const ir::Function& f) { return !slots_[f.index].is_native; },
-                .instrument = instrumenter(checker)}),
-      native_(runtime, jit_options_, pipeline) {}
+      gpu_format_(instruments.emulator != nullptr ? jit::ImageFormat::without_math : jit::ImageFormat::ptx),
+      cache_(permissions_of(options).files),
+      native_(program, runtime, jit_options_, pipeline, cache_) {
+  start_machine();
+}
 
 Host BackEnds::host() const {
-  const bool follows_device =
-      wanted_host_ == Host::automatic && runtime_.offload().choice() == runtime::DeviceChoice::interp;
-  return follows_device ? Host::interp : wanted_host_;
+  if (wanted_host_ != Host::automatic) return wanted_host_;
+  if (runtime_.offload().choice() == runtime::DeviceChoice::interp) return Host::interp;
+  // The interpreter could not give the bits that reordered arithmetic does.
+  return jit_options_.fast_math ? Host::native : Host::automatic;
+}
+
+void BackEnds::start_machine() {
+  host_ = host();
+  machine_.emplace(
+      program_, *this,
+      interp::Options{
+          .unchecked = jit_options_.unchecked,
+          .optimizer = host_ == Host::automatic ? std::make_shared<HostOptimizer>(*this) : nullptr,
+          .compile_after = compile_after_,
+          .instrument = instrumenter(checker_)});
 }
 
 void BackEnds::catch_up(std::uint64_t revision) {
   if (revision != revision_ || native_.is_outdated() || has_outdated_code_) {
     runtime_.offload().forget_code();
-    host_ = host();
     revision_ = revision;
     has_outdated_code_ = false;
     slots_.clear();
-    machine_.forget_code();
+    start_machine();
     native_.drop_functions();
   }
+  native_.catch_up();
   while (slots_.size() < program_.functions.size()) slots_.emplace_back();
   for (std::size_t index = 0; index < program_.functions.size(); ++index) {
     const ir::Function* function = program_.functions[index];
-    Slot& slot = slots_[index];
-    if (slot.function == function) continue;
-    if (function == &program_.no_function) machine_.forget_code();
-    slot.function = function;
-    slot.is_native = host_ == Host::native || (host_ == Host::automatic && repeats(*function));
-    slot.calls = 0;
+    if (std::exchange(slots_[index].function, function) != function && function == &program_.no_function)
+      machine_->forget_code();
   }
 }
 
@@ -100,10 +124,6 @@ void BackEnds::set_watching(bool is_watching) {
   runtime_.memory().watches.set_on(is_watching);
   native_.set_resumable_checks(is_watching);
   has_outdated_code_ = true;
-}
-
-bool BackEnds::is_compiled(const ir::Function& function) const {
-  return function.index < slots_.size() && slots_[function.index].entry != nullptr;
 }
 
 const Signature* BackEnds::signature(std::uint32_t index) const {
@@ -115,13 +135,10 @@ void BackEnds::call(runtime::Thread& thread, std::uint32_t index, const runtime:
                     runtime::Value& result) {
   const ir::Function& function = *program_.functions[index];
   Slot& slot = slots_[index];
-  if (!slot.is_native && !(host_ == Host::automatic && is_called_often(slot.calls))) {
-    machine_.call(thread, function, arguments, result);
-    return;
-  }
-  jit::Entry entry = slot.entry.load(std::memory_order_acquire);
+  runtime::Entry entry = slot.entry.load(std::memory_order_acquire);
+  if (entry == nullptr && host_ != Host::native) return machine_->call(thread, function, arguments, result);
   if (entry == nullptr) {
-    entry = native_.entry(function);
+    entry = native_.compile(function, nullptr).entry;
     slot.entry.store(entry, std::memory_order_release);
   }
   entry(thread, arguments, result);
@@ -138,21 +155,31 @@ runtime::KernelCode BackEnds::compile(const KernelInfo& kernel, const KernelVari
 runtime::KernelCode BackEnds::generate(const KernelInfo& kernel, const KernelVariant& variant,
                                        int architecture) {
   const std::shared_ptr<const ir::LoweredKernel> lowered = lower(kernel, variant, jit_options_);
-  switch (variant.processor) {
-    case Processor::gpu:
-      return jit::compile_for_gpu(*lowered, architecture, for_gpu(jit_options_, program_), gpu_format_,
-                                  cache_);
-    case Processor::cpu: return native_.compile(lowered);
-    case Processor::interpreter: break;
-  }
-  std::function<void(runtime::Thread&)> run_gang = machine_.load(lowered);
-  if (checker_ != nullptr) {
-    run_gang = [checker = checker_, run = std::move(run_gang)](runtime::Thread& thread) {
-      checker->begin_gang(thread.gang);
-      run(thread);
-    };
-  }
-  return {.arguments = lowered->arguments, .scratch = lowered->scratch, .run_gang = std::move(run_gang)};
+  if (variant.processor == Processor::gpu)
+    return jit::compile_for_gpu(*lowered, architecture, for_gpu(jit_options_, program_), gpu_format_,
+                                &cache_);
+  return {.arguments = lowered->arguments,
+          .scratch = lowered->scratch,
+          .run_gang = variant.processor == Processor::cpu ? for_cpu(lowered) : for_interpreter(lowered)};
+}
+
+BackEnds::RunGang BackEnds::for_cpu(const std::shared_ptr<const ir::LoweredKernel>& kernel) {
+  const KernelVariant& variant = kernel->variant;
+  if (variant.is_brief && !variant.is_mirrored && !jit_options_.fast_math && host_ != Host::native)
+    return machine_->load(kernel, std::make_shared<KernelOptimizer>(native_, kernel));
+  return [code = native_.compile(kernel, *kernel->entry)](runtime::Thread& thread) {
+    runtime::Value nothing{};
+    code.entry(thread, nullptr, nothing);
+  };
+}
+
+BackEnds::RunGang BackEnds::for_interpreter(const std::shared_ptr<const ir::LoweredKernel>& kernel) {
+  RunGang run = machine_->load(kernel);
+  if (checker_ == nullptr) return run;
+  return [checker = checker_, run = std::move(run)](runtime::Thread& thread) {
+    checker->begin_gang(thread.gang);
+    run(thread);
+  };
 }
 
 std::shared_ptr<const ir::LoweredKernel> BackEnds::lower_typical(const KernelInfo& kernel,

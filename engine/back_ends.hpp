@@ -19,15 +19,15 @@ namespace accsh::engine {
 class BackEnds final : public runtime::Functions, public runtime::KernelProvider {
  public:
   /// With a `checker`, the interpreter runs its version of all code.
-  BackEnds(const ir::Program& program, runtime::Runtime& runtime, const Options& options, bool emulates_gpu,
-           check::Checker* checker, const plan::Pipeline& pipeline);
+  BackEnds(const ir::Program& program, runtime::Runtime& runtime, const Options& options,
+           const Instruments& instruments, check::Checker* checker, const plan::Pipeline& pipeline);
 
   /// Takes in the functions that the program has gained and lost, and drops all code if `revision` is a new
   /// one. No script may be running.
   void catch_up(std::uint64_t revision);
 
-  /// Whether a function that the program has, or had at the last `catch_up`, was entered as native code.
-  [[nodiscard]] bool is_compiled(const ir::Function& function) const;
+  /// Whether a function that the program has, or had at the last `catch_up`, has native code of its own.
+  [[nodiscard]] bool is_compiled(const ir::Function& function) const { return native_.is_compiled(function); }
 
   /// Turns watches on or off (runtime/watch.hpp). The next `catch_up` drops the code that was made otherwise.
   void set_watching(bool is_watching);
@@ -50,27 +50,31 @@ class BackEnds final : public runtime::Functions, public runtime::KernelProvider
   [[nodiscard]] std::string emit(std::span<const KernelInfo* const> kernels, const Emission& emission) const;
 
  private:
-  /// How one function is run.
+  class HostOptimizer;
+  using RunGang = std::function<void(runtime::Thread&)>;
+
   struct Slot {
     const ir::Function* function = nullptr;
-    bool is_native = false;
-    std::atomic<jit::Entry> entry = nullptr;  ///< Set by the first call that is not interpreted.
-    std::atomic<std::uint32_t> calls = 0;
+    std::atomic<runtime::Entry> entry = nullptr;  ///< Set once the function is compiled.
   };
 
+  void start_machine();
+  RunGang for_cpu(const std::shared_ptr<const ir::LoweredKernel>& kernel);
+  RunGang for_interpreter(const std::shared_ptr<const ir::LoweredKernel>& kernel);
   [[nodiscard]] Host host() const;
   runtime::KernelCode generate(const KernelInfo& kernel, const KernelVariant& variant, int architecture);
 
   const ir::Program& program_;
   runtime::Runtime& runtime_;
   check::Checker* checker_;
+  std::optional<std::int64_t> compile_after_;
   Host wanted_host_;
-  Host host_ = host();
+  Host host_ = Host::automatic;
   jit::Options jit_options_;
   jit::ImageFormat gpu_format_;
-  jit::KernelCache cache_;
-  interp::Machine machine_;
+  jit::DiskCache cache_;
   jit::NativeCompiler native_;
+  std::optional<interp::Machine> machine_;
   std::deque<Slot> slots_;  ///< By the function's index.
   std::uint64_t revision_ = 0;
   bool has_outdated_code_ = false;

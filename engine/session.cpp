@@ -77,7 +77,7 @@ Session::Session(Options options, Instruments instruments)
       natives_(open_libraries()),
       compiler_(sources_, *library_, natives_.get(), options_, instruments_,
                 [this] { return runtime_->offload().resolve() == runtime::DeviceChoice::gpu; }),
-      back_ends_(compiler_.program(), *runtime_, options_, instruments_.emulator != nullptr, checker_.get(),
+      back_ends_(compiler_.program(), *runtime_, options_, instruments_, checker_.get(),
                  compiler_.pipeline()),
       collector_(sources_, compiler_, back_ends_, *runtime_, *library_, natives_.get()) {
   compiler_.on_idle = [this] {

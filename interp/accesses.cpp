@@ -57,13 +57,13 @@ Scalar stored_as(Scalar type) {
 }
 
 Check ExpressionCompiler::check_for(const ir::Access& access, bool is_write) const {
-  if (!access.is_checked || environment_.unchecked) return Check::none;
+  if (!access.is_checked || environment_.options.unchecked) return Check::none;
   return is_write ? Check::write : Check::read;
 }
 
 void ExpressionCompiler::tell_watcher(Register pointer, Register bytes, const ir::Access& access,
                                       bool is_write) {
-  if (access.site != nullptr || environment_.unchecked) return;
+  if (access.site != nullptr || environment_.options.unchecked) return;
   out_.emit(Operation::accessible, {out_.temporary(Scalar::i32), pointer, bytes,
                                     static_cast<std::int32_t>(is_write ? Check::write : Check::read)});
 }

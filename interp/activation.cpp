@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "interp/code_cache.hpp"
+#include "interp/fragments.hpp"
 #include "runtime/faults.hpp"
 #include "runtime/runtime.hpp"
 #include "runtime/zeroes.hpp"
@@ -130,11 +131,36 @@ void Activation::call_outside() {
   set_result(outside.signature.result, result);
 }
 
+const Instruction* Activation::run_compiled(HotSpot& spot) {
+  Code& code = *header_of(frame_).code;
+  if (spot.entry.load(std::memory_order_acquire) == nullptr) cache_.heat_up(code, spot);
+  const runtime::Entry entry = spot.entry.load(std::memory_order_acquire);
+  if (entry == nullptr) return instruction_;
+
+  Value result{};
+  if (spot.stmt != nullptr) {
+    const Value frame{.integer = reinterpret_cast<std::int64_t>(frame_)};
+    entry(thread, &frame, result);
+    return &code.instructions[target_of(code, spot, result.integer) - 1];
+  }
+
+  const Signature& signature = code.function.signature;
+  auto* const values = reinterpret_cast<Value*>(frame_ + instruction_->b);
+  const std::byte* parameter = frame_;
+  for (Value* value = values; const Scalar type : signature.parameters) {
+    copy_register(value++, parameter, type);
+    parameter += register_bytes(type);
+  }
+  entry(thread, values, result);
+  copy_register(frame_ + code.result, &result, signature.result);
+  return &code.instructions.back() - 1;
+}
+
 Code* Activation::call_pointer(runtime::Address address) {
   OutsideCall& outside = *instruction_->wide<OutsideCall*>();
   Code* target = outside.last_target.load(std::memory_order_acquire);
   if (target == nullptr || function_address(target->function.index) != address) {
-    target = cache_.code_at(address, outside.signature);
+    target = cache_.code_at(address, outside);
     outside.last_target.store(target, std::memory_order_release);
   }
   if (target != nullptr) {

@@ -47,6 +47,9 @@ class Activation {
   void call_builtin();
   void call_outside();
 
+  /// Lets compiled code take over, if it is time. Gives the instruction before the next one to run.
+  const Instruction* run_compiled(HotSpot& spot);
+
   /// Gives the target if it is interpreted, with the arguments now laid out as its parameters.
   /// Otherwise makes the call and gives null.
   Code* call_pointer(runtime::Address address);

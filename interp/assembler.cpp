@@ -30,6 +30,7 @@ Assembler::Assembler(Code& code, Register first_temporary, const Site* function_
   code_.frame_bytes = aligned(top_);
   code_.instructions.clear();
   code_.sites.clear();
+  code_.spots.clear();
   emit(Operation::fence, {});  // Never runs: `entry` needs an instruction before the first.
 }
 
@@ -139,7 +140,6 @@ void Assembler::resolve_jumps() {
 void Assembler::finish() {
   return_early();
   resolve_jumps();
-  code_.entry.store(code_.instructions.data(), std::memory_order_release);
 }
 
 }  // namespace accsh::interp

@@ -68,7 +68,7 @@ class Assembler {
   /// Nothing outside a pool, or if it is full.
   std::optional<Register> pooled(const Constant& constant);
 
-  /// Shortens and resolves the jumps, and makes the code ready to run.
+  /// Shortens and resolves the jumps.
   void finish();
 
  private:

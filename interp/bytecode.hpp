@@ -14,8 +14,10 @@
 #include <cstdint>
 #include <deque>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
+#include "interp/hot_spot.hpp"
 #include "interp/math_call.hpp"
 #include "interp/opcodes.hpp"
 #include "ir/program.hpp"
@@ -61,11 +63,12 @@ struct Instruction {
 enum class Check : std::uint8_t { none, read, write };
 
 struct Code;
+struct FrameLayout;
 
 /// Lies just below each frame.
 struct FrameHeader {
   const Instruction* call;  ///< In the caller. Its operands are the result and the start of this frame.
-  const Code* code;
+  Code* code;
 };
 constexpr std::int32_t header_bytes = sizeof(FrameHeader);
 
@@ -99,6 +102,14 @@ struct Code {
   std::deque<OutsideCall> calls;
   std::deque<MathCall> math_calls;
   std::deque<std::vector<std::uint64_t>> constants;
+
+  // For compiled code that takes over. Places are indices of instructions.
+  std::deque<HotSpot> spots;  ///< The entry first, and each before those inside it.
+  std::unordered_map<std::uint32_t, std::size_t> labels;
+  Register result = 0;
+  std::size_t returning =
+      0;  ///< Ends the function's locals and returns `result`; the last instruction only returns it.
+  std::shared_ptr<const FrameLayout> layout;  ///< Null until a fragment needs it.
 
   [[nodiscard]] const Site& site_of(const Instruction* instruction) const {
     return *sites[static_cast<std::size_t>(instruction - instructions.data())];

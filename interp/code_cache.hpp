@@ -14,7 +14,7 @@ class Runtime;
 namespace accsh::interp {
 
 /// Any thread may use it. A `Code` never moves.
-class CodeCache {
+class CodeCache final : public runtime::Profile {
  public:
   CodeCache(const ir::Program& program, runtime::Functions& functions, Options options)
       : program_(program), functions_(functions), options_(std::move(options)) {}
@@ -24,11 +24,17 @@ class CodeCache {
 
   Code& code_of(const ir::Function& function);
 
-  /// Null unless the address is that of an interpreted function with just this signature.
-  Code* code_at(runtime::Address address, const Signature& signature);
+  /// Null unless the address is that of an interpreted function with just the call's signature.
+  Code* code_at(runtime::Address address, const OutsideCall& call);
 
   /// Gives the entry of the code, which it compiles if no thread has yet.
   const Instruction* prepare(Code& code, runtime::Runtime& runtime);
+
+  /// See tiers.hpp.
+  void heat_up(Code& code, HotSpot& spot);
+
+  [[nodiscard]] bool is_called_often(std::uint32_t function) const override;
+  [[nodiscard]] std::vector<std::uint32_t> targets_of(const Site* call) const override;
 
  private:
   Code* find_interpreted(const ir::Function& function);
@@ -38,7 +44,9 @@ class CodeCache {
   Options options_;
   ir::Arena arena_;  ///< Holds instrumented functions.
   std::unordered_map<const ir::Function*, Code> codes_;
-  std::mutex codes_mutex_;
+  std::unordered_map<const Site*, std::vector<std::uint32_t>> targets_;
+  mutable std::mutex codes_mutex_;
+  std::mutex tiers_mutex_;
   std::mutex compile_mutex_;
 };
 

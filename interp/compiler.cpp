@@ -5,7 +5,9 @@
 #include <unordered_map>
 
 #include "interp/expression_compiler.hpp"
+#include "interp/spot_marker.hpp"
 #include "interp/switch_compiler.hpp"
+#include "interp/tiers.hpp"
 #include "ir/build.hpp"
 #include "ir/cycles.hpp"
 #include "ir/walk.hpp"
@@ -75,13 +77,16 @@ class FunctionCompiler {
         layout_(lay_out_frame(function_)),
         out_(code, layout_.end + stack_charge(layout_),
              environment.runtime.site(function_.where, function_.name)),
-        expressions_(out_, layout_, environment) {}
+        expressions_(out_, layout_, environment),
+        spots_(out_, environment.options.optimizer != nullptr) {}
 
   void run() {
+    spots_.begin_function();
     enter();
     if (polls_) poll_on_entry();
     compile_block(function_.code());
     compile(ir::Return{});
+    if (spots_.end_function()) leave(out_.code().result);
     out_.finish();
   }
 
@@ -136,6 +141,7 @@ class FunctionCompiler {
       if (const auto* loop = stmt.as<ir::Loop>()) compile_block(loop->init);
       const bool has_pool = open_pool(stmt);
       where_ = stmt.where ? stmt.where : where_;
+      stmt_ = &stmt;
       std::visit([this](const auto& node) { this->compile(node); }, stmt.node);
       if (has_pool) out_.close_pool();
     }
@@ -238,7 +244,11 @@ class FunctionCompiler {
 
   void compile(const ir::Return& exit) {
     const Scalar type = function_.signature.result;
-    const Register result = type == Scalar::none ? 0 : value(exit.value ? exit.value : ir::number(type, 0));
+    leave(type == Scalar::none ? 0 : value(exit.value ? exit.value : ir::number(type, 0)));
+  }
+
+  void leave(Register result) {
+    const Scalar type = function_.signature.result;
     if (locals_mark_) out_.emit(Operation::release_locals, {*locals_mark_});
     if (type == Scalar::none) {
       out_.emit(Operation::return_nothing, {});
@@ -261,11 +271,13 @@ class FunctionCompiler {
     const Label otherwise = out_.new_label();
     const Label end = out_.new_label();
     expressions_.branch(branch.condition, false, otherwise);
+    const std::int64_t fork = spots_.path();
     compile_block(branch.then);
     if (!branch.otherwise.empty()) out_.emit(Operation::jump, {end});
     out_.bind(otherwise);
     compile_block(branch.otherwise);
     out_.bind(end);
+    spots_.join(fork);
   }
 
   /// Where a block leads that does nothing else.
@@ -280,6 +292,9 @@ class FunctionCompiler {
   /// All but the init, which precedes the pool. The test is at the bottom, so a turn takes one branch.
   void compile(const ir::Loop& loop) {
     const Location where = where_;
+    // A test that is an expression may be made again.
+    const bool counts_before_test = loop.tests_first && !loop.test.empty();
+    spots_.begin_loop(*stmt_);
     const Label body = out_.new_label();
     const Label test = out_.new_label();
     const LoopExits exits = loops_.emplace_back(LoopExits{out_.new_label(), out_.new_label()});
@@ -289,6 +304,7 @@ class FunctionCompiler {
       out_.emit(Operation::jump, {test});
     }
     out_.bind(body);
+    if (!counts_before_test && ir::constant_of(loop.condition) != 0) spots_.count_turn();
     if (!loop.tests_first && ir::constant_of(loop.condition) != 0) poll(where, ir::may_spin(loop));
     compile_block(loop.body);
     out_.bind(exits.on_continue);
@@ -300,10 +316,12 @@ class FunctionCompiler {
     } else {
       compile_block(loop.step);
       out_.bind(test);
+      if (counts_before_test) spots_.count_turn();
       compile_block(loop.test);
       expressions_.branch(loop.condition, true, body);
     }
     out_.bind(exits.on_break);
+    spots_.end_loop();
     loops_.pop_back();
   }
 
@@ -319,11 +337,15 @@ class FunctionCompiler {
     const LoopExits exits = loops_.emplace_back(LoopExits{out_.new_label(), out_.new_label()});
     out_.emit(Operation::if_not_less, Scalar::i64, {exits.on_break, counter, end});
     out_.bind(body);
+    spots_.begin_loop(*stmt_, end, step);
+    spots_.count_turn();
     poll(where_);
     compile_block(loop.body);
     out_.bind(exits.on_continue);
+    spots_.end_body();
     out_.emit(Operation::loop_less, Scalar::i64, {body, counter, step, end});
     out_.bind(exits.on_break);
+    spots_.end_loop();
     loops_.pop_back();
   }
 
@@ -333,7 +355,9 @@ class FunctionCompiler {
 
   void compile(const ir::Label& label) {
     out_.bind(label_of(label.number));
-    if (repeating_labels_.contains(label.number)) poll(where_, true);
+    const bool repeats = repeating_labels_.contains(label.number);
+    spots_.pass_label(*stmt_, repeats);
+    if (repeats) poll(where_, true);
   }
 
   void compile(const ir::Switch& choice) {
@@ -346,6 +370,7 @@ class FunctionCompiler {
       if (!is_empty) cases.push_back({each.low, each.high, label_of(each.label)});
     }
     compile_switch(out_, value(choice.value), std::move(cases), label_of(choice.otherwise));
+    spots_.pass_switch(choice);
   }
 
   Label label_of(std::uint32_t number) {
@@ -364,6 +389,8 @@ class FunctionCompiler {
   FrameLayout layout_;
   Assembler out_;
   ExpressionCompiler expressions_;
+  SpotMarker spots_;
+  const ir::Stmt* stmt_ = nullptr;  ///< The latest that was begun.
   std::optional<Register> locals_mark_;
   std::vector<LoopExits> loops_;
   std::unordered_map<std::uint32_t, Label> labels_;
@@ -374,6 +401,10 @@ class FunctionCompiler {
 
 }  // namespace
 
-void compile(Code& code, const Environment& environment) { FunctionCompiler(code, environment).run(); }
+void compile(Code& code, const Environment& environment) {
+  FunctionCompiler(code, environment).run();
+  grant_turns(code, environment.options);
+  code.entry.store(code.instructions.data(), std::memory_order_release);
+}
 
 }  // namespace accsh::interp

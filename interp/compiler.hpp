@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "interp/bytecode.hpp"
+#include "interp/machine.hpp"
 
 namespace accsh::runtime {
 class Runtime;
@@ -14,7 +15,7 @@ namespace accsh::interp {
 /// What a function is compiled against.
 struct Environment {
   runtime::Runtime& runtime;  ///< Code holds the addresses of its globals.
-  bool unchecked = false;
+  Options options;
   std::function<Code*(const ir::Function&)> find_callee;  ///< Null for a function that runs elsewhere.
 };
 

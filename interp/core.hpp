@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cmath>
 #include <cstring>
 
 #include "interp/activation.hpp"
@@ -68,6 +69,10 @@ class Core {
   template <typename T> void product_plus() { give(arithmetic::add(product<T>(), d<T>())); }
   template <typename T> void product_minus() { give(product<T>() - d<T>()); }
   template <typename T> void minus_product() { give(d<T>() - product<T>()); }
+  template <typename T> void fused_plus() { give(std::fma(b<T>(), c<T>(), d<T>())); }
+  template <typename T> void fused_minus() { give(std::fma(b<T>(), c<T>(), -d<T>())); }
+  template <typename T> void minus_fused() { give(std::fma(-b<T>(), c<T>(), d<T>())); }
+
   template <typename T> void equal() { give(b<T>() == c<T>()); }
   template <typename T> void not_equal() { give(b<T>() != c<T>()); }
   template <typename T> void less() { give(b<T>() < c<T>()); }
@@ -152,6 +157,10 @@ class Core {
   void poll() {
     const auto& alarm = *pc_->wide<const runtime::Alarm*>();
     if (alarm.is_raised()) alarm.fail(here().site().where);
+  }
+  void count_turn() {
+    HotSpot& spot = *pc_->wide<HotSpot*>();
+    if (!spot.counts_on()) [[unlikely]] pc_ = here().run_compiled(spot);
   }
   void jump() {
     pc_ = reinterpret_cast<const Instruction*>(reinterpret_cast<const std::byte*>(pc_) + pc_->a);

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "ir/build.hpp"
+#include "ir/rounding.hpp"
 #include "support/diagnostic.hpp"
 #include "support/offload.hpp"
 
@@ -182,16 +183,19 @@ void ExpressionCompiler::arithmetic(const ir::Node& node, Register result) {
             {result, value(node.operands[0]), value(node.operands[1])}, site != nullptr ? *site : nullptr);
 }
 
-/// A product and a sum in one instruction, which still rounds twice.
+/// A product and a sum in one instruction, which rounds twice unless the code fuses them.
 bool ExpressionCompiler::fuse_product(const ir::Node& node, Register result) {
   if (node.op != Op::add && node.op != Op::subtract) return false;
   const ir::Expr& left = node.operands[0];
   const ir::Expr& right = node.operands[1];
-  const bool product_first = left->op == Op::multiply;
+  const std::optional<std::size_t> fused =
+      environment_.options.fuses ? ir::fused_operand(node) : std::nullopt;
+  const bool product_first = fused ? fused == 0 : left->op == Op::multiply;
   if (!product_first && right->op != Op::multiply) return false;
 
-  const Operation difference = product_first ? Operation::product_minus : Operation::minus_product;
-  const Operation operation = node.op == Op::add ? Operation::product_plus : difference;
+  constexpr std::array twice{Operation::product_plus, Operation::product_minus, Operation::minus_product};
+  constexpr std::array once{Operation::fused_plus, Operation::fused_minus, Operation::minus_fused};
+  const Operation operation = (fused ? once : twice)[node.op == Op::add ? 0 : product_first ? 1 : 2];
   if (!find_opcode(operation, node.type)) return false;
 
   // Operands are computed from left to right, so that the first fault is the one that is reported.
@@ -250,6 +254,11 @@ void ExpressionCompiler::select(const ir::Node& node, Register result) {
 void ExpressionCompiler::math(const ir::Node& node, Register result) {
   const ir::Builtin& builtin = *node.builtin();
   const Signature& signature = builtin.signature;
+  if (ir::is_square(node)) {
+    const Register base = value(node.operands[0]);
+    out_.emit(Operation::multiply, node.type, {result, base, base});
+    return;
+  }
   const bool is_unary = signature.parameters.size() == 1 && signature.parameters[0] == node.type;
   if (is_unary && find_opcode(Operation::math_unary, node.type)) {
     out_.emit(Operation::math_unary, node.type, {result, value(node.operands[0])}).set_wide(builtin.native);

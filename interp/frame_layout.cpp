@@ -235,10 +235,16 @@ void share_registers(FrameLayout& layout, const std::vector<const Life*>& lives)
     if (reuses) registers.pop();
     registers.emplace(life->last, chosen);
     layout.registers[life->variable] = chosen;
+    layout.life_starts[life->variable] = life->first;
   }
 }
 
 }  // namespace
+
+bool FrameLayout::is_kept_at(const ir::Variable& variable, const ir::Stmt& place) const {
+  const auto life = life_starts.find(&variable);
+  return life == life_starts.end() || (!place.is<ir::Label>() && life->second < loop_starts.at(&place));
+}
 
 FrameLayout lay_out_frame(const ir::Function& function) {
   FrameLayout layout;
@@ -285,6 +291,7 @@ FrameLayout lay_out_frame(const ir::Function& function) {
   share_registers(layout, sharing);
 
   for (const LoopSpan& loop : scan.loops()) {
+    layout.loop_starts[loop.stmt] = loop.begin;
     if (!loop.is_entered_by_jump) layout.loop_constants[loop.stmt] = loop.constants;
   }
   return layout;

@@ -30,6 +30,14 @@ struct FrameLayout {
 
   /// For each loop that no jump enters from outside, an upper bound on the constants that it uses.
   std::unordered_map<const ir::Stmt*, std::uint32_t> loop_constants;
+
+  // Where each loop begins, and the life of each variable that shares its register, in the order of the code.
+  std::unordered_map<const ir::Stmt*, std::uint32_t> loop_starts;
+  std::unordered_map<const ir::Variable*, std::uint32_t> life_starts;
+
+  /// Whether a variable that a loop names, or one that follows a label, has its register there. If not, it is
+  /// set before it is read, and is dead when the loop ends.
+  [[nodiscard]] bool is_kept_at(const ir::Variable& variable, const ir::Stmt& place) const;
 };
 
 /// The parameters come first, in order and with no gaps, as a caller leaves them.

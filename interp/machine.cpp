@@ -16,11 +16,12 @@ void Machine::call(runtime::Thread& thread, const ir::Function& function, const 
   Activation(thread, *cache).run(cache->code_of(function), arguments, result);
 }
 
-std::function<void(runtime::Thread&)> Machine::load(std::shared_ptr<const ir::LoweredKernel> kernel) {
-  auto cache = std::make_shared<CodeCache>(
-      program_, functions_,
-      Options{options_.unchecked, [](const ir::Function& /*function*/) { return true; },
-              options_.instrument});
+std::function<void(runtime::Thread&)> Machine::load(std::shared_ptr<const ir::LoweredKernel> kernel,
+                                                    std::shared_ptr<Optimizer> optimizer) {
+  Options options = options_;
+  options.fuses = kernel->fuses;
+  options.optimizer = std::move(optimizer);
+  auto cache = std::make_shared<CodeCache>(program_, functions_, std::move(options));
   Code* entry = &cache->code_of(*kernel->entry);
   return [kernel = std::move(kernel), cache = std::move(cache), entry](runtime::Thread& thread) {
     runtime::Value nothing{};

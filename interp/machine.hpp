@@ -4,7 +4,9 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <optional>
 
+#include "interp/hot_spot.hpp"
 #include "ir/program.hpp"
 #include "runtime/code.hpp"
 
@@ -15,9 +17,11 @@ class CodeCache;
 struct Options {
   bool unchecked = false;  ///< Leave out the bounds checks.
 
-  /// Whether a function that bytecode calls runs here. If not, the call goes through `runtime::Functions`.
-  /// The answer holds until `forget_code`. Left empty, every defined function is interpreted.
-  std::function<bool(const ir::Function&)> is_interpreted;
+  bool fuses = false;  ///< A product and its sum are rounded once: see `ir::fused_operand`.
+
+  /// Compiles hot code. With none, nothing is counted.
+  std::shared_ptr<Optimizer> optimizer;
+  std::optional<std::int64_t> compile_after;  ///< So many turns of each spot, whatever that repays.
 
   /// If set, gives what is to run in the place of each function. It may be called from any thread.
   std::function<const ir::Function&(const ir::Function&, ir::Arena&)> instrument;
@@ -35,7 +39,8 @@ class Machine {
             runtime::Value& result);
 
   /// Gives `KernelCode::run_gang`, which shares ownership of the kernel and outlasts `forget_code`.
-  [[nodiscard]] std::function<void(runtime::Thread&)> load(std::shared_ptr<const ir::LoweredKernel> kernel);
+  [[nodiscard]] std::function<void(runtime::Thread&)> load(std::shared_ptr<const ir::LoweredKernel> kernel,
+                                                           std::shared_ptr<Optimizer> optimizer = nullptr);
 
   /// Drops the bytecode of all host functions, after a function or a global was redefined, or a function was
   /// planned again. Calls that are under way finish with the code that they have.

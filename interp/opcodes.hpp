@@ -54,6 +54,9 @@
   X(product_plus, COMMON, "rrrr")                      \
   X(product_minus, SSE, "rrrr")                        \
   X(minus_product, SSE, "rrrr")                        \
+  X(fused_plus, SSE, "rrrr")                           \
+  X(fused_minus, SSE, "rrrr")                          \
+  X(minus_fused, SSE, "rrrr")                          \
   X(equal, COMPARED, "rrr")                            \
   X(not_equal, COMPARED, "rrr")                        \
   X(less, COMPARED, "rrr")                             \
@@ -99,6 +102,7 @@
   X(find_global, UNTYPED, "r--P")                      \
                                                        \
   X(poll, UNTYPED, "---P")                             \
+  X(count_turn, UNTYPED, "-r-P")                       \
   X(jump, UNTYPED, "j")                                \
   X(jump_table, UNTYPED, "-rnW")                       \
   X(table_entry, UNTYPED, "j")                         \

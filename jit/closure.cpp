@@ -32,48 +32,56 @@ std::vector<const ir::Variable*> objects_of(const ir::Function& function, const 
 
 }  // namespace
 
-Closure::Closure(const ir::Function& root, const CodeOf& code_of) : calls_({}, {.code_of = code_of}) {
+Closure::Closure(const ir::Function& root, const CodeOf& code_of, TargetsOf targets_of,
+                 const ir::Fragment* fragment)
+    : calls_({}, {.code_of = code_of}), targets_of_(std::move(targets_of)) {
   calls_.add(root);
-  add_likely_targets();
+  if (targets_of_) add_likely_targets(code_of);
   for (const analysis::CallGraph::Node& node : calls_.functions()) {
     const ir::Block& code = *code_of(*node.function);
-    const bool is_target = std::ranges::count(targets_, node.function) != 0;
-    definitions_.push_back(
-        {node.function, &code, objects_of(*node.function, code), node.heads_cycle || is_target});
+    const bool is_fragment = fragment != nullptr && node.function == fragment->function;
+    definitions_.push_back({node.function, &code, objects_of(*node.function, code),
+                            is_fragment ? fragment : nullptr,
+                            node.heads_cycle || targets_.contains(node.function)});
   }
-  for (const analysis::Object& object : analysis::PointsTo(calls_).published()) {
+  find_escapes(fragment);
+}
+
+void Closure::add_likely_targets(const CodeOf& code_of) {
+  for (std::size_t index = 0; index < calls_.nodes().size(); ++index) {
+    ir::walk(calls_.nodes()[index].code, [&](const ir::Stmt& stmt) {
+      const auto* call = stmt.as<ir::Call>();
+      if (call == nullptr || !call->pointer) return;
+      for (const ir::Function* target : targets_of_(*call)) {
+        if (analysis::has_signature(*call, target->signature) && code_of(*target) != nullptr &&
+            targets_.insert(target).second)
+          calls_.add(*target);
+      }
+    });
+  }
+}
+
+void Closure::find_escapes(const ir::Fragment* fragment) {
+  const analysis::PointsTo pointers(calls_);
+  analysis::Objects objects = pointers.published();
+  std::vector<ir::Expr> left_behind;
+  for (const ir::Home& home :
+       fragment != nullptr ? std::span(fragment->homes) : std::span<const ir::Home>()) {
+    if (home.variable->in_memory() && !home.is_inner) escaping_.insert(home.variable);
+    if (!home.variable->in_memory() && home.is_set) left_behind.push_back(ir::read(home.variable));
+  }
+  objects.merge(pointers.targets(left_behind));
+  for (const analysis::Object& object : objects) {
     if (object.kind == analysis::Object::Kind::variable) escaping_.insert(object.variable);
   }
 }
 
-// A function whose address the closure takes is likely what its calls through pointers reach, as in `qsort`.
-void Closure::add_likely_targets() {
-  constexpr std::size_t most_for_one_call = 4;
-  std::vector<const ir::Call*> calls;
-  std::vector<const ir::Function*> named;
-  calls_.walk([&](const ir::Stmt& stmt, const analysis::CallGraph::Node& /*function*/) {
-    if (const auto* call = stmt.as<ir::Call>(); call != nullptr && call->pointer) calls.push_back(call);
-    ir::for_each_operand(stmt, [&](const ir::Expr& operand) {
-      ir::walk_nodes(operand, [&](const ir::Node& node) {
-        if (node.op == Op::function && node.function()->is_defined) named.push_back(node.function());
-      });
-    });
-  });
-  for (const ir::Function* function : named) {
-    const auto call = std::ranges::find_if(
-        calls, [&](const ir::Call* each) { return analysis::has_signature(*each, function->signature); });
-    if (call == calls.end() || std::ranges::count(targets_, function) != 0) continue;
-    if (likely_targets(**call).size() == most_for_one_call) continue;
-    targets_.push_back(function);
-    calls_.add(*function);
-  }
-}
-
 std::vector<const ir::Function*> Closure::likely_targets(const ir::Call& call) const {
-  std::vector<const ir::Function*> likely;
-  for (const ir::Function* target : targets_) {
-    if (analysis::has_signature(call, target->signature)) likely.push_back(target);
-  }
+  std::vector<const ir::Function*> likely =
+      targets_of_ ? targets_of_(call) : std::vector<const ir::Function*>();
+  std::erase_if(likely, [&](const ir::Function* target) {
+    return !targets_.contains(target) || !analysis::has_signature(call, target->signature);
+  });
   return likely;
 }
 

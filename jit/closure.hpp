@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "analysis/points_to.hpp"
+#include "ir/fragment.hpp"
 
 namespace accsh::jit {
 
@@ -13,6 +14,7 @@ struct Definition {
   const ir::Function* function = nullptr;
   const ir::Block* code = nullptr;
   std::vector<const ir::Variable*> objects;  ///< Its local and shared variables that are in memory.
+  const ir::Fragment* fragment = nullptr;    ///< If it is the function of one.
   bool heads_cycle = false;                  ///< Every recursion passes through a function that has this set.
 };
 
@@ -21,8 +23,13 @@ class Closure {
   /// Gives the code to compile for a function, or null if it is not to be part of the closure.
   using CodeOf = std::function<const ir::Block*(const ir::Function&)>;
 
-  /// `root`, all that it reaches by name, and a few functions that it is likely to reach through pointers.
-  Closure(const ir::Function& root, const CodeOf& code_of);
+  /// Gives the functions that a call through a pointer is likely to reach.
+  using TargetsOf = std::function<std::vector<const ir::Function*>(const ir::Call&)>;
+
+  /// `root`, which may be that of the `fragment`, and what it reaches by name or is likely to through
+  /// pointers.
+  Closure(const ir::Function& root, const CodeOf& code_of, TargetsOf targets_of = {},
+          const ir::Fragment* fragment = nullptr);
 
   [[nodiscard]] const std::vector<Definition>& definitions() const { return definitions_; }
 
@@ -37,11 +44,13 @@ class Closure {
   [[nodiscard]] bool any_object(const std::function<bool(const ir::Variable&)>& matches) const;
 
  private:
-  void add_likely_targets();
+  void add_likely_targets(const CodeOf& code_of);
+  void find_escapes(const ir::Fragment* fragment);
 
   analysis::CallGraph calls_;
   std::vector<Definition> definitions_;
-  std::vector<const ir::Function*> targets_;
+  TargetsOf targets_of_;
+  std::set<const ir::Function*> targets_;
   std::set<const ir::Variable*> escaping_;
 };
 

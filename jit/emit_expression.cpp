@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "analysis/variables.hpp"
+#include "ir/rounding.hpp"
 #include "ir/walk.hpp"
 #include "jit/emitter.hpp"
 
@@ -53,7 +54,7 @@ llvm::Value* Emitter::value_of(const ir::Expr& expr) {
     case Op::read: return read(*node.variable());
     case Op::address: return address_of(*node.variable());
     case Op::function: return without_allocation(function_address(node.function()->index));
-    case Op::handle: return code_.getInt64(reinterpret_cast<std::uint64_t>(node.handle()));
+    case Op::handle: return handle(node.handle());
     case Op::query: return query(node.query());
     case Op::load: return load(node);
     case Op::equal:
@@ -174,12 +175,29 @@ llvm::Value* Emitter::divide(const ir::Node& node, llvm::Value* left, llvm::Valu
   return is_quotient ? code_.CreateSDiv(left, right) : code_.CreateSRem(left, right);
 }
 
+llvm::Value* Emitter::fused(const ir::Node& sum, std::size_t product) {
+  llvm::Value* other = product == 1 ? value_of(sum.operands[0]) : nullptr;
+  Values operands = values_of(sum.operands[product]->operands);
+  operands.push_back(other != nullptr ? other : value_of(sum.operands[1]));
+  llvm::Value*& subtracted = operands[product == 1 ? 0 : 2];
+  if (sum.op == Op::subtract) subtracted = code_.CreateFNeg(subtracted);
+  return code_.CreateIntrinsic(llvm::Intrinsic::fma, {unit_.type_of(sum.type)}, operands);
+}
+
 llvm::Value* Emitter::float_arithmetic(const ir::Node& node) {
+  const bool accumulates =
+      accumulator_ != nullptr && std::ranges::any_of(node.operands, [&](const ir::Expr& operand) {
+        return analysis::mentions(operand, accumulator_);
+      });
+  const std::optional<std::size_t> product =
+      unit_.options.fuses && !accumulates ? ir::fused_operand(node) : std::nullopt;
+  if (product) return fused(node, *product);
+
   const Values operands = values_of(node.operands);
   const Builder::FastMathFlagGuard guard(code_);
+  if (accumulator_ != nullptr) code_.getFastMathFlags().setAllowContract();
   if (node.is_uncontracted()) code_.getFastMathFlags().setAllowContract(false);
-  const auto accumulates = [&](const ir::Expr& operand) { return analysis::mentions(operand, accumulator_); };
-  if (accumulator_ != nullptr && std::ranges::any_of(node.operands, accumulates)) {
+  if (accumulates) {
     code_.getFastMathFlags().setAllowReassoc();
     code_.getFastMathFlags().setNoSignedZeros();
 #if LLVM_VERSION_MAJOR >= 21
@@ -248,12 +266,9 @@ llvm::Value* Emitter::math(const ir::Node& node) {
   const Values arguments = values_of(node.operands);
   llvm::Type* type = unit_.type_of(node.type);
   if (type->isFloatTy() || type->isDoubleTy()) {
-    const std::string_view stem = stem_of(*node.builtin());
-    if (const auto intrinsic = intrinsic_for(stem))
+    if (const auto intrinsic = intrinsic_for(stem_of(*node.builtin())))
       return code_.CreateIntrinsic(intrinsic, {type}, arguments);
-    const auto* exponent = llvm::dyn_cast<llvm::ConstantFP>(stem == "pow" ? arguments[1] : zero(node.type));
-    if (exponent != nullptr && exponent->isExactlyValue(2))
-      return code_.CreateFMul(arguments[0], arguments[0]);
+    if (ir::is_square(node)) return code_.CreateFMul(arguments[0], arguments[0]);
   }
   return call_math(*node.builtin(), arguments);
 }

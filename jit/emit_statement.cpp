@@ -14,7 +14,7 @@ Emitter::Emitter(Unit& unit, const Definition& definition)
       where_(definition.function->where) {
   // Never `nnan` or `ninf`: they make poison, which could reach an index.
   llvm::FastMathFlags flags;
-  flags.setAllowContract(unit.is_kernel || unit.options.fast_math);
+  flags.setAllowContract(unit.is_gpu || unit.options.fast_math);
   flags.setAllowReassoc(unit.options.fast_math);
   flags.setAllowReciprocal(unit.options.fast_math);
   flags.setNoSignedZeros(unit.options.fast_math);

@@ -47,6 +47,9 @@ class Emitter {
   virtual void make_array(const ir::Variable& variable, llvm::Value* bytes) = 0;
   virtual llvm::Value* kernel_argument(const ir::Variable& variable) = 0;
   virtual llvm::Value* query(ir::Query what) = 0;
+  virtual llvm::Value* handle(const void* description) {
+    return code_.getInt64(reinterpret_cast<std::uint64_t>(description));
+  }
 
   // Pointers. An address is an i64 here.
   virtual llvm::Value* without_allocation(std::uint64_t address) = 0;
@@ -167,6 +170,7 @@ class Emitter {
   llvm::Value* compare(const ir::Node& node);
   llvm::Value* integer_arithmetic(const ir::Node& node);
   llvm::Value* float_arithmetic(const ir::Node& node);
+  llvm::Value* fused(const ir::Node& sum, std::size_t product);
   llvm::Value* divide(const ir::Node& node, llvm::Value* left, llvm::Value* right);
   llvm::Value* convert(const ir::Node& node);
   llvm::Value* float_to_integer(llvm::Value* value, Scalar to);

@@ -30,21 +30,58 @@ class HostEmitter final : public Emitter {
       if (fits && !object->is_dynamic && !unit_.closure.escapes(*object)) {
         frame += object->size + object->align;
         objects_[object] = make_in_frame(*object);
-        continue;
+      } else if (definition_.fragment == nullptr) {
+        if (locals_mark_ == nullptr)
+          locals_mark_ = call_quietly("accsh.mark_locals", code_.getInt64Ty(), {thread_});
+        if (!object->is_dynamic) objects_[object] = make_local(*object);
       }
-      if (locals_mark_ == nullptr)
-        locals_mark_ = call_quietly("accsh.mark_locals", code_.getInt64Ty(), {thread_});
-      if (!object->is_dynamic) objects_[object] = make_local(*object);
     }
-    // A recursion that leaves the closure comes back through its first function.
-    const bool is_root = &definition_ == unit_.closure.definitions().data() && !unit_.is_kernel;
-    if (is_root || definition_.heads_cycle || frame > largest_frame_object) test_stack();
+    if (definition_.fragment != nullptr) take_over();
+    // A recursion that leaves the closure comes back through a function that is exported.
+    if (host_.exported.contains(definition_.function) || definition_.heads_cycle ||
+        frame > largest_frame_object)
+      test_stack();
   }
 
   void leave() override {
     if (locals_mark_ != nullptr)
       call_quietly("accsh.release_locals", code_.getVoidTy(), {thread_, locals_mark_});
+    if (definition_.fragment != nullptr) hand_back();
   }
+
+  llvm::Value* place_of(const ir::Home& home) {
+    return code_.at(code_.CreateIntToPtr(code_.function().getArg(1), code_.getPtrTy()), home.offset);
+  }
+
+  static Scalar type_in(const ir::Home& home) {
+    return home.variable->in_memory() ? Scalar::ptr : home.variable->scalar;
+  }
+
+  void take_over() {
+    for (const ir::Home& home : definition_.fragment->homes) {
+      llvm::Value* value = host_.load_value(code_, type_in(home), place_of(home));
+      if (home.variable->in_memory() && !home.variable->is_dynamic) {
+        objects_.try_emplace(home.variable, value);
+      } else {
+        code_.CreateStore(value, slot_of(*home.variable));
+      }
+    }
+  }
+
+  void hand_back() {
+    for (const ir::Home& home : definition_.fragment->homes) {
+      if (!home.is_set) continue;
+      llvm::Value* value = code_.CreateLoad(unit_.type_of(type_in(home)), slot_of(*home.variable));
+      HostUnit::store_value(code_, type_in(home), value, place_of(home));
+    }
+  }
+
+  template <typename Target>
+  llvm::Value* literal(Target target) {
+    return host_.literal(code_, std::move(target));
+  }
+
+  llvm::Value* handle(const void* description) override { return code_.as_integer(literal(description)); }
 
   void describe_parameters() {
     llvm::Function& function = code_.function();
@@ -63,15 +100,16 @@ class HostEmitter final : public Emitter {
     llvm::Value* limit = load_word(thread_, offsetof(runtime::ThreadCore, stack_limit));
     const ir::Function& function = *definition_.function;
     fail_if(code_.CreateICmpULT(code_.as_integer(frame), limit), [&] {
-      fail("accsh.fail_stack_overflow", {host_.literal(host_.runtime.site(function.where, function.name))});
+      fail("accsh.fail_stack_overflow", {literal(host_.runtime.site(function.where, function.name))});
     });
   }
 
-  llvm::Constant* site_of(const ir::Variable& variable) {
-    return host_.literal(host_.runtime.site(variable.where, variable.name));
+  llvm::Value* site_of(const ir::Variable& variable) {
+    return literal(host_.runtime.site(variable.where, variable.name));
   }
 
-  /// The object and its record, which LLVM drops once no check is left that could report it.
+  /// The object and its record, which LLVM drops once no check is left that could report it. The record's
+  /// site follows its bounds.
   llvm::Value* make_in_frame(const ir::Variable& variable) {
     llvm::AllocaInst* object = code_.new_slot(llvm::ArrayType::get(code_.getInt8Ty(), variable.size));
     object->setAlignment(llvm::Align(variable.align));
@@ -79,14 +117,15 @@ class HostEmitter final : public Emitter {
 
     runtime::Allocation allocation;
     allocation.size = allocation.writable_size = variable.size;
-    allocation.site = host_.runtime.site(variable.where, variable.name);
+
     allocation.origin = runtime::Origin::local;
     allocation.is_live = true;
     const auto words = std::bit_cast<std::array<std::uint64_t, sizeof allocation / 8>>(allocation);
     llvm::AllocaInst* record = code_.new_slot(llvm::ArrayType::get(code_.getInt64Ty(), words.size()));
     for (std::size_t i = 0; i < words.size(); i++) {
-      llvm::Value* word =
-          8 * i == offsetof(Bounds, base) ? code_.as_integer(object) : code_.getInt64(words[i]);
+      llvm::Value* word = 8 * i == offsetof(Bounds, base) ? code_.as_integer(object)
+                          : 8 * i == sizeof(Bounds)       ? code_.as_integer(site_of(variable))
+                                                          : code_.getInt64(words[i]);
       code_.CreateStore(word, code_.at(record, 8 * i))
           ->setMetadata(llvm::LLVMContext::MD_tbaa, host_.runtime_memory);
     }
@@ -102,7 +141,7 @@ class HostEmitter final : public Emitter {
   void make_array(const ir::Variable& variable, llvm::Value* bytes) override {
     if (variable.storage == ir::Storage::global) {
       code_.call("accsh.replace_global", code_.getVoidTy(),
-                 {thread_, host_.literal(&variable), bytes, site_of(variable)});
+                 {thread_, literal(&variable), bytes, site_of(variable)});
       return;
     }
     Values arguments = flatten({thread_}, {address_of(variable)});
@@ -282,7 +321,8 @@ class HostEmitter final : public Emitter {
   }
 
   void fail_access(const Use& use, llvm::Value* root, llvm::Value* offset) override {
-    const Values arguments{thread_,   host_.literal(use.access.site),      offset, code_.part(root, 1),
+    const Values arguments{thread_,   literal(use.access.site),
+                           offset,    code_.part(root, 1),
                            use.bytes, code_.getInt64(use.is_write ? 1 : 0)};
     fail(use.is_block ? "accsh.fail_range" : "accsh.fail_access", arguments);
   }
@@ -301,10 +341,10 @@ class HostEmitter final : public Emitter {
     return code_.CreateIsNotNull(call);
   }
 
-  void fail_division(const Site& site) override { fail("accsh.fail_division", {host_.literal(&site)}); }
+  void fail_division(const Site& site) override { fail("accsh.fail_division", {literal(&site)}); }
 
   void fail_with(Kind kind, const Site& site) override {
-    fail("accsh.fail_with", {host_.literal(&site), code_.getInt64(static_cast<std::uint64_t>(kind))});
+    fail("accsh.fail_with", {literal(&site), code_.getInt64(static_cast<std::uint64_t>(kind))});
   }
 
   llvm::Value* call_quietly(const char* routine, llvm::Type* result, llvm::ArrayRef<llvm::Value*> arguments) {
@@ -326,7 +366,7 @@ class HostEmitter final : public Emitter {
     llvm::LandingPadInst* fault =
         code_.CreateLandingPad(llvm::StructType::get(code_.getPtrTy(), code_.getInt32Ty()), 0);
     fault->setCleanup(true);
-    call_quietly("accsh.note_unwound", code_.getVoidTy(), {thread_, host_.literal(site)});
+    call_quietly("accsh.note_unwound", code_.getVoidTy(), {thread_, literal(site)});
     code_.CreateResume(fault);
 
     code_.SetInsertPoint(returned);
@@ -334,15 +374,34 @@ class HostEmitter final : public Emitter {
   }
 
   llvm::Value* call_function(const ir::Call& call, const Values& arguments) override {
-    if (call.function != nullptr && (call.function->is_defined || unit_.is_kernel)) {
-      return invoke(unit_.function_for(*call.function), flatten({thread_}, arguments), call.site);
-    }
     if (call.pointer) return call_pointer(call, code_.part(value_of(call.pointer), 0), arguments);
-    return call_through_runtime(
-        call, code_.part(without_allocation(function_address(call.function->index)), 0), arguments);
+    if (unit_.closure.calls().find(call.function) != nullptr)
+      return invoke(unit_.function_for(*call.function), flatten({thread_}, arguments), call.site);
+    if (!call.function->is_defined)
+      return call_through_runtime(
+          call, code_.part(without_allocation(function_address(call.function->index)), 0), arguments);
+
+    llvm::Function* stub = host_.stub_for(*call.function);
+    llvm::Value* compiled = load_from(host_.target_at(code_, code_.getInt64(call.function->index)),
+                                      offsetof(CallTable::Target, code));
+    llvm::Value* callee = code_.CreateSelect(code_.CreateIsNull(compiled), stub, compiled);
+    return invoke({stub->getFunctionType(), callee}, flatten({thread_}, arguments), call.site);
   }
 
-  /// Tests for the likely targets first, so that they can be inlined.
+  /// Another thread may be compiling the function.
+  llvm::Value* load_from(llvm::Value* target, std::size_t member) {
+    llvm::LoadInst* load = host_.load_state(code_, code_.getPtrTy(), code_.at(target, member));
+    load->setAtomic(llvm::AtomicOrdering::Acquire);
+    return load;
+  }
+
+  static Signature signature_of(const ir::Call& call) {
+    Signature signature{call.returns};
+    for (const ir::Expr& argument : call.arguments) signature.parameters.push_back(argument->type);
+    return signature;
+  }
+
+  /// Tests for the likely targets first, so that they can be inlined, and then for any that is compiled.
   llvm::Value* call_pointer(const ir::Call& call, llvm::Value* address, const Values& arguments) {
     llvm::AllocaInst* result = call.result != nullptr ? code_.new_slot(unit_.type_of(call.returns)) : nullptr;
     llvm::BasicBlock* after = code_.new_block("called");
@@ -357,6 +416,20 @@ class HostEmitter final : public Emitter {
       finish(invoke(unit_.function_for(*target), flatten({thread_}, arguments), call.site));
     }
     code_.SetInsertPoint(choice->getDefaultDest());
+    llvm::Value* distance =
+        code_.CreateSub(code_.as_integer(address), code_.getInt64(first_function_address));
+    llvm::Value* index = code_.CreateIntrinsic(
+        llvm::Intrinsic::fshr, {code_.getInt64Ty()},
+        {distance, distance, code_.getInt64(std::countr_zero(function_address(1) - function_address(0)))});
+    code_.when(code_.CreateICmpULT(index, host_.target_count(code_)), [&] {
+      const Signature signature = signature_of(call);
+      llvm::Value* target = host_.target_at(code_, index);
+      llvm::Value* actual = load_from(target, offsetof(CallTable::Target, signature));
+      code_.when(code_.CreateICmpEQ(actual, literal(host_.table.intern(signature))), [&] {
+        finish(invoke({unit_.function_type(signature), load_from(target, offsetof(CallTable::Target, code))},
+                      flatten({thread_}, arguments), call.site));
+      });
+    });
     finish(call_through_runtime(call, address, arguments));
     code_.SetInsertPoint(after);
     return result != nullptr ? code_.CreateLoad(result->getAllocatedType(), result) : nullptr;
@@ -366,7 +439,8 @@ class HostEmitter final : public Emitter {
     Values packed = pack(call, arguments);
     packed.push_back(address);
     llvm::Type* word = code_.getPtrTy();
-    invoke(unit_.module.getOrInsertFunction("accsh.call_pointer", code_.getVoidTy(), word, word, word, word),
+    invoke(unit_.module.getOrInsertFunction("accsh.call_pointer", code_.getVoidTy(), word, word, word, word,
+                                            word),
            packed, call.site);
     return unpack_result(call);
   }
@@ -376,25 +450,27 @@ class HostEmitter final : public Emitter {
     return unpack_result(call);
   }
 
-  /// Gives the thread, the `CallSite`, and the arguments as an array of `runtime::Value`.
+  /// Gives the thread, the `CallSite`, the arguments as an array of `runtime::Value`, and a `runtime::Call`.
   Values pack(const ir::Call& call, const Values& arguments) {
     if (values_ == nullptr) {
       values_ = code_.new_slot(llvm::ArrayType::get(code_.getInt8Ty(), sizeof(runtime::Value)));
       values_->setAlignment(llvm::Align(alignof(runtime::Value)));
+      call_ = code_.new_slot(llvm::ArrayType::get(code_.getInt8Ty(), sizeof(runtime::Call)));
+      call_->setAlignment(llvm::Align(alignof(runtime::Call)));
     }
     most_values_ = std::max(most_values_, arguments.size());
     values_->setOperand(0, code_.getInt64(most_values_));
 
-    CallSite site{call.site, call.builtin, {call.returns}};
-    for (std::size_t i = 0; i < arguments.size(); i++) {
-      const Scalar type = site.signature.parameters.emplace_back(call.arguments[i]->type);
-      HostUnit::store_value(code_, type, arguments[i], code_.at(values_, i * sizeof(runtime::Value)));
-    }
-    return {thread_, host_.literal(std::move(site)), values_};
+    for (std::size_t i = 0; i < arguments.size(); i++)
+      HostUnit::store_value(code_, call.arguments[i]->type, arguments[i],
+                            code_.at(values_, i * sizeof(runtime::Value)));
+    return {thread_, literal(CallSite{call.site, call.builtin, signature_of(call)}), values_, call_};
   }
 
   llvm::Value* unpack_result(const ir::Call& call) {
-    return call.result != nullptr ? host_.load_value(code_, call.returns, values_) : nullptr;
+    return call.result != nullptr
+               ? host_.load_value(code_, call.returns, code_.at(call_, offsetof(runtime::Call, result)))
+               : nullptr;
   }
 
   // Under a name of its own, so that LLVM does not trade it for other functions of libm.
@@ -409,11 +485,13 @@ class HostEmitter final : public Emitter {
   // Volatile, and not atomic, since LLVM would move no other access past an atomic one.
   void poll() override {
     const runtime::Alarm& alarm = host_.runtime.alarm();
-    llvm::LoadInst* cause = host_.load_state(code_, code_.getInt32Ty(), host_.literal(&alarm.word()));
+    llvm::LoadInst* cause =
+        host_.load_state(code_, code_.getInt32Ty(),
+                         host_.import_object("accsh.alarm", number_of(&alarm.word()), sizeof(std::uint32_t),
+                                             alignof(std::uint32_t)));
     cause->setVolatile(true);
-    fail_if(code_.CreateIsNotNull(cause), [&] {
-      fail("accsh.fail_alarm", {host_.literal(&alarm), host_.literal(host_.runtime.site(where_, {}))});
-    });
+    fail_if(code_.CreateIsNotNull(cause),
+            [&] { fail("accsh.fail_alarm", {literal(&alarm), literal(host_.runtime.site(where_, {}))}); });
   }
 
   void fence() override { code_.CreateFence(llvm::AtomicOrdering::SequentiallyConsistent); }
@@ -426,6 +504,7 @@ class HostEmitter final : public Emitter {
   llvm::Value* thread_;
   llvm::Value* locals_mark_ = nullptr;  ///< Set if the function has objects among the thread's locals.
   llvm::AllocaInst* values_ = nullptr;  ///< Serves every call through the runtime.
+  llvm::AllocaInst* call_ = nullptr;
   std::size_t most_values_ = 1;
   std::unordered_map<const ir::Variable*, llvm::Value*> objects_;
   std::unordered_map<std::uint32_t, llvm::Value*> kernel_arguments_;

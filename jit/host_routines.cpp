@@ -68,19 +68,27 @@ void replace_global(const Thread& thread, const ir::Variable& global, std::uint6
   thread.runtime().define_global(global.index, size, global.align, variable);
 }
 
-/// `values` has the arguments, and gets the result in its first place.
-void call_builtin(Thread& thread, const CallSite& site, runtime::Value* values) {
+// These take the arguments in `values`, and leave the result in `call`.
+void call_builtin(Thread& thread, const CallSite& site, const runtime::Value* values, runtime::Call& call) {
   const std::vector<Scalar>& types = site.signature.parameters;
-  runtime::Call call{&thread,      site.site,    values,
-                     types.data(), types.size(), {.pointer = runtime::null_pointer}};
+  call.thread = &thread;
+  call.site = site.site;
+  call.arguments = values;
+  call.types = types.data();
+  call.count = types.size();
+  call.result.pointer = runtime::null_pointer;
   site.builtin->invoke(call);
-  values[0] = call.result;
 }
 
-void call_pointer(Thread& thread, const CallSite& site, runtime::Value* values, Address address) {
-  runtime::Value result{.pointer = runtime::null_pointer};
-  thread.call_pointer(address, site.signature, values, result, *site.site);
-  values[0] = result;
+void call_pointer(Thread& thread, const CallSite& site, const runtime::Value* values, runtime::Call& call,
+                  Address address) {
+  call.result.pointer = runtime::null_pointer;
+  thread.call_pointer(address, site.signature, values, call.result, *site.site);
+}
+
+void call_function(Thread& thread, std::uint64_t index, const runtime::Value* arguments,
+                   runtime::Value& result) {
+  thread.runtime().functions->call(thread, static_cast<std::uint32_t>(index), arguments, result);
 }
 
 }  // namespace
@@ -105,6 +113,7 @@ Symbols host_routines() {
       {"accsh.replace_local", number_of(&replace_local)},
       {"accsh.replace_global", number_of(&replace_global)},
       {"accsh.call_builtin", number_of(&call_builtin)},
+      {"accsh.call_function", number_of(&call_function)},
       {"accsh.call_pointer", number_of(&call_pointer)},
   };
 }

@@ -4,12 +4,21 @@
 #include <deque>
 #include <string>
 #include <unordered_map>
+#include <unordered_set>
 
+#include "jit/call_table.hpp"
 #include "jit/host_routines.hpp"
 #include "jit/unit.hpp"
 #include "runtime/runtime.hpp"
 
 namespace accsh::jit {
+
+/// What code points to. It holds no address of this process, but takes them from here and from its imports,
+/// so that another process can use it too.
+struct Literals {
+  std::vector<const void*> addresses;
+  std::deque<CallSite> calls;
+};
 
 /// Every function takes the `runtime::Thread` first.
 class HostUnit : public Unit {
@@ -17,9 +26,9 @@ class HostUnit : public Unit {
   /// Before the name of a function of libm.
   static constexpr std::string_view math_prefix = "math.";
 
-  /// The code points into `calls`.
+  /// The code points into `literals`.
   HostUnit(const llvm::TargetMachine& machine, const Closure& functions, Options choices, bool for_kernel,
-           runtime::Runtime& owner, std::deque<CallSite>& calls);
+           runtime::Runtime& owner, CallTable& calls, Literals& literals);
 
   /// Declares an object of the runtime. To LLVM a symbol aliases no other, which it cannot say of a number.
   llvm::GlobalVariable* import_object(const std::string& name, std::uint64_t address, std::uint64_t bytes,
@@ -29,8 +38,17 @@ class HostUnit : public Unit {
   llvm::Constant* import_bounds(const std::string& name, const runtime::Bounds& bounds, llvm::Constant* base);
 
   /// The address of something that outlives the code.
-  llvm::Constant* literal(const void* address);
-  llvm::Constant* literal(CallSite call) { return literal(&calls_.emplace_back(std::move(call))); }
+  llvm::Value* literal(Builder& code, const void* address);
+  llvm::Value* literal(Builder& code, CallSite call) {
+    return literal(code, &literals_.calls.emplace_back(std::move(call)));
+  }
+
+  /// The address of the `CallTable::Target` with this index, and the number of targets.
+  llvm::Value* target_at(Builder& code, llvm::Value* index);
+  llvm::Value* target_count(Builder& code);
+
+  /// Stands in for a function that is not compiled yet, and calls it through the runtime.
+  llvm::Function* stub_for(const ir::Function& function);
 
   /// Reads or writes a `runtime::Value`.
   llvm::Value* load_value(Builder& code, Scalar type, llvm::Value* address);
@@ -39,10 +57,15 @@ class HostUnit : public Unit {
   /// Loads what belongs to the runtime, which no store of the script can change.
   llvm::LoadInst* load_state(Builder& code, llvm::Type* type, llvm::Value* address) const;
 
-  /// Defines a function of the form `jit::Entry` that calls `function`.
+  /// Defines a function of the form `runtime::Entry` that calls `function`.
   void define_entry(const std::string& name, const ir::Function& function);
 
+  /// After the last function is defined.
+  void finish();
+
   runtime::Runtime& runtime;
+  CallTable& table;
+  std::unordered_set<const ir::Function*> exported;  ///< Other modules call these.
   Symbols imports = host_routines();
   llvm::Constant* no_bounds = nullptr;
 
@@ -55,7 +78,10 @@ class HostUnit : public Unit {
   std::unordered_map<const llvm::Value*, const ir::Variable*> unaliased_globals;
 
  private:
-  std::deque<CallSite>& calls_;
+  llvm::Value* table_head();
+
+  Literals& literals_;
+  std::unordered_map<const void*, std::size_t> literal_numbers_;
 };
 
 /// A `Bounds` can always be read, so loads from it may leave a loop ahead of the checks that need them.

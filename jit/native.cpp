@@ -1,10 +1,11 @@
 #include "jit/native.hpp"
 
+#include <llvm/Bitcode/BitcodeWriter.h>
+
 #include <mutex>
 #include <unordered_map>
 
 #include "analysis/cost.hpp"
-#include "ir/walk.hpp"
 #include "jit/effort.hpp"
 #include "jit/host_unit.hpp"
 #include "jit/toolchain.hpp"
@@ -15,107 +16,191 @@
 namespace accsh::jit {
 namespace {
 
-constexpr const char* entry_symbol = "accsh.entry";
-
-/// A small function is compiled again with each new caller, where it can be inlined; a large one only once.
-bool is_small(const ir::Function& function) {
-  constexpr std::size_t most_nodes = 500;
-  return analysis::cost_of(function.code()).nodes <= most_nodes;
-}
+// In nodes of the IR. A small function is compiled again with each caller, where it can be inlined; a large
+// one only once.
+constexpr std::uint64_t largest_tiny_callee = 24, largest_small_callee = 500, most_of_callees = 4000;
 
 /// Native code, and what it points to.
 struct Batch {
   std::shared_ptr<Linker> linker;
-  std::deque<CallSite> calls;
   std::shared_ptr<const ir::LoweredKernel> kernel;
+  ir::Fragment fragment;
+  Literals literals;
   std::unique_ptr<LoadedCode> code;
 };
+
+std::string entry_symbol(const llvm::Function& function) { return "entry." + function.getName().str(); }
+
+/// All that the rest of a compilation depends on, beside accsh itself.
+std::string recipe(const HostUnit& unit, const llvm::TargetMachine& machine) {
+  std::string text = fmt::format("{} {} {}\n", machine.getTargetCPU().str(),
+                                 machine.getTargetFeatureString().str(), unit.is_kernel);
+  llvm::raw_string_ostream stream(text);
+  llvm::WriteBitcodeToFile(unit.module, stream);
+  return text;
+}
 
 }  // namespace
 
 struct NativeCompiler::State {
+  const ir::Program& program;
   runtime::Runtime& runtime;
   Options options;
   const plan::Pipeline& pipeline;
+  DiskCache& cache;
 
   std::mutex mutex;
   std::unique_ptr<llvm::TargetMachine> machine;
   std::shared_ptr<Linker> linker;
-
-  ir::Arena arena;
-  std::vector<std::unique_ptr<Batch>> batches;
-  std::unordered_map<const ir::Function*, ir::Block> optimized;
-  std::unordered_map<const ir::Function*, std::uint64_t> large_functions;
-  std::unordered_map<const ir::Function*, Entry> entries;
+  CallTable table;
+  std::unordered_map<std::uint32_t, runtime::NativeCode> functions;  ///< By their indices.
   std::unordered_set<const ir::Variable*> unaliased_globals;
 
-  std::unique_ptr<Batch> start_batch() {
+  std::shared_ptr<Batch> start_batch(ir::Fragment fragment = {},
+                                     std::shared_ptr<const ir::LoweredKernel> kernel = nullptr) {
     if (!machine) machine = host_machine();
     if (!linker) linker = std::make_shared<Linker>();
-    return std::make_unique<Batch>(Batch{linker});
+    return std::make_shared<Batch>(Batch{linker, std::move(kernel), std::move(fragment)});
   }
 
-  const ir::Block* code_to_compile(const ir::Function& function) {
-    if (!function.is_defined || large_functions.contains(&function)) return nullptr;
-    auto found = optimized.find(&function);
-    if (found == optimized.end())
-      found = optimized.emplace(&function, plan::optimized_code(function, arena, pipeline)).first;
-    return &found->second;
-  }
-
-  std::unique_ptr<LoadedCode> finish(HostUnit& unit) const {
-    limit_effort(unit);
+  std::string optimize(HostUnit& unit) const {
     run_passes(unit.module, *machine, unit.is_kernel ? "default<O3>" : "default<O2>");
     if (unit.module.getFunction("accsh.look_up") != nullptr) {
-      link_needed(unit.module, host_look_up());
+      unit.context.setDiscardValueNames(false);
+link_needed(unit.module, host_look_up());
       run_passes(unit.module, *machine, "always-inline,globaldce");
     }
-    return linker->load(generate(unit.module, *machine, llvm::CodeGenFileType::ObjectFile), unit.imports);
+    return generate(unit.module, *machine, llvm::CodeGenFileType::ObjectFile);
   }
 
-  Entry compile(const ir::Function& root) {
-    std::unique_ptr<Batch> batch = start_batch();
-    std::vector<const ir::Function*> imported;
-    const Closure closure(root, [&](const ir::Function& function) {
-      if (large_functions.contains(&function)) imported.push_back(&function);
-      return code_to_compile(function);
-    });
-    HostUnit unit(*machine, closure, options, false, runtime, batch->calls);
-    emit_host_functions(unit);
-    unit.define_entry(entry_symbol, root);
+  void load(HostUnit& unit, Batch& batch) const {
+    unit.finish();
+    limit_effort(unit);
+    const std::string key = cache.key(recipe(unit, *machine));
+    std::optional<std::string> object = cache.load(key);
+    if (!object) cache.store(key, object.emplace(optimize(unit)));
+    batch.code = linker->load(*object, unit.imports);
+  }
 
-    for (const ir::Function* function : imported) {
-      unit.imports[unit.function_for(*function)->getName().str()] = large_functions.at(function);
-    }
-    std::vector<std::pair<const ir::Function*, std::string>> exported;
-    for (const Definition& definition : closure.definitions()) {
-      llvm::Function& function = *unit.function_for(*definition.function);
-      if (is_small(*definition.function)) {
-        function.setLinkage(llvm::GlobalValue::InternalLinkage);
-      } else {
-        function.setDSOLocal(true);
-        exported.emplace_back(definition.function, function.getName());
+  static runtime::NativeCode code_at(const std::shared_ptr<Batch>& batch, const std::string& symbol) {
+    return {reinterpret_cast<runtime::Entry>(batch->code->address_of(symbol)), batch};
+  }
+
+  [[nodiscard]] bool takes_along(const ir::Function& callee, std::uint64_t nodes,
+                                 const runtime::Profile* profile) const {
+    if (nodes <= largest_tiny_callee) return true;
+    if (profile == nullptr) return nodes <= largest_small_callee;
+    return profile->is_called_often(callee.index) &&
+           (nodes <= largest_small_callee || !functions.contains(callee.index));
+  }
+
+  runtime::NativeCode compile_host(const ir::Function& root, const std::shared_ptr<Batch>& batch,
+                                   const runtime::Profile* profile) {
+    std::unordered_map<const ir::Function*, std::optional<ir::Block>> codes;
+    std::unordered_set<const ir::Function*> exported{&root};
+    std::uint64_t taken = 0;
+    const auto code_of = [&](const ir::Function& function) -> const ir::Block* {
+      const auto [code, is_new] = codes.try_emplace(&function);
+      if (is_new && function.is_defined) {
+        const std::uint64_t nodes = &function == &root ? 0 : analysis::cost_of(function.code()).nodes;
+        if (taken + nodes > most_of_callees || !takes_along(function, nodes, profile)) return nullptr;
+        taken += nodes;
+        if (nodes > largest_small_callee) exported.insert(&function);
+        code->second = plan::optimized_code(function, batch->fragment.arena, pipeline);
       }
-    }
+      return code->second ? &*code->second : nullptr;
+    };
+    const auto targets_of = [&](const ir::Call& call) {
+      std::vector<const ir::Function*> targets;
+      if (profile == nullptr) return targets;
+      for (const std::uint32_t index : profile->targets_of(call.site))
+        targets.push_back(program.functions[index]);
+      return targets;
+    };
+    const Closure closure(root, code_of, targets_of, &batch->fragment);
+    HostUnit unit(*machine, closure, options, false, runtime, table, batch->literals);
+    for (const ir::Function* function : exported) unit.exported.insert(function);
+    emit_host_functions(unit);
 
+    std::vector<std::tuple<const ir::Function*, std::string, std::string>> symbols;
+    for (const Definition& definition : closure.definitions()) {
+      if (!exported.contains(definition.function)) continue;
+      const llvm::Function& function = *unit.function_for(*definition.function);
+      unit.define_entry(entry_symbol(function), *definition.function);
+      symbols.emplace_back(definition.function, function.getName(), entry_symbol(function));
+    }
     for (const auto& [object, variable] : unit.unaliased_globals) unaliased_globals.insert(variable);
-    batch->code = finish(unit);
-    const LoadedCode& code = *batches.emplace_back(std::move(batch))->code;
-    for (const auto& [function, symbol] : exported) large_functions[function] = code.address_of(symbol);
-    return reinterpret_cast<Entry>(code.address_of(entry_symbol));
+    load(unit, *batch);
+
+    for (const auto& [function, symbol, entry] : symbols) {
+      if (function == batch->fragment.function) continue;
+      functions[function->index] = code_at(batch, entry);
+      table.set(function->index, batch->code->address_of(symbol), function->signature);
+    }
+    return code_at(batch, std::get<2>(symbols.front()));
+  }
+
+  runtime::NativeCode compile_kernel(const ir::Function& root, const std::shared_ptr<Batch>& batch) {
+    const ir::LoweredKernel& kernel = *batch->kernel;
+    const Closure closure(
+        root, [](const ir::Function& function) { return &function.code(); }, {}, &batch->fragment);
+    Options own = options;
+    own.resumes = false;
+    own.mirrored = kernel.variant.is_mirrored;
+    own.fuses = kernel.fuses;
+    HostUnit unit(*machine, closure, own, true, runtime, table, batch->literals);
+    emit_host_functions(unit);
+    if (!kernel.variant.is_brief) offer_vector_math(unit, *machine);
+    unit.define_entry("entry", root);
+    load(unit, *batch);
+    return code_at(batch, "entry");
+  }
+
+  runtime::NativeCode run(const std::function<runtime::NativeCode()>& compile) {
+    const std::scoped_lock lock(mutex);
+    runtime::NativeCode code;
+    on_large_stack([&] { code = compile(); });
+    return code;
   }
 };
 
-NativeCompiler::NativeCompiler(runtime::Runtime& runtime, Options options, const plan::Pipeline& pipeline)
-    : state_(new State{runtime, options, pipeline}) {}
+NativeCompiler::NativeCompiler(const ir::Program& program, runtime::Runtime& runtime, Options options,
+                               const plan::Pipeline& pipeline, DiskCache& cache)
+    : state_(new State{program, runtime, options, pipeline, cache}) {}
 
 NativeCompiler::~NativeCompiler() = default;
 
-Entry NativeCompiler::entry(const ir::Function& function) {
+runtime::NativeCode NativeCompiler::compile(const ir::Function& function, const runtime::Profile* profile) {
+  return state_->run([&] {
+    const auto known = state_->functions.find(function.index);
+    return known != state_->functions.end() ? known->second
+                                            : state_->compile_host(function, state_->start_batch(), profile);
+  });
+}
+
+runtime::NativeCode NativeCompiler::compile(ir::Fragment fragment, const runtime::Profile& profile) {
+  const ir::Function& root = *fragment.function;
+  return state_->run(
+      [&] { return state_->compile_host(root, state_->start_batch(std::move(fragment)), &profile); });
+}
+
+runtime::NativeCode NativeCompiler::compile(std::shared_ptr<const ir::LoweredKernel> kernel,
+                                            const ir::Function& function) {
+  return state_->run(
+      [&] { return state_->compile_kernel(function, state_->start_batch({}, std::move(kernel))); });
+}
+
+runtime::NativeCode NativeCompiler::compile(std::shared_ptr<const ir::LoweredKernel> kernel,
+                                            ir::Fragment fragment) {
+  const ir::Function& root = *fragment.function;
+  return state_->run([&] {
+    return state_->compile_kernel(root, state_->start_batch(std::move(fragment), std::move(kernel)));
+  });
+}
+
+bool NativeCompiler::is_compiled(const ir::Function& function) const {
   const std::scoped_lock lock(state_->mutex);
-  Entry& entry = state_->entries[&function];
-  if (entry == nullptr) on_large_stack([&] { entry = state_->compile(function); });
-  return entry;
+  return state_->functions.contains(function.index);
 }
 
 bool NativeCompiler::is_outdated() const {
@@ -125,40 +210,13 @@ bool NativeCompiler::is_outdated() const {
 
 void NativeCompiler::set_resumable_checks(bool resumes) { state_->options.resumes = resumes; }
 
+void NativeCompiler::catch_up() { state_->table.resize(state_->program.functions.size()); }
+
 void NativeCompiler::drop_functions() {
   state_->unaliased_globals.clear();
-  state_->entries.clear();
-  state_->large_functions.clear();
-  state_->optimized.clear();
-  state_->batches.clear();
-  state_->arena = {};
+  state_->functions.clear();
+  state_->table.resize(0);
   state_->linker.reset();  // ORC keeps a little of all that it has ever linked.
-}
-
-runtime::KernelCode NativeCompiler::compile(std::shared_ptr<const ir::LoweredKernel> kernel) {
-  const std::scoped_lock lock(state_->mutex);
-  const std::shared_ptr<Batch> batch = state_->start_batch();
-  const Closure closure(*kernel->entry, [](const ir::Function& function) { return &function.code(); });
-  Options options = state_->options;
-  options.resumes = false;
-  options.mirrored = kernel->variant.is_mirrored;
-  HostUnit unit(*state_->machine, closure, options, true, state_->runtime, batch->calls);
-  emit_host_functions(unit);
-  offer_vector_math(unit, *state_->machine);
-  unit.define_entry(entry_symbol, *kernel->entry);
-  for (const Definition& definition : closure.definitions()) {
-    unit.function_for(*definition.function)->setLinkage(llvm::GlobalValue::InternalLinkage);
-  }
-  batch->code = state_->finish(unit);
-
-  runtime::KernelCode code{kernel->arguments, kernel->scratch};
-  const auto entry = reinterpret_cast<Entry>(batch->code->address_of(entry_symbol));
-  batch->kernel = std::move(kernel);
-  code.run_gang = [batch, entry](runtime::Thread& thread) {
-    runtime::Value nothing{};
-    entry(thread, nullptr, nothing);
-  };
-  return code;
 }
 
 }  // namespace accsh::jit

@@ -3,7 +3,8 @@
 
 #include <memory>
 
-#include "ir/program.hpp"
+#include "ir/fragment.hpp"
+#include "jit/disk_cache.hpp"
 #include "jit/options.hpp"
 #include "plan/passes.hpp"
 #include "runtime/code.hpp"
@@ -14,20 +15,27 @@ class Runtime;
 
 namespace accsh::jit {
 
-/// How any compiled function is called from outside. The arguments match its signature.
-using Entry = void (*)(runtime::Thread& thread, const runtime::Value* arguments, runtime::Value& result);
-
-/// LLVM starts at the first compilation. Any thread may call any member but `drop_functions`.
+/// LLVM starts at the first compilation. Any thread may compile. No code may outlive the compiler.
 class NativeCompiler {
  public:
-  NativeCompiler(runtime::Runtime& runtime, Options options, const plan::Pipeline& pipeline);
+  NativeCompiler(const ir::Program& program, runtime::Runtime& runtime, Options options,
+                 const plan::Pipeline& pipeline, DiskCache& cache);
   ~NativeCompiler();
   NativeCompiler(const NativeCompiler&) = delete;
   NativeCompiler& operator=(const NativeCompiler&) = delete;
 
-  /// Compiles a defined function, unless that is done, together with all that it calls by name.
-  /// Every global that they name has its memory in the runtime by then.
-  Entry entry(const ir::Function& function);
+  // Host code is compiled together with the functions that it calls often, or without a `profile` with those
+  // that are small. It finds the others when it calls them. Every global that it names has its memory by now.
+
+  /// Gives what an earlier call gave, if there was one.
+  runtime::NativeCode compile(const ir::Function& function, const runtime::Profile* profile);
+  runtime::NativeCode compile(ir::Fragment fragment, const runtime::Profile& profile);
+
+  // Code of a kernel that was lowered for the CPU is compiled with all that it calls.
+  runtime::NativeCode compile(std::shared_ptr<const ir::LoweredKernel> kernel, const ir::Function& function);
+  runtime::NativeCode compile(std::shared_ptr<const ir::LoweredKernel> kernel, ir::Fragment fragment);
+
+  [[nodiscard]] bool is_compiled(const ir::Function& function) const;
 
   /// Whether the program has since taken the address of a global that compiled code knows no pointer to
   /// reach. Its functions must then be dropped.
@@ -36,11 +44,13 @@ class NativeCompiler {
   /// For the host functions that are compiled from now on: see `Options::resumes`.
   void set_resumable_checks(bool resumes);
 
-  /// Frees the code of all host functions, as a redefinition demands. None of it may be running.
-  void drop_functions();
+  // No script may be running during these.
 
-  /// Compiles a kernel that was lowered for the CPU. The result keeps it, and must not outlive this.
-  runtime::KernelCode compile(std::shared_ptr<const ir::LoweredKernel> kernel);
+  /// Makes room for the functions that the program has gained.
+  void catch_up();
+
+  /// Lets go of the code of all host functions, as a redefinition demands.
+  void drop_functions();
 
  private:
   struct State;

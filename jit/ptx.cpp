@@ -7,6 +7,7 @@
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 #include <llvm/Transforms/Utils/Local.h>
 #include <bit>
+#include <sstream>
 
 #include "jit/device_math.hpp"
 #include "jit/gpu_alignment.hpp"
@@ -199,7 +200,7 @@ std::string recipe(const GpuUnit& unit, int architecture, ImageFormat format) {
 }
 
 runtime::KernelCode compile(const ir::LoweredKernel& kernel, int architecture, const Options& options,
-                            ImageFormat format, const KernelCache& cache) {
+                            ImageFormat format, DiskCache* cache) {
   const auto machine = gpu_machine(architecture);
   const Closure closure(*kernel.entry, [](const ir::Function& function) { return &function.code(); });
   GpuUnit unit(*machine, closure, options, kernel);
@@ -207,21 +208,28 @@ runtime::KernelCode compile(const ir::LoweredKernel& kernel, int architecture, c
   for (const Definition& definition : closure.definitions()) GpuEmitter(unit, definition).emit_function();
   unit.define_entry();
 
-  const std::string key = cache.key(recipe(unit, architecture, format));
-  if (cache.load(key, unit.code)) return std::move(unit.code);
+  const std::string key = cache != nullptr ? cache->key(recipe(unit, architecture, format)) : "";
+  if (const auto entry = cache != nullptr ? cache->load(key) : std::nullopt) {
+    std::istringstream stream(*entry);
+    stream >> unit.code.looks_up_pointers >> unit.code.stack_bytes;
+    unit.code.image = entry->substr(entry->find('\n') + 1);
+    return std::move(unit.code);
+  }
   if (format != ImageFormat::without_math) link_device_math(unit);
   optimize(unit, *machine);
   check_limits(unit);
   check_complete(unit);
   unit.code.image = image_of(unit.module, *machine, format);
-  cache.store(key, unit.code);
+  if (cache != nullptr)
+    cache->store(
+        key, fmt::format("{:d} {}\n{}", unit.code.looks_up_pointers, unit.code.stack_bytes, unit.code.image));
   return std::move(unit.code);
 }
 
 }  // namespace
 
 runtime::KernelCode compile_for_gpu(const ir::LoweredKernel& kernel, int architecture, const Options& options,
-                                    ImageFormat format, const KernelCache& cache) {
+                                    ImageFormat format, DiskCache* cache) {
   try {
     return compile(kernel, architecture, options, format, cache);
   } catch (Fault& fault) {

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "ir/program.hpp"
-#include "jit/kernel_cache.hpp"
+#include "jit/disk_cache.hpp"
 #include "jit/options.hpp"
 #include "runtime/code.hpp"
 
@@ -21,7 +21,7 @@ enum class ImageFormat : std::uint8_t {
 /// `architecture` is a compute capability, such as 90. The result refers to nothing that `kernel` owns.
 /// Throws a `Fault` for what a GPU cannot run. Any thread may call it.
 runtime::KernelCode compile_for_gpu(const ir::LoweredKernel& kernel, int architecture, const Options& options,
-                                    ImageFormat format = ImageFormat::ptx, const KernelCache& cache = {});
+                                    ImageFormat format = ImageFormat::ptx, DiskCache* cache = nullptr);
 
 /// Makes one module, in `format`, of images that are `llvm_text`.
 std::string join_modules(std::span<const std::string> modules, int architecture, ImageFormat format);

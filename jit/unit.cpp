@@ -41,18 +41,21 @@ llvm::SmallVector<llvm::Type*, 3> Unit::part_types(Scalar type) {
   return llvm::SmallVector<llvm::Type*, 3>(whole->isStructTy() ? whole->subtypes() : llvm::ArrayRef(whole));
 }
 
+llvm::FunctionType* Unit::function_type(const Signature& signature) {
+  std::vector<llvm::Type*> parameters = hidden_parameters;
+  for (const Scalar parameter : signature.parameters) llvm::append_range(parameters, part_types(parameter));
+  return llvm::FunctionType::get(type_of(signature.result), parameters, false);
+}
+
 llvm::Function* Unit::function_for(const ir::Function& function) {
   llvm::Function*& result = functions_[&function];
   if (result != nullptr) return result;
 
-  std::vector<llvm::Type*> parameters = hidden_parameters;
-  for (const Scalar parameter : function.signature.parameters)
-    llvm::append_range(parameters, part_types(parameter));
   // The name must suit PTX, and never be that of something which the code links to.
   std::string name = fmt::format("f{}_{}", functions_.size(), function.name);
   std::ranges::replace_if(name, [](char c) { return !llvm::isAlnum(c); }, '_');
-  auto* type = llvm::FunctionType::get(type_of(function.signature.result), parameters, false);
-  result = llvm::Function::Create(type, llvm::GlobalValue::ExternalLinkage, name, module);
+  result = llvm::Function::Create(function_type(function.signature), llvm::GlobalValue::ExternalLinkage, name,
+                                  module);
   return result;
 }
 

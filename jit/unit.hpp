@@ -24,7 +24,10 @@ class Unit {
   [[nodiscard]] llvm::Type* type_of(Scalar type);
   [[nodiscard]] llvm::SmallVector<llvm::Type*, 3> part_types(Scalar type);
 
-  /// The LLVM function for one of the IR. It takes `hidden_parameters`, then each part of each argument.
+  /// A function takes `hidden_parameters`, then each part of each argument.
+  [[nodiscard]] llvm::FunctionType* function_type(const Signature& signature);
+
+  /// The LLVM function for one of the IR.
   llvm::Function* function_for(const ir::Function& function);
 
   /// Says that a load or store through one unaliased argument never meets those through the others.

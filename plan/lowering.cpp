@@ -14,6 +14,7 @@
 #include "plan/normalize/count_loops.hpp"
 #include "plan/parallelize/tight_nest.hpp"
 #include "plan/planner.hpp"
+#include "plan/schedule/brief.hpp"
 #include "plan/schedule/histogram.hpp"
 #include "plan/schedule/specialize.hpp"
 #include "plan/schedule/unroll_and_jam.hpp"
@@ -182,6 +183,7 @@ std::unique_ptr<ir::LoweredKernel> lower(const KernelInfo& info, const KernelVar
   lowered->name = name_for(kernel);
   lowered->variant = variant;
   lowered->arguments = kernel.arguments;
+  lowered->fuses = variant.processor == Processor::cpu && __builtin_cpu_supports("fma");
   Lowering lowering(kernel, *lowered, has_checks);
   VariableMap names;
   for (Variable* parameter : kernel.parameters) {
@@ -252,6 +254,7 @@ std::unique_ptr<ir::LoweredKernel> lower(const KernelInfo& info, const KernelVar
   });
 
   for (ir::Function* function : lowered->functions) {
+    if (variant.is_brief) keep_sums_in_order(function->body);
     ir::edit(function->body, [](Stmt& stmt) {
       if (auto* loop = stmt.as<ir::For>()) loop->schedule = nullptr;
     });

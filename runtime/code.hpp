@@ -14,6 +14,24 @@
 
 namespace accsh::runtime {
 
+/// How any compiled function is called from outside. The arguments match its signature.
+using Entry = void (*)(Thread& thread, const Value* arguments, Value& result);
+
+struct NativeCode {
+  Entry entry = nullptr;
+  std::shared_ptr<const void> owner;  ///< The code lasts as long as this.
+};
+
+/// What the interpreter has seen of the script's functions, which it knows by their indices.
+class Profile {
+ public:
+  virtual ~Profile() = default;
+  [[nodiscard]] virtual bool is_called_often(std::uint32_t function) const = 0;
+
+  /// The first few functions that a call through a pointer has led to.
+  [[nodiscard]] virtual std::vector<std::uint32_t> targets_of(const Site* call) const = 0;
+};
+
 /// The script's functions, by index, whichever engine runs each.
 class Functions {
  public:

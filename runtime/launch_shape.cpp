@@ -257,6 +257,14 @@ void shape_block(const KernelInfo& kernel, const LaunchRequest& request, KernelV
   }
 }
 
+bool is_brief(const KernelInfo& kernel, const LaunchRequest& request) {
+  const std::int64_t outer = kernel.levels.gang ? request.outer_trips : 1;
+  const std::int64_t inner = kernel.layout == KernelInfo::Layout::rows ? request.inner_trips : 1;
+  if (outer < 0 || inner < 0) return kernel.has_fixed_rounding;
+  return static_cast<double>(outer) * static_cast<double>(inner) <=
+         static_cast<double>(kernel.brief_iterations);
+}
+
 Grid host_grid(const KernelInfo& kernel, const LaunchRequest& request) {
   constexpr std::uint64_t most_gangs = 256;
   constexpr double work_per_gang = 32768;  // Repays the waking of a thread.
@@ -352,6 +360,7 @@ KernelVariant choose_variant(const KernelInfo& kernel, const LaunchRequest& requ
                          ? std::ranges::all_of(request.gangs, [](std::int64_t count) { return count <= 1; })
                          : !kernel.levels.gang || processor == Processor::interpreter;
   if (processor == Processor::gpu) shape_block(kernel, request, variant);
+  variant.is_brief = processor == Processor::cpu && is_brief(kernel, request);
   return variant;
 }
 

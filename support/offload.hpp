@@ -172,6 +172,11 @@ struct KernelInfo {
   std::optional<std::uint32_t> certainty_argument;
   std::uint32_t steps_per_thread = 1;  ///< How many such groups repay a GPU thread's set-up.
   std::uint64_t work = 1;  ///< Rough operations in one iteration of the gang loop, or of a `rows` nest.
+  /// A launch of at most so many of those iterations is brief. If the code cannot change its bits, so is one
+  /// whose iterations are not known.
+  std::uint64_t brief_iterations = 0;
+  bool has_fixed_rounding = false;
+
   std::vector<Scalar> arguments;
   std::vector<std::uint32_t> switches;  ///< Arguments that are 0 or 1; code is made for each setting met.
   std::vector<std::uint32_t> sizes;     ///< Integer arguments that counts and addresses depend on.
@@ -200,6 +205,10 @@ struct KernelVariant {
   Processor processor = Processor::interpreter;
   bool on_device = true;     ///< What `acc_on_device(acc_device_not_host)` answers.
   bool is_mirrored = false;  ///< CPU code for a GPU's data: see runtime/mirror.hpp.
+  /// On a CPU: the interpreter begins it. So that compiled code gives the same bits, it reorders no sum and
+  /// uses no vector math.
+  bool is_brief = false;
+
   bool one_gang = false;
   bool has_distinct_pointers = false;  ///< No two arguments point into one allocation.
   std::uint32_t workers = 1;           ///< On a GPU, blockDim.y

@@ -25,6 +25,7 @@ from pathlib import Path
 
 import harness
 
+HOSTS = {name: ("--host", name) for name in ("interp", "native", "auto")} | {"switching": ("--compile-after", "1")}
 SCRIPTS = Path(__file__).resolve().parent.parent / "tests" / "scripts"
 COMPILE_ERROR, FAULT = 65, 70
 ARCHITECTURE = "sm_80"
@@ -145,9 +146,9 @@ def check_behaviour(scripts: list[Script], options: argparse.Namespace) -> int:
     def problem_of(run: Run) -> str | None:
         return behaviour_problem(run.script, run.script.run([options.accsh, *run.flags], options.seconds))
 
-    runs = [Run(script, ("--verify-ir", "--device", options.device, "--host", host))
+    runs = [Run(script, ("--verify-ir", "--device", options.device, *HOSTS[host]))
             for script in scripts if not (script.needs_separate_memory and options.device == "cpu")
-            for host in options.host or ["interp", "native"]]
+            for host in options.host or ["interp", "native", *["switching"] * (options.device == "cpu")]]
     return harness.check_all(runs, problem_of, options.jobs) if runs else harness.SKIPPED
 
 
@@ -157,8 +158,8 @@ def main() -> int:
     parser.add_argument("paths", type=Path, nargs="*", default=[SCRIPTS],
                         help="scripts, or folders of them (default: tests/scripts)")
     parser.add_argument("--device", choices=["interp", "cpu", "gpu", "ptx"], default="interp")
-    parser.add_argument("--host", choices=["interp", "native", "auto"], action="append",
-                        help="may be repeated (default: interp and native)")
+    parser.add_argument("--host", choices=list(HOSTS), action="append",
+                        help="may be repeated (default: interp and native, and on cpu switching)")
     parser.add_argument("--seconds", type=float, default=120, help="the time limit of one script")
     harness.add_jobs_option(parser)
     options = parser.parse_intermixed_args()

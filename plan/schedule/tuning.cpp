@@ -7,6 +7,7 @@
 #include "plan/gpu/memory.hpp"
 #include "plan/gpu/uneven_rows.hpp"
 #include "plan/parallelize/tight_nest.hpp"
+#include "plan/schedule/brief.hpp"
 #include "plan/schedule/peel.hpp"
 #include "plan/schedule/product.hpp"
 #include "plan/schedule/reduced_rows.hpp"
@@ -207,6 +208,7 @@ void tune_outer_loop(Kernel& kernel, ir::For& outer) {
 
 void tune(Kernel& kernel) {
   kernel.work = std::max<std::uint64_t>(work_in(kernel.body), 1);
+  find_brief_launches(kernel);
   for (ir::For* loop : vector_loops(kernel.body)) {
     if (can_unroll_and_jam(*loop) && !ir::contains<ir::For>(loop->body))
       kernel.unroll = std::max(kernel.unroll, strip_length(*loop));

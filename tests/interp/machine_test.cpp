@@ -23,7 +23,7 @@ constexpr std::int64_t least = std::numeric_limits<std::int64_t>::min();
 constexpr std::array<std::int64_t, 10> edge_values{
     0, 1, -1, 7, -128, 255, 33, -2147483648, 0x1234'5678'9ABC, least};
 
-/// A program that is built by hand, and a machine that runs all of it but the functions named "outside".
+/// A program that is built by hand, and a machine that runs it.
 struct Fixture : runtime::Functions {
   Fixture() { runtime.functions = this; }
 
@@ -83,7 +83,7 @@ struct Fixture : runtime::Functions {
   runtime::Runtime runtime{{.device = runtime::DeviceChoice::interp}};
   runtime::Thread thread{runtime};
   interp::Machine machine{
-      program, *this, {.is_interpreted = [](const Function& f) { return f.name != "outside"; }}};
+      program, *this};
   int outside_calls = 0;
   std::int32_t frame_bytes = 0;
 };
@@ -202,7 +202,7 @@ TEST_CASE_METHOD(Fixture, "recursion is deep, and ends in a fault that lists the
 
 TEST_CASE_METHOD(Fixture, "code outside the machine may call back into it, until the native stack is full") {
   Function* triangle = define_triangle();
-  triangle->name = "outside";
+  triangle->is_defined = false;  // So bytecode calls it through `runtime::Functions`.
   CHECK(run(triangle, {{100}}).integer == 5050);
   CHECK(outside_calls == 100);
   CHECK(fault_of(triangle, {{-1}}) == Kind::stack_overflow);

@@ -1,6 +1,5 @@
-// An entry is a checksum of its key and of the rest, then the line "LOOKS_UP_POINTERS STACK_BYTES", then the
-// image.
-#include "jit/kernel_cache.hpp"
+// An entry is a line with a checksum of its key and of the rest, then its content.
+#include "jit/disk_cache.hpp"
 
 #include <fmt/core.h>
 #include <link.h>
@@ -12,6 +11,7 @@
 #include <llvm/Support/Path.h>
 #include <llvm/Support/raw_ostream.h>
 
+#include <unistd.h>
 #include <algorithm>
 #include <span>
 #include <tuple>
@@ -22,8 +22,11 @@ namespace {
 namespace files = llvm::sys::fs;
 
 // Together they bound the folder. Most entries take some 10 KiB.
-constexpr std::uint64_t most_entries = 512;
-constexpr std::uint64_t largest_image = 1 << 20;
+constexpr std::uint64_t most_entries = 2048;
+constexpr std::uint64_t largest_content = 1 << 20;
+
+/// To prune is to look at every entry.
+constexpr std::uint64_t stores_between_prunings = 256;
 
 std::string digest(llvm::StringRef first, llvm::StringRef second) {
   llvm::BLAKE3 hasher;
@@ -81,39 +84,37 @@ bool write_at_once(const std::string& path, const std::string& content) {
 
 }  // namespace
 
-KernelCache KernelCache::of_user() {
-  KernelCache cache;
-  cache.build_ = own_build_id();
+DiskCache::DiskCache(bool is_on) : build_(is_on ? own_build_id() : "") {
   llvm::SmallString<128> home;
-  if (!cache.build_.empty() && llvm::sys::path::cache_directory(home) && llvm::sys::path::is_absolute(home))
-    cache.folder_ = (home + "/accsh").str();
-  return cache;
+  if (!build_.empty() && llvm::sys::path::cache_directory(home) && llvm::sys::path::is_absolute(home))
+    folder_ = (home + "/accsh").str();
 }
 
-std::string KernelCache::key(std::string_view recipe) const { return digest(build_, recipe); }
+std::string DiskCache::key(std::string_view recipe) const { return digest(build_, recipe); }
 
 /// LLVM prunes only files that have this prefix.
-std::string KernelCache::path_of(const std::string& key) const { return folder_ + "/llvmcache-" + key; }
+std::string DiskCache::path_of(const std::string& key) const { return folder_ + "/llvmcache-" + key; }
 
-bool KernelCache::load(const std::string& key, runtime::KernelCode& code) const {
-  if (folder_.empty() || !files::is_regular_file(path_of(key))) return false;
-  const auto file = llvm::MemoryBuffer::getFile(path_of(key), false, false, true);
-  if (!file) return false;
-  const auto [checksum, rest] = (*file)->getBuffer().split('\n');
-  if (checksum != digest(key, rest)) return false;
-  const auto [facts, image] = rest.split('\n');
-  const auto [looks_up_pointers, stack_bytes] = facts.split(' ');
-  if (stack_bytes.getAsInteger(10, code.stack_bytes)) return false;
-  code.looks_up_pointers = looks_up_pointers == "true";
-  code.image = image.str();
-  return true;
+/// Whoever can write there chooses the code that this process runs.
+bool DiskCache::is_private() const {
+  files::file_status folder;
+  return !folder_.empty() && !files::status(folder_, folder) && folder.getUser() == geteuid() &&
+         (folder.permissions() & (files::group_write | files::others_write)) == files::no_perms;
 }
 
-void KernelCache::store(const std::string& key, const runtime::KernelCode& code) const {
-  if (folder_.empty() || code.image.size() > largest_image) return;
-  if (files::create_directories(folder_, true, files::owner_all)) return;
-  const std::string rest = fmt::format("{} {}\n{}", code.looks_up_pointers, code.stack_bytes, code.image);
-  if (!write_at_once(path_of(key), digest(key, rest) + '\n' + rest)) return;
+std::optional<std::string> DiskCache::load(const std::string& key) const {
+  if (!is_private() || !files::is_regular_file(path_of(key))) return std::nullopt;
+  const auto file = llvm::MemoryBuffer::getFile(path_of(key), false, false, true);
+  if (!file) return std::nullopt;
+  const auto [checksum, content] = (*file)->getBuffer().split('\n');
+  return checksum == digest(key, content) ? std::optional(content.str()) : std::nullopt;
+}
+
+void DiskCache::store(const std::string& key, const std::string& content) {
+  if (folder_.empty() || content.size() > largest_content) return;
+  if (files::create_directories(folder_, true, files::owner_all) || !is_private()) return;
+  if (!write_at_once(path_of(key), digest(key, content) + '\n' + content)) return;
+  if (stored_++ % stores_between_prunings != 0) return;
 
   llvm::CachePruningPolicy policy;
   policy.Interval = std::chrono::seconds(0);

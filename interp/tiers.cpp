@@ -1,0 +1,69 @@
+#include "interp/tiers.hpp"
+
+#include <algorithm>
+
+#include "interp/fragments.hpp"
+#include "support/native_thread.hpp"
+
+namespace accsh::interp {
+namespace {
+
+/// In instructions that the interpreter runs. LLVM takes about five times as long: 5 ms for a module, and
+/// 0.1 ms for what was one instruction.
+std::int64_t budget_of(const HotSpot& spot) {
+  constexpr std::int64_t for_module = 1'000'000, for_instruction = 20'000;
+  return for_module + for_instruction * spot.size;
+}
+
+void set_turns_left(HotSpot& spot, std::int64_t turns) {
+  spot.granted = spot.turns() + turns;
+  spot.left = turns;
+}
+
+/// The instructions that were run in a spot, and in those inside it that are still interpreted.
+std::int64_t work_in(const Code& code, const HotSpot& spot) {
+  std::int64_t work = 0;
+  for (std::size_t index = spot.first; index < spot.end; ++index) {
+    const HotSpot& part = code.spots[index];
+    if (part.entry == nullptr) work += part.turns() * part.weight;
+  }
+  return work;
+}
+
+/// The outermost spot around this one that comes round again, and is nearly hot by what runs in it.
+HotSpot* find_wider(const Code& code, const HotSpot& spot) {
+  constexpr std::int64_t nearly = 3;
+  HotSpot* wider = nullptr;
+  for (HotSpot* outer = spot.outer; outer != nullptr; outer = outer->outer) {
+    if (outer->turns() >= 2 && nearly * work_in(code, *outer) >= budget_of(*outer)) wider = outer;
+  }
+  return wider;
+}
+
+}  // namespace
+
+void grant_turns(Code& code, const Options& options) {
+  for (HotSpot& spot : code.spots) {
+    set_turns_left(spot, options.compile_after.value_or(budget_of(spot) / spot.weight));
+    spot.is_due = options.compile_after.has_value();
+  }
+}
+
+void heat_up(Code& code, HotSpot& spot, const Options& options, const runtime::Profile& profile) {
+  if (spot.entry != nullptr || spot.left > 0) return;
+  if (HotSpot* wider = spot.is_due ? nullptr : find_wider(code, spot)) {
+    wider->is_due = spot.is_due = true;
+    set_turns_left(*wider, 0);
+    set_turns_left(spot, spot.turns());
+    return;
+  }
+  runtime::NativeCode native;
+  on_large_stack([&] {
+    native = spot.stmt == nullptr ? options.optimizer->compile(code.function, profile)
+                                  : options.optimizer->compile(make_fragment(code, spot), profile);
+  });
+  spot.native_code = std::move(native.owner);
+  spot.entry.store(native.entry, std::memory_order_release);
+}
+
+}  // namespace accsh::interp
