@@ -6,8 +6,10 @@ namespace accsh::analysis {
 
 Stride stride_of(const NestAccess& access, const Variable* counter) {
   const Address& address = access.address;
-  if (mentions(address.base, counter) || mentions(address.offset.without(counter).expr(), counter))
-    return Stride::strided;
+  const auto hides_counter = [&](const Expr& atom) {
+    return !is_read_of(atom, counter) && mentions(atom, counter);
+  };
+  if (mentions(address.base, counter) || address.offset.any_atom(hides_counter)) return Stride::strided;
   const auto stride = address.offset.coefficient(counter).as_constant();
   if (stride == 0) return Stride::uniform;
   const std::int64_t near = 2 * access.size.value_or(0);

@@ -118,10 +118,13 @@ class Nest::Walker {
                           expr->op == Op::remainder || (expr->op == Op::read && is_integer(expr->type));
     if (Expr other = visit_integer && is_shown ? visit_integer(resolved(expr), levels_) : nullptr)
       return other;
-    std::vector<Expr> operands;
+    std::vector<Expr> operands;  // Empty while none has changed.
     const bool was_conditional = is_conditional_;
-    for (const Expr& operand : expr->operands) {
-      operands.push_back(expression(operand));
+    for (std::size_t k = 0; k < expr->operands.size(); ++k) {
+      if (Expr operand = expression(expr->operands[k]); operand != expr->operands[k]) {
+        if (operands.empty()) operands = expr->operands;
+        operands[k] = std::move(operand);
+      }
       if (expr->op == Op::select) is_conditional_ = true;
     }
     is_conditional_ = was_conditional;
@@ -134,7 +137,7 @@ class Nest::Walker {
       access.is_checked = false;
       if (other.unchecked_address) return ir::load(expr->type, other.unchecked_address, access);
     }
-    return operands == expr->operands ? expr : ir::with_operands(*expr, std::move(operands));
+    return operands.empty() ? expr : ir::with_operands(*expr, std::move(operands));
   }
 
   void block(Block& code) {
@@ -266,7 +269,9 @@ std::optional<Affine> Nest::affine(const Polynomial& value, const std::vector<Ne
     form.strides.push_back(value.coefficient(level.counter));
     form.start = form.start.without(level.counter);
   }
-  const auto is_fixed = [&](const Polynomial& part) { return is_invariant(part.expr()); };
+  const auto is_fixed = [&](const Polynomial& part) {
+    return !part.any_atom([&](const Expr& atom) { return !is_invariant(atom); });
+  };
   if (!is_fixed(form.start) || !std::ranges::all_of(form.strides, is_fixed)) return std::nullopt;
   return form;
 }

@@ -58,16 +58,27 @@ Polynomial Polynomial::atom(const Expr& expr) {
   return result;
 }
 
-void Polynomial::add_term(const Term& term) {
-  const auto like = std::ranges::find_if(terms_, [&](const Term& other) {
-    return std::ranges::is_permutation(other.atoms, term.atoms, ir::same);
-  });
+bool Polynomial::are_like(const Term& a, const Term& b) {
+  return std::ranges::is_permutation(a.atoms, b.atoms, ir::same);
+}
+
+void Polynomial::add_term(const Term& term, std::int64_t times) {
+  const std::int64_t factor = wrapping_product(term.factor, times);
+  const auto like = std::ranges::find_if(terms_, [&](const Term& other) { return are_like(other, term); });
   if (like == terms_.end()) {
-    if (term.factor != 0) terms_.push_back(term);
+    if (factor != 0) terms_.push_back({factor, term.atoms});
     return;
   }
-  like->factor = wrapping_sum(like->factor, term.factor);
+  like->factor = wrapping_sum(like->factor, factor);
   if (like->factor == 0) terms_.erase(like);
+}
+
+bool Polynomial::is_times(std::int64_t factor, const Polynomial& unit) const {
+  return terms_.size() == unit.terms_.size() && std::ranges::all_of(terms_, [&](const Term& term) {
+           return std::ranges::any_of(unit.terms_, [&](const Term& other) {
+             return term.factor == wrapping_product(factor, other.factor) && are_like(term, other);
+           });
+         });
 }
 
 Polynomial Polynomial::operator+(const Polynomial& other) const {
@@ -76,7 +87,11 @@ Polynomial Polynomial::operator+(const Polynomial& other) const {
   return sum;
 }
 
-Polynomial Polynomial::operator-(const Polynomial& other) const { return *this + other * Polynomial(-1); }
+Polynomial Polynomial::operator-(const Polynomial& other) const {
+  Polynomial difference = *this;
+  for (const Term& term : other.terms_) difference.add_term(term, -1);
+  return difference;
+}
 
 Polynomial Polynomial::operator*(const Polynomial& other) const {
   constexpr std::size_t most_terms = 64;
@@ -110,8 +125,9 @@ bool Polynomial::is_multiple_of(std::int64_t factor) const {
 
 std::optional<std::int64_t> Polynomial::ratio_to(const Polynomial& unit) const {
   constexpr std::int64_t furthest = 8;
+  if (is_zero() && !unit.is_zero()) return 0;
   for (std::int64_t n = -furthest; n <= furthest; ++n) {
-    if (*this == unit * Polynomial(n)) return n;
+    if (is_times(n, unit)) return n;
   }
   return std::nullopt;
 }
@@ -134,6 +150,11 @@ Polynomial Polynomial::without(const Variable* counter) const {
     return std::ranges::any_of(term.atoms, [&](const Expr& atom) { return is_read_of(atom, counter); });
   });
   return result;
+}
+
+bool Polynomial::any_atom(const std::function<bool(const Expr&)>& matches) const {
+  return std::ranges::any_of(terms_,
+                             [&](const Term& term) { return std::ranges::any_of(term.atoms, matches); });
 }
 
 Expr Polynomial::expr() const {

@@ -1,6 +1,7 @@
 // Integer expressions in a normal form, so that the strides of an address can be read off and compared.
 #pragma once
 
+#include <functional>
 #include <optional>
 
 #include "analysis/variables.hpp"
@@ -17,7 +18,7 @@ class Polynomial {
   Polynomial operator+(const Polynomial& other) const;
   Polynomial operator-(const Polynomial& other) const;
   Polynomial operator*(const Polynomial& other) const;
-  bool operator==(const Polynomial& other) const { return (*this - other).is_zero(); }
+  bool operator==(const Polynomial& other) const { return is_times(1, other); }
 
   [[nodiscard]] bool is_zero() const { return terms_.empty(); }
   [[nodiscard]] std::optional<std::int64_t> as_constant() const;
@@ -32,13 +33,16 @@ class Polynomial {
   [[nodiscard]] Polynomial without(const Variable* counter) const;
 
   [[nodiscard]] Expr expr() const;
+  [[nodiscard]] bool any_atom(const std::function<bool(const Expr&)>& matches) const;
 
  private:
   struct Term {
     std::int64_t factor = 0;
     std::vector<Expr> atoms;
   };
-  void add_term(const Term& term);
+  static bool are_like(const Term& a, const Term& b);
+  [[nodiscard]] bool is_times(std::int64_t factor, const Polynomial& unit) const;
+  void add_term(const Term& term, std::int64_t times = 1);
 
   std::vector<Term> terms_;
 };

@@ -62,6 +62,22 @@ void targets(S& stmt, const Visit& visit) {
   }
 }
 
+/// Null if the tree stays as it is, as most of one does.
+Expr rewritten(const Expr& expr, const Replace& replace) {
+  std::vector<Expr> operands;
+  for (std::size_t k = 0; k < expr->operands.size(); ++k) {
+    Expr operand = rewritten(expr->operands[k], replace);
+    if (!operand || operand == expr->operands[k]) continue;
+    if (operands.empty()) operands = expr->operands;
+    operands[k] = std::move(operand);
+  }
+  if (operands.empty()) return replace(expr);
+  Expr rebuilt = with_operands(*expr, std::move(operands));
+  // What folds to one of its operands has been seen already.
+  Expr replacement = rebuilt->op == expr->op ? replace(rebuilt) : nullptr;
+  return replacement ? std::move(replacement) : std::move(rebuilt);
+}
+
 }  // namespace
 
 void for_each_operand(const Stmt& stmt, const std::function<void(const Expr&)>& visit) {
@@ -118,23 +134,12 @@ bool any_stmt(const Block& block, const std::function<bool(const Stmt&)>& matche
 }
 
 Expr rewrite(const Expr& expr, const Replace& replace) {
-  // Most of a tree stays as it is, so operands are copied only once one of them has changed.
-  std::vector<Expr> rewritten;
-  for (std::size_t k = 0; k < expr->operands.size(); ++k) {
-    Expr operand = rewrite(expr->operands[k], replace);
-    if (operand == expr->operands[k]) continue;
-    if (rewritten.empty()) rewritten = expr->operands;
-    rewritten[k] = std::move(operand);
-  }
-  Expr rebuilt = rewritten.empty() ? expr : with_operands(*expr, std::move(rewritten));
-  // What folds to one of its operands has been seen already.
-  if (rebuilt->op != expr->op) return rebuilt;
-  Expr replacement = replace(rebuilt);
-  return replacement ? std::move(replacement) : std::move(rebuilt);
+  Expr changed = rewritten(expr, replace);
+  return changed ? std::move(changed) : expr;
 }
 
 void rewrite(Block& block, const Replace& replace) {
-  edit(block, [&](Stmt& stmt) { operands(stmt, [&](Expr& expr) { expr = rewrite(expr, replace); }); });
+  edit(block, [&](Stmt& stmt) { operands(stmt, [&](Expr& expr) { if (Expr changed = rewritten(expr, replace)) expr = std::move(changed); }); });
 }
 
 }  // namespace accsh::ir

@@ -40,8 +40,7 @@ llvm::Intrinsic::ID intrinsic_for(std::string_view name) {
       .Case("rint", llvm::Intrinsic::rint)
       .Case("nearbyint", llvm::Intrinsic::nearbyint)
       .Case("fma", llvm::Intrinsic::fma)
-      .Case("fmin", llvm::Intrinsic::minnum)
-      .Case("fmax", llvm::Intrinsic::maxnum)
+
       .Default(llvm::Intrinsic::not_intrinsic);
 }
 
@@ -215,9 +214,19 @@ llvm::Value* Emitter::float_arithmetic(const ir::Node& node) {
     case Op::subtract: return code_.CreateFSub(operands[0], operands[1]);
     case Op::multiply: return code_.CreateFMul(operands[0], operands[1]);
     case Op::divide: return code_.CreateFDiv(operands[0], operands[1]);
-    case Op::minimum: return code_.CreateMinNum(operands[0], operands[1]);
-    default: return code_.CreateMaxNum(operands[0], operands[1]);
+    default: return extreme(node.op, operands[0], operands[1]);
   }
+}
+
+/// The host spells out what glibc does, as `maxnum` may give either zero, and LLVM 22 makes invalid vector
+/// code for a loop that has it in two precisions.
+llvm::Value* Emitter::extreme(Op op, llvm::Value* left, llvm::Value* right) {
+  if (unit_.is_gpu || left->getType()->isX86_FP80Ty())
+    return op == Op::minimum ? code_.CreateMinNum(left, right) : code_.CreateMaxNum(left, right);
+  llvm::Value* is_beyond =
+      op == Op::minimum ? code_.CreateFCmpOLT(left, right) : code_.CreateFCmpOGT(left, right);
+  return code_.CreateSelect(code_.CreateFCmpUNO(right, right), left,
+                            code_.CreateSelect(is_beyond, left, right));
 }
 
 llvm::Value* Emitter::convert(const ir::Node& node) {
@@ -266,6 +275,8 @@ llvm::Value* Emitter::math(const ir::Node& node) {
   const Values arguments = values_of(node.operands);
   llvm::Type* type = unit_.type_of(node.type);
   if (type->isFloatTy() || type->isDoubleTy()) {
+    if (const Op op = node.builtin()->operation; op != Op::math)
+      return extreme(op, arguments[0], arguments[1]);
     if (const auto intrinsic = intrinsic_for(stem_of(*node.builtin())))
       return code_.CreateIntrinsic(intrinsic, {type}, arguments);
     if (ir::is_square(node)) return code_.CreateFMul(arguments[0], arguments[0]);

@@ -170,6 +170,7 @@ class Emitter {
   llvm::Value* compare(const ir::Node& node);
   llvm::Value* integer_arithmetic(const ir::Node& node);
   llvm::Value* float_arithmetic(const ir::Node& node);
+  llvm::Value* extreme(ir::Op op, llvm::Value* left, llvm::Value* right);
   llvm::Value* fused(const ir::Node& sum, std::size_t product);
   llvm::Value* divide(const ir::Node& node, llvm::Value* left, llvm::Value* right);
   llvm::Value* convert(const ir::Node& node);

@@ -67,9 +67,10 @@ struct NativeCompiler::State {
     run_passes(unit.module, *machine, unit.is_kernel ? "default<O3>" : "default<O2>");
     if (unit.module.getFunction("accsh.look_up") != nullptr) {
       unit.context.setDiscardValueNames(false);
-link_needed(unit.module, host_look_up());
+      link_needed(unit.module, host_look_up());
       run_passes(unit.module, *machine, "always-inline,globaldce");
     }
+
     return generate(unit.module, *machine, llvm::CodeGenFileType::ObjectFile);
   }
 

@@ -120,6 +120,7 @@ Variable* local_like(const Variable& original, ir::Arena& arena) {
 }
 
 void rename(Block& block, const VariableMap& names) {
+ if (names.empty()) return;
   const Renamer renamer(names);
   ir::edit(block, [&](Stmt& stmt) { renamer.apply(stmt); });
 }

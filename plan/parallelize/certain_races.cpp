@@ -14,6 +14,12 @@ bool uses_value(const Stmt& stmt, const Variable* variable) {
   return (assign == nullptr || assign->variable != variable) && mentions(stmt, variable);
 }
 
+struct Access {
+  Expr base;
+  const Site* site;
+  Affine form;
+};
+
 class Search {
  public:
   Search(const Context& context, const Region& region)
@@ -31,19 +37,22 @@ class Search {
     if (ir::constant_of(loop.end).value_or(2) < 2) return;
     search_scalars(loop);
     Nest nest(loop, Nest::Trust::guesses);
-    std::vector<NestAccess> accesses = nest.accesses();
-    std::erase_if(accesses, [&](const NestAccess& access) { return !is_sure_and_shared(nest, access); });
-    // A warning is no reason to take quadratic time over a huge loop.
-    constexpr std::size_t most_compared = 64;
-    std::map<const Variable*, std::vector<const NestAccess*>> reads;
-    for (const NestAccess& read : accesses) {
-      auto& of_array = reads[read.address.base->variable()];
-      if (!read.is_write && of_array.size() < most_compared) of_array.push_back(&read);
-    }
-    for (const NestAccess& write : accesses) {
-      for (const NestAccess* read : reads[write.address.base->variable()]) {
-        if (write.is_write && ir::same(write.address.base, read->address.base))
-          compare(nest, loop, write, *read);
+    std::vector<Access> writes;
+    std::map<const Variable*, std::vector<Access>> reads;
+    nest.for_each_access([&](const NestAccess& access) {
+      // A warning is no reason to take quadratic time over a huge loop.
+      constexpr std::size_t most_compared = 64;
+      if (access.kind != NestAccess::Kind::written || !is_sure_and_shared(nest, access))
+        return Nest::Replacement{};
+      std::vector<Access>& like = access.is_write ? writes : reads[access.address.base->variable()];
+      if (!access.is_write && like.size() == most_compared) return Nest::Replacement{};
+      if (std::optional<Affine> form = nest.affine(access.address.offset, access.levels))
+        like.push_back({access.address.base, access.access.site, std::move(*form)});
+      return Nest::Replacement{};
+    });
+    for (const Access& write : writes) {
+      for (const Access& read : reads[write.base->variable()]) {
+        if (ir::same(write.base, read.base)) compare(loop, write, read);
       }
     }
   }
@@ -74,13 +83,11 @@ class Search {
     }
   }
 
-  void compare(const Nest& nest, const ir::For& loop, const NestAccess& write, const NestAccess& read) const {
-    const auto written = nest.affine(write.address.offset, write.levels);
-    const auto loaded = nest.affine(read.address.offset, read.levels);
-    if (!written || !loaded || written->strides != loaded->strides) return;
-    const Polynomial gap = written->start - loaded->start;
-    const Site& site = *write.access.site;
-    if (written->strides[0].is_zero()) {
+  void compare(const ir::For& loop, const Access& write, const Access& read) const {
+    if (write.form.strides != read.form.strides) return;
+    const Polynomial gap = write.form.start - read.form.start;
+    const Site& site = *write.site;
+    if (write.form.strides[0].is_zero()) {
       if (!gap.is_zero()) return;
       return context_.diagnostics.warning(
           Kind::race, site.where,
@@ -89,7 +96,7 @@ class Search {
           loop.schedule->index, site.name);
     }
     // A loop of unknown length may well end before a longer distance.
-    const std::int64_t distance = gap.ratio_to(written->strides[0]).value_or(0);
+    const std::int64_t distance = gap.ratio_to(write.form.strides[0]).value_or(0);
     if (distance == 0 || std::abs(distance) >= ir::constant_of(loop.end).value_or(2)) return;
     context_.diagnostics.warning(
         Kind::race, site.where,
