@@ -13,11 +13,24 @@
 namespace accsh::engine {
 namespace {
 
-/// Compiles the hot parts of one kernel.
-class KernelOptimizer final : public interp::Optimizer {
+/// Keeps an empty entry in the disk cache for each hot spot.
+class RememberingOptimizer : public interp::Optimizer {
  public:
-  KernelOptimizer(jit::NativeCompiler& native, std::shared_ptr<const ir::LoweredKernel> kernel)
-      : native_(native), kernel_(std::move(kernel)) {}
+  explicit RememberingOptimizer(jit::DiskCache& cache) : cache_(cache) {}
+
+  [[nodiscard]] bool was_hot(std::string_view name) const override { return cache_.load(cache_.key(name)).has_value(); }
+  void note_hot(std::string_view name) override {
+    if (!was_hot(name)) cache_.store(cache_.key(name), "");
+  }
+
+ private:
+  jit::DiskCache& cache_;
+};
+
+/// Compiles the hot parts of one kernel.
+class KernelOptimizer final : public RememberingOptimizer {
+ public:
+  KernelOptimizer(jit::DiskCache& cache, jit::NativeCompiler& native, std::shared_ptr<const ir::LoweredKernel> kernel) : RememberingOptimizer(cache), native_(native), kernel_(std::move(kernel)) {}
 
   runtime::NativeCode compile(const ir::Function& function, const runtime::Profile& /*profile*/) override {
     return native_.compile(kernel_, function);
@@ -50,13 +63,13 @@ decltype(interp::Options::instrument) instrumenter(check::Checker* checker) {
 
 }  // namespace
 
-class BackEnds::HostOptimizer final : public interp::Optimizer {
+class BackEnds::HostOptimizer final : public RememberingOptimizer {
  public:
-  explicit HostOptimizer(BackEnds& owner) : owner_(owner) {}
+  explicit HostOptimizer(BackEnds& owner) : RememberingOptimizer(owner.cache_), owner_(owner) {}
 
   runtime::NativeCode compile(const ir::Function& function, const runtime::Profile& profile) override {
     runtime::NativeCode code = owner_.native_.compile(function, &profile);
-    owner_.slots_[function.index].entry.store(code.entry, std::memory_order_release);
+    owner_.entries_[function.index].store(code.entry, std::memory_order_release);
     return code;
   }
   runtime::NativeCode compile(ir::Fragment fragment, const runtime::Profile& profile) override {
@@ -101,21 +114,21 @@ void BackEnds::start_machine() {
           .instrument = instrumenter(checker_)});
 }
 
-void BackEnds::catch_up(std::uint64_t revision) {
-  if (revision != revision_ || native_.is_outdated() || has_outdated_code_) {
+void BackEnds::catch_up(const StaleCode& stale) {
+  if (stale.is_all || native_.is_outdated() || has_outdated_code_) {
     runtime_.offload().forget_code();
-    revision_ = revision;
     has_outdated_code_ = false;
-    slots_.clear();
+    entries_.clear();
     start_machine();
     native_.drop_functions();
   }
   native_.catch_up();
-  while (slots_.size() < program_.functions.size()) slots_.emplace_back();
-  for (std::size_t index = 0; index < program_.functions.size(); ++index) {
-    const ir::Function* function = program_.functions[index];
-    if (std::exchange(slots_[index].function, function) != function && function == &program_.no_function)
-      machine_->forget_code();
+  while (entries_.size() < program_.functions.size()) entries_.emplace_back();
+  for (const ir::Function* function :
+       stale.is_all ? std::span<const ir::Function* const>() : stale.functions) {
+    entries_[function->index] = nullptr;
+    machine_->forget(*function);
+    native_.drop(*function);
   }
 }
 
@@ -134,12 +147,12 @@ const Signature* BackEnds::signature(std::uint32_t index) const {
 void BackEnds::call(runtime::Thread& thread, std::uint32_t index, const runtime::Value* arguments,
                     runtime::Value& result) {
   const ir::Function& function = *program_.functions[index];
-  Slot& slot = slots_[index];
-  runtime::Entry entry = slot.entry.load(std::memory_order_acquire);
+  std::atomic<runtime::Entry>& slot = entries_[index];
+  runtime::Entry entry = slot.load(std::memory_order_acquire);
   if (entry == nullptr && host_ != Host::native) return machine_->call(thread, function, arguments, result);
   if (entry == nullptr) {
     entry = native_.compile(function, nullptr).entry;
-    slot.entry.store(entry, std::memory_order_release);
+    slot.store(entry, std::memory_order_release);
   }
   entry(thread, arguments, result);
 }
@@ -166,7 +179,7 @@ runtime::KernelCode BackEnds::generate(const KernelInfo& kernel, const KernelVar
 BackEnds::RunGang BackEnds::for_cpu(const std::shared_ptr<const ir::LoweredKernel>& kernel) {
   const KernelVariant& variant = kernel->variant;
   if (variant.is_brief && !variant.is_mirrored && !jit_options_.fast_math && host_ != Host::native)
-    return machine_->load(kernel, std::make_shared<KernelOptimizer>(native_, kernel));
+    return machine_->load(kernel, std::make_shared<KernelOptimizer>(cache_, native_, kernel));
   return [code = native_.compile(kernel, *kernel->entry)](runtime::Thread& thread) {
     runtime::Value nothing{};
     code.entry(thread, nullptr, nothing);

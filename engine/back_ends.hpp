@@ -6,6 +6,7 @@
 #include <span>
 
 #include "check/checker.hpp"
+#include "engine/stale_code.hpp"
 #include "engine/tooling.hpp"
 #include "interp/machine.hpp"
 #include "jit/native.hpp"
@@ -22,12 +23,8 @@ class BackEnds final : public runtime::Functions, public runtime::KernelProvider
   BackEnds(const ir::Program& program, runtime::Runtime& runtime, const Options& options,
            const Instruments& instruments, check::Checker* checker, const plan::Pipeline& pipeline);
 
-  /// Takes in the functions that the program has gained and lost, and drops all code if `revision` is a new
-  /// one. No script may be running.
-  void catch_up(std::uint64_t revision);
-
-  /// Whether a function that the program has, or had at the last `catch_up`, has native code of its own.
-  [[nodiscard]] bool is_compiled(const ir::Function& function) const { return native_.is_compiled(function); }
+  /// Takes in the functions that the program has gained, and drops code. No script may be running.
+  void catch_up(const StaleCode& stale);
 
   /// Turns watches on or off (runtime/watch.hpp). The next `catch_up` drops the code that was made otherwise.
   void set_watching(bool is_watching);
@@ -53,11 +50,6 @@ class BackEnds final : public runtime::Functions, public runtime::KernelProvider
   class HostOptimizer;
   using RunGang = std::function<void(runtime::Thread&)>;
 
-  struct Slot {
-    const ir::Function* function = nullptr;
-    std::atomic<runtime::Entry> entry = nullptr;  ///< Set once the function is compiled.
-  };
-
   void start_machine();
   RunGang for_cpu(const std::shared_ptr<const ir::LoweredKernel>& kernel);
   RunGang for_interpreter(const std::shared_ptr<const ir::LoweredKernel>& kernel);
@@ -75,8 +67,7 @@ class BackEnds final : public runtime::Functions, public runtime::KernelProvider
   jit::DiskCache cache_;
   jit::NativeCompiler native_;
   std::optional<interp::Machine> machine_;
-  std::deque<Slot> slots_;  ///< By the function's index.
-  std::uint64_t revision_ = 0;
+  std::deque<std::atomic<runtime::Entry>> entries_;  ///< By the function's index; set once it is compiled.
   bool has_outdated_code_ = false;
   bool is_watching_ = false;
 };

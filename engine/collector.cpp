@@ -21,7 +21,7 @@ constexpr std::uint64_t weight_of_character = 8;
 
 // A collection reads all that lives, so it waits for garbage in proportion.
 constexpr std::uint64_t least_garbage = 512 << 10;
-constexpr std::uint64_t live_bytes_for_one_of_garbage = 32;
+constexpr std::uint64_t live_bytes_for_one_of_garbage = 32, live_code_for_one_of_garbage = 2;
 
 /// Marks the functions and globals whose addresses lie in the script's memory. Any aligned word may be one.
 class Scan {
@@ -92,7 +92,7 @@ std::uint64_t Collector::weight() const {
 
 bool Collector::is_due() {
   least_weight_ = std::min(least_weight_, weight());
-  return weight() - least_weight_ >= std::max(least_garbage, least_weight_ / live_bytes_for_one_of_garbage);
+  return weight() - least_weight_ >= std::max({least_garbage, least_weight_ / live_bytes_for_one_of_garbage, live_code_ / live_code_for_one_of_garbage});
 }
 
 void Collector::collect() {
@@ -107,7 +107,7 @@ void Collector::collect() {
   runtime_.keep_sites(is_needed);
   sources_.keep_only(is_needed);
   least_weight_ = weight();
-}
+ live_code_ = compiler_.size() * weight_of_object + sources_.bytes() * weight_of_character; }
 
 void Collector::mark_roots(ir::Tracer& tracer) {
   compiler_.trace(tracer);
@@ -123,14 +123,14 @@ void Collector::mark_roots(ir::Tracer& tracer) {
 
 void Collector::remove_unmarked(const ir::Tracer& tracer) {
   ir::Program& program = compiler_.program();
-  bool is_in_code = false;  // Plans and native code can only be dropped as a whole.
-  for (const ir::Function* function : program.functions) {
+  bool has_unknown_users = false;  // A kernel holds copies of all that a pointer may lead to.
+  for (ir::Function* function : program.functions) {
     if (function == &program.no_function || function->is_outlined || tracer.has(function)) continue;
-    is_in_code |= function->planned || function->is_address_taken || back_ends_.is_compiled(*function);
-    program.remove(*function);
+    has_unknown_users |= function->is_address_taken;
+    compiler_.remove(*function);
   }
-  if (is_in_code) compiler_.replan();
-  back_ends_.catch_up(compiler_.revision());
+  if (has_unknown_users || compiler_.has_mostly_dead_plans()) compiler_.replan();
+  back_ends_.catch_up(compiler_.take_stale_code());
 
   for (const ir::Variable* global : program.globals) {
     if (global == &program.no_global || tracer.has(global)) continue;

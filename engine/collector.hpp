@@ -44,7 +44,8 @@ class Collector {
   runtime::Runtime& runtime_;
   const stdlib::Library& library_;
   stdlib::native::Bridge* natives_;
-  std::uint64_t least_weight_ = 0;  ///< Since the last collection.
+  std::uint64_t live_code_ = 0;  ///< The weight of the program and its text, after the last collection.
+std::uint64_t least_weight_ = 0;  ///< Since the last collection.
 };
 
 }  // namespace accsh::engine

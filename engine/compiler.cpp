@@ -4,7 +4,6 @@
 #include <deque>
 #include <utility>
 
-#include "engine/premises.hpp"
 #include "engine/report.hpp"
 #include "grammar/entry.hpp"
 #include "ir/verify.hpp"
@@ -169,18 +168,16 @@ std::optional<Compiled> Compiler::translate(Job& job, std::span<const sema::Inpu
 
 std::optional<Compiled> Compiler::analyze_and_plan(Job& job, std::span<const sema::Input> inputs) {
   if (job.diagnostics.error_count() != 0) return std::nullopt;
-  const Premises premises(program_);
+
   std::optional<sema::Addition> addition = analyzer_.analyze(inputs, job.diagnostics);
   if (!addition) return std::nullopt;
 
-  job.has_replanned = addition->redefines || !premises.hold() || planner_.is_outdated();
-  if (job.has_replanned) forget_plans();
-  plan_and_verify(job, addition->defined);
+  plan_and_verify(job, *addition);
   if (job.diagnostics.error_count() != 0) {
     roll_back();
     return std::nullopt;
   }
-  remarks_.insert(remarks_.end(), job.remarks.begin(), job.remarks.end());
+
   start_ups_.insert(start_ups_.end(), addition->start_up.begin(), addition->start_up.end());
   const ir::Function* main = analyzer_.find_function("main");
   return Compiled{
@@ -198,7 +195,7 @@ void Compiler::replan() {
   on_large_stack([&] {
     forget_plans();
     Diagnostics told_before;
-    remarks_ = planner_.plan(told_before);
+    std::ignore = planner_.plan(program_.functions, told_before);
   });
 }
 
@@ -209,19 +206,38 @@ void Compiler::trace(ir::Tracer& tracer) {
 
 void Compiler::sweep(const ir::Tracer& tracer) {
   start_ups_.clear();
+  callers_.forget_unmarked(tracer);
   analyzer_.forget_unmarked(tracer);
   planner_.free_forgotten();
   program_.arena.keep_only([&](const void* object) { return tracer.has(object); });
 }
 
-void Compiler::plan_and_verify(Job& job, std::span<ir::Function* const> fresh) {
-  try {
-    job.remarks = planner_.plan(job.diagnostics);
-    if (job.diagnostics.error_count() != 0) return;
-    for (const ir::Function* function : fresh) ir::verify(*function);
-    for (const ir::Function* function : program_.functions) {
-      if (function->is_outlined) ir::verify(*function);
+void Compiler::plan_and_verify(Job& job, const sema::Addition& addition) {
+  // Code that is run once never meets a later definition.
+  for (ir::Function* function : addition.defined) {
+    if (!instruments_.is_one_run && std::ranges::count(addition.start_up, function) == 0) callers_.add(*function);
+  }
+  std::vector<ir::Function*> functions = callers_.users_of(addition.redefined);
+  std::erase_if(functions, [&](const ir::Function* function) { return !program_.has(*function); });
+const auto has_unknown_users = [](const ir::Function* function) {
+    return function->is_address_taken || function->is_bound;
+  };
+  const bool changes_all = addition.replaces || (addition.overturns_premises && planner_.has_plans()) ||
+                           std::ranges::any_of(functions, has_unknown_users);
+  job.has_replanned = changes_all || !functions.empty();
+  for (ir::Function* function : functions) forget(*function);
+  const std::unordered_set<const ir::Function*> users(functions.begin(), functions.end());
+  std::ranges::copy_if(addition.defined, std::back_inserter(functions), [&](const ir::Function* function) { return !users.contains(function); });
+try {
+    if (changes_all || !planner_.plan(functions, job.diagnostics)) {
+      job.has_replanned = true;
+      forget_plans();
+      functions = program_.functions;
+      std::ignore = planner_.plan(functions, job.diagnostics);
     }
+    if (instruments_.on_info) job.remarks = planner_.remarks(functions);
+    if (job.diagnostics.error_count() != 0) return;
+    for (const ir::Function* function : addition.defined) ir::verify(*function);
   } catch (Fault& fault) {
     job.diagnostics.add(std::move(fault.diagnostic));
   }
@@ -230,9 +246,18 @@ void Compiler::plan_and_verify(Job& job, std::span<ir::Function* const> fresh) {
 void Compiler::forget_plans() {
   // What is done with must not be planned again: it might refuse a function's new body.
   for (ir::Function* spent : std::exchange(start_ups_, {})) *spent = {.index = spent->index};
-  planner_.forget();
-  remarks_.clear();
-  ++revision_;
+  planner_.forget_all();
+  stale_.is_all = true;
+}
+
+void Compiler::forget(ir::Function& function) {
+  stale_.functions.push_back(&function);
+  for (const ir::Function* outlined : planner_.forget(function)) stale_.functions.push_back(outlined);
+}
+
+void Compiler::remove(ir::Function& function) {
+  forget(function);
+  program_.remove(function);
 }
 
 void Compiler::report(const Job& job) const {

@@ -7,7 +7,9 @@
 #include <span>
 #include <vector>
 
+#include "engine/callers.hpp"
 #include "engine/files.hpp"
+#include "engine/stale_code.hpp"
 #include "engine/tooling.hpp"
 #include "grammar/reader.hpp"
 #include "plan/planner.hpp"
@@ -49,6 +51,10 @@ class Compiler {
   /// Plans every function anew, and lets go of the start-up functions that have had their run.
   void replan();
 
+  /// Takes a function that nothing names out of the program.
+  void remove(ir::Function& function);
+  [[nodiscard]] bool has_mostly_dead_plans() const { return planner_.is_mostly_forgotten(); }
+
   // For the collector. `sweep` frees all that is not marked; no code may be left that was made of it.
   void trace(ir::Tracer& tracer);
   void sweep(const ir::Tracer& tracer);
@@ -60,15 +66,17 @@ class Compiler {
   [[nodiscard]] std::vector<std::string> macro_names() const { return reader_.macro_names(); }
 
   /// Those of the current plans.
-  [[nodiscard]] const std::vector<plan::Remark>& remarks() const { return remarks_; }
+  [[nodiscard]] std::vector<plan::Remark> remarks() const { return planner_.remarks(program_.functions); }
 
   [[nodiscard]] plan::Pipeline& pipeline() { return pipeline_; }
   [[nodiscard]] ir::Program& program() { return program_; }
   [[nodiscard]] sema::Analyzer& analyzer() { return analyzer_; }
   [[nodiscard]] std::vector<const KernelInfo*> kernels() const { return planner_.kernels(); }
 
-  /// Goes up whenever code that was made for the program's functions becomes stale.
-  [[nodiscard]] std::uint64_t revision() const { return revision_; }
+  [[nodiscard]] bool has_kernels() const { return planner_.has_kernels(); }
+
+  /// What has become so since the last call.
+  [[nodiscard]] StaleCode take_stale_code() { return std::exchange(stale_, {}); }
 
   /// Called before each compilation, when nothing of an earlier one can be undone any more.
   std::function<void()> on_idle = [] {};
@@ -94,7 +102,8 @@ class Compiler {
   std::optional<Compiled> analyze_and_plan(Job& job, std::span<const sema::Input> inputs);
   static grammar::Reading read(grammar::Reader& reader, std::uint32_t file, Job& job,
                                grammar::Mode mode = grammar::Mode::file);
-  void plan_and_verify(Job& job, std::span<ir::Function* const> fresh);
+  void plan_and_verify(Job& job, const sema::Addition& addition);
+  void forget(ir::Function& function);
   void forget_plans();
   void report(const Job& job) const;
 
@@ -108,10 +117,10 @@ class Compiler {
   sema::Analyzer analyzer_;
   plan::Pipeline pipeline_;
   plan::Planner planner_;
-  std::vector<plan::Remark> remarks_;
+  Callers callers_;
   std::vector<ir::Function*> start_ups_;  ///< Those of earlier compilations that still have their bodies.
   std::map<std::string, Load> loads_;     ///< The latest of each file.
-  std::uint64_t revision_ = 0;
+  StaleCode stale_;
 };
 
 }  // namespace accsh::engine

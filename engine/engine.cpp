@@ -117,6 +117,8 @@ Reply Tooling::enter(std::string text, Patience patience) {
   return reply;
 }
 
+bool Tooling::has_main() const { return main_of(*session_) != nullptr; }
+
 std::optional<int> Tooling::run_unused_main() {
   if (!std::exchange(has_unused_main_, false)) return std::nullopt;
   return session_->run({.main = main_of(*session_)});

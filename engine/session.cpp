@@ -150,12 +150,12 @@ std::optional<int> Session::run(const Compiled& compiled) {
   std::optional<int> returned;
   const std::optional<int> exited = run_script_code([&] {
     make_globals(compiled);
-    const bool has_kernels = !compiler_.kernels().empty();
+    const bool has_kernels = compiler_.has_kernels();
     if (has_kernels) runtime_->offload().start_early();
     back_ends_.set_watching(has_kernels && options_.checks && checker_ == nullptr &&
                             compiler_.pipeline().is_on(plan::Pass::residency) &&
                             runtime_->offload().expects_own_memory());
-    on_large_stack([&] { back_ends_.catch_up(compiler_.revision()); });
+    on_large_stack([&] { back_ends_.catch_up(compiler_.take_stale_code()); });
     runtime::Value unused{};
     for (const ir::Function* function : compiled.start_up)
       back_ends_.call(*thread_, function->index, nullptr, unused);
@@ -217,7 +217,7 @@ void Session::make_globals(const Compiled& compiled) {
   } catch (...) {
     for (const ir::Variable* global : compiled.globals) runtime_->end_global(global->index);
     compiler_.roll_back();
-    back_ends_.catch_up(compiler_.revision());
+    back_ends_.catch_up(compiler_.take_stale_code());
     throw;
   }
   // A copy on a device would hide the new value from a later `copyin`.

@@ -138,6 +138,7 @@ class Tooling {
   // For the REPL's commands: inspection.cpp.
 
   [[nodiscard]] std::vector<Definition> definitions() const;
+  [[nodiscard]] bool has_main() const;
 
   /// All that the program and the library have a name for, macros too.
   [[nodiscard]] std::vector<std::string> names() const;

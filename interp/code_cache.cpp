@@ -45,6 +45,13 @@ Code* CodeCache::find_interpreted(const ir::Function& function) {
   return function.is_defined ? &code_of(function) : nullptr;
 }
 
+void CodeCache::forget(const ir::Function& function) {
+  const std::scoped_lock lock(codes_mutex_);
+  const auto code = codes_.extract(&function);
+  if (!code) return;
+  for (const OutsideCall& call : code.mapped().calls) targets_.erase(call.site);
+}
+
 void CodeCache::heat_up(Code& code, HotSpot& spot) {
   const std::scoped_lock lock(tiers_mutex_);
   interp::heat_up(code, spot, options_, *this);

@@ -30,6 +30,8 @@ class CodeCache final : public runtime::Profile {
   /// Gives the entry of the code, which it compiles if no thread has yet.
   const Instruction* prepare(Code& code, runtime::Runtime& runtime);
 
+  void forget(const ir::Function& function);
+
   /// See tiers.hpp.
   void heat_up(Code& code, HotSpot& spot);
 

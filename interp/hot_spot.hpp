@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstdint>
 #include <optional>
+#include <string_view>
 
 #include "ir/fragment.hpp"
 #include "runtime/code.hpp"
@@ -32,7 +33,8 @@ struct HotSpot {
   std::atomic<std::int64_t> granted = 0;
   std::atomic<runtime::Entry> entry = nullptr;
   std::shared_ptr<const void> native_code;
-  bool is_due = false;  ///< It is compiled when `left` runs out, whatever the spots around it are.
+  bool has_asked = false;  ///< Whether an earlier run has found it hot.
+bool is_due = false;  ///< It is compiled when `left` runs out, whatever the spots around it are.
 
   const ir::Stmt* stmt = nullptr;  ///< Null for the entry of the function.
   HotSpot* outer = nullptr;        ///< The loop around it, or else the entry.
@@ -52,6 +54,11 @@ struct HotSpot {
 class Optimizer {
  public:
   virtual ~Optimizer() = default;
+  
+  /// What was hot in an earlier run is likely to be in the disk cache. Names need not be unique.
+  [[nodiscard]] virtual bool was_hot(std::string_view name) const = 0;
+  virtual void note_hot(std::string_view name) = 0;
+
   virtual runtime::NativeCode compile(const ir::Function& function, const runtime::Profile& profile) = 0;
   virtual runtime::NativeCode compile(ir::Fragment fragment, const runtime::Profile& profile) = 0;
 };

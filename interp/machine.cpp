@@ -8,12 +8,14 @@
 namespace accsh::interp {
 
 Machine::Machine(const ir::Program& program, runtime::Functions& functions, Options options)
-    : program_(program), functions_(functions), options_(std::move(options)) {}
+    : program_(program),
+      functions_(functions),
+      options_(std::move(options)),
+      cache_(std::make_shared<CodeCache>(program_, functions_, options_)) {}
 
 void Machine::call(runtime::Thread& thread, const ir::Function& function, const runtime::Value* arguments,
                    runtime::Value& result) {
-  const std::shared_ptr<CodeCache> cache = current_cache();
-  Activation(thread, *cache).run(cache->code_of(function), arguments, result);
+  Activation(thread, *cache_).run(cache_->code_of(function), arguments, result);
 }
 
 std::function<void(runtime::Thread&)> Machine::load(std::shared_ptr<const ir::LoweredKernel> kernel,
@@ -29,15 +31,6 @@ std::function<void(runtime::Thread&)> Machine::load(std::shared_ptr<const ir::Lo
   };
 }
 
-void Machine::forget_code() {
-  const std::scoped_lock lock(cache_mutex_);
-  cache_.reset();
-}
-
-std::shared_ptr<CodeCache> Machine::current_cache() {
-  const std::scoped_lock lock(cache_mutex_);
-  if (!cache_) cache_ = std::make_shared<CodeCache>(program_, functions_, options_);
-  return cache_;
-}
+void Machine::forget(const ir::Function& function) { cache_->forget(function); }
 
 }  // namespace accsh::interp

@@ -38,22 +38,19 @@ class Machine {
   void call(runtime::Thread& thread, const ir::Function& function, const runtime::Value* arguments,
             runtime::Value& result);
 
-  /// Gives `KernelCode::run_gang`, which shares ownership of the kernel and outlasts `forget_code`.
+  /// Gives `KernelCode::run_gang`, which shares ownership of the kernel and outlasts the machine.
   [[nodiscard]] std::function<void(runtime::Thread&)> load(std::shared_ptr<const ir::LoweredKernel> kernel,
                                                            std::shared_ptr<Optimizer> optimizer = nullptr);
 
-  /// Drops the bytecode of all host functions, after a function or a global was redefined, or a function was
-  /// planned again. Calls that are under way finish with the code that they have.
-  void forget_code();
+  /// Drops the bytecode of a host function. That of its callers must go too, or never run again; and none may
+  /// be running.
+  void forget(const ir::Function& function);
 
  private:
-  std::shared_ptr<CodeCache> current_cache();
-
   const ir::Program& program_;
   runtime::Functions& functions_;
   Options options_;
   std::shared_ptr<CodeCache> cache_;
-  std::mutex cache_mutex_;
 };
 
 }  // namespace accsh::interp

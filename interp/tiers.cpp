@@ -1,6 +1,7 @@
 #include "interp/tiers.hpp"
 
 #include <algorithm>
+#include <fmt/core.h>
 
 #include "interp/fragments.hpp"
 #include "support/native_thread.hpp"
@@ -13,6 +14,13 @@ namespace {
 std::int64_t budget_of(const HotSpot& spot) {
   constexpr std::int64_t for_module = 1'000'000, for_instruction = 20'000;
   return for_module + for_instruction * spot.size;
+}
+
+/// Code that is in the cache takes so much less time to get.
+constexpr std::int64_t saving_by_cache = 16;
+
+std::string name_of(const Code& code, const HotSpot& spot) {
+  return fmt::format("{} {} {} {} {}", code.function.name, code.function.where.line, code.instructions.size(), spot.first, spot.size);
 }
 
 void set_turns_left(HotSpot& spot, std::int64_t turns) {
@@ -40,16 +48,29 @@ HotSpot* find_wider(const Code& code, const HotSpot& spot) {
   return wider;
 }
 
+/// Makes the outermost spot due that an earlier run has compiled, of this one and those around it.
+void recall_earlier_run(const Code& code, HotSpot& spot, const Optimizer& optimizer) {
+  HotSpot* hot = nullptr;
+  for (HotSpot* each = &spot; each != nullptr; each = each->outer) {
+    if (optimizer.was_hot(name_of(code, *each))) hot = each;
+  }
+  set_turns_left(spot, (saving_by_cache - 1) * spot.turns());
+  if (hot == nullptr) return;
+  hot->is_due = true;
+  set_turns_left(*hot, 0);
+}
+
 }  // namespace
 
 void grant_turns(Code& code, const Options& options) {
   for (HotSpot& spot : code.spots) {
-    set_turns_left(spot, options.compile_after.value_or(budget_of(spot) / spot.weight));
+    set_turns_left(spot, options.compile_after.value_or(budget_of(spot) / spot.weight / saving_by_cache));
     spot.is_due = options.compile_after.has_value();
   }
 }
 
 void heat_up(Code& code, HotSpot& spot, const Options& options, const runtime::Profile& profile) {
+  if (spot.entry == nullptr && spot.left <= 0 && !spot.is_due && !std::exchange(spot.has_asked, true)) recall_earlier_run(code, spot, *options.optimizer);
   if (spot.entry != nullptr || spot.left > 0) return;
   if (HotSpot* wider = spot.is_due ? nullptr : find_wider(code, spot)) {
     wider->is_due = spot.is_due = true;
@@ -62,7 +83,8 @@ void heat_up(Code& code, HotSpot& spot, const Options& options, const runtime::P
     native = spot.stmt == nullptr ? options.optimizer->compile(code.function, profile)
                                   : options.optimizer->compile(make_fragment(code, spot), profile);
   });
-  spot.native_code = std::move(native.owner);
+  if (!options.compile_after) options.optimizer->note_hot(name_of(code, spot));
+spot.native_code = std::move(native.owner);
   spot.entry.store(native.entry, std::memory_order_release);
 }
 

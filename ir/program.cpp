@@ -62,11 +62,11 @@ void Arena::keep_only(const std::function<bool(const void*)>& is_needed) {
   records_.keep_only(is_needed);
 }
 
-bool Roster::has(const Function& function) const {
+bool Program::has(const Function& function) const {
   return function.index < functions.size() && functions[function.index] == &function;
 }
 
-bool Roster::has(const Variable& global) const {
+bool Program::has(const Variable& global) const {
   return global.index < globals.size() && globals[global.index] == &global;
 }
 

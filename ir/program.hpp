@@ -68,6 +68,7 @@ struct Function {
   bool is_library = false;        ///< Its text is the built-in library's.
   bool is_outlined = false;       ///< The plan made it of a `parallel` region, and it ends with the plan.
   bool is_address_taken = false;  ///< Set by `ir::function_pointer`.
+  bool is_bound = false;          ///< Kernels call it in the place of another, as `bind` says.
   std::optional<RoutineDirective> routine;
 
   std::vector<Variable*> parameters;
@@ -117,8 +118,8 @@ class Arena {
   Pool<Record> records_;
 };
 
-/// The functions and globals of a program, by their indices. A copy of it is a way back.
-struct Roster {
+/// The functions and globals, by their indices.
+struct Program {
   [[nodiscard]] bool has(const Function& function) const;
   [[nodiscard]] bool has(const Variable& global) const;
 
@@ -126,9 +127,7 @@ struct Roster {
   std::vector<Variable*> globals;
   std::vector<std::uint32_t> vacant_functions;
   std::vector<std::uint32_t> vacant_globals;
-};
 
-struct Program : Roster {
   /// Gives it an index: a vacant one, if there is one.
   Function* add(Function* function);
   Variable* add(Variable* global);

@@ -36,7 +36,8 @@ class CallTable {
     std::atomic_ref(targets_[function].signature).store(intern(signature), std::memory_order_release);
   }
 
-  /// No script may be running.
+  // No script may be running during these.
+  void clear(std::uint32_t function) { targets_[function] = {}; }
   void resize(std::size_t functions) {
     targets_.resize(functions);
     head_ = {targets_.data(), functions};

@@ -97,7 +97,8 @@ class HostEmitter final : public Emitter {
   void test_stack() {
     llvm::Value* frame =
         code_.CreateIntrinsic(llvm::Intrinsic::frameaddress, {code_.getPtrTy()}, {code_.getInt32(0)});
-    llvm::Value* limit = load_word(thread_, offsetof(runtime::ThreadCore, stack_limit));
+    llvm::LoadInst* limit = load_word(thread_, offsetof(runtime::ThreadCore, stack_limit));
+    limit->setMetadata(llvm::LLVMContext::MD_invariant_load, llvm::MDNode::get(unit_.context, {}));
     const ir::Function& function = *definition_.function;
     fail_if(code_.CreateICmpULT(code_.as_integer(frame), limit), [&] {
       fail("accsh.fail_stack_overflow", {literal(host_.runtime.site(function.where, function.name))});
@@ -237,7 +238,7 @@ class HostEmitter final : public Emitter {
     return pointer(code_.CreateIntToPtr(load_word(bounds, offsetof(Bounds, base)), code_.getPtrTy()), bounds);
   }
 
-  llvm::Value* load_word(llvm::Value* record, std::size_t member) {
+  llvm::LoadInst* load_word(llvm::Value* record, std::size_t member) {
     return host_.load_state(code_, code_.getInt64Ty(), code_.at(record, member));
   }
 

@@ -28,7 +28,8 @@ HostUnit::HostUnit(const llvm::TargetMachine& machine, const Closure& functions,
 
   const runtime::PageTable& pages = owner.memory().pages(runtime::Side::host);
   imports["accsh.pages"] = number_of(&pages);
-  imports["accsh.directory"] = number_of(pages.directory());
+  imports["accsh.stray_mask"] = number_of(&pages.stray_mask());
+imports["accsh.directory"] = number_of(pages.directory());
   no_bounds = import_bounds("accsh.no_bounds", runtime::no_bounds,
                             llvm::ConstantPointerNull::get(llvm::PointerType::getUnqual(context)));
 }
@@ -121,7 +122,7 @@ void HostUnit::finish() {
   }
 }
 
-llvm::LoadInst* HostUnit::load_state(Builder& code, llvm::Type* type, llvm::Value* address) const {
+llvm::LoadInst* HostUnit::load_state(llvm::IRBuilder<>& code, llvm::Type* type, llvm::Value* address) const {
   llvm::LoadInst* load = code.CreateLoad(type, address);
   load->setMetadata(llvm::LLVMContext::MD_tbaa, runtime_memory);
   return load;

@@ -55,7 +55,7 @@ class HostUnit : public Unit {
   static void store_value(Builder& code, Scalar type, llvm::Value* value, llvm::Value* address);
 
   /// Loads what belongs to the runtime, which no store of the script can change.
-  llvm::LoadInst* load_state(Builder& code, llvm::Type* type, llvm::Value* address) const;
+  llvm::LoadInst* load_state(llvm::IRBuilder<>& code, llvm::Type* type, llvm::Value* address) const;
 
   /// Defines a function of the form `runtime::Entry` that calls `function`.
   void define_entry(const std::string& name, const ir::Function& function);

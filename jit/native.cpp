@@ -12,6 +12,8 @@
 #include "jit/vector_math.hpp"
 #include "plan/planner.hpp"
 #include "support/native_thread.hpp"
+#include "jit/look_up_caches.hpp"
+#include "jit/recursion.hpp"
 
 namespace accsh::jit {
 namespace {
@@ -52,6 +54,7 @@ struct NativeCompiler::State {
   std::mutex mutex;
   std::unique_ptr<llvm::TargetMachine> machine;
   std::shared_ptr<Linker> linker;
+  std::uint64_t batches = 0;
   CallTable table;
   std::unordered_map<std::uint32_t, runtime::NativeCode> functions;  ///< By their indices.
   std::unordered_set<const ir::Variable*> unaliased_globals;
@@ -59,23 +62,27 @@ struct NativeCompiler::State {
   std::shared_ptr<Batch> start_batch(ir::Fragment fragment = {},
                                      std::shared_ptr<const ir::LoweredKernel> kernel = nullptr) {
     if (!machine) machine = host_machine();
-    if (!linker) linker = std::make_shared<Linker>();
+    // ORC keeps a little of all that it has ever linked.
+    constexpr std::uint64_t batches_for_linker = 64;
+    if (batches++ % batches_for_linker == 0 || !linker) linker = std::make_shared<Linker>();
     return std::make_shared<Batch>(Batch{linker, std::move(kernel), std::move(fragment)});
   }
 
   std::string optimize(HostUnit& unit) const {
     run_passes(unit.module, *machine, unit.is_kernel ? "default<O3>" : "default<O2>");
     if (unit.module.getFunction("accsh.look_up") != nullptr) {
-      unit.context.setDiscardValueNames(false);
+      const bool has_caches = cache_look_ups(unit);
+unit.context.setDiscardValueNames(false);
       link_needed(unit.module, host_look_up());
-      run_passes(unit.module, *machine, "always-inline,globaldce");
+      run_passes(unit.module, *machine, has_caches ? "always-inline,function(sroa,gvn),globaldce" : "always-inline,globaldce");
     }
 
     return generate(unit.module, *machine, llvm::CodeGenFileType::ObjectFile);
   }
 
   void load(HostUnit& unit, Batch& batch) const {
-    unit.finish();
+    unroll_recursions(unit);
+unit.finish();
     limit_effort(unit);
     const std::string key = cache.key(recipe(unit, *machine));
     std::optional<std::string> object = cache.load(key);
@@ -199,11 +206,6 @@ runtime::NativeCode NativeCompiler::compile(std::shared_ptr<const ir::LoweredKer
   });
 }
 
-bool NativeCompiler::is_compiled(const ir::Function& function) const {
-  const std::scoped_lock lock(state_->mutex);
-  return state_->functions.contains(function.index);
-}
-
 bool NativeCompiler::is_outdated() const {
   const std::scoped_lock lock(state_->mutex);
   return std::ranges::any_of(state_->unaliased_globals, &ir::Variable::is_address_taken);
@@ -213,11 +215,15 @@ void NativeCompiler::set_resumable_checks(bool resumes) { state_->options.resume
 
 void NativeCompiler::catch_up() { state_->table.resize(state_->program.functions.size()); }
 
+void NativeCompiler::drop(const ir::Function& function) {
+  state_->functions.erase(function.index);
+  state_->table.clear(function.index);
+}
+
 void NativeCompiler::drop_functions() {
   state_->unaliased_globals.clear();
   state_->functions.clear();
   state_->table.resize(0);
-  state_->linker.reset();  // ORC keeps a little of all that it has ever linked.
 }
 
 }  // namespace accsh::jit

@@ -35,8 +35,6 @@ class NativeCompiler {
   runtime::NativeCode compile(std::shared_ptr<const ir::LoweredKernel> kernel, const ir::Function& function);
   runtime::NativeCode compile(std::shared_ptr<const ir::LoweredKernel> kernel, ir::Fragment fragment);
 
-  [[nodiscard]] bool is_compiled(const ir::Function& function) const;
-
   /// Whether the program has since taken the address of a global that compiled code knows no pointer to
   /// reach. Its functions must then be dropped.
   [[nodiscard]] bool is_outdated() const;
@@ -49,7 +47,8 @@ class NativeCompiler {
   /// Makes room for the functions that the program has gained.
   void catch_up();
 
-  /// Lets go of the code of all host functions, as a redefinition demands.
+  /// These let go of code, as a redefinition demands: that of one host function, and of all.
+  void drop(const ir::Function& function);
   void drop_functions();
 
  private:

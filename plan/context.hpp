@@ -14,6 +14,8 @@ namespace accsh::plan {
 struct Descriptions {
   ir::Arena arena;
   std::deque<Kernel> kernels;
+  std::vector<const ir::Function*> outlined;  ///< From the function that is being planned.
+
   std::deque<DataClause> clauses;
   std::deque<ImplicitData> implicit_data;
   std::deque<Reach> reaches;

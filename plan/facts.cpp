@@ -7,9 +7,9 @@
 namespace accsh::plan {
 namespace {
 
-CallGraph graph_of(const ir::Program& program) {
+CallGraph graph_of(std::span<ir::Function* const> functions) {
   CallGraph graph({});
-  for (const ir::Function* function : program.functions) graph.add(*function);
+  for (const ir::Function* function : functions) graph.add(*function);
   return graph;
 }
 
@@ -64,12 +64,14 @@ struct DeviceUses {
 
 }  // namespace
 
-ProgramFacts::ProgramFacts(const ir::Program& program, bool is_whole)
-    : is_whole_(is_whole), calls_(graph_of(program)), points_to_(calls_, [](Variable*) { return false; }) {
+ProgramFacts::ProgramFacts(const ir::Program& program, std::span<ir::Function* const> functions,
+                           bool is_whole, bool others_move_pointers)
+    : is_whole_(is_whole), calls_(graph_of(functions)), points_to_(calls_, [](Variable*) { return false; }) {
   std::ranges::copy_if(
       program.functions, std::back_inserter(pointer_targets_),
       [](const ir::Function* function) { return function->is_address_taken && function->is_defined; });
   note_device_code();
+  moves_pointers_ |= others_move_pointers;
 }
 
 void ProgramFacts::note_device_code() {

@@ -13,8 +13,10 @@ namespace accsh::plan {
 /// These take any variable. Of one that the plan has made they assume the worst.
 class ProgramFacts {
  public:
-  /// Unless `is_whole`, later code may do anything with a global that it can name.
-  ProgramFacts(const ir::Program& program, bool is_whole);
+  /// Of some `functions` and all that they call. Unless that `is_whole`, other code may call them, and do
+  /// anything with a global that it can name; `others_move_pointers` is what was found of it.
+  ProgramFacts(const ir::Program& program, std::span<ir::Function* const> functions, bool is_whole,
+               bool others_move_pointers);
 
   /// Whether a pointer may lead to the variable.
   [[nodiscard]] bool is_exposed(Variable* variable) const;

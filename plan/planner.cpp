@@ -4,6 +4,7 @@
 #include <list>
 #include <utility>
 
+#include "ir/verify.hpp"
 #include "plan/check_marks.hpp"
 #include "plan/normalize/device_code.hpp"
 #include "plan/normalize/privatize.hpp"
@@ -179,8 +180,16 @@ struct Planner::State {
   const ir::Library& library;
   Options options;
   std::list<Descriptions> descriptions = std::list<Descriptions>(1);  ///< The last is of the current plans.
-  std::map<const ir::Function*, std::vector<const KernelInfo*>> kernels;
-  bool knows_pointers = false;  ///< The plans take it that no kernel moves a pointer.
+
+  struct Plan {
+    std::vector<const KernelInfo*> kernels;
+    std::vector<const ir::Function*> outlined;
+    std::vector<Remark> remarks;
+    std::size_t size = 0;
+  };
+  std::map<const ir::Function*, Plan> plans;
+  std::size_t kernel_count = 0, forgotten_size = 0;
+  bool moves_pointers = false;  ///< Otherwise the plans take it that no kernel does.
 };
 
 Planner::Planner(ir::Program& program, const ir::Library& library, Options options)
@@ -188,43 +197,71 @@ Planner::Planner(ir::Program& program, const ir::Library& library, Options optio
 
 Planner::~Planner() = default;
 
-std::vector<Remark> Planner::plan(Diagnostics& diagnostics) {
-  std::vector<Remark> remarks;
-  if (std::ranges::none_of(state_->program.functions, needs_plan)) return remarks;
-
-  const ProgramFacts facts(state_->program, state_->options.is_whole_program);
-  state_->knows_pointers = !facts.moves_pointers();
-  const Context context{state_->program, state_->library, state_->options, facts, state_->descriptions.back(),
-                        diagnostics,     remarks};
-  const std::deque<Kernel>& all = context.descriptions.kernels;
-  // A copy, as each `parallel` region adds a function.
-  for (ir::Function* function : std::vector(state_->program.functions)) {
+bool Planner::plan(std::span<ir::Function* const> functions, Diagnostics& diagnostics) {
+  if (std::ranges::none_of(functions, needs_plan)) return true;
+  const ProgramFacts facts(state_->program, functions, state_->options.is_whole_program,
+                           state_->moves_pointers);
+  if (facts.moves_pointers() && !state_->moves_pointers && has_plans()) return false;
+  state_->moves_pointers = facts.moves_pointers();
+  Descriptions& descriptions = state_->descriptions.back();
+  // A copy, as each `parallel` region adds a function to the program.
+  for (ir::Function* function : std::vector(functions.begin(), functions.end())) {
     if (!needs_plan(function)) continue;
-    const std::size_t first = all.size();
+    State::Plan& plan = state_->plans[function];
+    const std::size_t first = descriptions.kernels.size(), size = descriptions.arena.size();
+    const std::size_t errors = diagnostics.error_count();
+    descriptions.outlined.clear();
+    const Context context{state_->program, state_->library, state_->options, facts,
+                          descriptions,    diagnostics,     plan.remarks};
     HostCode host(context, *function);
     function->planned = host.block(function->body);
     function->label_count = host.label_count();
-    std::vector<const KernelInfo*>& own = state_->kernels[function];
-    own.clear();
-    for (std::size_t k = first; k < all.size(); ++k) own.push_back(&all[k]);
+    for (std::size_t k = first; k < descriptions.kernels.size(); ++k)
+      plan.kernels.push_back(&descriptions.kernels[k]);
+    plan.outlined = descriptions.outlined;
+    plan.size = descriptions.arena.size() - size + 1;
+    state_->kernel_count += plan.kernels.size();
+    if (diagnostics.error_count() != errors) continue;
+    for (const ir::Function* outlined : plan.outlined) ir::verify(*outlined);
   }
-  tidy(remarks);
-  return remarks;
+  return true;
 }
 
-bool Planner::is_outdated() const {
-  return state_->knows_pointers && std::ranges::any_of(state_->program.functions, needs_plan) &&
-         ProgramFacts(state_->program, state_->options.is_whole_program).moves_pointers();
+std::vector<Remark> Planner::remarks(std::span<ir::Function* const> functions) const {
+  std::vector<Remark> all;
+  for (const ir::Function* function : functions) {
+    if (const auto plan = state_->plans.find(function); plan != state_->plans.end())
+      all.insert(all.end(), plan->second.remarks.begin(), plan->second.remarks.end());
+  }
+  tidy(all);
+  return all;
 }
 
-void Planner::forget() {
-  state_->knows_pointers = false;
+std::vector<const ir::Function*> Planner::forget(ir::Function& function) {
+  function.planned.reset();
+  auto plan = state_->plans.extract(&function);
+  if (!plan) return {};
+  for (const ir::Function* outlined : plan.mapped().outlined) state_->program.remove(*outlined);
+  state_->kernel_count -= plan.mapped().kernels.size();
+  state_->forgotten_size += plan.mapped().size;
+  return std::move(plan.mapped().outlined);
+}
+
+void Planner::forget_all() {
   for (ir::Function* function : state_->program.functions) {
     function->planned.reset();
     if (function->is_outlined) state_->program.remove(*function);
   }
-  state_->kernels.clear();
+  state_->plans.clear();
+  state_->kernel_count = state_->forgotten_size = 0;
+  state_->moves_pointers = false;
   if (state_->descriptions.back().arena.size() != 0) state_->descriptions.emplace_back();
+}
+
+bool Planner::has_plans() const { return !state_->plans.empty(); }
+bool Planner::has_kernels() const { return state_->kernel_count != 0; }
+bool Planner::is_mostly_forgotten() const {
+  return 2 * state_->forgotten_size > state_->descriptions.back().arena.size();
 }
 
 void Planner::free_forgotten() {
@@ -240,9 +277,9 @@ std::size_t Planner::size() const {
 std::vector<const KernelInfo*> Planner::kernels() const {
   std::vector<const KernelInfo*> current;
   for (const ir::Function* function : state_->program.functions) {
-    const auto own = state_->kernels.find(function);
-    if (function->planned && own != state_->kernels.end())
-      current.insert(current.end(), own->second.begin(), own->second.end());
+    const auto own = state_->plans.find(function);
+    if (function->planned && own != state_->plans.end())
+      current.insert(current.end(), own->second.kernels.begin(), own->second.kernels.end());
   }
   std::ranges::stable_sort(current, {}, [](const KernelInfo* kernel) {
     return std::pair(kernel->site.where.file, kernel->site.where.line);

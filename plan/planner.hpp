@@ -34,14 +34,23 @@ class Planner {
   Planner(const Planner&) = delete;
   Planner& operator=(const Planner&) = delete;
 
-  /// Sets `planned` in each function that has constructs and lacks it, and gives their remarks.
-  std::vector<Remark> plan(Diagnostics& diagnostics);
+  /// Sets `planned` in each of these that has constructs and lacks it. Gives false, and does nothing, if they
+  /// do what the other plans took for impossible.
+  [[nodiscard]] bool plan(std::span<ir::Function* const> functions, Diagnostics& diagnostics);
 
-  /// Whether the program's new functions do what the current plans took for impossible.
-  [[nodiscard]] bool is_outdated() const;
+  /// Those of the current plans of these functions, in source order.
+  [[nodiscard]] std::vector<Remark> remarks(std::span<ir::Function* const> functions) const;
 
-  /// Undoes every plan, as a redefinition demands: a plan holds copies of what it calls.
-  void forget();
+  /// Undoes the plan of a function, as a redefinition of what it calls demands: a plan holds copies of that.
+  /// Gives the functions that had been outlined from it.
+  std::vector<const ir::Function*> forget(ir::Function& function);
+  void forget_all();
+
+  [[nodiscard]] bool has_plans() const;
+  [[nodiscard]] bool has_kernels() const;
+
+  /// Whether most of the plans' memory is that of forgotten ones, which only `forget_all` lets go of.
+  [[nodiscard]] bool is_mostly_forgotten() const;
 
   /// Frees the plans that were forgotten, once no code and nothing in the runtime points into them.
   void free_forgotten();

@@ -123,7 +123,6 @@ struct Analyzer::State {
 
   Context cx;
   std::set<std::string> host_names;
-  Tables tables;  ///< As they were before the last `analyze`.
 };
 
 Analyzer::Analyzer(ir::Program& program, const ir::Library& library, ir::NativeLinker* natives)
@@ -133,8 +132,8 @@ Analyzer::~Analyzer() = default;
 
 std::optional<Addition> Analyzer::analyze(std::span<const Input> inputs, Diagnostics& diagnostics) {
   Context& cx = state_->cx;
-  state_->tables = cx.tables;
-  cx.pending = {.before = cx.program};
+  cx.tables.for_each_map([](auto& map) { map.commit(); });
+  cx.pending = {};
   cx.diagnostics = &diagnostics;
   ++cx.generation;
 
@@ -149,22 +148,23 @@ std::optional<Addition> Analyzer::analyze(std::span<const Input> inputs, Diagnos
     roll_back();
     return std::nullopt;
   }
-  const auto is_old = [&](const auto* entity) { return cx.pending.before.has(*entity); };
   addition.defined = cx.pending.defined;
+  addition.globals = cx.pending.globals;
   addition.reinitialized = cx.pending.reinitialized;
-  for (ir::Variable* global : cx.program.globals) {
-    if (global != &cx.program.no_global && !is_old(global)) addition.globals.push_back(global);
-  }
-  addition.redefines =
-      check_replacements(cx, state_->tables) || std::ranges::any_of(addition.defined, is_old);
+  std::ranges::copy_if(addition.defined, std::back_inserter(addition.redefined),
+                       [&](const ir::Function* function) { return cx.is_old(*function); });
+  addition.replaces = check_replacements(cx);
+  addition.overturns_premises = !premises_hold(cx);
   return addition;
 }
 
 void Analyzer::roll_back() {
   Context& cx = state_->cx;
+  for (const ir::Function* function : std::views::reverse(cx.pending.functions)) cx.program.remove(*function);
+  for (const ir::Variable* global : std::views::reverse(cx.pending.globals)) cx.program.remove(*global);
   for (auto& undo = cx.pending.undo; !undo.empty(); undo.pop_back()) undo.back()();
-  cx.tables = state_->tables;
-  static_cast<ir::Roster&>(cx.program) = cx.pending.before;
+  cx.tables.for_each_map([](auto& map) { map.roll_back(); });
+  cx.pending = {};
 }
 
 bool Analyzer::reserve(std::string_view name, bool is_reserved) {
@@ -185,7 +185,7 @@ ir::Variable* Analyzer::find_variable(std::string_view name) const {
 std::map<std::string, Named> Analyzer::names() const {
   const Tables& tables = state_->cx.tables;
   std::map<std::string, Named> names;
-  for (const NameMap<Symbol>* symbols : {&tables.lasting.names, &tables.externals}) {
+  for (const auto* symbols : {&tables.lasting.names, &tables.externals}) {
     for (const auto& [name, symbol] : *symbols) {
       if (!symbol.is_library) names.try_emplace(name, Named{find_function(name), find_variable(name)});
     }
@@ -195,9 +195,6 @@ std::map<std::string, Named> Analyzer::names() const {
 
 void Analyzer::trace(ir::Tracer& tracer) const { trace_tables(state_->cx, tracer); }
 
-void Analyzer::forget_unmarked(const ir::Tracer& tracer) {
-  state_->tables = {};
-  prune_tables(state_->cx, tracer);
-}
+void Analyzer::forget_unmarked(const ir::Tracer& tracer) { prune_tables(state_->cx, tracer); }
 
 }  // namespace accsh::sema

@@ -45,8 +45,10 @@ struct Addition {
   std::vector<ir::Variable*> reinitialized;  ///< Older globals that the start-up functions give a new value.
   std::vector<NativeVariable> natives;       ///< They are among `globals` too.
 
-  /// An older function has a new body under its old index, or an older name stands for something else.
-  bool redefines = false;
+  std::vector<ir::Function*>
+      redefined;          ///< Those of `defined` that are older, and have a new body under the old index.
+  bool replaces = false;  ///< An older name stands for something else.
+  bool overturns_premises = false;  ///< Older plans may be wrong now: see sema/redefinition.hpp.
 };
 
 /// A function or a variable that the lasting scope has a name for.

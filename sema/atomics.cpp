@@ -67,6 +67,7 @@ void emit_under_lock(Context& cx, ir::Atomic step) {
   Emitter& out = cx.out();
   // An array, since a kernel would get its own copy of a scalar.
   ir::Variable*& lock = cx.tables.atomic_lock;
+  cx.remember(&lock);
   if (!lock) lock = add_global(cx, {{}, out.where}, cx.types.array_of(cx.types.int_type(), 1));
   ir::Variable* was_held = out.temporary(Scalar::i32);
   const auto set_lock = [&](int value) {

@@ -5,6 +5,7 @@
 #include <map>
 #include <optional>
 #include <set>
+#include <unordered_set>
 
 #include "ir/native.hpp"
 #include "sema/emitter.hpp"
@@ -81,18 +82,33 @@ struct Definition {
   bool is_weak = false;  ///< A tentative definition, or an `inline` one: another may stand beside it.
 };
 
-/// What lasts from one call of `analyze` to the next. A copy of it is the most of a way back.
+/// What lasts from one call of `analyze` to the next.
 struct Tables {
   Scope library;
   Scope lasting;
-  NameMap<Symbol> externals;
-  NameMap<NameMap<Symbol>> statics;  ///< By file, its `static` names. See sema/file_statics.hpp.
-  std::unordered_map<const void*, Definition> definitions;
-  std::unordered_map<const ir::Builtin*, ir::Function*> wrappers;
-  std::map<std::pair<BasicType, std::string>, ir::Variable*> literals;
-  NameMap<std::set<const void*>>
+  Revisable<NameMap<Symbol>> externals;
+  Revisable<NameMap<NameMap<Symbol>>> statics;  ///< By file, its `static` names. See sema/file_statics.hpp.
+  Revisable<std::unordered_map<const void*, Definition>> definitions;
+  Revisable<std::unordered_map<const ir::Builtin*, ir::Function*>> wrappers;
+  Revisable<std::map<std::pair<BasicType, std::string>, ir::Variable*>> literals;
+  Revisable<NameMap<std::set<const void*>>>
       folded_constants;                 ///< By function: the globals whose values it has built in.
   ir::Variable* atomic_lock = nullptr;  ///< Guards what is too wide for an atomic instruction.
+
+  void for_each_map(const auto& visit) {
+    [&](auto&... maps) { (visit(maps), ...); }(library.names, library.tags, lasting.names, lasting.tags,
+                                               externals, statics, definitions, wrappers, literals,
+                                               folded_constants);
+  }
+};
+
+/// What the plans of earlier code took for granted of a function or a global, and a later source may
+/// overturn.
+struct Premise {
+  bool operator==(const Premise&) const = default;
+
+  bool is_address_taken = false;
+  std::optional<DataAction> declared;
 };
 
 /// What one call of `analyze` gathers for the linker.
@@ -111,8 +127,12 @@ struct Pending {
   ir::Block load_time;                      ///< Sets the globals whose initial values are addresses.
   std::size_t warnings = 0;
   bool loads_file = false;
-  ir::Roster before;                         ///< Its globals exist in memory already.
-  std::vector<ir::Variable*> reinitialized;  ///< Those of them that get an initial value again.
+  std::vector<ir::Function*> functions;      ///< Those that the program has gained,
+  std::vector<ir::Variable*> globals;        ///< and these,
+  std::unordered_set<const void*> added;     ///< and both together.
+  std::vector<ir::Variable*> reinitialized;  ///< Older globals that get an initial value again.
+  std::unordered_map<const void*, std::pair<Symbol, Premise>>
+      named;  ///< Older functions and globals, as they were.
 };
 
 /// What is known of the unit that is being lowered.
@@ -139,6 +159,21 @@ struct Context {
   [[nodiscard]] Emitter& out() const { return frame->out; }
   const Site* site(Location where, std::string name) {
     return program.arena.add(Site{where, std::move(name)});
+  }
+
+  /// Both add it to the program, until `roll_back`.
+  ir::Function* enrol(ir::Function* function) {
+    pending.added.insert(function);
+    return pending.functions.emplace_back(program.add(function));
+  }
+  ir::Variable* enrol(ir::Variable* global) {
+    pending.added.insert(global);
+    return pending.globals.emplace_back(program.add(global));
+  }
+
+  /// Whether an earlier call of `analyze` added this function or global. Such a global has its memory.
+  [[nodiscard]] bool is_old(const auto& entity) const {
+    return program.has(entity) && !pending.added.contains(&entity);
   }
 
   /// Keeps a copy of `object`, for `roll_back`.

@@ -58,7 +58,7 @@ void finish_definition(Context& cx, const Declared& declared, ir::Variable& vari
   }
   if (!declared.initializer) return;
   const ir::Expr constant = initialize(cx, variable, *declared.initializer);
-  Symbol& symbol = *find_in(cx.scopes.current().names, declared.name.text);
+  Symbol& symbol = cx.scopes.current().names[std::string(declared.name.text)];
   symbol.type = variable.type;
   if (variable.type->is_const && !variable.type->is_volatile) symbol.constant = constant;
   if (declared.specifiers.is_constexpr && is_arithmetic(variable.type) && !constant) {

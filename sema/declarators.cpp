@@ -191,8 +191,8 @@ std::uint32_t requested_alignment(Context& cx, const grammar::Specifiers& specif
 }
 
 Symbol& declare(Context& cx, grammar::Name name, Symbol symbol) {
-  const auto [entry, is_new] = cx.scopes.current().names.try_emplace(std::string(name.text));
-  const Symbol& earlier = entry->second;
+  const bool is_new = !cx.scopes.current().names.contains(name.text);
+  Symbol& earlier = cx.scopes.current().names[std::string(name.text)];
   const bool repeats_typedef = symbol.kind == Symbol::Kind::type_name && earlier.kind == symbol.kind &&
                                compatible(earlier.type, symbol.type);
   if (!is_new && earlier.kind != Symbol::Kind::broken && !repeats_typedef &&
@@ -202,7 +202,7 @@ Symbol& declare(Context& cx, grammar::Name name, Symbol symbol) {
   }
   symbol.where = name.where;
   symbol.generation = cx.generation;
-  return entry->second = std::move(symbol);
+  return earlier = std::move(symbol);
 }
 
 }  // namespace accsh::sema

@@ -26,7 +26,7 @@ NameMap<bool> top_level_names(const grammar::Unit& unit) {
 
 void with_statics_of(Context& cx, const std::string& file, const grammar::Unit& unit,
                      const std::function<void()>& lower) {
-  NameMap<Symbol>& visible = cx.tables.lasting.names;
+  Revisable<NameMap<Symbol>>& visible = cx.tables.lasting.names;
   NameMap<Symbol>& own = cx.tables.statics[file];
   const NameMap<bool> names = top_level_names(unit);
   NameMap<Symbol> hidden;
@@ -35,9 +35,10 @@ void with_statics_of(Context& cx, const std::string& file, const grammar::Unit& 
     if (earlier && is_static_of_file(cx.tables, name, *earlier)) {
       visible.erase(name);
     } else if (earlier && is_static) {
-      hidden.insert(visible.extract(name));
+      hidden[name] = *earlier;
+      visible.erase(name);
     }
-    if (auto loaded = own.extract(name); loaded && is_static) visible.insert(std::move(loaded));
+    if (auto loaded = own.extract(name); loaded && is_static) visible[name] = std::move(loaded.mapped());
   }
   cx.pending.loads_file = true;
   lower();

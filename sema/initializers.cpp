@@ -155,7 +155,7 @@ ir::Expr initialize(Context& cx, ir::Variable& variable, const grammar::Initiali
   if (must_be_constant && !effects.empty()) throw not_constant(variable, initializer.where);
   cx.out().append(std::move(effects));
 
-  const bool exists_already = is_global && cx.pending.before.has(variable);
+  const bool exists_already = is_global && cx.is_old(variable);
   if (exists_already) {
     cx.pending.reinitialized.push_back(&variable);
     variable.is_table = false;

@@ -4,6 +4,7 @@
 
 #include "ir/build.hpp"
 #include "sema/intrinsics.hpp"
+#include "sema/redefinition.hpp"
 #include "support/variadic.hpp"
 
 namespace accsh::sema {
@@ -194,12 +195,13 @@ class Binding {
     } else if (earlier && symbol_.function && linkage_.is_weak) {
       make_entity(cx_, name_, symbol_);  // Each file keeps its own copy of an inline function.
     }
-    const auto [entry, is_first] = cx_.tables.definitions.try_emplace(symbol_.entity());
-    if (is_first || !linkage_.is_weak) entry->second = {symbol_.where, cx_.generation, linkage_.is_weak};
+    const bool is_first = !cx_.tables.definitions.contains(symbol_.entity());
+    if (is_first || !linkage_.is_weak)
+      cx_.tables.definitions[symbol_.entity()] = {symbol_.where, cx_.generation, linkage_.is_weak};
     if (is_first && symbol_.variable) {
       cx_.remember(symbol_.variable);
       symbol_.variable->where = symbol_.where;
-      cx_.program.add(symbol_.variable);
+      cx_.enrol(symbol_.variable);
     }
   }
 
@@ -267,6 +269,7 @@ const Symbol* look_up(Context& cx, grammar::Name name) {
   const bool is_only_offered =
       symbol == find_in(cx.scopes.library().names, name.text) && !cx.scopes.in_library();
   if (is_only_offered && program_defines(cx, name.text, symbol->kind)) symbol = interpose(cx, name, *symbol);
+  note_premise(cx, *symbol);
   if (!symbol->builtin && !definition_of(cx, *symbol)) {
     cx.pending.uses.push_back({symbol->entity(), {name.where, std::string(name.text)}});
   }
@@ -323,15 +326,15 @@ ir::Variable* add_global(Context& cx, grammar::Name name, const Type* type) {
   ir::Variable* variable = cx.program.arena.add(
       ir::Variable{.name = std::string(name.text), .where = name.where, .storage = ir::Storage::global});
   lay_out(*variable, type);
-  return cx.program.add(variable);
+  return cx.enrol(variable);
 }
 
 ir::Function* add_function(Context& cx, grammar::Name name, const Type* type) {
-  return cx.program.add(cx.program.arena.add(ir::Function{.name = std::string(name.text),
-                                                          .where = name.where,
-                                                          .type = type,
-                                                          .signature = signature_of(type),
-                                                          .is_library = cx.scopes.in_library()}));
+  return cx.enrol(cx.program.arena.add(ir::Function{.name = std::string(name.text),
+                                                    .where = name.where,
+                                                    .type = type,
+                                                    .signature = signature_of(type),
+                                                    .is_library = cx.scopes.in_library()}));
 }
 
 ir::Function* wrapper_of(Context& cx, const ir::Builtin& builtin, Location where) {

@@ -56,7 +56,7 @@ void define_native(Context& cx, ir::Variable& variable, const ir::NativeSymbol& 
   variable.is_address_taken = true;
   variable.is_read_only = innermost(variable.type)->is_const;
   cx.tables.definitions[&variable] = {variable.where, cx.generation};
-  cx.program.add(&variable);
+  cx.enrol(&variable);
 }
 
 }  // namespace

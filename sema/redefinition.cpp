@@ -19,21 +19,30 @@ struct Replacement {
 
 using Replacements = std::map<std::string_view, Replacement>;
 
-Replacements find_replacements(const Context& cx, const Tables& before) {
+Replacements find_replacements(const Context& cx) {
   Replacements replaced;
-  const auto compare = [&](const NameMap<Symbol>& old_names, const NameMap<Symbol>& new_names) {
-    for (const auto& [name, earlier] : old_names) {
-      const Symbol* later = find_in(new_names, name);
-      // A file does not replace another's `static` name, but only hides it.
-      const bool is_hidden = cx.pending.loads_file && is_static_of_file(cx.tables, name, earlier);
-      if (later && !earlier.is_library && earlier.entity() && earlier.entity() != later->entity() &&
-          !is_hidden)
-        replaced[name] = {&earlier, later};
-    }
+  const auto compare = [&](const std::string& name, const Symbol& earlier, const Symbol* later) {
+    // A file does not replace another's `static` name, but only hides it.
+    if (later && !earlier.is_library && earlier.entity() && earlier.entity() != later->entity() &&
+        !(cx.pending.loads_file && is_static_of_file(cx.tables, name, earlier)))
+      replaced[name] = {&earlier, later};
   };
-  compare(before.lasting.names, cx.tables.lasting.names);
-  for (const auto& [file, names] : before.statics) compare(names, cx.tables.statics.at(file));
+  std::set<std::string_view> seen;
+  for (const auto& [name, earlier] : cx.tables.lasting.names.changes()) {
+    if (seen.insert(name).second && earlier) compare(name, *earlier, find_in(cx.tables.lasting.names, name));
+  }
+  for (const auto& [file, names] : cx.tables.statics.changes()) {
+    if (!names) continue;
+    for (const auto& [name, earlier] : *names)
+      compare(name, earlier, find_in(*find_in(cx.tables.statics, file), name));
+  }
   return replaced;
+}
+
+Premise premise_of(const Symbol& symbol) {
+  if (symbol.variable == nullptr) return {symbol.function->is_address_taken};
+  return {symbol.variable->scalar != Scalar::none && symbol.variable->is_address_taken,
+          symbol.variable->declared};
 }
 
 /// The functions and variables that a body names.
@@ -64,7 +73,7 @@ void warn_of_users(Context& cx, std::string_view name, Replacement& replacement)
   cx.diagnostics->add(std::move(warning));
 }
 
-void trace_names(const NameMap<Symbol>& names, ir::Tracer& tracer) {
+void trace_names(const auto& names, ir::Tracer& tracer) {
   for (const auto& [name, symbol] : names) {
     tracer.mark(symbol.where);
     tracer.mark(symbol.type);
@@ -76,8 +85,20 @@ void trace_names(const NameMap<Symbol>& names, ir::Tracer& tracer) {
 
 }  // namespace
 
-bool check_replacements(Context& cx, const Tables& before) {
-  Replacements replaced = find_replacements(cx, before);
+void note_premise(Context& cx, const Symbol& symbol) {
+  if ((symbol.variable && cx.is_old(*symbol.variable)) || (symbol.function && cx.is_old(*symbol.function)))
+    cx.pending.named.try_emplace(symbol.entity(), symbol, premise_of(symbol));
+}
+
+bool premises_hold(const Context& cx) {
+  return std::ranges::none_of(cx.pending.functions, &ir::Function::is_address_taken) &&
+         std::ranges::all_of(cx.pending.named, [](const auto& entry) {
+           return premise_of(entry.second.first) == entry.second.second;
+         });
+}
+
+bool check_replacements(Context& cx) {
+  Replacements replaced = find_replacements(cx);
   if (replaced.empty()) return false;
   for (const auto& [name, symbol] : cx.tables.lasting.names) {
     if (!symbol.function || std::ranges::count(cx.pending.defined, symbol.function) != 0) continue;
@@ -109,9 +130,10 @@ void trace_tables(const Context& cx, ir::Tracer& tracer) {
 }
 
 void prune_tables(Context& cx, const ir::Tracer& tracer) {
-  std::erase_if(cx.tables.definitions, [&](const auto& entry) { return !tracer.has(entry.first); });
-  std::erase_if(cx.tables.literals, [&](const auto& entry) { return !tracer.has(entry.second); });
-  for (auto& [function, folded] : cx.tables.folded_constants)
+  cx.tables.for_each_map([](auto& map) { map.commit(); });
+  std::erase_if(cx.tables.definitions.commit(), [&](const auto& entry) { return !tracer.has(entry.first); });
+  std::erase_if(cx.tables.literals.commit(), [&](const auto& entry) { return !tracer.has(entry.second); });
+  for (auto& [function, folded] : cx.tables.folded_constants.commit())
     std::erase_if(folded, [&](const void* global) { return !tracer.has(global); });
   cx.types.forget_unmarked(tracer);
   cx.pending = {};

@@ -83,6 +83,7 @@ void resolve_binding(Context& cx, const UnitState::Routine& routine) {
   }
   if (!named.builtin) cx.pending.uses.push_back({bound, {routine.bind.where, bound->name}});
   routine.function->routine->bound = bound;
+  bound->is_bound = true;
 }
 
 }  // namespace

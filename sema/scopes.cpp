@@ -13,16 +13,16 @@ Scopes::Nested::Nested(Scopes& scopes, Scope contents) : scopes_(scopes), scope_
 
 Scopes::Nested::~Nested() { scopes_.open_.pop_back(); }
 
-Symbol* Scopes::find(std::string_view name) const {
+const Symbol* Scopes::find(std::string_view name) const {
   for (auto scope = open_.rbegin(); scope != open_.rend(); ++scope) {
-    if (Symbol* symbol = find_in((*scope)->names, name)) return symbol;
+    if (const Symbol* symbol = find_in((*scope)->names, name)) return symbol;
   }
   return nullptr;
 }
 
-Tag* Scopes::find_tag(std::string_view name) const {
+const Tag* Scopes::find_tag(std::string_view name) const {
   for (auto scope = open_.rbegin(); scope != open_.rend(); ++scope) {
-    if (Tag* tag = find_in((*scope)->tags, name)) return tag;
+    if (const Tag* tag = find_in((*scope)->tags, name)) return tag;
   }
   return nullptr;
 }

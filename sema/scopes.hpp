@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "ir/program.hpp"
+#include "sema/revisable.hpp"
 
 namespace accsh::sema {
 
@@ -61,8 +62,8 @@ struct Tag {
 };
 
 struct Scope {
-  NameMap<Symbol> names;
-  NameMap<Tag> tags;
+  Revisable<NameMap<Symbol>> names;
+  Revisable<NameMap<Tag>> tags;
 };
 
 /// The scopes that are open. It owns none of them.
@@ -90,8 +91,8 @@ class Scopes {
   [[nodiscard]] bool at_file_scope() const { return open_.size() == 2; }
   [[nodiscard]] bool in_library() const { return open_[0] == open_[1]; }
 
-  [[nodiscard]] Symbol* find(std::string_view name) const;
-  [[nodiscard]] Tag* find_tag(std::string_view name) const;
+  [[nodiscard]] const Symbol* find(std::string_view name) const;
+  [[nodiscard]] const Tag* find_tag(std::string_view name) const;
 
   /// "; did you mean 'x'?" for a visible name that is close to `name`, else nothing.
   [[nodiscard]] std::string suggestion(std::string_view name) const;

@@ -20,9 +20,9 @@ std::string_view keyword_of(const Type* type) {
 }
 
 /// The tag that a specifier refers to, if there is one. One that declares it looks only in the current scope.
-Tag* find_tag(Context& cx, grammar::Name name, std::string_view keyword, bool declares) {
+const Tag* find_tag(Context& cx, grammar::Name name, std::string_view keyword, bool declares) {
   if (name.text.empty()) return nullptr;
-  Tag* tag = declares ? find_in(cx.scopes.current().tags, name.text) : cx.scopes.find_tag(name.text);
+  const Tag* tag = declares ? find_in(cx.scopes.current().tags, name.text) : cx.scopes.find_tag(name.text);
   if (!tag) return nullptr;
   const bool is_library = tag == find_in(cx.scopes.library().tags, name.text) && !cx.scopes.in_library();
   // A source that defines a tag anew means its own throughout, as in `typedef struct N N; struct N {...};`.

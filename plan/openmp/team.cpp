@@ -141,7 +141,7 @@ class Construct {
                                                           .is_outlined = true,
                                                           .body = std::move(body),
                                                           .label_count = setting_.label_count});
-    context_.program.add(function);
+    context_.descriptions.outlined.push_back(context_.program.add(function));
 
     Expr threads = team_.threads ? maximum(team_.threads, i64(1)) : i64(0);
     if (directive_.condition) threads = ir::select(directive_.condition, threads, i64(1));

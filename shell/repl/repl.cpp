@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "shell/command_line.hpp"
+#include "shell/repl/brackets.hpp"
 #include "shell/repl/commands.hpp"
 #include "shell/repl/text.hpp"
 #include "shell/streams.hpp"
@@ -71,7 +72,9 @@ bool begins_with_operator(std::string_view lines) {
 /// Gathers the lines of one entry, and runs it.
 class Entry {
  public:
-  Entry(Repl& repl, std::string first_line) : repl_(repl), text_(std::move(first_line)) {}
+  Entry(Repl& repl, std::string first_line) : repl_(repl), text_(std::move(first_line)) {
+    brackets_.add_line(text_);
+  }
 
   void run() {
     try {
@@ -92,9 +95,19 @@ class Entry {
   bool gather() {
     for (Wants wants{}; (wants = offer()) != Wants::nothing;) {
       if (wants == Wants::definition && sound_length_ == 0) sound_length_ = text_.size();
-      if (!read_line(wants)) return false;
+      const std::size_t offered = text_.size();
+      do {
+        if (!read_line(wants)) return false;
+      } while (is_long_and_open(offered));
     }
     return true;
+  }
+
+  /// To read a pasted table again at each of its lines would take quadratic time.
+  [[nodiscard]] bool is_long_and_open(std::size_t offered) const {
+    constexpr std::size_t longest_short_entry = 2000;
+    return offered > longest_short_entry && brackets_.are_open() && repl_.input.has_more() &&
+           text_.size() < 4 * offered;
   }
 
   /// Nobody types an `else` before the `if` has run, but a paste or a file may have one on its next line.
@@ -115,11 +128,13 @@ class Entry {
       return false;
     }
     text_ += *line;
+    brackets_.add_line(*line);
     return true;
   }
 
   Repl& repl_;
   std::string text_;
+  Brackets brackets_;
   std::size_t sound_length_ = 0;  ///< Of the text when it first lacked only a definition, if it has.
 };
 
@@ -150,10 +165,6 @@ void end_cancelled_line(Repl& repl) {
   if (repl.input.is_terminal()) print_report("\n");
 }
 
-bool has_main(const engine::Tooling& engine) {
-  return std::ranges::count(engine.definitions(), "main", &engine::Definition::name) != 0;
-}
-
 std::string to_text(std::chrono::duration<double> time) {
   return time.count() < 1 ? fmt::format("{:.3f} ms", 1e3 * time.count())
                           : fmt::format("{:.3f} s", time.count());
@@ -162,13 +173,13 @@ std::string to_text(std::chrono::duration<double> time) {
 }  // namespace
 
 Wants Repl::enter(const std::string& entry, Patience patience) {
-  const bool lacked_main = input.is_terminal() && !has_main(engine);
+  const bool lacked_main = input.is_terminal() && !engine.has_main();
   const auto start = std::chrono::steady_clock::now();
   const engine::Reply reply = engine.enter(entry, patience);
   if (reply.wants != Wants::nothing) return reply.wants;
   if (std::exchange(is_timing, false))
     print(fmt::format("time: {}\n", to_text(std::chrono::steady_clock::now() - start)));
-  if (lacked_main && has_main(engine)) print_report("note: main has not run; call it\n");
+  if (lacked_main && engine.has_main()) print_report("note: main has not run; call it\n");
   journal.add(entry, reply.shows_value);
   exit_status = reply.exit_status;
   return Wants::nothing;

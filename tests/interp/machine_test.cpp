@@ -82,8 +82,7 @@ struct Fixture : runtime::Functions {
   Program program;
   runtime::Runtime runtime{{.device = runtime::DeviceChoice::interp}};
   runtime::Thread thread{runtime};
-  interp::Machine machine{
-      program, *this};
+  interp::Machine machine{program, *this};
   int outside_calls = 0;
   std::int32_t frame_bytes = 0;
 };
@@ -212,7 +211,7 @@ TEST_CASE_METHOD(Fixture, "a redefinition takes effect once the code is forgotte
   Function* function = define(Scalar::i32, {}, {Return{i32(1)}});
   CHECK(run(function).integer == 1);
   function->body = {Return{i32(2)}};
-  machine.forget_code();
+  machine.forget(*function);
   CHECK(run(function).integer == 2);
 }
 
