@@ -48,6 +48,7 @@ const Bounds* PageTable::find_foreign(Address address) const {
 
 void PageTable::note_stray(Pointer pointer) {
   const std::unique_lock lock(mutex_);
+  stray_mask_ = 0;
   strays_[pointer.address] = pointer.bounds;
   strays_of_.emplace(pointer.bounds, pointer.address);
   mark_irregular(pointer.address);
@@ -69,6 +70,7 @@ void PageTable::forget_strays(const Bounds& bounds) {
     if (stray != strays_.end() && stray->second == &bounds) strays_.erase(stray);
   }
   strays_of_.erase(first, last);
+  if (strays_.empty()) stray_mask_ = ~0ULL;
 }
 
 void PageTable::add_pages(Address start, std::uint64_t bytes, const Bounds* first, std::uint32_t slot_size) {

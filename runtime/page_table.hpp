@@ -57,6 +57,9 @@ class PageTable {
   /// Makes `look_up` give `pointer.bounds` for its address, until `forget_strays`.
   void note_stray(Pointer pointer);
 
+  /// All ones while no stray is noted, else zero. Compiled code reads it.
+  [[nodiscard]] const std::uint64_t& stray_mask() const { return stray_mask_; }
+
   /// About how much memory the notes of strays take.
   [[nodiscard]] std::uint64_t stray_bytes() const;
   void forget_strays(const Bounds& bounds);
@@ -82,6 +85,7 @@ class PageTable {
   std::set<std::uint64_t> stray_pages_;  ///< The pages of the leaves that strays have touched.
   std::deque<Zeroes> levels_;            ///< The directory, then the leaves.
   Entry** directory_;
+  std::uint64_t stray_mask_ = ~0ULL;
   std::unordered_map<Address, const Bounds*> strays_;
   std::unordered_multimap<const Bounds*, Address> strays_of_;
   std::atomic<bool> has_far_strays_ = false;  ///< Beyond `address_bits`, where no page can be marked.
