@@ -71,7 +71,18 @@ bool Team::is_last_to_stall(std::uint32_t seen) {
   return ++stalled_ + gone == size();
 }
 
-void Team::await_lock(const Site& site, const std::function<bool()>& try_lock) { await(site, try_lock); }
+/// A lock is mostly held for a moment. Each look at it takes its cache line from the holder, so they get
+/// rarer.
+void Team::await_lock(const Site& site, const std::function<bool()>& try_lock) {
+  constexpr unsigned most_pauses = 1024;
+  for (unsigned pauses = 4; may_spin_ && pauses <= most_pauses; pauses *= 2) {
+    for (unsigned spins = 0; spins < pauses; ++spins) relax(spins);
+    if (try_lock()) return;
+  }
+  ++lock_waiters_;  // If the wait throws, the team is at its end.
+  await(site, try_lock);
+  --lock_waiters_;
+}
 
 void Team::announce() {
   ++changes_;
@@ -109,27 +120,38 @@ void Team::pass_turn() {
   announce();
 }
 
+Team::Critical& Team::critical_named(std::int64_t name) {
+  const auto find = [&] {
+    Critical* each = newest_critical_;
+    while (each != nullptr && each->name != name) each = each->next;
+    return each;
+  };
+  if (Critical* known = find()) return *known;
+  const std::scoped_lock lock(mutex_);
+  if (Critical* known = find()) return *known;
+  Critical& added = criticals_.emplace_front();
+  added.name = name;
+  added.next = newest_critical_;
+  newest_critical_ = &added;
+  return added;
+}
+
 void Team::enter_critical(const Thread& thread, std::int64_t name, const Site& site) {
-  await(site, [&] {
-    const std::scoped_lock lock(mutex_);
-    const auto held = std::ranges::find(held_, name, &Critical::name);
-    if (held == held_.end()) {
-      held_.push_back({name, &thread});
-      return true;
-    }
-    if (held->holder != &thread) return false;
+  check();
+  std::atomic<const Thread*>& holder = critical_named(name).holder;
+  const auto try_lock = [&] {
+    const Thread* seen = holder;
+    if (seen != &thread) return seen == nullptr && holder.compare_exchange_strong(seen, &thread);
     throw Fault(Kind::nesting, site.where,
                 "this thread is in a 'critical' section of the same name already, and would wait for itself; "
                 "give the two different names");
-  });
+  };
+  if (!try_lock()) await_lock(site, std::cref(try_lock));
 }
 
 void Team::leave_critical(std::int64_t name) {
-  {
-    const std::scoped_lock lock(mutex_);
-    std::erase_if(held_, [&](const Critical& held) { return held.name == name; });
-  }
-  announce();
+  critical_named(name).holder = nullptr;
+  note_unlocked();
 }
 
 void Team::check() const {

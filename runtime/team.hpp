@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstdint>
 #include <exception>
+#include <forward_list>
 #include <functional>
 #include <mutex>
 #include <vector>
@@ -31,11 +32,13 @@ class Team {
   void enter_critical(const Thread& thread, std::int64_t name, const Site& site);
   void leave_critical(std::int64_t name);
 
-  /// For OpenMP's locks, whose flags are the script's. `try_lock` is called until it succeeds.
+  /// For a lock that was found taken. `try_lock` is called until it succeeds.
   void await_lock(const Site& site, const std::function<bool()>& try_lock);
 
-  /// Wakes the threads that wait, as one may now go on.
-  void announce();
+  /// To be called after a lock has been opened, by a sequentially consistent store.
+  void note_unlocked() {
+    if (lock_waiters_ != 0) announce();
+  }
 
   [[nodiscard]] std::size_t size() const { return has_left_.size(); }
 
@@ -57,19 +60,27 @@ class Team {
   void rethrow_failure(Thread& caller) const;
 
  private:
-  struct Critical {
-    std::int64_t name;
-    const Thread* holder;
+  struct alignas(64) Critical {
+    std::atomic<const Thread*> holder = nullptr;
+    std::int64_t name = 0;
+    Critical* next = nullptr;
   };
+
+  Critical& critical_named(std::int64_t name);
 
   template <typename Ready>
   void await(const Site& site, const Ready& is_ready);
+
+  /// Wakes the threads that wait, as one may now go on.
+  void announce();
   [[nodiscard]] bool is_last_to_stall(std::uint32_t seen);
 
   const bool may_spin_;
   Pointer offered_ = null_pointer;
   std::vector<std::atomic<bool>> has_left_;  ///< For each thread.
   std::atomic<bool> has_failed_ = false;
+  std::atomic<Critical*> newest_critical_ = nullptr;    ///< A list, which only grows.
+  std::atomic<std::uint32_t> lock_waiters_ = 0;         ///< Those that no longer spin on the lock itself.
   alignas(64) std::atomic<std::uint32_t> changes_ = 0;  ///< Counts all that a waiting thread may wait for.
   std::atomic<std::uint32_t> barriers_passed_ = 0;
   std::atomic<std::uint64_t> turn_ = 0;
@@ -77,7 +88,7 @@ class Team {
   alignas(64) std::atomic<std::uint64_t> work_claimed_ = 0;
 
   alignas(64) std::mutex mutex_;  ///< Guards the rest.
-  std::vector<Critical> held_;
+  std::forward_list<Critical> criticals_;
   std::uint32_t stall_ = 0;  ///< A value of `changes_`,
   std::size_t stalled_ = 0;  ///< and how many threads have found that they cannot go on at it.
   std::exception_ptr failure_;

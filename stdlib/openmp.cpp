@@ -149,7 +149,7 @@ void set_lock(const Call& call, Pointer lock) {
 
 void unset_lock(const Call& call, Pointer lock) {
   flag_of(call, lock).store(0);
-  if (runtime::Team* team = seat_of(call).team) team->announce();
+  if (runtime::Team* team = seat_of(call).team) team->note_unlocked();
 }
 
 void add_locks(Table& table) {
