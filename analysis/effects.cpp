@@ -14,6 +14,7 @@ StatementEffects effects_of_builtin(const ir::Call& call) {
   switch (call.builtin->kind) {
     case Kind::math:
     case Kind::on_device:
+    case Kind::shortcut:
     case Kind::team_query: return {};
     case Kind::marker: return {.is_ordered = true};
     case Kind::output:

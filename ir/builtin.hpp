@@ -28,7 +28,10 @@ struct Builtin {
                  ///< it 1.
     team_query,  ///< Has no arguments, and gives an i32 about OpenMP's teams. In a kernel the plan answers
                  ///< it.
-    marker,      ///< Says something to `--check`, and touches no memory of the script.
+    /// Gives an integer that spares the library's C text a loop over memory, or zero. It only reads what that
+    /// loop would, and never faults. On a GPU the plan makes it zero.
+    shortcut,
+    marker,  ///< Says something to `--check`, and touches no memory of the script.
   };
 
   std::string_view name;

@@ -33,6 +33,8 @@ std::string name_for(const KernelInfo& kernel) {
 Expr answer(const Lowering& lowering, const ir::Call& call) {
   if (call.builtin == nullptr) return nullptr;
   if (call.builtin->kind == ir::Builtin::Kind::on_device) return i32(lowering.variant().on_device ? 1 : 0);
+  if (call.builtin->kind == ir::Builtin::Kind::shortcut && lowering.variant().processor == Processor::gpu)
+    return ir::integer(call.returns, 0);
   if (call.builtin->kind != ir::Builtin::Kind::team_query) return nullptr;
   const std::string_view name = call.builtin->name;
   if (name == "omp_get_team_num") return ir::convert(Scalar::i32, lowering.gang());

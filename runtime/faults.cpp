@@ -107,6 +107,7 @@ Fault wild_fault(const FailedAccess& access) {
 Fault kernel_fault(const Memory& memory, const FailedAccess& access) {
   if (const Allocation* block = allocation_of(access.pointer)) return allocation_fault(access, *block);
   const Address address = access.pointer.address;
+  if (memory.has_forgotten(address, Side::device)) return ended_fault(access, Allocation{});
   const Allocation* host = allocation_of({address, memory.look_up(address, Side::host)});
   if (host == nullptr) return wild_fault(access);
   if (!host->is_live) return ended_fault(access, *host);
@@ -121,6 +122,8 @@ Fault access_fault(const Thread& thread, const FailedAccess& access) {
   if (thread.side() == Side::device) return kernel_fault(thread.memory(), access);
   if (const Allocation* allocation = allocation_of(access.pointer))
     return allocation_fault(access, *allocation);
+  if (thread.memory().has_forgotten(access.pointer.address, Side::host))
+    return ended_fault(access, Allocation{});
   if (!thread.runtime().offload().is_device_address(access.pointer.address)) return wild_fault(access);
   return {Kind::bounds, access.site.where,
           "host code {}s '{}', which is a device pointer; use it in a compute region, or copy the data with "

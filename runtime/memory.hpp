@@ -1,154 +1,27 @@
-// Every byte that a script can address: where it comes from, and the record that guards it.
+// Every byte that a script can address: where it comes from, and who holds it.
 #pragma once
 
+#include <algorithm>
 #include <array>
-#include <bit>
 #include <cstdint>
+#include <cstring>
 #include <deque>
 #include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
-#include <vector>
+#include <unordered_set>
 
+#include "runtime/allocation.hpp"
+#include "runtime/large_blocks.hpp"
 #include "runtime/monitor.hpp"
 #include "runtime/page_table.hpp"
-#include "runtime/value.hpp"
-#include "runtime/watch.hpp"
+#include "runtime/slot_queue.hpp"
+#include "runtime/slots.hpp"
 
 namespace accsh::runtime {
 
-/// `device` is the simulated device's memory. A device that shares the host's uses `host`.
-enum class Side : std::uint8_t { host, device };
-
-enum class Origin : std::uint8_t {
-  none,  ///< A slot that was never used.
-  heap,  ///< The only kind that `free` takes.
-  local,
-  global,
-  library,  ///< The built-in library's own: `argv`, the result of `getenv`.
-  foreign,  ///< Bound or adopted: the memory is the host program's.
-  device,   ///< A mapped section, the result of `acc_malloc`, or a kernel's scratch.
-};
-
-struct Bundle;
-
-/// Every `Bounds` but `no_bounds` is the start of one of these.
-struct Allocation : Bounds {
-  const Site* site = nullptr;  ///< The variable, or the call that made it. May be null.
-  union {
-    const Site* freed_at = nullptr;  ///< Of `heap` memory.
-    Allocation* next_spare;          ///< Of a `local` that its thread keeps for reuse.
-    Bundle* bundle;                  ///< Of a live host object that `is_bundled`,
-    Watch* watch;                    ///< unless it `is_watched`.
-    std::uint64_t
-        section_offset;  ///< Of a live `device` block: where its section begins in the host's object.
-  };
-  std::uint32_t holds = 0;  ///< Mappings and queued copies. While there are any, its address is not reused.
-  Origin origin = Origin::none;
-  Side side = Side::host;
-  std::uint8_t size_class = 0;
-  bool is_live : 1 = false;
-  bool has_strays : 1 = false;
-  bool is_bundled : 1 = false;
-  bool is_watched : 1 = false;
-  bool is_shown : 1 = false;    ///< The host program has had a pointer to it.
-  std::uint8_t device : 3 = 0;  ///< Of a block: which of the simulated devices, that share a side, has it.
-
-  /// Makes this the record of a new object.
-  void begin(Address start, std::uint64_t bytes, Origin kind, const Site* maker) {
-    base = start;
-    size = writable_size = bytes;
-    site = maker;
-    freed_at = nullptr;
-    origin = kind;
-    is_live = true;
-    is_shown = false;
-  }
-
-  // What the sizes say, were it not watched.
-  [[nodiscard]] std::uint64_t extent() const { return is_watched ? watch->size : size; }
-  [[nodiscard]] bool is_read_only() const { return is_watched ? !watch->is_writable : writable_size == 0; }
-
-  [[nodiscard]] Bundle* own_bundle() const { return is_watched ? watch->bundle : bundle; }
-  [[nodiscard]] bool is_seen_by_host_program() const { return is_shown || origin == Origin::foreign; }
-
-  void set_bounds(Address start, std::uint64_t bytes) {
-    base = start;
-    size = bytes;
-    if (writable_size != 0) writable_size = bytes;
-  }
-
-  [[nodiscard]] Pointer pointer() const { return {base, this}; }
-  [[nodiscard]] std::byte* data() const { return reinterpret_cast<std::byte*>(base); }
-};
-static_assert(sizeof(Allocation) == 48);
-
-/// Allocations that are held as one, so that asking after them does not mean visiting each. `Memory` alone
-/// changes it while it is tied.
-struct Bundle {
-  enum class State : std::uint8_t {
-    loose,
-    in_use,
-    broken,   ///< In use, though a member has ended.
-    resting,  ///< It comes loose as soon as a member ends or is wanted for anything else.
-  };
-  std::vector<Allocation*> members;
-  State state = State::loose;
-};
-
-/// Whole pages of the engine's memory.
-struct Pages {
-  Address start = 0;
-  std::uint64_t bytes = 0;
-
-  [[nodiscard]] bool holds(Address address) const { return address - start < bytes; }
-};
-
-constexpr std::uint64_t align_up(std::uint64_t value, std::uint64_t power_of_two) {
-  return (value + power_of_two - 1) & ~(power_of_two - 1);
-}
-
-/// Null for `no_bounds`, and for a slot that was never used.
-inline Allocation* allocation_of(Pointer pointer) {
-  if (pointer.bounds == &no_bounds) return nullptr;
-  auto* allocation = static_cast<Allocation*>(const_cast<Bounds*>(pointer.bounds));
-  return allocation->origin == Origin::none ? nullptr : allocation;
-}
-
-inline std::uint64_t extent_of(const Bounds& bounds) {
-  return &bounds == &no_bounds ? 0 : static_cast<const Allocation&>(bounds).extent();
-}
-
-/// Whether the bytes lie in their allocation. Unlike `Pointer::allows`, it does not make them current.
-inline bool lies_within(Pointer pointer, std::uint64_t bytes) {
-  const std::uint64_t size = extent_of(*pointer.bounds), offset = pointer.address - pointer.bounds->base;
-  return offset <= size && bytes <= size - offset;
-}
-
-/// Slots come in sizes from 64 bytes: every multiple of 16 up to 128, then four for each doubling.
-namespace size_class {
-
-constexpr std::size_t count = 168;
-
-constexpr std::uint8_t of(std::uint64_t slot_bytes) {
-  if (slot_bytes <= 64) return 0;
-  const auto step = static_cast<unsigned>(std::bit_width(slot_bytes - 1)) - 3;
-  return static_cast<std::uint8_t>(4ULL * (step - 4) + ((slot_bytes - 1) >> step) - 3);
-}
-constexpr std::uint64_t bytes(std::uint8_t index) { return (4ULL + index % 4) << (index / 4 + 4); }
-
-/// Up to here the record lies in the slot, before the data. Larger blocks have their pages to themselves.
-constexpr std::uint8_t last_small = of(128ULL << 10);
-
-/// A slot has room for its record, for alignment, and for one byte more, so that it holds its end too.
-constexpr std::uint8_t for_object(std::uint64_t size, std::uint64_t align) {
-  return of(sizeof(Allocation) + size + (align > 16 ? align : 1));
-}
-
-}  // namespace size_class
-
-/// The allocator of one engine. Any thread may call it.
+/// The allocator of one engine. Any thread may call it, and takes its lock; heap.hpp has the way round that.
 ///
 /// Nothing is unmapped or changes its size class before the engine ends. So a stale pointer always leads to
 /// a record, and a thread that races with `free` can only reach script data. Pages that go back to the
@@ -157,14 +30,24 @@ class Memory {
  public:
   static constexpr std::uint64_t largest_object = 1ULL << 44;
 
-  Memory();
-  ~Memory();
+  /// Up to this size every new object is zeroed.
+  static constexpr std::uint64_t largest_always_zeroed = 256;
+
+  struct Request {
+    std::uint64_t size = 0;
+    std::uint64_t align = 16;
+    Origin origin = Origin::heap;
+    const Site* site = nullptr;  ///< Must outlive the engine's run.
+    Side side = Side::host;
+    bool needs_zeros = true;  ///< If not, it may hold what an earlier object of the script's did.
+    std::uint64_t room = 0;   ///< A greater size that it should be able to grow to.
+  };
+
+  Memory() = default;
   Memory(const Memory&) = delete;
   Memory& operator=(const Memory&) = delete;
 
-  [[nodiscard]] const PageTable& pages(Side side) const {
-    return sides_[static_cast<std::size_t>(side)].pages;
-  }
+  [[nodiscard]] const PageTable& pages(Side side) const { return space(side).pages; }
 
   /// Memory of the other side gives `&no_bounds`.
   [[nodiscard]] const Bounds* look_up(Address address, Side side) const {
@@ -174,10 +57,70 @@ class Memory {
   /// To be called when a pointer that `is_stray` is stored, or becomes an integer.
   void note_stray(Pointer pointer);
 
-  /// Zeroed, and aligned to at least 16. Null if there is no such memory. `site` must outlive the engine's
-  /// run.
+  /// Aligned to at least 16. Null if there is no such memory.
+  [[nodiscard]] Allocation* allocate(const Request& request);
   [[nodiscard]] Allocation* allocate(std::uint64_t size, std::uint64_t align, Origin origin, const Site* site,
-                                     Side side = Side::host);
+                                     Side side = Side::host) {
+    return allocate({size, align, origin, site, side});
+  }
+
+  /// Whether a new object must be cleared, if its memory has been used before. The runtime follows the
+  /// pointers in what it copies to a device, so while it may, none must be left over.
+  [[nodiscard]] bool must_clear(std::uint64_t size, Side side, bool needs_zeros) const {
+    return needs_zeros || size <= largest_always_zeroed || side != Side::host || watches.is_enabled();
+  }
+
+  /// Makes a free slot the object that is asked for.
+  [[gnu::always_inline]] void begin_in_slot(Allocation& slot, std::uint8_t index,
+                                            const Request& request) const {
+    const bool was_used = slot.origin != Origin::none;
+    const Address start =
+        align_up(reinterpret_cast<Address>(&slot + 1), std::max<std::uint64_t>(request.align, 16));
+    slot.side = request.side;
+    slot.size_class = index;
+    slot.begin(start, request.size, request.origin, request.site);
+    // Most objects are tiny, and a slot is a multiple of 16 bytes: one store clears them.
+    if (request.size <= 16) {
+      std::memset(reinterpret_cast<void*>(start), 0, 16);
+    } else if (was_used && must_clear(request.size, request.side, request.needs_zeros)) {
+      std::memset(reinterpret_cast<void*>(start), 0, request.size);
+    }
+  }
+
+  /// The same for a block that is already charged for.
+  void begin_in_block(LargeBlock& block, const Request& request, bool was_used) const;
+
+  /// Changes the size of a heap object where it lies. False, with nothing changed, if it has to move: it has
+  /// no room, would leave most of it unused, or is known to more than the script. Under `--check` it always
+  /// moves, so that a pointer that was kept is found.
+  [[nodiscard]] bool resize(Allocation& object, std::uint64_t size, const Site* site, bool is_only_thread) {
+    if (monitor != nullptr || size > largest_object || !object.claim_if_plain(is_only_thread)) return false;
+    const std::uint64_t needed = object.base - reinterpret_cast<Address>(&object) + size + 1;
+    const std::uint64_t slot = size_class::bytes(object.size_class);
+    const bool fits = owns_pages(object) ? resize_block(static_cast<LargeBlock&>(object), size)
+                                         : needed <= slot && needed >= slot / 2;
+    if (fits) {
+      if (size > object.size && watches.is_enabled())
+        std::memset(object.data() + object.size, 0, size - object.size);
+      object.size = object.writable_size = size;
+      object.site = site;
+    }
+    std::atomic_signal_fence(std::memory_order_release);
+    object.is_live = true;
+    return fits;
+  }
+
+  /// Whether threads may keep free slots of this side, which count as used and which no monitor hears of.
+  [[nodiscard]] bool lends_slots(Side side) const {
+    return side == Side::host && monitor == nullptr && space(side).limit == 0;
+  }
+
+  /// Supplies a thread's queue that has no usable slot, if there is memory; and takes back its oldest slots.
+  void lend(SlotQueue& queue, std::uint8_t index);
+  void take_back(SlotQueue& queue, std::uint8_t index, std::uint32_t count) noexcept;
+
+  /// Whether objects that were at this address have ended, and their records are gone.
+  [[nodiscard]] bool has_forgotten(Address address, Side side) const;
 
   /// Gives bounds to memory of the host program, which must stay valid until `release`.
   Allocation& adopt(void* data, std::uint64_t size, bool is_writable, const Site* site);
@@ -238,64 +181,45 @@ class Memory {
   [[nodiscard]] bool charge(std::uint64_t bytes);
   void refund(std::uint64_t bytes);
 
-  /// What the live allocations of a side take, with their records and padding.
-  [[nodiscard]] std::uint64_t used_bytes(Side side) const {
-    return sides_[static_cast<std::size_t>(side)].used;
-  }
+  /// What the live allocations of a side take, with their records and padding, and the slots that are lent.
+  [[nodiscard]] std::uint64_t used_bytes(Side side) const { return space(side).used; }
 
   /// Every record that was ever used, live or not. No script may be running.
   void for_each_record(const std::function<void(Allocation&)>& visit);
 
  private:
-  struct LargeBlock;
-  struct Mapping {
-    void* start;
-    std::uint64_t bytes;
-  };
-  struct Run {
-    Address end;
-    std::uint64_t slot;
-  };
-  struct Bin {
-    Address next = 0, end = 0;        ///< Slots that were never used.
-    std::deque<Allocation*> freed;    ///< Oldest first.
-    std::vector<Address> empty_runs;  ///< Those that `trim` has given back to the system.
-  };
   struct Space {
     PageTable pages;
-    std::array<std::unique_ptr<Bin>, size_class::count> bins;
+    Slots slots{pages};
+    LargeBlocks blocks{pages};
+    SlotQueues queues;
     std::uint64_t used = 0, limit = 0;
-    std::uint64_t run_bytes = 0;  ///< Of the runs that have their pages.
+    std::uint64_t growth = 0;  ///< Pages that it has taken since it last gave some back.
+
+    [[nodiscard]] bool has_room(std::uint64_t bytes) const { return limit == 0 || used + bytes <= limit; }
   };
 
   Space& space(Side side) { return sides_[static_cast<std::size_t>(side)]; }
-  Allocation* allocate_in(std::uint8_t index, std::uint64_t size, std::uint64_t align, Origin origin,
-                          const Site* site, Side side);
-  Bin& bin(Side side, std::uint8_t index);
-  Allocation* take_freed(Side side, std::uint8_t index, std::size_t delay);
-  void trim(Side side);
-  static std::uint64_t charge_of(const Allocation& allocation);
-  static bool is_clean(Allocation& allocation);
-  Allocation* take_slot(Side side, std::uint8_t index);
-  Allocation* take_block(Side side, std::uint8_t index);
-  Address map_pages(std::uint64_t bytes);
-  Address take_run(std::uint64_t bytes);
+  [[nodiscard]] const Space& space(Side side) const { return sides_[static_cast<std::size_t>(side)]; }
+  Allocation* allocate_in(std::uint8_t index, const Request& request);
+  Allocation* allocate_slot(std::uint8_t index, const Request& request);
+  Allocation* allocate_block(std::uint8_t index, const Request& request);
+  static std::size_t supply(Space& own, SlotQueue& queue, std::uint8_t index);
+  static void evict(Space& own, SlotQueue& queue, std::uint32_t count);
+  static void make_up_for(Space& own, std::uint64_t growth, bool from_blocks);
+  bool resize_block(LargeBlock& block, std::uint64_t size);
+  void let_go(Allocation& allocation);
   void recycle(Allocation& allocation);
   bool change(Bundle& bundle, Bundle::State from, Bundle::State to);
   void disturb(const Allocation& allocation);
   void loosen(Bundle& bundle, std::size_t count);
 
   std::array<Space, 2> sides_;
-  std::vector<Mapping> mappings_;
-  std::map<Address, Run> runs_;  ///< By their starts.
-  std::vector<std::unique_ptr<LargeBlock>> blocks_;
   std::deque<Allocation> foreign_;
   std::deque<Allocation*> freed_foreign_;
-  std::map<Address, bool> arenas_;  ///< Whether each may be pinned, and so must keep its pages.
-  Address next_run_ = 0, runs_end_ = 0;
-  std::uint64_t idle_bytes_ = 0;  ///< In freed large blocks that kept their pages.
+  std::unordered_set<const Allocation*> ended_;  ///< Those that wait for their last hold to be dropped.
   std::function<void(const Allocation&)> on_recycle_;
-  std::mutex mutex_;
+  alignas(64) mutable std::mutex mutex_;  // Apart from what threads read without it.
 };
 
 }  // namespace accsh::runtime

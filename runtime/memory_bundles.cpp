@@ -11,12 +11,11 @@ bool Memory::tie(Bundle& bundle) {
   for (std::size_t count = 0; count < bundle.members.size(); ++count) {
     Allocation& member = *bundle.members[count];
     disturb(member);
-    if (member.holds != 0 || !member.is_live || member.is_watched) {
+    if (member.holds != 0 || member.is_watched || !member.set_is_bundled()) {
       loosen(bundle, count);
       return false;
     }
     member.holds = 1;
-    member.is_bundled = true;
     member.bundle = &bundle;
   }
   bundle.state = Bundle::State::in_use;
@@ -58,7 +57,7 @@ void Memory::disturb(const Allocation& allocation) {
 void Memory::loosen(Bundle& bundle, std::size_t count) {
   for (Allocation* member : std::span(bundle.members).first(count)) {
     member->is_bundled = false;
-    if (--member->holds == 0 && !member->is_live) recycle(*member);
+    let_go(*member);
   }
   bundle.state = Bundle::State::loose;
 }

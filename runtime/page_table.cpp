@@ -3,7 +3,7 @@
 #include <limits>
 #include <mutex>
 
-#include "runtime/memory.hpp"
+#include "runtime/allocation.hpp"
 
 namespace accsh::runtime {
 namespace {

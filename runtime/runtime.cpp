@@ -1,7 +1,6 @@
 #include "runtime/runtime.hpp"
 
 #include <algorithm>
-#include <cstdio>
 #include <tuple>
 #include <utility>
 
@@ -54,7 +53,6 @@ void Runtime::warn_of_refused_threads(std::size_t started, std::size_t wanted, L
 }
 
 std::size_t Runtime::write_output(std::string_view text) {
-  if (!options_.output) return std::fwrite(text.data(), 1, text.size(), stdout);
   memory_.watches.end_shared();
   const std::scoped_lock lock(output_mutex_);
   options_.output(text);

@@ -79,7 +79,7 @@ class Runtime {
   /// Tells the user that only `started` of `wanted` threads could be had.
   void warn_of_refused_threads(std::size_t started, std::size_t wanted, Location where) const;
 
-  /// Writes to the script's standard output, and gives how many bytes it took. Any thread may.
+  /// Hands text to `RuntimeOptions::output`, which must be set, and gives its length. Any thread may.
   std::size_t write_output(std::string_view text);
 
   /// The cell that holds a global's address and bounds. It never moves, and is `null_pointer` until defined.

@@ -1,7 +1,6 @@
 #include "runtime/thread.hpp"
 
 #include <algorithm>
-#include <cstring>
 
 #include "runtime/faults.hpp"
 #include "runtime/offload.hpp"
@@ -47,73 +46,12 @@ std::string describe(const Signature& signature) {
 
 }  // namespace
 
-Locals::~Locals() {
-  release(0);
-  drop_spares();
-}
-
-void Locals::drop_spares() noexcept {
-  for (Allocation*& spare : spare_) {
-    while (spare != nullptr) {
-      Allocation& object = *std::exchange(spare, spare->next_spare);
-      object.is_live = true;  // As far as the allocator knows, it never ended.
-      memory_.release(object);
-    }
-  }
-}
-
-Pointer Locals::allocate(std::uint64_t size, std::uint64_t align, const Site* variable) {
-  return objects_.emplace_back(make(size, align, variable))->pointer();
-}
-
-Pointer Locals::replace(Pointer previous, std::uint64_t size, std::uint64_t align, const Site* variable) {
-  if (previous.bounds == &no_bounds) return allocate(size, align, variable);
-  const auto place = std::find(objects_.rbegin(), objects_.rend(), previous.bounds);
-  if (place == objects_.rend()) return allocate(size, align, variable);
-  end(*std::exchange(*place, make(size, align, variable)));
-  return (*place)->pointer();
-}
-
-void Locals::release(std::size_t mark) noexcept {
-  while (objects_.size() > mark) {
-    end(*objects_.back());
-    objects_.pop_back();
-  }
-}
-
-Allocation* Locals::make(std::uint64_t size, std::uint64_t align, const Site* variable) {
-  if (size > Memory::largest_object) fail_object_size(variable, size);
-  const std::uint8_t index = size_class::for_object(size, align);
-  if (index > size_class::last_small || spare_[index] == nullptr) {
-    Allocation* object = memory_.allocate(size, align, Origin::local, variable, side_);
-    if (object == nullptr) fail_object_size(variable, size);
-    return object;
-  }
-  Allocation* object = std::exchange(spare_[index], spare_[index]->next_spare);
-  const Address start = align_up(reinterpret_cast<Address>(object + 1), std::max<std::uint64_t>(align, 16));
-  object->begin(start, size, Origin::local, variable);
-  // Most locals are tiny, and a slot is a multiple of 16 bytes: one store clears them.
-  if (size <= 16) {
-    std::memset(object->data(), 0, 16);
-  } else {
-    std::memset(object->data(), 0, size);
-  }
-  return object;
-}
-
-void Locals::end(Allocation& object) noexcept {
-  if (object.size_class > size_class::last_small || object.holds != 0 || object.has_strays ||
-      object.is_watched) {
-    memory_.release(object);
-    return;
-  }
-  object.size = object.writable_size = 0;
-  object.is_live = false;
-  object.next_spare = std::exchange(spare_[object.size_class], &object);
-}
-
 Thread::Thread(Runtime& runtime, Side side)
-    : locals(runtime.memory(), side), runtime_(runtime), memory_(runtime.memory()), side_(side) {
+    : locals(runtime.memory(), side),
+      heap(runtime.memory(), side),
+      runtime_(runtime),
+      memory_(runtime.memory()),
+      side_(side) {
   pages = &memory_.pages(side);
   use_this_stack();
 }

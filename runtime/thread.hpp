@@ -7,6 +7,8 @@
 #include <span>
 #include <vector>
 
+#include "runtime/heap.hpp"
+#include "runtime/locals.hpp"
 #include "runtime/memory.hpp"
 #include "runtime/value.hpp"
 
@@ -59,40 +61,6 @@ struct ThreadCore {
   const PageTable* pages = nullptr;  ///< Those of the side that the thread's code runs on.
 };
 
-/// Local variables that are in memory. Each is an ordinary allocation, and none is on the native stack.
-class Locals {
- public:
-  Locals(Memory& memory, Side side) : memory_(memory), side_(side) {}
-  ~Locals();
-  Locals(const Locals&) = delete;
-  Locals& operator=(const Locals&) = delete;
-
-  [[nodiscard]] std::size_t mark() const { return objects_.size(); }
-
-  /// A zeroed object. `variable`, which may be null, is for messages: see `Runtime::site`.
-  /// A size that is negative as an i64, or more than there is, is a fault at `variable`.
-  Pointer allocate(std::uint64_t size, std::uint64_t align, const Site* variable);
-
-  /// As `allocate`, for an array of run-time size whose `Declare` may have run before: the new object takes
-  /// the place of `previous`, unless that is `null_pointer`.
-  Pointer replace(Pointer previous, std::uint64_t size, std::uint64_t align, const Site* variable);
-
-  /// Ends every object made since `mark()` gave this number.
-  void release(std::size_t mark) noexcept;
-
-  /// Gives the allocator back the ended objects that were kept for reuse.
-  void drop_spares() noexcept;
-
- private:
-  Allocation* make(std::uint64_t size, std::uint64_t align, const Site* variable);
-  void end(Allocation& object) noexcept;
-
-  Memory& memory_;
-  Side side_;
-  std::vector<Allocation*> objects_;
-  std::array<Allocation*, size_class::last_small + 1> spare_{};  ///< Ended objects, in a list for each class.
-};
-
 class Thread : public ThreadCore {
  public:
   /// Takes its `stack_limit` from the calling thread.
@@ -105,6 +73,9 @@ class Thread : public ThreadCore {
   [[nodiscard]] Memory& memory() const { return memory_; }
   [[nodiscard]] Side side() const { return side_; }
   [[nodiscard]] bool in_kernel() const { return gang.arguments != nullptr; }
+
+  /// Whether no other thread can be running the script, so that what they would share needs no lock.
+  [[nodiscard]] bool is_alone() const { return !in_kernel() && !memory_.watches.is_paused(); }
 
   /// For a pointer that was loaded from memory or made from an integer.
   [[nodiscard]] Pointer look_up(Address address) const { return {address, pages->look_up(address)}; }
@@ -127,6 +98,7 @@ class Thread : public ThreadCore {
   void reset(std::size_t mark = 0, std::size_t regions_kept = 0);
 
   Locals locals;
+  Heap heap;
   Seat seat;
   Selection selection;
   std::vector<const Site*> unwound_calls;  ///< Back ends add each call that a fault passes, innermost first.

@@ -81,7 +81,9 @@ class Watches {
 
   /// On only while all host code has checks that can resume. To turn it off ends all watches.
   void set_on(bool is_on);
-  [[nodiscard]] bool is_on() const { return is_on_ && pauses_.load(std::memory_order_relaxed) == 0; }
+  [[nodiscard]] bool is_on() const { return is_enabled() && !is_paused(); }
+  [[nodiscard]] bool is_enabled() const { return is_on_; }
+  [[nodiscard]] bool is_paused() const { return pauses_.load(std::memory_order_relaxed) != 0; }
 
   void add(Watcher& watcher);
   void remove(Watcher& watcher);

@@ -8,13 +8,6 @@
 namespace accsh::stdlib {
 namespace {
 
-[[noreturn]] void fail_unterminated(const Call& call, Pointer string, std::size_t bytes) {
-  if (bytes == 0) fail_argument(call, string, 1, false);
-  throw Fault(Kind::bounds, call.site->where,
-              "'{}' reads past the end of a string: its {} bytes hold no terminating zero; make room for one",
-              call.site->name, bytes);
-}
-
 /// Which argument of the call `pointer` came from, as a message names it.
 std::string argument_name(const Call& call, Pointer pointer) {
   for (std::size_t index = 0; index < call.count; ++index) {
@@ -39,6 +32,13 @@ void fail_argument(const Call& call, Pointer pointer, std::uint64_t bytes, bool 
   }
 }
 
+void fail_unterminated(const Call& call, Pointer string, std::size_t bytes) {
+  if (bytes == 0) fail_argument(call, string, 1, false);
+  throw Fault(Kind::bounds, call.site->where,
+              "'{}' reads past the end of a string: its {} bytes hold no terminating zero; make room for one",
+              call.site->name, bytes);
+}
+
 std::uint64_t total_bytes(std::uint64_t count, std::uint64_t size) {
   std::uint64_t bytes = 0;
   return __builtin_mul_overflow(count, size, &bytes) ? unlimited : bytes;
@@ -50,21 +50,10 @@ std::uint64_t room_at(Pointer pointer) {
   return offset < size ? size - offset : 0;
 }
 
-std::string_view rest_of(Pointer pointer) {
+std::string_view fetch_rest(Pointer pointer) {
   const std::uint64_t bytes = room_at(pointer);
   if (bytes == 0 || !pointer.allows(bytes, false)) return {};
   return {reinterpret_cast<const char*>(pointer.address), bytes};
-}
-
-std::string_view string_at(const Call& call, Pointer pointer, std::size_t most) {
-  const std::string_view bytes = rest_of(pointer).substr(0, most);
-  const std::size_t length = bytes.find('\0');
-  if (length == std::string_view::npos && bytes.size() < most) fail_unterminated(call, pointer, bytes.size());
-  if (runtime::Monitor* monitor = monitor_of(call)) {
-    const std::size_t read = length == std::string_view::npos ? bytes.size() : length + 1;
-    monitor->read(pointer, read, runtime::Monitor::Reading::uses, *call.site);
-  }
-  return bytes.substr(0, length);
 }
 
 std::wstring wide_string_at(const Call& call, Pointer pointer, std::size_t most) {
@@ -80,16 +69,6 @@ std::wstring wide_string_at(const Call& call, Pointer pointer, std::size_t most)
   return text;
 }
 
-void store_bytes(const Call& call, Pointer to, std::string_view bytes) {
-  if (!bytes.empty()) std::memmove(writable(call, to, bytes.size()), bytes.data(), bytes.size());
-}
-
-void store_string(const Call& call, Pointer to, std::string_view text) {
-  char* place = writable(call, to, text.size() + 1);
-  store_bytes(call, to, text);
-  place[text.size()] = '\0';
-}
-
 void store_wide_string(const Call& call, Pointer to, std::wstring_view text) {
   const std::wstring terminated(text);
   store_bytes(call, to,
@@ -98,40 +77,6 @@ void store_wide_string(const Call& call, Pointer to, std::wstring_view text) {
 
 void store_integer(const Call& call, Pointer to, std::uint64_t value, std::size_t bytes) {
   std::memcpy(writable(call, to, bytes), &value, bytes);
-}
-
-Pointer allocate(const Call& call, std::uint64_t bytes, std::uint64_t align) {
-  constexpr std::uint64_t largest = runtime::Memory::largest_object;
-  if (bytes <= largest && align <= largest) {
-    const runtime::Allocation* block =
-        call.thread->memory().allocate(bytes, align, runtime::Origin::heap, call.site, call.thread->side());
-    if (block != nullptr) return block->pointer();
-  }
-  if (!call.thread->in_kernel()) set_errno(call, ENOMEM);
-  return null_pointer;
-}
-
-/// The block always moves, so that a pointer kept to the old one is found out.
-Pointer reallocate(const Call& call, Pointer block, std::uint64_t bytes) {
-  if (is_null(block)) return allocate(call, bytes);
-  runtime::Memory& memory = call.thread->memory();
-  const std::uint64_t kept = std::min(bytes, memory.heap_allocation(block, *call.site).extent());
-  Pointer moved = null_pointer;
-  if (bytes != 0) {
-    moved = allocate(call, bytes);
-    if (is_null(moved)) return moved;
-    std::ignore = block.allows(kept, false);
-    if (memory.monitor != nullptr) memory.monitor->copied(moved, block, kept, nullptr);
-    std::memcpy(reinterpret_cast<void*>(moved.address), reinterpret_cast<const void*>(block.address), kept);
-  }
-  memory.free(block, *call.site);
-  return moved;
-}
-
-Pointer duplicate(const Call& call, std::string_view text) {
-  const Pointer copy = allocate(call, text.size() + 1);
-  if (!is_null(copy)) store_string(call, copy, text);
-  return copy;
 }
 
 std::uint64_t room_left(const Call& call) {

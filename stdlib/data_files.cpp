@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "runtime/alarm.hpp"
+#include "stdlib/allocation.hpp"
 #include "stdlib/array_arguments.hpp"
 #include "stdlib/data/csv.hpp"
 #include "stdlib/data/npy.hpp"

@@ -5,8 +5,10 @@
 #include <array>
 #include <cstdio>
 
+#include "stdlib/allocation.hpp"
 #include "stdlib/checked.hpp"
 #include "stdlib/state.hpp"
+#include "stdlib/stream_use.hpp"
 
 namespace accsh::stdlib {
 namespace {
@@ -40,34 +42,63 @@ bool is_hosts(const Call& call, const Stream& stream) {
 }
 
 int flush(const Call& call, Pointer handle) {
-  const auto stream = stream_of(call, handle);
+  const OpenStream stream(call, handle);
   return stream->role() == Stream::Role::console && stream->file() != stderr
              ? 0
              : with_errno(call, std::fflush(stream->file()));
 }
 
-int put_character(const Call& call, int code, Pointer handle) {
+[[gnu::noinline]] int write_character(const Call& call, int code, Pointer handle) {
   const char letter = static_cast<char>(code);
   return write_text(call, handle, {&letter, 1}) < 0 ? EOF : static_cast<unsigned char>(letter);
 }
 
-/// Up to `most` characters, the last of which may be the delimiter.
-std::string read_until(const Call& call, Pointer handle, int delimiter, std::size_t most) {
-  const auto stream = stream_of(call, handle);
-  std::FILE* file = stream->input();
-  std::string line;
-  while (line.size() < most) {
-    const int letter = std::getc(file);
-    if (letter == EOF) break;
-    line += static_cast<char>(letter);
-    if (letter == delimiter) break;
+[[gnu::noinline]] int read_character(const Call& call, Pointer handle) { return Reader(call, handle).get(); }
+
+// While the file's buffer serves, these two call nothing.
+
+int put_character(const Call& call, int code, Pointer handle) {
+  const Stream* stream = stream_at_hand(call, handle);
+  std::FILE* file = stream != nullptr ? stream->plain_output() : nullptr;
+  if (file == nullptr || file->_IO_write_ptr >= file->_IO_write_end)
+    return write_character(call, code, handle);
+  return ::putc_unlocked(code, file);
+}
+
+int get_character(const Call& call, Pointer handle) {
+  const Stream* stream = stream_at_hand(call, handle);
+  std::FILE* file = stream != nullptr && !stream->needs_lock(true) ? stream->input() : nullptr;
+  if (file == nullptr || file->_IO_read_ptr >= file->_IO_read_end) return read_character(call, handle);
+  return ::getc_unlocked(file);
+}
+
+/// Up to `most` characters, the last of which may be the delimiter. They lie in the reader's buffer, or in
+/// `pieces` if that did not have them all.
+std::string_view read_until(Reader& reader, int delimiter, std::size_t most, std::string& pieces) {
+  while (pieces.size() < most) {
+    const std::string_view ahead = reader.buffered().substr(0, most - pieces.size());
+    if (ahead.empty()) {
+      const int letter = reader.get();
+      if (letter != EOF) pieces += static_cast<char>(letter);
+      if (letter == EOF || letter == static_cast<unsigned char>(delimiter)) break;
+      continue;
+    }
+    const std::size_t stop = ahead.find(static_cast<char>(delimiter));
+    const bool is_last = stop != std::string_view::npos;
+    const std::string_view piece = is_last ? ahead.substr(0, stop + 1) : ahead;
+    reader.skip(piece.size());
+    if (is_last && pieces.empty()) return piece;
+    pieces += piece;
+    if (is_last) break;
   }
-  return line;
+  return pieces;
 }
 
 long read_growing(const Call& call, Pointer buffer_cell, Pointer size_cell, int delimiter, Pointer handle) {
   constexpr std::size_t first_size = 120;
-  const std::string line = read_until(call, handle, delimiter, unlimited);
+  Reader reader(call, handle);
+  std::string pieces;
+  const std::string_view line = read_until(reader, delimiter, unlimited, pieces);
   Pointer buffer = load_pointer(call, buffer_cell);
   if (is_null(buffer) || load<std::size_t>(call, size_cell) <= line.size()) {
     const std::size_t size = std::max(first_size, 2 * line.size());
@@ -83,12 +114,11 @@ long read_growing(const Call& call, Pointer buffer_cell, Pointer size_cell, int 
 
 /// As with gcc, only the bytes that the file really has must fit.
 std::size_t read_block(const Call& call, Pointer to, std::uint64_t bytes, Pointer handle) {
-  const auto stream = stream_of(call, handle);
+  Reader reader(call, handle);
   const std::uint64_t room = std::min<std::uint64_t>(bytes, room_at(to));
-  const std::size_t done = room == 0 ? 0 : std::fread(writable(call, to, room), 1, room, stream->input());
-  if (done == room && room < bytes && std::getc(stream->input()) != EOF) {
-    fail_argument(call, to, bytes, true);
-  }
+  const std::size_t done =
+      room == 0 ? 0 : ::fread_unlocked(writable(call, to, room), 1, room, reader.file(room));
+  if (done == room && room < bytes && reader.get() != EOF) fail_argument(call, to, bytes, true);
   return done;
 }
 
@@ -129,7 +159,7 @@ void add_opening(Table& table) {
     return is_null(handle) ? with_errno(call, state_of(call).streams.flush_all()) : flush(call, handle);
   });
   table.host("int fileno(FILE*);", [](Call& call, Pointer handle) {
-    const auto stream = stream_of(call, handle);
+    const OpenStream stream(call, handle);
     if (stream->role() == Stream::Role::file) return ::fileno(stream->file());
     return static_cast<int>((handle.address - Streams::input) / 16);
   });
@@ -137,7 +167,7 @@ void add_opening(Table& table) {
   // A stream never uses the script's buffer, which could be freed under it.
   table.host("int setvbuf(FILE*, char*, int, size_t);",
              [](Call& call, Pointer handle, Pointer /*buffer*/, int mode, std::size_t /*size*/) {
-               const auto stream = stream_of(call, handle);
+               const OpenStream stream(call, handle);
                return is_hosts(call, *stream) ? 0 : std::setvbuf(stream->file(), nullptr, mode, BUFSIZ);
              });
   table.define(
@@ -171,7 +201,7 @@ void add_writing(Table& table) {
       "size_t fwrite(const void*, size_t, size_t, FILE*);",
       [](Call& call, Pointer from, std::size_t size, std::size_t count, Pointer handle) -> std::size_t {
         const std::uint64_t bytes = total_bytes(count, size);
-        const std::size_t done = stream_of(call, handle)->write({readable(call, from, bytes), bytes});
+        const std::size_t done = OpenStream(call, handle).write({readable(call, from, bytes), bytes});
         if (done < bytes) set_errno(call, errno);
         return size == 0 ? 0 : done / size;
       });
@@ -183,20 +213,20 @@ void add_writing(Table& table) {
 }
 
 void add_reading(Table& table) {
-  table.host("int fgetc(FILE*);",
-             [](Call& call, Pointer handle) { return std::getc(stream_of(call, handle)->input()); });
+  table.host("int fgetc(FILE*);", [](Call& call, Pointer handle) { return get_character(call, handle); });
   table.define("int getc(FILE* file) { return fgetc(file); }");
   table.define("int getchar(void) { return fgetc(stdin); }");
   table.host("int ungetc(int, FILE*);", [](Call& call, int code, Pointer handle) {
     // C promises room for one character. glibc would take any number.
-    constexpr std::ptrdiff_t most_unread = 1 << 20;
-    const auto stream = stream_of(call, handle);
-    std::FILE* file = stream->input();
-    return file->_IO_read_end - file->_IO_read_ptr > most_unread ? EOF : std::ungetc(code, file);
+    constexpr std::size_t most_unread = 1 << 20;
+    Reader reader(call, handle);
+    return reader.buffered().size() > most_unread ? EOF : std::ungetc(code, reader.file(0));
   });
   table.host("char* fgets(char*, int, FILE*);", [](Call& call, Pointer buffer, int size, Pointer handle) {
     if (size <= 0) return null_pointer;
-    const std::string line = read_until(call, handle, '\n', static_cast<std::size_t>(size) - 1);
+    Reader reader(call, handle);
+    std::string pieces;
+    const std::string_view line = read_until(reader, '\n', static_cast<std::size_t>(size) - 1, pieces);
     if (line.empty() && size > 1) return null_pointer;
     store_string(call, buffer, line);
     return buffer;
@@ -217,12 +247,12 @@ void add_reading(Table& table) {
 
 void add_positions(Table& table) {
   table.host("int fseek(FILE*, long, int);", [](Call& call, Pointer handle, long offset, int origin) {
-    const auto stream = stream_of(call, handle);
+    const OpenStream stream(call, handle);
     if (is_hosts(call, *stream)) return failure(call, ESPIPE);
     return with_errno(call, std::fseek(stream->file(), offset, origin));
   });
   table.host("long ftell(FILE*);", [](Call& call, Pointer handle) {
-    return with_errno(call, std::ftell(stream_of(call, handle)->file()));
+    return with_errno(call, std::ftell(OpenStream(call, handle)->file()));
   });
   table.define("int fseeko(FILE* file, off_t offset, int origin) { return fseek(file, offset, origin); }");
   table.define("off_t ftello(FILE* file) { return ftell(file); }");
@@ -234,11 +264,11 @@ void add_positions(Table& table) {
       "int fsetpos(FILE* file, const fpos_t* place) { return fseek(file, place->__offset, SEEK_SET); }");
 
   table.host("int feof(FILE*);",
-             [](Call& call, Pointer handle) { return std::feof(stream_of(call, handle)->input()); });
+             [](Call& call, Pointer handle) { return ::feof_unlocked(Reader(call, handle).file(0)); });
   table.host("int ferror(FILE*);",
-             [](Call& call, Pointer handle) { return std::ferror(stream_of(call, handle)->file()); });
+             [](Call& call, Pointer handle) { return std::ferror(OpenStream(call, handle)->file()); });
   table.host("void clearerr(FILE*);", [](Call& call, Pointer handle) {
-    const auto stream = stream_of(call, handle);
+    const OpenStream stream(call, handle);
     std::clearerr(is_hosts(call, *stream) ? stream->input() : stream->file());
   });
 }

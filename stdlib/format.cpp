@@ -1,8 +1,5 @@
 #include "stdlib/format.hpp"
 
-#include <algorithm>
-#include <climits>
-
 #include "support/variadic.hpp"
 
 namespace accsh::stdlib {
@@ -94,37 +91,6 @@ void FormatArguments::fail_missing(std::string_view conversion) const {
 void FormatArguments::fail_type(std::string_view conversion, std::string_view wanted, Scalar given) const {
   throw Fault(Kind::format, call_.site->where, "'{}' needs {}, but argument {} of '{}' is {}", conversion,
               wanted, first_ + taken_, call_.site->name, describe(given));
-}
-
-bool take(std::string_view& text, char letter) {
-  if (!text.starts_with(letter)) return false;
-  text.remove_prefix(1);
-  return true;
-}
-
-std::optional<int> take_number(std::string_view& text) {
-  std::optional<int> number;
-  while (!text.empty() && text.front() >= '0' && text.front() <= '9') {
-    number = static_cast<int>(std::min<long>(10L * number.value_or(0) + text.front() - '0', INT_MAX));
-    text.remove_prefix(1);
-  }
-  return number;
-}
-
-void take_position(std::string_view& text, FormatArguments& arguments) {
-  std::string_view rest = text;
-  const int number = take_number(rest).value_or(0);
-  if (number == 0 || !take(rest, '$')) return;
-  arguments.seek(static_cast<std::size_t>(number));
-  text = rest;
-}
-
-Length take_length(std::string_view& text) {
-  if (take(text, 'h')) return {.integer_bytes = take(text, 'h') ? 1U : 2U};
-  if (take(text, 'l')) return {.integer_bytes = 8, .is_long = true, .is_long_double = take(text, 'l')};
-  if (take(text, 'L') || take(text, 'q')) return {.integer_bytes = 8, .is_long_double = true};
-  if (take(text, 'j') || take(text, 'z') || take(text, 'Z') || take(text, 't')) return {.integer_bytes = 8};
-  return {};
 }
 
 }  // namespace accsh::stdlib

@@ -1,6 +1,8 @@
 // What printf and scanf share: the arguments that follow a format, and the parts of a conversion.
 #pragma once
 
+#include <algorithm>
+#include <climits>
 #include <cstddef>
 #include <optional>
 #include <string>
@@ -49,13 +51,30 @@ class FormatArguments {
 
 // Each of these takes what it reads off the front of `text`.
 
-bool take(std::string_view& text, char letter);
+inline bool take(std::string_view& text, char letter) {
+  if (!text.starts_with(letter)) return false;
+  text.remove_prefix(1);
+  return true;
+}
 
 /// A decimal number, which stops growing at INT_MAX.
-std::optional<int> take_number(std::string_view& text);
+inline std::optional<int> take_number(std::string_view& text) {
+  std::optional<int> number;
+  while (!text.empty() && text.front() >= '0' && text.front() <= '9') {
+    number = static_cast<int>(std::min<long>(10L * number.value_or(0) + text.front() - '0', INT_MAX));
+    text.remove_prefix(1);
+  }
+  return number;
+}
 
 /// `2$`, which selects an argument.
-void take_position(std::string_view& text, FormatArguments& arguments);
+inline void take_position(std::string_view& text, FormatArguments& arguments) {
+  std::string_view rest = text;
+  const int number = take_number(rest).value_or(0);
+  if (number == 0 || !take(rest, '$')) return;
+  arguments.seek(static_cast<std::size_t>(number));
+  text = rest;
+}
 
 /// A length modifier, such as `ll`.
 struct Length {
@@ -63,6 +82,12 @@ struct Length {
   bool is_long = false;  ///< `l`: a wide character, or for scanf a double.
   bool is_long_double = false;
 };
-Length take_length(std::string_view& text);
+inline Length take_length(std::string_view& text) {
+  if (take(text, 'h')) return {.integer_bytes = take(text, 'h') ? 1U : 2U};
+  if (take(text, 'l')) return {.integer_bytes = 8, .is_long = true, .is_long_double = take(text, 'l')};
+  if (take(text, 'L') || take(text, 'q')) return {.integer_bytes = 8, .is_long_double = true};
+  if (take(text, 'j') || take(text, 'z') || take(text, 'Z') || take(text, 't')) return {.integer_bytes = 8};
+  return {};
+}
 
 }  // namespace accsh::stdlib

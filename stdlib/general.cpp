@@ -1,5 +1,4 @@
-// <assert.h>, <errno.h>, and of <stdlib.h> memory and the program's end.
-#include <bit>
+// <assert.h>, <errno.h>, and of <stdlib.h> the program's end.
 #include <cstdlib>
 
 #include "stdlib/checked.hpp"
@@ -9,52 +8,6 @@ namespace accsh::stdlib {
 namespace {
 
 using enum ir::Builtin::Kind;
-
-Pointer allocate_aligned(const Call& call, std::size_t align, std::size_t bytes) {
-  if (align > runtime::Memory::largest_object) return null_pointer;
-  return allocate(call, bytes, std::bit_ceil(std::max<std::size_t>(align, 16)));
-}
-
-void add_memory(Table& table) {
-  table.builtin(heap, "void* malloc(size_t);",
-                [](Call& call, std::size_t bytes) { return allocate(call, bytes); });
-  table.builtin(heap, "void* calloc(size_t, size_t);", [](Call& call, std::size_t count, std::size_t size) {
-    const Pointer block = allocate(call, total_bytes(count, size));
-    if (runtime::Monitor* monitor = monitor_of(call)) monitor->written(block, block.bounds->size, *call.site);
-    return block;
-  });
-  table.host("void* realloc(void*, size_t);",
-             [](Call& call, Pointer block, std::size_t bytes) { return reallocate(call, block, bytes); });
-  table.host("void* reallocarray(void*, size_t, size_t);",
-             [](Call& call, Pointer block, std::size_t count, std::size_t size) {
-               return reallocate(call, block, total_bytes(count, size));
-             });
-  table.builtin(heap, "void free(void*);", [](Call& call, Pointer block) {
-    const runtime::Allocation* object = runtime::allocation_of(block);
-    const bool is_foreign =
-        object != nullptr && object->origin == runtime::Origin::foreign && object->is_live;
-    if (is_foreign && state_of(call).adoptions.free(call, block.address)) return;
-    call.thread->memory().free(block, *call.site);
-  });
-  table.host("void* aligned_alloc(size_t, size_t);", [](Call& call, std::size_t align, std::size_t bytes) {
-    return allocate_aligned(call, align, bytes);
-  });
-  table.host("int posix_memalign(void**, size_t, size_t);",
-             [](Call& call, Pointer cell, std::size_t align, std::size_t bytes) {
-               if (!std::has_single_bit(align) || align < sizeof(void*)) return EINVAL;
-               const Pointer block = allocate_aligned(call, align, bytes);
-               if (is_null(block)) return ENOMEM;
-               store_pointer(call, cell, block);
-               return 0;
-             });
-  table.hidden("__accsh_alloca", [](Call& call, std::int64_t bytes) {
-    return call.thread->locals.allocate(static_cast<std::uint64_t>(bytes), alignof(std::max_align_t),
-                                        call.site);
-  });
-  table.define("void* memalign(size_t align, size_t bytes) { return aligned_alloc(align, bytes); }");
-  table.define("void* valloc(size_t bytes) { return aligned_alloc(4096, bytes); }");
-  table.borrow_pointers("posix_memalign");
-}
 
 void add_host_functions(Table& table) {
   table.host("void __host_function(int, void*, ...);", [](Call& call, int /*number*/, Pointer /*result*/) {
@@ -124,7 +77,6 @@ void add_general(Table& table) {
   table.header("alloca.h", "#include <stddef.h>\n#define alloca(bytes) __builtin_alloca(bytes)\n");
   table.header("errno.h", errno_lines);
   table.host("int* __errno_location(void);", [](Call& call) { return errno_cell(call); });
-  add_memory(table);
   add_host_functions(table);
   add_ending(table);
 }

@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "stdlib/checked.hpp"
+#include "stdlib/numerals.hpp"
 
 namespace accsh::stdlib {
 namespace {
@@ -27,6 +28,17 @@ std::string numeral_at(const Call& call, Pointer string) {
 template <typename Char, typename Number, typename... Base>
 Number convert(const Call& call, Number (*function)(const char*, char**, Base...), Pointer string,
                Pointer end_cell, Base... base) {
+  // `--check` is to see each byte that is read.
+  if (std::same_as<Char, char> && ((base == 10) && ...) && monitor_of(call) == nullptr) {
+    const std::string_view rest = rest_of(string);
+    const std::size_t blanks = count_blanks(rest);
+    Number plain{};
+    const std::size_t length = read_plain(rest.substr(blanks), plain);
+    if (length != 0 && blanks + length < rest.size()) {
+      if (!is_null(end_cell)) store_pointer(call, end_cell, string + (blanks + length));
+      return plain;
+    }
+  }
   std::string text = numeral_at<Char>(call, string);
   char* end = text.data();
   errno = 0;

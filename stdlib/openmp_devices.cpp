@@ -32,7 +32,7 @@ void add_choice(Table& table) {
                [](Call& call, std::int64_t number) -> std::int64_t { return swap_device(call, number); });
 }
 
-void add_device_memory(Table& table) {
+void add_target_memory(Table& table) {
   table.define(R"(void* omp_target_alloc(size_t bytes, int number) {
   int previous = __accsh_swap_default_device(number);
   void* block = acc_malloc(bytes);
@@ -90,7 +90,7 @@ void add_device_memory(Table& table) {
 
 void add_openmp_devices(Table& table) {
   add_choice(table);
-  add_device_memory(table);
+  add_target_memory(table);
 }
 
 }  // namespace accsh::stdlib

@@ -10,6 +10,7 @@
 #include "stdlib/picture/plot.hpp"
 #include "stdlib/picture/png.hpp"
 #include "stdlib/state.hpp"
+#include "stdlib/stream_use.hpp"
 #include "stdlib/whole_files.hpp"
 
 namespace accsh::stdlib {

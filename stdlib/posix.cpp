@@ -8,6 +8,7 @@
 
 #include "stdlib/checked.hpp"
 #include "stdlib/state.hpp"
+#include "stdlib/stream_use.hpp"
 
 namespace accsh::stdlib {
 namespace {

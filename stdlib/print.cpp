@@ -1,26 +1,41 @@
-// The printf family. The format is read here, and the system's snprintf sees one checked conversion at a
-// time.
+// The printf family. The format is read here, and plain numbers are printed here. The system's snprintf sees
+// the others, one checked conversion at a time.
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <climits>
 #include <cstdio>
 
+#include <fmt/format.h>
+
+#include "stdlib/allocation.hpp"
 #include "stdlib/format.hpp"
-#include "stdlib/streams.hpp"
+#include "stdlib/numerals.hpp"
+#include "stdlib/stream_use.hpp"
 #include "stdlib/utf8.hpp"
 
 namespace accsh::stdlib {
 namespace {
 
+constexpr std::string_view flag_letters = "-+ #0'";
+
+/// Zero for a letter that is no flag.
+constexpr unsigned flag_bit(char letter) {
+  for (std::size_t index = 0; index < flag_letters.size(); ++index) {
+    if (flag_letters[index] == letter) return 1U << index;
+  }
+  return 0;
+}
+
 struct Conversion {
   std::string_view text;  ///< All of it, as written.
-  std::string flags;
+  unsigned flags = 0;
   int width = 0;       ///< Negative: justified to the left.
   int precision = -1;  ///< Negative: none.
   Length length;
   char letter = '\0';
 
-  [[nodiscard]] bool has(char flag) const { return flags.find(flag) != std::string::npos; }
+  [[nodiscard]] bool has(char flag) const { return (flags & flag_bit(flag)) != 0; }
   [[nodiscard]] bool is_to_left() const { return width < 0 || has('-'); }
 };
 
@@ -30,27 +45,53 @@ std::size_t wide_length(std::string_view text) { return utf8::widen(text).size()
 /// No number has more digits than this, so a greater width or precision only adds padding.
 constexpr int most_digits = 20'000;
 
-/// The output of a format, of which only the start may be wanted.
-struct Printed {
-  std::string text;
-  std::size_t length = 0;  ///< Of all of it.
-};
+/// Room for any plain number: a double has up to 309 digits before its point.
+constexpr int most_plain_precision = 100;
+using Digits = std::array<char, 448>;
+
+/// Each of these prints a number that is not negative, and gives its end; or null if it is not a plain one.
+char* print_plain(const Conversion& conversion, std::uint64_t value, char* first, char* last) {
+  if (conversion.precision >= 0) return nullptr;
+  switch (conversion.letter) {
+    case 'b':
+    case 'o': return nullptr;
+    case 'x':
+    case 'X': return std::to_chars(first, last, value, 16).ptr;
+    default: return std::to_chars(first, last, value).ptr;
+  }
+}
+
+char* print_plain(const Conversion& conversion, double value, char* first, char* last) {
+  if (conversion.precision > most_plain_precision || !std::isfinite(value) || !rounds_to_nearest())
+    return nullptr;
+  const int precision = conversion.precision < 0 ? 6 : conversion.precision;
+  switch (conversion.letter | ' ') {
+    case 'e': return std::to_chars(first, last, value, std::chars_format::scientific, precision).ptr;
+    case 'f': return std::to_chars(first, last, value, std::chars_format::fixed, precision).ptr;
+    case 'g': return std::to_chars(first, last, value, std::chars_format::general, precision).ptr;
+    default: return nullptr;
+  }
+}
 
 class Printer {
  public:
   /// The output of a wide format is UTF-8 too, but its widths count characters.
-  Printer(const Call& call, FormatArguments arguments, bool is_wide, std::size_t kept = unlimited)
+  Printer(const Call& call, const FormatArguments& arguments, bool is_wide, std::size_t kept = unlimited)
       : call_(call), arguments_(arguments), is_wide_(is_wide), kept_(kept) {}
 
-  Printed print(std::string_view format) && {
+  /// Gives the first `kept` bytes of the output, which last as long as the printer.
+  std::string_view print(std::string_view format) {
     while (true) {
-      const std::size_t percent = format.find('%');
+      const auto percent = static_cast<std::size_t>(std::ranges::find(format, '%') - format.begin());
       put(format.substr(0, percent));
-      if (percent == std::string_view::npos) return std::move(output_);
       format.remove_prefix(percent);
+      if (format.empty()) return {text_.data(), text_.size()};
       convert(take_conversion(format));
     }
   }
+
+  /// Of all the output.
+  [[nodiscard]] std::size_t length() const { return length_; }
 
  private:
   Conversion take_conversion(std::string_view& format) {
@@ -59,9 +100,8 @@ class Printer {
     format.remove_prefix(1);
     take_position(format, arguments_);
 
-    const std::size_t flags = std::min(format.find_first_not_of("-+ #0'"), format.size());
-    conversion.flags = format.substr(0, flags);
-    format.remove_prefix(flags);
+    for (; !format.empty() && flag_bit(format.front()) != 0; format.remove_prefix(1))
+      conversion.flags |= flag_bit(format.front());
     conversion.width = take_amount(format);
     if (take(format, '.')) conversion.precision = take_amount(format);
     conversion.length = take_length(format);
@@ -103,7 +143,7 @@ class Printer {
       case 'G':
         if (conversion.length.is_long_double)
           return print_number(conversion, "L", arguments_.long_real(text));
-        return print_number(conversion, "", arguments_.real(text));
+        return print_real(conversion, arguments_.real(text));
       case 'p': return print_number(conversion, "", reinterpret_cast<void*>(arguments_.integer(text)));
       case 'c':
       case 'C': return print_character(conversion);
@@ -111,8 +151,7 @@ class Printer {
       case 'S': return print_string(conversion);
       case 'm': return pad(conversion, error_text(load<int>(call_, errno_cell(call_))));
       case 'n':
-        return store_integer(call_, arguments_.pointer(text), output_.length,
-                             conversion.length.integer_bytes);
+        return store_integer(call_, arguments_.pointer(text), length_, conversion.length.integer_bytes);
       case '%': return put("%");
       default: put(text);  // As glibc does, for the sake of "100%\n".
     }
@@ -121,13 +160,47 @@ class Printer {
   void print_integer(const Conversion& conversion) {
     const std::size_t bytes = conversion.length.integer_bytes;
     const std::int64_t value = arguments_.integer(conversion.text);
+    const bool is_signed = conversion.letter == 'd' || conversion.letter == 'i';
+    const std::size_t unused_bits = 64 - 8 * bytes;
+    const std::uint64_t at_top = static_cast<std::uint64_t>(value) << unused_bits;
+    const bool is_negative = is_signed && static_cast<std::int64_t>(at_top) < 0;
+    const std::uint64_t magnitude = (is_negative ? -at_top : at_top) >> unused_bits;
+    if (put_plain(conversion, is_signed ? sign_for(conversion, is_negative) : '\0', magnitude)) return;
     if (bytes == 8) return print_number(conversion, "l", value);
     print_number(conversion, bytes == 1 ? "hh" : bytes == 2 ? "h" : "", static_cast<int>(value));
   }
 
+  void print_real(const Conversion& conversion, double value) {
+    if (!put_plain(conversion, sign_for(conversion, std::signbit(value)), std::abs(value)))
+      print_number(conversion, "", value);
+  }
+
+  static char sign_for(const Conversion& conversion, bool is_negative) {
+    return is_negative ? '-' : conversion.has('+') ? '+' : conversion.has(' ') ? ' ' : '\0';
+  }
+
+  template <typename Number>
+  bool put_plain(const Conversion& conversion, char sign, Number magnitude) {
+    if (conversion.has('#') || conversion.has('\'')) return false;
+    Digits digits;
+    digits[0] = sign;
+    char* end =
+        print_plain(conversion, magnitude, &digits[sign == '\0' ? 0 : 1], digits.data() + digits.size());
+    if (end == nullptr) return false;
+    if (conversion.letter < 'a') {
+      for (char& letter : std::span(digits.data(), end))
+        letter = letter >= 'a' ? static_cast<char>(letter ^ ' ') : letter;
+    }
+    const std::string_view text(digits.data(), end);
+    conversion.width == 0 ? put(text) : pad_number(conversion, text, std::is_floating_point_v<Number>);
+    return true;
+  }
+
   template <typename Number>
   void print_number(const Conversion& conversion, std::string_view length, Number value) {
-    const std::string format = ('%' + conversion.flags + "*.*").append(length) + conversion.letter;
+    std::string format = "%";
+    for (const char flag : flag_letters) format.append(conversion.has(flag) ? 1 : 0, flag);
+    format.append("*.*").append(length) += conversion.letter;
     const bool is_long = std::abs(conversion.width) > most_digits || conversion.precision > most_digits;
     const auto print_to = [&](char* buffer, std::size_t size) {
       const int needed = std::snprintf(buffer, size, format.c_str(), is_long ? 0 : conversion.width,
@@ -142,17 +215,19 @@ class Printer {
     is_long ? pad_number(conversion, text, std::is_floating_point_v<Number>) : put(text);
   }
 
-  /// Adds the zeros and blanks that the system would have taken memory and time for.
+  /// Adds the width's zeros or blanks, and those of a precision beyond `most_digits`.
   void pad_number(const Conversion& conversion, std::string_view text, bool is_real) {
-    const std::size_t first_digit = text.find_first_of("0123456789");
-    if (first_digit == std::string_view::npos) return pad(conversion, text);
-    const std::size_t start = text.find_first_of("xX") == first_digit + 1 ? first_digit + 2 : first_digit;
-    const bool is_hexadecimal = conversion.letter == 'a' || conversion.letter == 'A';
-    const std::size_t end =
-        is_real ? std::min(text.find_first_of(is_hexadecimal ? "pP" : "eE"), text.size()) : text.size();
+    std::size_t start = text.starts_with('-') || text.starts_with('+') || text.starts_with(' ') ? 1 : 0;
+    if (text.starts_with('(') || (is_real && !is_digit(text[start])))
+      return pad(conversion, text);  // "(nil)", "inf"
+    if (text.size() > start + 1 && (text[start + 1] | ' ') == 'x') start += 2;
     // '%g' drops the zeros at its end.
     const bool is_cut = conversion.precision > most_digits && text.size() >= most_digits;
     const std::size_t zeros = is_cut ? conversion.precision - most_digits : 0;
+    const bool is_hexadecimal = conversion.letter == 'a' || conversion.letter == 'A';
+    const std::size_t end = is_real && is_cut
+                                ? std::min(text.find_first_of(is_hexadecimal ? "pP" : "eE"), text.size())
+                                : text.size();
     const auto width = static_cast<std::size_t>(std::abs(conversion.width));
     const std::size_t padding = width - std::min(width, text.size() + zeros);
     const bool to_left = conversion.is_to_left();
@@ -172,7 +247,8 @@ class Printer {
     if (conversion.length.is_long || conversion.letter == 'C') {
       return pad(conversion, utf8::narrow(std::wstring(1, static_cast<wchar_t>(code))));
     }
-    pad(conversion, std::string(1, static_cast<char>(code)));
+    const auto letter = static_cast<char>(code);
+    pad(conversion, {&letter, 1});
   }
 
   void print_string(const Conversion& conversion) {
@@ -199,51 +275,57 @@ class Printer {
     put(conversion.is_to_left() ? blanks : 0, ' ');
   }
 
-  void put(std::string_view text) { output_.text.append(text, 0, make_room(text.size())); }
-  void put(std::size_t count, char letter) { output_.text.append(make_room(count), letter); }
+  void put(std::string_view text) {
+    const std::span<char> place = make_room(text.size());
+    move_text(place.data(), text.substr(0, place.size()));
+  }
+  void put(std::size_t count, char letter) { std::ranges::fill(make_room(count), letter); }
 
-  /// Gives how many of these bytes are to be kept.
-  std::size_t make_room(std::size_t bytes) {
+  /// Gives the place of those of these bytes that are to be kept.
+  std::span<char> make_room(std::size_t bytes) {
     constexpr std::size_t always_granted = 1U << 16;
-    output_.length += bytes;
-    const std::size_t wanted = std::min(bytes, kept_ - output_.text.size());
-    // A string doubles as it grows, and a wide one is copied at four bytes for each.
-    if (const std::size_t size = output_.text.size() + wanted; size > always_granted && wanted != 0)
-      require_room(call_, (is_wide_ ? 8 : 2) * size);
-    return wanted;
+    length_ += bytes;
+    const std::size_t before = text_.size(), wanted = std::min(bytes, kept_ - before);
+    if (wanted == 0) return {};
+    // The text is copied as it grows, and a wide one at four bytes for each.
+    if (before + wanted > always_granted) require_room(call_, (is_wide_ ? 8 : 2) * (before + wanted));
+    text_.resize(before + wanted);
+    return {text_.data() + before, wanted};
   }
 
   const Call& call_;
   FormatArguments arguments_;
   bool is_wide_;
   std::size_t kept_;
-  Printed output_;
+  fmt::memory_buffer text_;
+  std::size_t length_ = 0;
 };
 
-std::string printed(const Call& call, Pointer format, const FormatArguments& arguments) {
-  return Printer(call, arguments, false).print(string_at(call, format)).text;
+std::string wide_printed(const Call& call, Pointer format, const FormatArguments& arguments) {
+  return std::string(Printer(call, arguments, true).print(utf8::narrow(wide_string_at(call, format))));
 }
 
-std::string wide_printed(const Call& call, Pointer format, const FormatArguments& arguments) {
-  return Printer(call, arguments, true).print(utf8::narrow(wide_string_at(call, format))).text;
+int to_stream(const Call& call, Pointer handle, Pointer format, const FormatArguments& arguments) {
+  return write_text(call, handle, Printer(call, arguments, false).print(string_at(call, format)));
 }
 
 /// Stores what fits in `size` bytes, and gives the whole length.
 int to_buffer(const Call& call, Pointer buffer, std::size_t size, Pointer format,
               const FormatArguments& arguments) {
   const std::size_t room = size == 0 ? 0 : size - 1;
-  const Printed output =
-      Printer(call, arguments, false, std::min(room, room_at(buffer))).print(string_at(call, format));
-  const std::size_t stored = std::min(room, output.length);
-  if (stored > output.text.size()) fail_argument(call, buffer, stored + 1, true);
-  if (size != 0) store_string(call, buffer, output.text);
-  return output.length > INT_MAX ? failure(call, EOVERFLOW) : static_cast<int>(output.length);
+  Printer printer(call, arguments, false, std::min(room, room_at(buffer)));
+  const std::string_view text = printer.print(string_at(call, format));
+  const std::size_t stored = std::min(room, printer.length());
+  if (stored > text.size()) fail_argument(call, buffer, stored + 1, true);
+  if (size != 0) store_string(call, buffer, text);
+  return printer.length() > INT_MAX ? failure(call, EOVERFLOW) : static_cast<int>(printer.length());
 }
 
-int to_new_buffer(const Call& call, Pointer cell, std::string_view text) {
-  const Pointer copy = duplicate(call, text);
+int to_new_buffer(const Call& call, Pointer cell, Pointer format, const FormatArguments& arguments) {
+  Printer printer(call, arguments, false);
+  const Pointer copy = duplicate(call, printer.print(string_at(call, format)));
   store_pointer(call, cell, copy);
-  return is_null(copy) ? -1 : static_cast<int>(text.size());
+  return is_null(copy) ? -1 : static_cast<int>(printer.length());
 }
 
 int to_wide_buffer(const Call& call, Pointer buffer, std::size_t size, std::string_view text) {
@@ -259,12 +341,11 @@ int to_wide_stream(const Call& call, Pointer handle, std::string_view text) {
 void add_narrow_printing(Table& table) {
   using enum ir::Builtin::Kind;
   table.builtin(output, "int printf(const char*, ...);", [](Call& call, Pointer format) {
-    return write_text(call, standard_output, printed(call, format, {call, 1}));
+    return to_stream(call, standard_output, format, {call, 1});
   });
-  table.builtin(output, "int fprintf(FILE*, const char*, ...);",
-                [](Call& call, Pointer handle, Pointer format) {
-                  return write_text(call, handle, printed(call, format, {call, 2}));
-                });
+  table.builtin(
+      output, "int fprintf(FILE*, const char*, ...);",
+      [](Call& call, Pointer handle, Pointer format) { return to_stream(call, handle, format, {call, 2}); });
   table.host("int sprintf(char*, const char*, ...);", [](Call& call, Pointer buffer, Pointer format) {
     return to_buffer(call, buffer, unlimited, format, {call, 2});
   });
@@ -273,15 +354,15 @@ void add_narrow_printing(Table& table) {
                return to_buffer(call, buffer, size, format, {call, 3});
              });
   table.host("int asprintf(char**, const char*, ...);", [](Call& call, Pointer cell, Pointer format) {
-    return to_new_buffer(call, cell, printed(call, format, {call, 2}));
+    return to_new_buffer(call, cell, format, {call, 2});
   });
 
   table.host("int vprintf(const char*, va_list);", [](Call& call, Pointer format, Pointer list) {
-    return write_text(call, standard_output, printed(call, format, {call, list}));
+    return to_stream(call, standard_output, format, {call, list});
   });
   table.host("int vfprintf(FILE*, const char*, va_list);",
              [](Call& call, Pointer handle, Pointer format, Pointer list) {
-               return write_text(call, handle, printed(call, format, {call, list}));
+               return to_stream(call, handle, format, {call, list});
              });
   table.host("int vsprintf(char*, const char*, va_list);",
              [](Call& call, Pointer buffer, Pointer format, Pointer list) {
@@ -293,7 +374,7 @@ void add_narrow_printing(Table& table) {
              });
   table.host("int vasprintf(char**, const char*, va_list);",
              [](Call& call, Pointer cell, Pointer format, Pointer list) {
-               return to_new_buffer(call, cell, printed(call, format, {call, list}));
+               return to_new_buffer(call, cell, format, {call, list});
              });
 }
 

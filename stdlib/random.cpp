@@ -7,9 +7,13 @@
 namespace accsh::stdlib {
 namespace {
 
+std::unique_lock<std::mutex> lock_unless_alone(const Call& call, std::mutex& mutex) {
+  return call.thread->is_alone() ? std::unique_lock<std::mutex>() : std::unique_lock(mutex);
+}
+
 int next_additive(const Call& call) {
   State& state = state_of(call);
-  const std::scoped_lock lock(state.mutex);
+  const auto lock = lock_unless_alone(call, state.mutex);
   std::int32_t number = 0;
   ::random_r(&state.generators.additive, &number);
   return number;
@@ -18,7 +22,7 @@ int next_additive(const Call& call) {
 template <typename Number>
 Number next_congruential(const Call& call, int (*draw)(drand48_data*, Number*)) {
   State& state = state_of(call);
-  const std::scoped_lock lock(state.mutex);
+  const auto lock = lock_unless_alone(call, state.mutex);
   Number number{};
   draw(&state.generators.congruential, &number);
   return number;

@@ -1,12 +1,15 @@
-// The scanf family. The system's scanf makes one conversion at a time into memory of ours, and the result is
-// then stored with a check.
+// The scanf family. A plain conversion that succeeds is made here. The system's scanf makes each other one
+// into memory of ours. Either result is then stored with a check.
 #include <algorithm>
+#include <bitset>
 #include <cstdio>
 #include <cstdlib>
 #include <memory>
 
+#include "stdlib/allocation.hpp"
 #include "stdlib/format.hpp"
-#include "stdlib/streams.hpp"
+#include "stdlib/numerals.hpp"
+#include "stdlib/stream_use.hpp"
 #include "stdlib/utf8.hpp"
 
 namespace accsh::stdlib {
@@ -15,16 +18,33 @@ namespace {
 /// A file or a string, and how much of it has been read.
 class Input {
  public:
-  explicit Input(std::shared_ptr<Stream> stream) : stream_(std::move(stream)) {}
-  explicit Input(std::string text) : text_(std::move(text)) {}
+  explicit Input(Reader& reader) : reader_(&reader) {}
+  explicit Input(std::string_view text) : text_(text) {}
+
+  /// What can be seen of the rest without waiting.
+  [[nodiscard]] std::string_view ahead() const {
+    return reader_ != nullptr ? reader_->buffered() : text_.substr(consumed_);
+  }
+
+  /// Takes the start of `ahead` as a whole field, unless that might go on beyond it.
+  bool take_field(std::size_t length) {
+    if (reader_ != nullptr) {
+      if (length >= ahead().size()) return false;
+      reader_->skip(length);
+    }
+    consumed_ += length;
+    return true;
+  }
 
   /// Whether the input matches `directive`, which has one conversion if there is a target.
   template <typename... Target>
   bool match(std::string directive, Target*... target) {
     directive += "%n";
     int count = -1;
-    const int result = stream_ ? std::fscanf(stream_->input(), directive.c_str(), target..., &count)
-                               : std::sscanf(text_.c_str() + consumed_, directive.c_str(), target..., &count);
+    if (reader_ == nullptr && copy_.empty()) copy_ = text_;
+    const int result = reader_ != nullptr
+                           ? std::fscanf(reader_->file(), directive.c_str(), target..., &count)
+                           : std::sscanf(&copy_[consumed_], directive.c_str(), target..., &count);
     if (count < 0) {
       has_ended_ = result == EOF;
       return false;
@@ -37,8 +57,9 @@ class Input {
   [[nodiscard]] bool has_ended() const { return has_ended_; }
 
  private:
-  std::shared_ptr<Stream> stream_;
-  std::string text_;
+  Reader* reader_ = nullptr;
+  std::string_view text_;
+  std::string copy_;  ///< Of `text_`, for the system.
   std::size_t consumed_ = 0;
   bool has_ended_ = false;
 };
@@ -47,10 +68,49 @@ struct ScanConversion {
   std::string_view text;  ///< All of it, as written.
   bool is_discarded = false;
   bool allocates = false;  ///< `%ms`
-  std::string width;
+  int width = 0;           ///< Zero: none.
   Length length;
   std::string_view specifier;  ///< A letter, or a set in brackets.
+
+  /// As much of `input` as it may take.
+  [[nodiscard]] std::string_view limit(std::string_view input) const {
+    return width == 0 ? input : input.substr(0, static_cast<std::size_t>(width));
+  }
+
+  /// For the system, with `modifier` in the place of its own.
+  [[nodiscard]] std::string directive(std::string_view modifier) const {
+    return fmt::format("%{}{}{}", width == 0 ? "" : std::to_string(width), modifier, specifier);
+  }
 };
+
+/// The letters that `%[...]` takes.
+std::bitset<256> letters_of(std::string_view set) {
+  set = set.substr(1, set.size() - 2);
+  const bool is_inverse = take(set, '^');
+  const auto code = [&](std::size_t index) { return static_cast<unsigned char>(set[index]); };
+  std::bitset<256> letters;
+  for (std::size_t index = 0; index < set.size(); ++index) {
+    const bool is_range =
+        set[index] == '-' && index != 0 && index + 1 < set.size() && code(index - 1) <= code(index + 1);
+    if (is_range) {
+      for (unsigned each = code(index - 1); each < code(index + 1); ++each) letters.set(each);
+    } else {
+      letters.set(code(index));
+    }
+  }
+  return is_inverse ? ~letters : letters;
+}
+
+/// The length of the field of `%c`, `%s` or `%[` at the start of `input`; or 0.
+std::size_t field_length(const ScanConversion& conversion, std::string_view input) {
+  if (conversion.specifier == "c") return conversion.width <= 1 && !input.empty() ? 1 : 0;
+  input = conversion.limit(input);
+  if (conversion.specifier == "s")
+    return static_cast<std::size_t>(std::ranges::find_if(input, is_blank) - input.begin());
+  const std::bitset<256> letters = letters_of(conversion.specifier);
+  const auto is_taken = [&](char letter) { return letters[static_cast<unsigned char>(letter)]; };
+  return static_cast<std::size_t>(std::ranges::find_if_not(input, is_taken) - input.begin());
+}
 
 class Scanner {
  public:
@@ -67,7 +127,20 @@ class Scanner {
     if (format.starts_with('%')) return convert(take_conversion(format));
     const std::string_view literal = format.substr(0, format.find('%'));
     format.remove_prefix(literal.size());
-    return input_.match(std::string(literal));
+    return take_literal(literal) || input_.match(std::string(literal));
+  }
+
+  bool take_literal(std::string_view literal) {
+    const std::string_view ahead = input_.ahead();
+    std::string_view rest = ahead;
+    for (const char letter : literal) {
+      if (is_blank(letter)) {
+        rest.remove_prefix(count_blanks(rest));
+      } else if (!take(rest, letter)) {
+        return false;
+      }
+    }
+    return input_.take_field(ahead.size() - rest.size());
   }
 
   ScanConversion take_conversion(std::string_view& format) {
@@ -76,8 +149,7 @@ class Scanner {
     format.remove_prefix(1);
     take_position(format, arguments_);
     conversion.is_discarded = take(format, '*');
-    if (const int width = take_number(format).value_or(0); width != 0)
-      conversion.width = std::to_string(width);
+    conversion.width = take_number(format).value_or(0);
     conversion.allocates = take(format, 'm');
     conversion.length = take_length(format);
 
@@ -127,22 +199,50 @@ class Scanner {
   bool scan_number(const ScanConversion& conversion, std::string_view length,
                    std::size_t bytes = sizeof(Number)) {
     Number value{};
-    if (!input_.match(fmt::format("%{}{}{}", conversion.width, length, conversion.specifier), &value))
-      return false;
+    if (!take_plain(conversion, value) && !input_.match(conversion.directive(length), &value)) return false;
     if (!conversion.is_discarded)
       store_bytes(call_, next_target(conversion), {reinterpret_cast<char*>(&value), bytes});
     return true;
   }
 
+  template <typename Number>
+  bool take_plain(const ScanConversion& conversion, Number& value) {
+    if constexpr (std::is_pointer_v<Number>) {
+      return false;
+    } else {
+      if (std::integral<Number> && conversion.specifier != "d" && conversion.specifier != "u") return false;
+      const std::string_view ahead = input_.ahead();
+      const std::size_t blanks = count_blanks(ahead);
+      const std::size_t length = read_plain(conversion.limit(ahead.substr(blanks)), value);
+      return length != 0 && input_.take_field(blanks + length);
+    }
+  }
+
   bool scan_text(const ScanConversion& conversion) {
-    const bool is_terminated = conversion.specifier != "c";
+    const std::string_view ahead = input_.ahead();
+    const std::size_t blanks = conversion.specifier == "s" ? count_blanks(ahead) : 0;
+    const std::size_t length = field_length(conversion, ahead.substr(blanks));
+    if (length != 0 && input_.take_field(blanks + length)) {
+      store_text(conversion, ahead.substr(blanks, length));
+      return true;
+    }
+
     const std::size_t start = input_.consumed();
     char* found = nullptr;
-    const bool matches = input_.match(fmt::format("%{}m{}", conversion.width, conversion.specifier), &found);
+    const bool matches = input_.match(conversion.directive("m"), &found);
     const std::unique_ptr<char, void (*)(void*)> owner(found, std::free);
-    if (!matches || conversion.is_discarded) return matches;
+    if (matches)
+      store_text(conversion,
+                 {found, conversion.specifier == "c" ? input_.consumed() - start : std::strlen(found)});
+    return matches;
+  }
 
-    const std::string_view text(found, is_terminated ? std::strlen(found) : input_.consumed() - start);
+  void store_text(const ScanConversion& conversion, std::string_view text) {
+    if (conversion.is_discarded) return;
+    const bool is_terminated = conversion.specifier != "c";
+    if (is_terminated && !conversion.length.is_long && !conversion.allocates)
+      return store_string(call_, next_target(conversion), text);
+
     std::string bytes(text);
     if (conversion.length.is_long) {
       const std::wstring wide = utf8::widen(text);
@@ -155,7 +255,6 @@ class Scanner {
     } else {
       store_bytes(call_, next_target(conversion), bytes);
     }
-    return true;
   }
 
   Pointer next_target(const ScanConversion& conversion) {
@@ -176,12 +275,13 @@ class Scanner {
 };
 
 int scan_stream(const Call& call, Pointer handle, std::string_view format, const FormatArguments& arguments) {
-  return Scanner(call, Input(stream_of(call, handle)), arguments).scan(format);
+  Reader reader(call, handle);
+  return Scanner(call, Input(reader), arguments).scan(format);
 }
 
-int scan_string(const Call& call, std::string text, std::string_view format,
+int scan_string(const Call& call, std::string_view text, std::string_view format,
                 const FormatArguments& arguments) {
-  return Scanner(call, Input(std::move(text)), arguments).scan(format);
+  return Scanner(call, Input(text), arguments).scan(format);
 }
 
 std::string narrowed(const Call& call, Pointer wide) { return utf8::narrow(wide_string_at(call, wide)); }
@@ -196,7 +296,7 @@ void add_scan(Table& table) {
     return scan_stream(call, handle, copy_of_string(call, format), {call, 2});
   });
   table.host("int sscanf(const char*, const char*, ...);", [](Call& call, Pointer text, Pointer format) {
-    return scan_string(call, copy_of_string(call, text), copy_of_string(call, format), {call, 2});
+    return scan_string(call, string_at(call, text), copy_of_string(call, format), {call, 2});
   });
   table.host("int vscanf(const char*, va_list);", [](Call& call, Pointer format, Pointer list) {
     return scan_stream(call, standard_input, copy_of_string(call, format), {call, list});
@@ -205,10 +305,10 @@ void add_scan(Table& table) {
              [](Call& call, Pointer handle, Pointer format, Pointer list) {
                return scan_stream(call, handle, copy_of_string(call, format), {call, list});
              });
-  table.host("int vsscanf(const char*, const char*, va_list);", [](Call& call, Pointer text, Pointer format,
-                                                                   Pointer list) {
-    return scan_string(call, copy_of_string(call, text), copy_of_string(call, format), {call, list});
-  });
+  table.host("int vsscanf(const char*, const char*, va_list);",
+             [](Call& call, Pointer text, Pointer format, Pointer list) {
+               return scan_string(call, string_at(call, text), copy_of_string(call, format), {call, list});
+             });
 
   table.host("int wscanf(const wchar_t*, ...);", [](Call& call, Pointer format) {
     return scan_stream(call, standard_input, narrowed(call, format), {call, 1});

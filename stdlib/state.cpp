@@ -11,7 +11,7 @@ using runtime::Pointer;
 Generators::Generators() { ::initstate_r(1, words.data(), words.size(), &additive); }
 
 State::State(runtime::Runtime& owner, Options chosen)
-    : runtime(owner), options(std::move(chosen)), streams(owner, options.allow_files) {}
+    : runtime(owner), options(std::move(chosen)), streams(owner, options.allow_files, options.owns_process) {}
 
 Pointer State::make_object(std::uint64_t size) {
   const runtime::Allocation* object = runtime.memory().allocate(size, 16, runtime::Origin::library, nullptr);

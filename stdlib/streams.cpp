@@ -26,19 +26,26 @@ int flush_output(const runtime::Runtime& runtime) {
 
 }  // namespace
 
-Stream::Stream(runtime::Runtime& runtime, std::FILE* file, Role role)
+Stream::Stream(runtime::Runtime& runtime, std::FILE* file, Role role, bool is_private)
     : runtime_(runtime),
       file_(file),
       role_(role),
-      nothing_(file == stdout || file == stderr ? empty_file() : nullptr) {}
+      is_private_(is_private),
+      nothing_(file == stdout || file == stderr ? empty_file() : nullptr),
+      // A terminal may show the progress bar.
+      plain_output_(role == Role::file || (file == stdout && is_private && ::isatty(STDOUT_FILENO) == 0)
+                        ? file
+                        : nullptr) {}
 
 Stream::~Stream() {
   if (file_ != stdin && file_ != stdout && file_ != stderr) std::fclose(file_);
   if (nothing_ != nullptr) std::fclose(nothing_);
 }
 
-std::size_t Stream::write(std::string_view bytes) {
+std::size_t Stream::write(std::string_view bytes, bool is_alone) {
   if (bytes.empty()) return 0;
+  if (is_alone && plain_output_ != nullptr)
+    return ::fwrite_unlocked(bytes.data(), 1, bytes.size(), plain_output_);
   auto& state = static_cast<State&>(*runtime_.library);
   if (role_ != Role::file)
     state.progress.yield_to(role_ == Role::output ? STDOUT_FILENO : STDERR_FILENO, bytes);
@@ -48,8 +55,8 @@ std::size_t Stream::write(std::string_view bytes) {
     state.options.error_output(bytes);
     return bytes.size();
   }
-  if (role_ != Role::output) return std::fwrite(bytes.data(), 1, bytes.size(), file());
-  return runtime_.write_output(bytes);
+  if (role_ == Role::output && runtime_.options().output) return runtime_.write_output(bytes);
+  return std::fwrite(bytes.data(), 1, bytes.size(), file());
 }
 
 std::FILE* Stream::file() {
@@ -57,12 +64,14 @@ std::FILE* Stream::file() {
   return file_;
 }
 
-Streams::Streams(runtime::Runtime& runtime, bool allow_input) : runtime_(runtime) {
+Streams::Streams(runtime::Runtime& runtime, bool allow_input, bool owns_process) : runtime_(runtime) {
   using Role = Stream::Role;
   const bool is_captured = static_cast<bool>(runtime.options().output);
-  open_[input] = std::make_shared<Stream>(runtime, allow_input ? stdin : empty_file(), Role::console);
-  open_[output] = std::make_shared<Stream>(runtime, is_captured ? empty_file() : stdout, Role::output);
-  open_[error] = std::make_shared<Stream>(runtime, stderr, Role::console);
+  standard_ = {
+      std::make_shared<Stream>(runtime, allow_input ? stdin : empty_file(), Role::console, owns_process),
+      std::make_shared<Stream>(runtime, is_captured ? empty_file() : stdout, Role::output, owns_process),
+      std::make_shared<Stream>(runtime, stderr, Role::console, false)};
+  open_ = {{input, standard_[0]}, {output, standard_[1]}, {error, standard_[2]}};
 }
 
 Streams::~Streams() {
@@ -71,7 +80,10 @@ Streams::~Streams() {
 
 std::shared_ptr<Stream> Streams::find(runtime::Address handle, const Site& site) {
   const std::scoped_lock lock(mutex_);
-  if (const auto found = open_.find(handle); found != open_.end()) return found->second;
+  if (const auto found = open_.find(handle); found != open_.end()) {
+    recent_[place_of(handle)] = {handle, found->second.get()};
+    return found->second;
+  }
   if (handle == 0) {
     throw Fault(Kind::null, site.where, "'{}' is given a null 'FILE *'; test what 'fopen' returns",
                 site.name);
@@ -91,11 +103,13 @@ runtime::Address Streams::add(std::FILE* file) {
 
 void Streams::replace(runtime::Address handle, std::FILE* file) {
   const std::scoped_lock lock(mutex_);
+  recent_[place_of(handle)] = {};
   open_[handle] = std::make_shared<Stream>(runtime_, file, Stream::Role::file);
 }
 
 void Streams::close(runtime::Address handle) {
   const std::scoped_lock lock(mutex_);
+  recent_[place_of(handle)] = {};
   open_.erase(handle);
 }
 
@@ -131,15 +145,6 @@ bool Streams::has_descriptor(int descriptor) {
   return descriptors_.contains(descriptor) || std::ranges::any_of(open_, [&](const auto& entry) {
            return ::fileno(entry.second->file()) == descriptor;
          });
-}
-
-std::shared_ptr<Stream> stream_of(const Call& call, Pointer handle) {
-  return state_of(call).streams.find(handle.address, *call.site);
-}
-
-int write_text(const Call& call, Pointer handle, std::string_view text) {
-  if (stream_of(call, handle)->write(text) != text.size()) return failure(call, errno);
-  return static_cast<int>(text.size());
 }
 
 }  // namespace accsh::stdlib

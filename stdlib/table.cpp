@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "runtime/alarm.hpp"
-#include "runtime/runtime.hpp"
 #include "stdlib/mpi/mpi.hpp"
 #include "support/diagnostic.hpp"
 
@@ -58,16 +56,21 @@ void catch_up(const Call& call) {
   call.thread->runtime().alarm().check(call.site->where);
 }
 
+void catch_up_and_invoke(Call& call, void (*invoke)(Call&)) {
+  catch_up(call);
+  invoke(call);
+}
+
 const Table& Table::standard() {
   static const Table whole = [] {
     Table table;
     table.entries_.reserve(1024);
     table.macros_.reserve(1024);
     for (const auto add_part :
-         {add_language, add_math,       add_complex, add_gnu_builtins, add_characters, add_strings,
-          add_wide,     add_general,    add_numbers, add_random,       add_files,      add_print,
-          add_scan,     add_time,       add_posix,   add_getopt,       add_openmp,     add_openmp_devices,
-          add_openacc,  add_directives, add_philox,  add_prefix_sums,  add_sort}) {
+         {add_language,       add_math,    add_complex,    add_gnu_builtins, add_characters,  add_strings,
+          add_wide,           add_general, add_allocation, add_numbers,      add_random,      add_files,
+          add_print,          add_scan,    add_time,       add_posix,        add_getopt,      add_openmp,
+          add_openmp_devices, add_openacc, add_directives, add_philox,       add_prefix_sums, add_sort}) {
       add_part(table);
     }
     mpi::add_mpi(table);

@@ -23,7 +23,8 @@
 #include <vector>
 
 #include "ir/builtin.hpp"
-#include "runtime/value.hpp"
+#include "runtime/alarm.hpp"
+#include "runtime/runtime.hpp"
 
 namespace accsh::stdlib {
 
@@ -69,6 +70,7 @@ inline constexpr Scalar scalars_of[] = {scalar_of<Types>()...};
 
 /// `Thread::catch_up`, for the thread that makes the call.
 void catch_up(const Call& call);
+[[gnu::cold]] void catch_up_and_invoke(Call& call, void (*invoke)(Call&));
 
 /// Gives a lambda `(Call&, parameters...)` its signature, and the form in which engines call it.
 template <typename Lambda, typename = decltype(&Lambda::operator())>
@@ -78,11 +80,13 @@ template <typename Lambda, typename Result, typename... Parameters>
 struct Adapter<Lambda, Result (Lambda::*)(Call&, Parameters...) const> {
   static constexpr std::span<const Scalar> types = scalars_of<Result, Parameters...>;
 
-  static void invoke(Call& call) { apply(call, std::index_sequence_for<Parameters...>{}); }
+  /// Kept whole, so that the lambda has one caller and is inlined there.
+  [[gnu::noinline]] static void invoke(Call& call) { apply(call, std::index_sequence_for<Parameters...>{}); }
 
   /// Any function of the library may show a kernel's time, or that it has not ended.
   static void invoke_observing(Call& call) {
-    catch_up(call);
+    if (call.thread->ahead_of != nullptr || call.thread->runtime().alarm().is_raised()) [[unlikely]]
+      return catch_up_and_invoke(call, invoke);
     invoke(call);
   }
 
@@ -155,6 +159,12 @@ class Table {
     add_builtin(ir::Builtin::Kind::host, prototype, Adapter<Lambda>::types, Adapter<Lambda>::invoke);
   }
 
+  /// A builtin of the kind `shortcut`, for the library's own C text.
+  template <typename Lambda>
+  void shortcut(std::string_view prototype, Lambda /*implementation*/) {
+    add_builtin(ir::Builtin::Kind::shortcut, prototype, Adapter<Lambda>::types, Adapter<Lambda>::invoke);
+  }
+
   /// A host builtin that only the compiler calls. It has no declaration, takes any further arguments, and
   /// does not wait for kernels.
   template <typename Lambda>
@@ -196,6 +206,7 @@ class Table {
 
 // The parts of the library, each in the file of its name.
 void add_adoptions(Table& table);
+void add_allocation(Table& table);
 void add_characters(Table& table);
 void add_complex(Table& table);
 void add_data_files(Table& table);

@@ -14,6 +14,7 @@
 #include "runtime/alarm.hpp"
 #include "stdlib/array_arguments.hpp"
 #include "stdlib/state.hpp"
+#include "stdlib/stream_use.hpp"
 
 namespace accsh::stdlib {
 namespace {
@@ -84,9 +85,9 @@ bool is_open_as(const struct stat& file, int descriptor) {
 
 /// The bytes keep their place among all else that the script prints.
 void write_to_stream(const Call& call, Pointer handle, const Produce& produce) {
-  const auto stream = stream_of(call, handle);
+  const OpenStream stream(call, handle);
   produce([&](std::string_view bytes) {
-    if (stream->write(bytes) != bytes.size()) throw system_fault();
+    if (stream.write(bytes) != bytes.size()) throw system_fault();
   });
   check(std::fflush(stream->file()));
 }

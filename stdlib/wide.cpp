@@ -3,7 +3,7 @@
 #include <cwchar>
 
 #include "stdlib/checked.hpp"
-#include "stdlib/streams.hpp"
+#include "stdlib/stream_use.hpp"
 #include "stdlib/utf8.hpp"
 
 namespace accsh::stdlib {
@@ -145,10 +145,10 @@ void add_conversions(Table& table) {
 
 void add_streams(Table& table) {
   table.host("wint_t fgetwc(FILE*);", [](Call& call, Pointer handle) -> unsigned {
-    const auto stream = stream_of(call, handle);
+    Reader reader(call, handle);
     std::string bytes;
     do {
-      const int byte = std::getc(stream->input());
+      const int byte = reader.get();
       if (byte == EOF) return WEOF;
       bytes += static_cast<char>(byte);
     } while (bytes.size() < utf8::sequence_length(bytes.front()));

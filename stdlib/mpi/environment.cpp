@@ -4,6 +4,7 @@
 
 #include "runtime/offload.hpp"
 #include "runtime/rank.hpp"
+#include "stdlib/allocation.hpp"
 #include "stdlib/mpi/context.hpp"
 #include "stdlib/mpi/mpi.hpp"
 #include "stdlib/state.hpp"

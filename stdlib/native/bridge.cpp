@@ -6,6 +6,7 @@
 #include "stdlib/checked.hpp"
 #include "stdlib/mpi/context.hpp"
 #include "stdlib/state.hpp"
+#include "stdlib/stream_use.hpp"
 #include "support/offload.hpp"
 
 namespace accsh::stdlib::native {
@@ -145,7 +146,8 @@ void Bridge::pass_hooks(const Call& call) {
 
 /// Functions and files are numbers that only the engine understands, whatever type their pointer is cast to.
 Address Bridge::pass_pointer(const Call& call, Pointer pointer, std::string_view what) {
-  if (Streams::is_handle(pointer.address)) return reinterpret_cast<Address>(stream_of(call, pointer)->file());
+  if (Streams::is_handle(pointer.address))
+    return reinterpret_cast<Address>(OpenStream(call, pointer)->file());
   require_usable(call, pointer, what);
   if (pointer.is_stray()) call.thread->note_stray(pointer);
   return callable(call, pointer.address);

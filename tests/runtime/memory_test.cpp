@@ -72,7 +72,7 @@ TEST_CASE("bound spans that touch keep their own bounds") {
   CHECK(rig.thread.look_up(low.base).bounds == &no_bounds);
 }
 
-TEST_CASE("locals end at their mark, and come back zeroed and aligned") {
+TEST_CASE("locals end at their mark, and small ones come back zeroed and aligned") {
   Rig rig;
   Locals& locals = rig.thread.locals;
   const Pointer first = locals.allocate(100, 64, nullptr);
