@@ -125,7 +125,7 @@ void add_comparisons(Table& table) {
     return 0;
   })");
   table.define(R"(int strcmp(const char* first, const char* second) {
-    int known = __known_strncmp(first, second, SIZE_MAX);
+    int known = *first == *second ? __known_strncmp(first, second, SIZE_MAX) : 0;
     if (known) return known - 256;
     size_t i = 0;
     while (first[i] && first[i] == second[i]) i++;
