@@ -157,6 +157,16 @@ bool Polynomial::any_atom(const std::function<bool(const Expr&)>& matches) const
                              [&](const Term& term) { return std::ranges::any_of(term.atoms, matches); });
 }
 
+std::size_t Polynomial::hash() const {
+  std::size_t sum = 0;
+  for (const Term& term : terms_) {
+    auto product = static_cast<std::size_t>(term.factor);
+    for (const Expr& atom : term.atoms) product *= SameExpr()(atom) | 1;
+    sum += product;
+  }
+  return sum;
+}
+
 Expr Polynomial::expr() const {
   Expr sum = i64(0);
   for (const Term& term : terms_) {

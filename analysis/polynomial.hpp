@@ -20,6 +20,7 @@ class Polynomial {
   Polynomial operator*(const Polynomial& other) const;
   bool operator==(const Polynomial& other) const { return is_times(1, other); }
 
+  [[nodiscard]] std::size_t hash() const;
   [[nodiscard]] bool is_zero() const { return terms_.empty(); }
   [[nodiscard]] std::optional<std::int64_t> as_constant() const;
   [[nodiscard]] std::int64_t constant_term() const;

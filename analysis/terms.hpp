@@ -36,6 +36,12 @@ inline Expr null() { return ir::integer(Scalar::ptr, 0); }
 Expr both(const Expr& a, const Expr& b);
 Expr either(const Expr& a, const Expr& b);
 
+/// For containers in which expressions that are `ir::same` are one key.
+struct SameExpr {
+  std::size_t operator()(const Expr& expr) const;
+  bool operator()(const Expr& a, const Expr& b) const { return ir::same(a, b); }
+};
+
 /// An address as the pointer that it starts from, and the bytes from there.
 std::pair<Expr, Expr> split_address(Expr address);
 

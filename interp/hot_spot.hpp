@@ -34,12 +34,14 @@ struct HotSpot {
   std::atomic<runtime::Entry> entry = nullptr;
   std::shared_ptr<const void> native_code;
   bool has_asked = false;  ///< Whether an earlier run has found it hot.
-bool is_due = false;  ///< It is compiled when `left` runs out, whatever the spots around it are.
+  bool is_due = false;     ///< It is compiled when `left` runs out, whatever the spots around it are.
 
   const ir::Stmt* stmt = nullptr;  ///< Null for the entry of the function.
   HotSpot* outer = nullptr;        ///< The loop around it, or else the entry.
   std::size_t first = 0,
               end = 0;  ///< Its own place among the function's spots, and the place after its last.
+
+  std::int64_t loops = 0;  ///< That would be compiled with it.
 
   // In instructions.
   std::int64_t size = 0;    ///< What would be compiled with it.
@@ -54,7 +56,7 @@ bool is_due = false;  ///< It is compiled when `left` runs out, whatever the spo
 class Optimizer {
  public:
   virtual ~Optimizer() = default;
-  
+
   /// What was hot in an earlier run is likely to be in the disk cache. Names need not be unique.
   [[nodiscard]] virtual bool was_hot(std::string_view name) const = 0;
   virtual void note_hot(std::string_view name) = 0;

@@ -20,7 +20,10 @@ bool SpotMarker::end_function() {
   close();
   // What a label's fragment takes in is not known where the label stands.
   for (HotSpot& spot : code_.spots) {
-    if (spot.stmt != nullptr && spot.stmt->is<ir::Label>()) spot.size = spot.counted_scope().size;
+    if (spot.stmt != nullptr && spot.stmt->is<ir::Label>()) {
+      spot.size = spot.counted_scope().size;
+      spot.loops = spot.counted_scope().loops;
+    }
   }
   code_.returning = code_.instructions.size();
   return true;
@@ -47,6 +50,7 @@ void SpotMarker::end_loop() {
   const auto* loop = open_.back().spot->stmt->as<ir::Loop>();
   const bool repeats = loop == nullptr || ir::constant_of(loop->condition) != 0;
   const std::int64_t before = open_.back().path;
+  if (repeats) ++open_.back().spot->loops;
   close();
   if (repeats) skipped_ = size() - before;
 }
@@ -88,6 +92,7 @@ void SpotMarker::close() {
   spot.after = code_.instructions.size();
   spot.size = size() - start.size;
   spot.weight = std::max<std::int64_t>(path() - start.path, 1);
+  if (spot.outer != nullptr) spot.outer->loops += spot.loops;
   open_.pop_back();
 }
 

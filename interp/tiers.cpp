@@ -1,7 +1,7 @@
 #include "interp/tiers.hpp"
 
-#include <algorithm>
 #include <fmt/core.h>
+#include <algorithm>
 
 #include "interp/fragments.hpp"
 #include "support/native_thread.hpp"
@@ -9,18 +9,19 @@
 namespace accsh::interp {
 namespace {
 
-/// In instructions that the interpreter runs. LLVM takes about five times as long: 5 ms for a module, and
-/// 0.1 ms for what was one instruction.
+/// In instructions that the interpreter runs. LLVM takes about five times as long: 5 ms for a module, 10 ms
+/// for a loop that it versions, vectorises and unrolls, and 0.1 ms for what was one instruction.
 std::int64_t budget_of(const HotSpot& spot) {
-  constexpr std::int64_t for_module = 1'000'000, for_instruction = 20'000;
-  return for_module + for_instruction * spot.size;
+  constexpr std::int64_t for_module = 1'000'000, for_loop = 2'000'000, for_instruction = 20'000;
+  return for_module + for_loop * spot.loops + for_instruction * spot.size;
 }
 
 /// Code that is in the cache takes so much less time to get.
 constexpr std::int64_t saving_by_cache = 16;
 
 std::string name_of(const Code& code, const HotSpot& spot) {
-  return fmt::format("{} {} {} {} {}", code.function.name, code.function.where.line, code.instructions.size(), spot.first, spot.size);
+  return fmt::format("{} {} {} {} {}", code.function.name, code.function.where.line, code.instructions.size(),
+                     spot.first, spot.size);
 }
 
 void set_turns_left(HotSpot& spot, std::int64_t turns) {
@@ -70,7 +71,8 @@ void grant_turns(Code& code, const Options& options) {
 }
 
 void heat_up(Code& code, HotSpot& spot, const Options& options, const runtime::Profile& profile) {
-  if (spot.entry == nullptr && spot.left <= 0 && !spot.is_due && !std::exchange(spot.has_asked, true)) recall_earlier_run(code, spot, *options.optimizer);
+  if (spot.entry == nullptr && spot.left <= 0 && !spot.is_due && !std::exchange(spot.has_asked, true))
+    recall_earlier_run(code, spot, *options.optimizer);
   if (spot.entry != nullptr || spot.left > 0) return;
   if (HotSpot* wider = spot.is_due ? nullptr : find_wider(code, spot)) {
     wider->is_due = spot.is_due = true;
@@ -84,7 +86,7 @@ void heat_up(Code& code, HotSpot& spot, const Options& options, const runtime::P
                                   : options.optimizer->compile(make_fragment(code, spot), profile);
   });
   if (!options.compile_after) options.optimizer->note_hot(name_of(code, spot));
-spot.native_code = std::move(native.owner);
+  spot.native_code = std::move(native.owner);
   spot.entry.store(native.entry, std::memory_order_release);
 }
 

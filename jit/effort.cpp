@@ -8,13 +8,26 @@ namespace accsh::jit {
 namespace {
 
 constexpr const char* no_strength_reduction = "accsh.no-strength-reduction";
-constexpr const char* no_slp = "accsh.no-slp";
 
 /// Strength reduction weighs each address of a loop against the others, to save a few instructions a turn.
 constexpr std::size_t most_accesses = 32;
 
-/// Host code of this size is an application's set-up and checking; its hot loops still vectorise.
-constexpr unsigned most_host_instructions = 20'000;
+// In LLVM's instructions and blocks.
+constexpr std::size_t longest_block = 1500, most_blocks = 1500, most_instructions = 12'000;
+
+bool has_long_block(const llvm::Function& function) {
+  return std::ranges::any_of(function,
+                             [](const llvm::BasicBlock& block) { return block.size() > longest_block; });
+}
+
+bool is_worth_running(llvm::StringRef pass, const llvm::Function& function) {
+  if (pass == "SLPVectorizerPass" || pass == "DSEPass")
+    return !has_long_block(function) && function.getInstructionCount() <= most_instructions;
+  if (pass == "GVNPass" || pass == "JumpThreadingPass") return function.size() <= most_blocks;
+  if (pass == "LoopUnrollPass" || pass == "LoopLoadEliminationPass")
+    return function.getInstructionCount() <= most_instructions;
+  return true;
+}
 
 /// As the script has them: the copies that tiling and range tests make count once.
 std::size_t accesses_in(const Closure& closure) {
@@ -33,14 +46,25 @@ std::size_t accesses_in(const Closure& closure) {
 }  // namespace
 
 void limit_effort(Unit& unit) {
-  const auto set = [&](const char* flag) { unit.module.addModuleFlag(llvm::Module::Max, flag, 1); };
-  if (unit.is_kernel && accesses_in(unit.closure) > most_accesses) set(no_strength_reduction);
-  if (!unit.is_kernel && unit.module.getInstructionCount() > most_host_instructions) set(no_slp);
+  if (unit.is_kernel && accesses_in(unit.closure) > most_accesses)
+    unit.module.addModuleFlag(llvm::Module::Max, no_strength_reduction, 1);
 }
 
-bool wants_strength_reduction(const llvm::Module& module) {
-  return module.getModuleFlag(no_strength_reduction) == nullptr;
+void limit_effort(llvm::PassInstrumentationCallbacks& passes) {
+  passes.registerShouldRunOptionalPassCallback([](llvm::StringRef pass, const llvm::Any& code) {
+    const auto* const* function = llvm::any_cast<const llvm::Function*>(&code);
+    return function == nullptr || is_worth_running(pass, **function);
+  });
 }
-bool wants_slp(const llvm::Module& module) { return module.getModuleFlag(no_slp) == nullptr; }
+
+std::vector<llvm::StringRef> unwanted_passes(const llvm::Module& module, bool is_for_gpu) {
+  std::vector<llvm::StringRef> passes;
+  if (module.getModuleFlag(no_strength_reduction) != nullptr) passes.emplace_back("Loop Strength Reduction");
+  if (is_for_gpu) return passes;
+  // A processor that runs instructions out of order gains next to nothing by it.
+  passes.emplace_back("Post RA top-down list latency scheduler");
+  if (std::ranges::any_of(module, has_long_block)) passes.emplace_back("Machine Instruction Scheduler");
+  return passes;
+}
 
 }  // namespace accsh::jit

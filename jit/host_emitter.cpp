@@ -376,7 +376,7 @@ class HostEmitter final : public Emitter {
 
   llvm::Value* call_function(const ir::Call& call, const Values& arguments) override {
     if (call.pointer) return call_pointer(call, code_.part(value_of(call.pointer), 0), arguments);
-    if (unit_.closure.calls().find(call.function) != nullptr)
+    if (unit_.is_kernel || unit_.closure.calls().find(call.function) != nullptr)
       return invoke(unit_.function_for(*call.function), flatten({thread_}, arguments), call.site);
     if (!call.function->is_defined)
       return call_through_runtime(

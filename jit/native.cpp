@@ -8,12 +8,12 @@
 #include "analysis/cost.hpp"
 #include "jit/effort.hpp"
 #include "jit/host_unit.hpp"
+#include "jit/look_up_caches.hpp"
+#include "jit/recursion.hpp"
 #include "jit/toolchain.hpp"
 #include "jit/vector_math.hpp"
 #include "plan/planner.hpp"
 #include "support/native_thread.hpp"
-#include "jit/look_up_caches.hpp"
-#include "jit/recursion.hpp"
 
 namespace accsh::jit {
 namespace {
@@ -22,12 +22,17 @@ namespace {
 // one only once.
 constexpr std::uint64_t largest_tiny_callee = 24, largest_small_callee = 500, most_of_callees = 4000;
 
+/// A larger routine would gain little by inlining or by vectors, so all kernels share its code.
+constexpr std::uint64_t largest_own_routine = 1500;
+
 /// Native code, and what it points to.
 struct Batch {
   std::shared_ptr<Linker> linker;
   std::shared_ptr<const ir::LoweredKernel> kernel;
   ir::Fragment fragment;
   Literals literals;
+  std::vector<std::shared_ptr<Batch>> routines;  ///< Those that it calls.
+
   std::unique_ptr<LoadedCode> code;
 };
 
@@ -56,6 +61,8 @@ struct NativeCompiler::State {
   std::shared_ptr<Linker> linker;
   std::uint64_t batches = 0;
   CallTable table;
+  std::unordered_map<std::string, std::string> routines;  ///< Object code, by its key.
+
   std::unordered_map<std::uint32_t, runtime::NativeCode> functions;  ///< By their indices.
   std::unordered_set<const ir::Variable*> unaliased_globals;
 
@@ -72,22 +79,26 @@ struct NativeCompiler::State {
     run_passes(unit.module, *machine, unit.is_kernel ? "default<O3>" : "default<O2>");
     if (unit.module.getFunction("accsh.look_up") != nullptr) {
       const bool has_caches = cache_look_ups(unit);
-unit.context.setDiscardValueNames(false);
+      unit.context.setDiscardValueNames(false);
       link_needed(unit.module, host_look_up());
-      run_passes(unit.module, *machine, has_caches ? "always-inline,function(sroa,gvn),globaldce" : "always-inline,globaldce");
+      run_passes(unit.module, *machine,
+                 has_caches ? "always-inline,function(sroa,gvn),globaldce" : "always-inline,globaldce");
     }
 
     return generate(unit.module, *machine, llvm::CodeGenFileType::ObjectFile);
   }
 
-  void load(HostUnit& unit, Batch& batch) const {
+  /// With `is_shared`, the next unit of the same content takes the same object code, even with no disk cache.
+  void load(HostUnit& unit, Batch& batch, bool is_shared = false) {
     unroll_recursions(unit);
-unit.finish();
+    unit.finish();
     limit_effort(unit);
     const std::string key = cache.key(recipe(unit, *machine));
-    std::optional<std::string> object = cache.load(key);
+    const auto known = routines.find(key);
+    std::optional<std::string> object = known != routines.end() ? known->second : cache.load(key);
     if (!object) cache.store(key, object.emplace(optimize(unit)));
-    batch.code = linker->load(*object, unit.imports);
+    if (is_shared) routines.try_emplace(key, *object);
+    batch.code = batch.linker->load(*object, unit.imports);
   }
 
   static runtime::NativeCode code_at(const std::shared_ptr<Batch>& batch, const std::string& symbol) {
@@ -148,19 +159,39 @@ unit.finish();
     return code_at(batch, std::get<2>(symbols.front()));
   }
 
-  runtime::NativeCode compile_kernel(const ir::Function& root, const std::shared_ptr<Batch>& batch) {
-    const ir::LoweredKernel& kernel = *batch->kernel;
-    const Closure closure(
-        root, [](const ir::Function& function) { return &function.code(); }, {}, &batch->fragment);
+  /// Gives the name of the root.
+  std::string compile_kernel(const ir::Function& root, Batch& batch, bool is_routine) {
+    const ir::LoweredKernel& kernel = *batch.kernel;
+    std::vector<const ir::Function*> apart;
+    const auto code_of = [&](const ir::Function& function) -> const ir::Block* {
+      if (llvm::is_contained(apart, &function)) return nullptr;
+      if (is_routine || &function == &root || analysis::cost_of(function.code()).nodes <= largest_own_routine)
+        return &function.code();
+      apart.push_back(&function);
+      return nullptr;
+    };
+    const Closure closure(root, code_of, {}, &batch.fragment);
     Options own = options;
     own.resumes = false;
     own.mirrored = kernel.variant.is_mirrored;
     own.fuses = kernel.fuses;
-    HostUnit unit(*machine, closure, own, true, runtime, table, batch->literals);
+    HostUnit unit(*machine, closure, own, true, runtime, table, batch.literals);
+    if (is_routine) unit.exported.insert(&root);
     emit_host_functions(unit);
     if (!kernel.variant.is_brief) offer_vector_math(unit, *machine);
     unit.define_entry("entry", root);
-    load(unit, *batch);
+    for (const ir::Function* routine : apart) {
+      Batch& other = *batch.routines.emplace_back(start_batch({}, batch.kernel));
+      const std::string symbol = compile_kernel(*routine, other, true);
+      unit.imports[unit.function_for(*routine)->getName().str()] = other.code->address_of(symbol);
+    }
+    std::string name = unit.function_for(root)->getName().str();
+    load(unit, batch, is_routine);
+    return name;
+  }
+
+  runtime::NativeCode compile_kernel(const ir::Function& root, const std::shared_ptr<Batch>& batch) {
+    compile_kernel(root, *batch, false);
     return code_at(batch, "entry");
   }
 
@@ -223,6 +254,7 @@ void NativeCompiler::drop(const ir::Function& function) {
 void NativeCompiler::drop_functions() {
   state_->unaliased_globals.clear();
   state_->functions.clear();
+  state_->routines.clear();
   state_->table.resize(0);
 }
 

@@ -66,19 +66,18 @@ llvm::TargetLibraryInfoImpl library_of(const llvm::Triple& triple) {
   return library;
 }
 
-/// LLVM's own switch for this pass holds for the whole process.
+/// LLVM's own switches for its passes hold for the whole process.
 class CodePasses final : public llvm::legacy::PassManager {
  public:
-  explicit CodePasses(bool reduces_strength) : reduces_strength_(reduces_strength) {}
+  explicit CodePasses(std::vector<llvm::StringRef> unwanted) : unwanted_(std::move(unwanted)) {}
 
   void add(llvm::Pass* given) override {
     std::unique_ptr<llvm::Pass> pass(given);
-    if (reduces_strength_ || pass->getPassName() != "Loop Strength Reduction")
-      PassManager::add(pass.release());
+    if (!llvm::is_contained(unwanted_, pass->getPassName())) PassManager::add(pass.release());
   }
 
  private:
-  bool reduces_strength_;
+  std::vector<llvm::StringRef> unwanted_;
 };
 
 struct ThrowOnError : llvm::DiagnosticHandler {
@@ -136,9 +135,11 @@ void run_passes(llvm::Module& module, llvm::TargetMachine& machine, std::string_
 
   llvm::PipelineTuningOptions tuning;
   tuning.LoopVectorization = !machine.getTargetTriple().isNVPTX();
-  tuning.SLPVectorization = tuning.LoopVectorization && wants_slp(module);
+  tuning.SLPVectorization = tuning.LoopVectorization;
   tuning.CallGraphProfile = false;
-  llvm::PassBuilder builder(&machine, tuning);
+  llvm::PassInstrumentationCallbacks limits;
+  if (!machine.getTargetTriple().isNVPTX()) limit_effort(limits);
+  llvm::PassBuilder builder(&machine, tuning, std::nullopt, &limits);
 
   if (machine.getTargetTriple().isNVPTX()) {
     builder.registerPeepholeEPCallback(
@@ -201,7 +202,7 @@ void link_needed(llvm::Module& module, const std::string& assembly) {
 std::string generate(llvm::Module& module, llvm::TargetMachine& machine, llvm::CodeGenFileType type) {
   llvm::SmallString<0> bytes;
   llvm::raw_svector_ostream stream(bytes);
-  CodePasses passes(wants_strength_reduction(module));
+  CodePasses passes(unwanted_passes(module, machine.getTargetTriple().isNVPTX()));
   passes.add(new llvm::TargetLibraryInfoWrapperPass(library_of(machine.getTargetTriple())));
   if (machine.addPassesToEmitFile(passes, stream, nullptr, type)) throw llvm_failure("no code generator");
   passes.run(module);

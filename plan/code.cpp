@@ -120,7 +120,7 @@ Variable* local_like(const Variable& original, ir::Arena& arena) {
 }
 
 void rename(Block& block, const VariableMap& names) {
- if (names.empty()) return;
+  if (names.empty()) return;
   const Renamer renamer(names);
   ir::edit(block, [&](Stmt& stmt) { renamer.apply(stmt); });
 }
@@ -183,10 +183,10 @@ void relabel(Block& block, std::uint32_t& label_count) {
   });
 }
 
-void move_to_memory(Block& block, Variable* variable, const Expr& pointer, ir::Arena& arena,
+void move_to_memory(Block& block, const std::map<Variable*, Expr>& pointers, ir::Arena& arena,
                     bool is_checked) {
   expand(block, arena, [&](Stmt& stmt, Emitter& out) {
-    const auto access = [&] {
+    const auto access = [&](const Variable* variable) {
       return ir::Access{.site = arena.add(Site{stmt.where, variable->name}),
                         .type = variable->type,
                         .align = align_of(variable->scalar),
@@ -195,24 +195,28 @@ void move_to_memory(Block& block, Variable* variable, const Expr& pointer, ir::A
     };
     ir::for_each_operand(stmt, [&](Expr& operand) {
       operand = ir::rewrite(operand, [&](const Expr& node) -> Expr {
-        if (!names_variable(*node) || node->variable() != variable) return nullptr;
-        return node->op == Op::address ? pointer : ir::load(variable->scalar, pointer, access());
+        const auto moved = names_variable(*node) ? pointers.find(node->variable()) : pointers.end();
+        if (moved == pointers.end()) return nullptr;
+        const auto& [variable, pointer] = *moved;
+        return node->op == Op::address ? pointer : ir::load(variable->scalar, pointer, access(variable));
       });
     });
-    if (const auto* assign = stmt.as<ir::Assign>(); assign != nullptr && assign->variable == variable)
-      return out.emit(ir::Store{pointer, assign->value, access()});
+    if (const auto* assign = stmt.as<ir::Assign>(); assign != nullptr && pointers.contains(assign->variable))
+      return out.emit(ir::Store{pointers.at(assign->variable), assign->value, access(assign->variable)});
     // Any other statement can set only a register.
-    Variable* result = nullptr;
+    std::vector<ir::Store> stores;
     ir::for_each_target(stmt, [&](Variable*& target) {
-      if (target == variable) target = result = out.declare(variable->scalar);
+      if (!pointers.contains(target)) return;
+      Variable* variable = std::exchange(target, out.declare(target->scalar));
+      stores.push_back({pointers.at(variable), ir::read(target), access(variable)});
     });
-    if (auto* atomic = stmt.as<ir::Atomic>(); result != nullptr && atomic != nullptr && atomic->desired) {
+    if (auto* atomic = stmt.as<ir::Atomic>(); !stores.empty() && atomic != nullptr && atomic->desired) {
       atomic->desired = ir::rewrite(atomic->desired, [&](const Expr& node) {
-        return node->op == Op::load && node->operands[0] == pointer ? ir::read(result) : nullptr;
+        return node->op == Op::load && node->operands[0] == stores[0].address ? stores[0].value : nullptr;
       });
     }
     out.append(std::move(stmt));
-    if (result != nullptr) out.emit(ir::Store{pointer, ir::read(result), access()});
+    for (ir::Store& store : stores) out.emit(std::move(store));
   });
 }
 

@@ -65,8 +65,9 @@ std::vector<ir::Function*> clone_callees(Block& entry, ir::Arena& arena);
 /// Gives the labels of a block new numbers, from `label_count` up.
 void relabel(Block& block, std::uint32_t& label_count);
 
-/// Makes every use of a variable an access to the memory at `pointer`.
-void move_to_memory(Block& block, Variable* variable, const Expr& pointer, ir::Arena& arena, bool is_checked);
+/// Makes every use of these variables an access to the memory at their pointers.
+void move_to_memory(Block& block, const std::map<Variable*, Expr>& pointers, ir::Arena& arena,
+                    bool is_checked);
 
 /// Replaces each statement, at any depth and inner ones first, by what `expand` emits for it.
 void expand(Block& block, ir::Arena& arena, const std::function<void(Stmt&, Emitter&)>& expander);

@@ -65,7 +65,7 @@ class RangeTest {
     rely_on(access.resolved);
     for (const NestLevel& level : access.levels) fix_count(level);
     if (const Expr value = invariant_value(access)) return {.value = value};
-    if (access.is_write) covered_stores_.push_back(access.resolved);
+    if (access.is_write) covered_stores_.insert(access.resolved);
     Expr unchecked = rebuilt(needed[0]);
     for (Group& group : needed) add(std::move(group));
     return {std::move(unchecked)};
@@ -79,8 +79,7 @@ class RangeTest {
     }
     for (const Group& group : groups_) require(group);
     for (const NestAccess& store : stores) {
-      const auto is_same = [&](const Expr& covered) { return ir::same(covered, store.resolved); };
-      if (std::ranges::none_of(covered_stores_, is_same)) require_other_allocation(store);
+      if (!covered_stores_.contains(store.resolved)) require_other_allocation(store);
     }
     return groups_.empty() && !has_values_ ? nullptr : test_.holds();
   }
@@ -178,12 +177,16 @@ class RangeTest {
   }
 
   void add(Group group) {
-    const auto like =
-        std::ranges::find_if(groups_, [&](const Group& other) { return share_test(group, other); });
-    if (like == groups_.end()) {
+    std::vector<std::size_t>& candidates =
+        groups_by_start_[group.form.start.hash() + (group.base ? SameExpr()(group.base) : 0)];
+    const auto found = std::ranges::find_if(
+        candidates, [&](std::size_t other) { return share_test(group, groups_[other]); });
+    if (found == candidates.end()) {
+      candidates.push_back(groups_.size());
       groups_.push_back(std::move(group));
       return;
     }
+    Group* like = &groups_[*found];
     like->low = std::min(like->low, group.low);
     like->high = std::max(like->high, group.high);
     like->is_write = like->is_write || group.is_write;
@@ -236,7 +239,8 @@ class RangeTest {
   bool is_for_turn_;
   std::vector<Group> groups_;
   std::vector<NestAccess> guesses_;
-  std::vector<Expr> covered_stores_;
+  std::unordered_map<std::size_t, std::vector<std::size_t>> groups_by_start_;
+  std::unordered_set<Expr, SameExpr, SameExpr> covered_stores_;
   std::set<const ir::For*> fixed_;
   bool has_values_ = false;
 };

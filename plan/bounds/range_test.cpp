@@ -14,9 +14,7 @@ Expr Conjunction::safe(const Expr& expr) {
   return ir::rewrite(expr, [&](const Expr& node) -> Expr {
     const bool divides = std::holds_alternative<const Site*>(node->detail);
     if (node->op != Op::load && !divides) return nullptr;
-    for (const auto& [original, value] : kept_) {
-      if (ir::same(original, node)) return value;
-    }
+    if (const auto found = kept_.find(node); found != kept_.end()) return found->second;
     Expr guarded = node;
     if (divides) {
       require(ir::truth(node->operands[1]));
@@ -25,24 +23,21 @@ Expr Conjunction::safe(const Expr& expr) {
       access.is_checked = false;
       guarded = ir::load(node->type, node->operands[0], access);
     }
-    return kept_.emplace_back(node, out_.keep(ir::select(holds_, guarded, ir::number(node->type, 0)))).second;
+    return kept_[node] = out_.keep(ir::select(holds_, guarded, ir::number(node->type, 0)));
   });
 }
 
 Expr Conjunction::keep(const Expr& expr) {
   Expr value = safe(expr);
   if (value->operands.empty() && (value->op != Op::read || !value->variable()->in_memory())) return value;
-  for (const auto& [original, kept] : kept_) {
-    if (ir::same(original, value)) return kept;
-  }
-  return kept_.emplace_back(value, out_.keep(value)).second;
+  Expr& kept = kept_[value];
+  if (!kept) kept = out_.keep(value);
+  return kept;
 }
 
 void Conjunction::require(const Expr& test) {
   const Expr value = safe(test);
-  if (ir::constant_of(value) == 1) return;
-  if (std::ranges::any_of(required_, [&](const Expr& earlier) { return ir::same(earlier, value); })) return;
-  required_.push_back(value);
+  if (ir::constant_of(value) == 1 || !required_.insert(value).second) return;
   holds_ = out_.keep(both(holds_, value));
 }
 

@@ -1,6 +1,8 @@
 // Builds tests that are evaluated before a loop, and so must never fault themselves.
 #pragma once
 
+#include <unordered_map>
+#include <unordered_set>
 #include "plan/code.hpp"
 
 namespace accsh::plan {
@@ -30,8 +32,8 @@ class Conjunction {
  private:
   Emitter out_;
   Expr holds_ = i32(1);
-  std::vector<std::pair<Expr, Expr>> kept_;
-  std::vector<Expr> required_;
+  std::unordered_map<Expr, Expr, SameExpr, SameExpr> kept_;
+  std::unordered_set<Expr, SameExpr, SameExpr> required_;
 };
 
 }  // namespace accsh::plan

@@ -58,7 +58,7 @@ void GpuMemory::place(const ir::Declare& declare, Owner owner, Emitter& out) {
 
 void GpuMemory::finish() {
   for (const auto& [object, pointer] : moved_) {
-    move_to_memory(lowering_.body(), object, ir::read(pointer), lowering_.arena(), true);
+    move_to_memory(lowering_.body(), {{object, ir::read(pointer)}}, lowering_.arena(), true);
   }
   if (visible_.empty()) return;
 

@@ -118,11 +118,11 @@ class LoopReader {
     const ir::Loop& source = *stmt.as<ir::Loop>();
     const std::shared_ptr<Schedule> schedule = schedule_for(stmt, collapsed, collapsed_mode);
     ir::LoopDirective& directive = schedule->directive;
+    const VariableList named = directive.reductions.empty() ? VariableList() : mentioned(source.body);
     std::erase_if(directive.reductions, [&](const ir::Reduction& reduction) {
       Variable* variable = reduction.section.variable;
-      return !mentioned(source.body).contains(variable) &&
-             (variable->storage != ir::Storage::global ||
-              !ModRef(source.body).globals_of_callees().contains(variable));
+      return !named.contains(variable) && (variable->storage != ir::Storage::global ||
+                                           !ModRef(source.body).globals_of_callees().contains(variable));
     });
     const auto found = recognise(stmt, uses_, schedule->is_parallel(), &points_to_);
     const auto* form = std::get_if<CountedLoop>(&found);

@@ -167,7 +167,7 @@ class Construct {
         arguments.push_back(ir::read(variable));
       } else {
         Variable* pointer = function.parameters.emplace_back(arena.temporary(Scalar::ptr, variable->name));
-        move_to_memory(function.body, variable, ir::read(pointer), arena, false);
+        move_to_memory(function.body, {{variable, ir::read(pointer)}}, arena, false);
         // A register of the function stays one: outside any team, nothing could tell it from a copy.
         Variable* home = variable;
         if (!variable->in_memory() && !setting_.in_team) {

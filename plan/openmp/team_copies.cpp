@@ -10,12 +10,15 @@ ThreadCopies::ThreadCopies(const Context& context, const ir::ComputeDirective& c
                            const ir::LoopDirective& loop, Block& users, Emitter& out)
     : context_(context) {
   VariableSet reduced;
+  PartialUsers accumulating(users);
   for (const auto* reductions : {&construct.reductions, &loop.reductions}) {
     for (const ir::Reduction& reduction : *reductions) {
       if (reduced.insert(reduction.section.variable).second)
-        partials_.push_back(begin_partial(reduction, users, false, out));
+        partials_.push_back(begin_partial(reduction, accumulating, false, out));
     }
   }
+
+  accumulating.finish();
 
   VariableSet copied = std::move(reduced);
   bool is_one_both = false;

@@ -156,6 +156,7 @@ class Capture {
     std::vector<std::function<void()>> bindings;
     for (Variable* variable : free) bindings.push_back(prepare(variable));
     for (const auto& bind : bindings) bind();
+    for (Block* body : bodies_) move_to_memory(*body, in_memory_, context_.arena(), true);
     kernel_.body.insert(kernel_.body.begin(), prologue_.begin(), prologue_.end());
     return std::move(captured_);
   }
@@ -292,7 +293,7 @@ class Capture {
   }
 
   void use_memory(Variable* variable, const Expr& pointer) {
-    for (Block* body : bodies_) move_to_memory(*body, variable, pointer, context_.arena(), true);
+    in_memory_[variable] = pointer;
     for (GangReduction& reduction : kernel_.reductions) {
       if (reduction.target == variable) reduction.target = entry_.variable(pointer);
     }
@@ -325,6 +326,7 @@ class Capture {
   Block prologue_;
   Emitter entry_;
   Captured captured_;
+  std::map<Variable*, Expr> in_memory_;
 };
 
 /// A copy of a `firstprivate` section for the region's kernels.

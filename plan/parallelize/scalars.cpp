@@ -1,6 +1,7 @@
 #include "plan/parallelize/scalars.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include "analysis/mod_ref.hpp"
 #include "analysis/updates.hpp"
@@ -95,9 +96,11 @@ Emitter at_end_of(Block& body, std::uint32_t& label_count, const Emitter& beside
 /// A partial result is each thread's own, and so must be a register. Where an iteration takes the address of
 /// the variable, it works on a copy.
 void keep_partials_in_registers(ir::For& loop, std::uint32_t& label_count, ir::Arena& arena) {
+  if (loop.schedule->directive.reductions.empty()) return;
+  const ModRef before(loop);
   for (const ir::Reduction& reduction : loop.schedule->directive.reductions) {
     Variable* variable = reduction.section.variable;
-    if (!is_plain_scalar(reduction.section) || !ModRef(loop).takes_address(variable)) continue;
+    if (!is_plain_scalar(reduction.section) || !before.takes_address(variable)) continue;
     Block start;
     Emitter out(arena, start, loop.schedule->directive.where);
     Variable* copy = private_scalar(variable, loop.body, out);
@@ -176,7 +179,10 @@ class Inference {
 
  private:
   void warn_of_other_operators(const ir::For& loop) const {
-    for (const auto& [stated, section, from_nan] : loop.schedule->directive.reductions) {
+    // A warning is no reason to take quadratic time over a long list.
+    constexpr std::size_t most_examined = 64;
+    for (const auto& [stated, section, from_nan] :
+         loop.schedule->directive.reductions | std::views::take(most_examined)) {
       if (!is_plain_scalar(section)) continue;
       const auto used = accumulation(section.variable, loop.body);
       if (!used || used->op == stated || may_stand_for(stated, used->op, section.variable->scalar)) continue;

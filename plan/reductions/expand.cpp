@@ -60,8 +60,10 @@ class Expansion {
   VariableSet run() {
     Block start;
     Emitter at_start(arena_, start, region_.where);
+    PartialUsers in_region(region_.body);
     for (const ir::Reduction& reduction : region_.directive.reductions)
-      reduce_across_gangs(reduction, region_.body, at_start);
+      reduce_across_gangs(reduction, in_region, at_start);
+    in_region.finish();
     locals_ = declared(region_.body);
     note_values();
     locals_.merge(declared(start));
@@ -103,7 +105,7 @@ class Expansion {
     }
   }
 
-  void reduce_across_gangs(const ir::Reduction& reduction, Block& users, Emitter& out) {
+  void reduce_across_gangs(const ir::Reduction& reduction, PartialUsers& users, Emitter& out) {
     if (is_plain_scalar(reduction.section)) results_.insert(reduction.section.variable);
     Partial partial = begin_partial(reduction, users, false, out);
     kernel_.reductions.push_back(
@@ -170,12 +172,14 @@ class Expansion {
       loop.push_back(std::move(stmt));
       lift_pointers(loop, outermost, before);
       std::vector<ir::Reduction> reductions = schedule_of(loop[0])->directive.reductions;
+      PartialUsers users(loop);
       for (ir::Reduction& reduction : reductions) {
         if (is_gangs_own(reduction.section.variable)) continue;
         resolve_bounds(reduction.section, outermost);
         if (moves_within(reduction.section, outermost)) throw unknown_place(reduction.section);
-        reduce_across_gangs(reduction, loop, is_plain_scalar(reduction.section) ? at_start : before);
+        reduce_across_gangs(reduction, users, is_plain_scalar(reduction.section) ? at_start : before);
       }
+      users.finish();
       stmt = std::move(loop[0]);
     }
   }
@@ -194,9 +198,10 @@ class Expansion {
           loop != nullptr && loop->schedule && loop->schedule->levels.any()) {
         levels = loop->schedule->levels;
         levels.vector = levels.vector || kernel_.layout == KernelInfo::Layout::rows;
-        for (const ir::Reduction& reduction : loop->schedule->directive.reductions) {
-          partials.push_back(begin_partial(reduction, loop->body, levels.worker || levels.vector, out));
-        }
+        PartialUsers users(loop->body);
+        for (const ir::Reduction& reduction : loop->schedule->directive.reductions)
+          partials.push_back(begin_partial(reduction, users, levels.worker || levels.vector, out));
+        users.finish();
       }
       ir::for_each_block(*stmt, [&](Block& inner) { block(inner); });
       if (is_marked) ++stmt;
@@ -216,15 +221,21 @@ class Expansion {
 
 }  // namespace
 
-Partial begin_partial(const ir::Reduction& reduction, Block& users, bool is_per_thread, Emitter& out) {
+void PartialUsers::finish() {
+  rename(code, scalars);
+  for (const auto& [original, partial] : scalars) straighten_extremes(partial, code);
+}
+
+Partial begin_partial(const ir::Reduction& reduction, PartialUsers& users, bool is_per_thread, Emitter& out) {
   const ir::Section& section = reduction.section;
   Partial partial{reduced_for(reduction, out.arena())};
   Reduced& what = partial.what;
   if (is_plain_scalar(section)) {
     partial.target = section.variable;
-    partial.variable = private_scalar(section.variable, users, out);
+    Block unused;
+    partial.variable = users.scalars[section.variable] = private_scalar(section.variable, unused, out);
     partial.variable->is_accumulator = true;
-    straighten_extremes(partial.variable, users);
+
     out.emit(ir::Assign{partial.variable, identity(what.op, what.numbers[0])});
     return partial;
   }
@@ -238,12 +249,12 @@ Partial begin_partial(const ir::Reduction& reduction, Block& users, bool is_per_
     what.row_bytes = out.variable(rows.row_bytes);
     what.row_start = out.variable(rows.row_start);
     partial.variable = declare_rows(section, false, out);
-    private_table(section, ir::address(partial.variable), users, out, schedule())->is_accumulator =
+    private_table(section, ir::address(partial.variable), users.code, out, schedule())->is_accumulator =
         is_per_thread;
   } else {
     const Extent extent = extent_of(section);
     partial.target = out.variable(ir::offset(extent.origin, extent.start));
-    partial.variable = private_array(section, extent, users, out);
+    partial.variable = private_array(section, extent, users.code, out);
   }
   partial.variable->is_accumulator = is_per_thread;
   for_each_number(what, schedule(), out, [&](Emitter& body, const Reduced::Number& number, const Expr& at) {

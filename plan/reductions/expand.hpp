@@ -16,8 +16,17 @@ struct Partial {
   [[nodiscard]] bool is_scalar() const { return variable->scalar != Scalar::none; }
 };
 
+/// The code that accumulates into partial results. Its scalars are replaced all at once, by `finish`.
+struct PartialUsers {
+  explicit PartialUsers(Block& block) : code(block) {}
+  void finish();
+
+  Block& code;
+  VariableMap scalars;
+};
+
 /// Makes `users` accumulate into a new partial result, which `out` sets to the operator's identity.
-Partial begin_partial(const ir::Reduction& reduction, Block& users, bool is_per_thread, Emitter& out);
+Partial begin_partial(const ir::Reduction& reduction, PartialUsers& users, bool is_per_thread, Emitter& out);
 
 /// Folds it across the threads at `levels`, and then into its target.
 void finish_partial(const Partial& partial, Levels levels, Emitter& out);

@@ -46,7 +46,7 @@ bool calls_inexact_math(const Block& code) {
 
 void find_brief_launches(Kernel& kernel) {
   // Beyond these the kernel would soon be compiled anyway,
-  constexpr std::uint64_t most_iterations = 16'384, most_work = 1 << 20;
+  constexpr std::uint64_t most_iterations = 16'384, most_work = 1 << 22;
   // and up to these, scalar code takes about as long as the launch.
   constexpr std::uint64_t most_terms = 1024, most_math_calls = 128;
 
