@@ -13,14 +13,21 @@ constexpr const char* no_strength_reduction = "accsh.no-strength-reduction";
 constexpr std::size_t most_accesses = 32;
 
 // In LLVM's instructions and blocks.
-constexpr std::size_t longest_block = 1500, most_blocks = 1500, most_instructions = 12'000;
+constexpr std::size_t longest_block = 1500, most_blocks = 1500, most_instructions = 12'000,
+                      most_carried_values = 150;
 
 bool has_long_block(const llvm::Function& function) {
   return std::ranges::any_of(function,
                              [](const llvm::BasicBlock& block) { return block.size() > longest_block; });
 }
 
+bool carries_many_values(const llvm::BasicBlock& block) {
+  return static_cast<std::size_t>(std::distance(block.phis().begin(), block.phis().end())) >
+         most_carried_values;
+}
+
 bool is_worth_running(llvm::StringRef pass, const llvm::Function& function) {
+  if (pass == "SLPVectorizerPass" && std::ranges::any_of(function, carries_many_values)) return false;
   if (pass == "SLPVectorizerPass" || pass == "DSEPass")
     return !has_long_block(function) && function.getInstructionCount() <= most_instructions;
   if (pass == "GVNPass" || pass == "JumpThreadingPass") return function.size() <= most_blocks;

@@ -120,6 +120,10 @@ function(accsh_test_transcript label program device)
     COMMAND shell/transcript_test.py ENVIRONMENT ACCSH=$<TARGET_FILE:${program}> ACCSH_DEVICE=${device})
 endfunction()
 
+accsh_python_test(differential/switching
+  COMMAND ../tools/differential_check.py $<TARGET_FILE:accsh> --device cpu --first 30 --count 15 --jobs 1
+          -- --compile-after 1)
+
 accsh_test_transcript(interp accsh interp)
 accsh_test_transcript(gpu accsh gpu)
 accsh_test_transcript(simt accsh-simt gpu)

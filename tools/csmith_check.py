@@ -115,6 +115,7 @@ def parse_options() -> argparse.Namespace:
     run.add_argument("accsh", type=harness.executable)
     run.add_argument("--device", default="auto")
     run.add_argument("--host", default="auto")
+    run.add_argument("--compile-after", metavar="N", help="switch tiers after so many turns")
     run.add_argument("--seconds", type=float, default=120, help="the time limit of one program")
     return parser.parse_args()
 
@@ -129,6 +130,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as scratch:
         generate(Path(scratch), options)
         command = [options.accsh, "--device", options.device, "--host", options.host]
+        command += ["--compile-after", options.compile_after] if options.compile_after else []
         return run_folder(Path(scratch), "*.c", command, options.seconds, options.jobs)
 
 

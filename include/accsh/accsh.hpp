@@ -58,7 +58,7 @@ enum class Device {
 
 /// What runs the code outside compute regions.
 enum class Host {
-  automatic,  ///< Compiles what has loops, unless the device is `interp`.
+  automatic,  ///< Compiles what is hot, unless the device is `interp`.
   interp,
   native,
 };

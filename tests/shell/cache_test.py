@@ -1,4 +1,4 @@
-"""The disk cache of GPU kernels. ACCSH must name a shell that has a GPU, such as accsh-simt."""
+"""The disk cache of compiled code. ACCSH must name a shell that has a GPU, such as accsh-simt."""
 
 import unittest
 from concurrent.futures import ThreadPoolExecutor
@@ -59,11 +59,30 @@ class Cache(CommandTest):
         self.write("cache", "")
         self.run_sum(2)
 
+    def test_hot_host_code_is_kept_and_cold_code_is_not(self) -> None:
+        code = 'double s = 0; for (int i = 0; i < TURNS; i++) s += 1.0 / (i + 1); printf("%a\\n", s);'
+        self.accsh("--device", "cpu", "-DTURNS=100", "-e", code)
+        self.assertEqual(self.entries(), [])
+        first = self.accsh("--device", "cpu", "-DTURNS=5000000", "-e", code)
+        written = [entry.stat().st_ino for entry in self.entries()]
+        self.assertNotEqual(written, [])
+        for host in ["auto", "interp"]:
+            again = self.accsh("--device", "cpu", "--host", host, "-DTURNS=5000000", "-e", code)
+            self.assertEqual((again.stdout, again.stderr), (first.stdout, ""))
+        self.assertEqual([entry.stat().st_ino for entry in self.entries()], written)
+
+    def test_a_folder_that_others_can_write_is_not_used(self) -> None:
+        self.run_sum(2)
+        [entry] = self.entries()
+        entry.parent.chmod(0o777)
+        self.run_sum(3)
+        self.assertEqual(self.entries(), [entry])
+
     def test_the_folder_is_bounded(self) -> None:
-        for number in range(600):
+        for number in range(2100):
             self.write(f"cache/accsh/llvmcache-{number}", "old")
         self.run_sum(2)
-        self.assertEqual(len(self.entries()), 512)
+        self.assertEqual(len(self.entries()), 2048)
 
 
 if __name__ == "__main__":

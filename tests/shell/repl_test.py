@@ -1,5 +1,6 @@
 """The REPL, with its input piped."""
 
+import os
 import re
 import unittest
 
@@ -40,6 +41,26 @@ class Repl(CommandTest):
                             "for (int i = 0; i < 4; i++) s += f(i); return s; }", "sum()",
                             "int f(int i) { return i; }", "sum()")
         self.assertEqual(result.stdout, "4\n6\n")
+
+    def test_a_redefinition_reaches_hot_code(self) -> None:
+        def summing(name: str, term: str) -> list[str]:
+            return [f"long {name}(void) {{ long s = 0;", "#pragma acc parallel loop reduction(+:s)",
+                    f"for (int i = 0; i < 10; i++) s += {term};", "return s; }"]
+        lines = ["int term(int i) { return 1; }", *summing("user", "term(i)"), *summing("other", "i"),
+                 "long hot(void) { long s = 0; for (int i = 0; i < 99; i++) s += user() + term(i); return s; }",
+                 "hot() + other()", "int term(int i) { return 2; }", "hot() + other()"]
+        result = self.accsh("--device", "cpu", "--compile-after", "1", stdin="".join(line + "\n" for line in lines))
+        self.assertEqual((result.stdout, result.stderr), ("1134\n2223\n", ""))
+
+    def test_many_definitions_and_a_long_table_take_linear_time(self) -> None:
+        def seconds(count: int) -> float:
+            before = os.times()
+            result = self.enter(*(f"int f{k}(void) {{ return {k}; }}" for k in range(count)), "int table[] = {",
+                                *(f"{k}, /* }} */" for k in range(count)), "};", f"table[7] + f{count - 1}()")
+            self.assertEqual(result.stdout, f"{count + 6}\n")
+            after = os.times()
+            return after.children_user + after.children_system - before.children_user - before.children_system
+        self.assertLess(seconds(10_000), 25 * max(seconds(1_000), 0.05))
 
     def test_input_that_stops_short_is_reported(self) -> None:
         self.assertIn("[syntax]", self.enter("int f(void) {").stderr)
