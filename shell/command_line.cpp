@@ -132,6 +132,7 @@ void add_pass_options(CLI::App& app, Request& request) {
   app.add_option("--compile-after", instruments.compile_after,
                  "Compile each loop and function after N turns or calls")
       ->type_name("N")
+      ->take_last()
       ->check(CLI::Range(0, 1'000'000'000));
 }
 

@@ -48,7 +48,12 @@ class Table {
                                               .size = static_cast<std::uint64_t>(elements_ * copies_ * size_),
                                               .align = 16})) {}
 
-  [[nodiscard]] Variable* memory() const { return memory_; }
+  void declare(Emitter& out) const {
+    out.emit(ir::Declare{memory_});
+    if (is_gpu_) return;  // Its threads clear a gang's shared memory together.
+    out.emit(ir::Fill{ir::address(memory_), ir::integer(Scalar::u8, 0), bytes(memory_->size),
+                      ir::trusted(Scalar::u8)});
+  }
 
   /// An element beyond the table, or out of bounds, still gets the update itself.
   void redirect(Stmt& stmt, Emitter& out) const {
@@ -151,7 +156,7 @@ void privatize_histogram(Lowering& lowering) {
   const Table table(lowering, is_on(has_few), is_on(covers_few));
   Block body;
   Emitter out(lowering.arena(), body, lowering.kernel.site.where);
-  out.emit(ir::Declare{table.memory()});
+  table.declare(out);
   expand(lowering.body(), lowering.arena(), [&](Stmt& stmt, Emitter& at) { table.redirect(stmt, at); });
   out.append(std::move(lowering.body()));
   table.add_to_array(out);
