@@ -25,6 +25,7 @@ include(cmake/library.cmake)
 
 if(ACCSH_COMMAND OR ACCSH_TESTS)
   add_subdirectory(shell)
+  add_subdirectory(cc)
   include(cmake/install.cmake)
 endif()
 

@@ -6,6 +6,7 @@ set(packaging ${PROJECT_SOURCE_DIR}/packaging)
 set(made ${PROJECT_BINARY_DIR}/packaging)
 
 install(TARGETS accsh)
+install(PROGRAMS $<TARGET_FILE_DIR:accsh>/accsh-cc TYPE BIN)
 install(TARGETS accsh_library EXPORT accsh LIBRARY FILE_SET HEADERS)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/accsh)

@@ -19,7 +19,7 @@ string(REGEX MATCH "^[0-9]+" llvm_major ${llvm_version})
 set(ACCSH_LLVM_MAJOR ${llvm_major} CACHE INTERNAL "")
 accsh_ask_llvm(ACCSH_LLVM_TOOLS --bindir)
 accsh_ask_llvm(llvm_headers --includedir)
-accsh_ask_llvm(llvm_libraries --libfiles asmparser bitreader linker orcjit passes nvptxcodegen x86codegen)
+accsh_ask_llvm(llvm_libraries --libfiles asmparser bitreader linker object orcjit passes nvptxcodegen x86codegen)
 
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)

@@ -20,6 +20,18 @@ bool lacks_only_definitions(const Diagnostics& diagnostics) {
   });
 }
 
+/// Each with a terminator.
+std::string texts_of(const ir::Program& program) {
+  std::string texts;
+  for (const ir::Variable* global : program.globals) {
+    const ir::Type* type = global->type;
+    if (type == nullptr || type->kind != ir::TypeKind::array || type->element->rank != ir::Rank::plain_char)
+      continue;
+    texts.append(reinterpret_cast<const char*>(global->image.data()), global->image.size()).push_back('\0');
+  }
+  return texts;
+}
+
 plan::Pipeline pipeline_for(const Instruments& instruments) {
   plan::Pipeline pipeline;
   pipeline.verifies = instruments.verifies;
@@ -64,13 +76,17 @@ Compiler::Compiler(Sources& sources, const stdlib::Library& library, ir::NativeL
                 .is_for_check = instruments.finds_mistakes}) {}
 
 grammar::Reader Compiler::make_reader() {
-  grammar::ReaderOptions reading{
+  ReaderOptions reading{
       .include_directories = options_.include_paths,
       .read_file = [this](const std::string& path) { return files_.read_include(path); },
   };
   for (const std::string& name : instruments_.undefines) reading.macros.push_back({name, true});
   for (const std::string& macro : options_.defines) reading.macros.push_back({macro, false});
   return {sources_, library_, std::move(reading)};
+}
+
+grammar::Reader Compiler::reader_for(const Source& source) {
+  return source.own_options ? grammar::Reader(sources_, library_, *source.own_options) : make_reader();
 }
 
 std::uint32_t Compiler::add_source(const Source& source) {
@@ -98,8 +114,8 @@ Compiled Compiler::compile(std::span<const Source> sources) {
     std::vector<sema::Input> inputs;
     for (std::size_t index = 0; index < files.size(); ++index) {
       const Source& source = sources[index];
-      const bool continues = &source == &last;
-      grammar::Reader& reader = continues ? reader_ : own_readers.emplace_back(make_reader());
+      const bool continues = &source == &last && !source.own_options;
+      grammar::Reader& reader = continues ? reader_ : own_readers.emplace_back(reader_for(source));
       files_.set_script(source.text ? std::nullopt : std::optional(source.name));
       readings.push_back(read(reader, files[index], job));
       inputs.push_back({&readings.back().unit, continues, continues ? identity : ""});
@@ -139,6 +155,38 @@ CompiledEntry Compiler::compile_entry(std::string text, Patience patience) {
   });
 }
 
+std::string Compiler::preprocess(const Source& source, bool marks_lines) {
+  Job job{.first_file = add_source(source)};
+  return with_errors(Error::Phase::compile, sources_, [&] {
+    std::string text;
+    on_large_stack([&] { text = reader_for(source).expand(job.first_file, job.diagnostics, marks_lines); });
+    conclude(job);
+    return text;
+  });
+}
+
+Summary Compiler::check_alone(const Source& source) {
+  Job job{.first_file = add_source(source)};
+  return with_errors(Error::Phase::compile, sources_, [&] {
+    grammar::Reader reader = reader_for(source);
+    const grammar::Reading reading = read(reader, job.first_file, job);
+    sema::Externals names;
+    if (job.diagnostics.error_count() == 0)
+      on_large_stack([&] { names = analyzer_.analyze_alone(reading.unit, job.diagnostics); });
+    conclude(job);
+    return Summary{{names.defined.begin(), names.defined.end()},
+                   {names.needed.begin(), names.needed.end()},
+                   texts_of(program_)};
+  });
+}
+
+/// Shows the warnings, and throws the errors.
+void Compiler::conclude(const Job& job) const {
+  report(job);
+  if (job.diagnostics.error_count() != 0)
+    throw make_error(Error::Phase::compile, job.diagnostics.all(), sources_);
+}
+
 Compiled Compiler::finish(Job& job, std::optional<Compiled> compiled) {
   if (!compiled) {
     reader_.roll_back();
@@ -172,6 +220,7 @@ std::optional<Compiled> Compiler::analyze_and_plan(Job& job, std::span<const sem
   std::optional<sema::Addition> addition = analyzer_.analyze(inputs, job.diagnostics);
   if (!addition) return std::nullopt;
 
+  job.found_before_plan = job.diagnostics.all().size();
   plan_and_verify(job, *addition);
   if (job.diagnostics.error_count() != 0) {
     roll_back();
@@ -215,11 +264,12 @@ void Compiler::sweep(const ir::Tracer& tracer) {
 void Compiler::plan_and_verify(Job& job, const sema::Addition& addition) {
   // Code that is run once never meets a later definition.
   for (ir::Function* function : addition.defined) {
-    if (!instruments_.is_one_run && std::ranges::count(addition.start_up, function) == 0) callers_.add(*function);
+    if (!instruments_.is_one_run && std::ranges::count(addition.start_up, function) == 0)
+      callers_.add(*function);
   }
   std::vector<ir::Function*> functions = callers_.users_of(addition.redefined);
   std::erase_if(functions, [&](const ir::Function* function) { return !program_.has(*function); });
-const auto has_unknown_users = [](const ir::Function* function) {
+  const auto has_unknown_users = [](const ir::Function* function) {
     return function->is_address_taken || function->is_bound;
   };
   const bool changes_all = addition.replaces || (addition.overturns_premises && planner_.has_plans()) ||
@@ -227,8 +277,9 @@ const auto has_unknown_users = [](const ir::Function* function) {
   job.has_replanned = changes_all || !functions.empty();
   for (ir::Function* function : functions) forget(*function);
   const std::unordered_set<const ir::Function*> users(functions.begin(), functions.end());
-  std::ranges::copy_if(addition.defined, std::back_inserter(functions), [&](const ir::Function* function) { return !users.contains(function); });
-try {
+  std::ranges::copy_if(addition.defined, std::back_inserter(functions),
+                       [&](const ir::Function* function) { return !users.contains(function); });
+  try {
     if (changes_all || !planner_.plan(functions, job.diagnostics)) {
       job.has_replanned = true;
       forget_plans();
@@ -265,7 +316,11 @@ void Compiler::report(const Job& job) const {
   // Planning earlier sources again repeats what was said of them.
   const auto is_news = [&](Location where) { return !job.has_replanned || where.file >= job.first_file; };
 
-  for (const Diagnostic& diagnostic : job.diagnostics.all()) {
+  using Warned = Instruments::Warned;
+  std::span<const Diagnostic> found = job.diagnostics.all();
+  if (instruments_.has_warned == Warned::before_plan) found = found.subspan(job.found_before_plan);
+  if (instruments_.has_warned == Warned::all) found = {};
+  for (const Diagnostic& diagnostic : found) {
     if (diagnostic.severity == Severity::warning && is_news(diagnostic.where))
       tell(options_, diagnostic, sources_);
   }

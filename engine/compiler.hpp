@@ -45,6 +45,10 @@ class Compiler {
   /// An entry of the REPL.
   CompiledEntry compile_entry(std::string text, Patience patience);
 
+  /// See `Tooling`.
+  std::string preprocess(const Source& source, bool marks_lines);
+  Summary check_alone(const Source& source);
+
   /// Undoes the latest compilation, of which nothing has run.
   void roll_back();
 
@@ -88,6 +92,7 @@ class Compiler {
     Diagnostics diagnostics;
     std::vector<plan::Remark> remarks;
     bool has_replanned = false;
+    std::size_t found_before_plan = 0;  ///< Of the diagnostics.
   };
 
   /// The numbers of a file's text and of the last that it included.
@@ -97,6 +102,8 @@ class Compiler {
 
   std::uint32_t add_source(const Source& source);
   grammar::Reader make_reader();
+  grammar::Reader reader_for(const Source& source);
+  void conclude(const Job& job) const;
   Compiled finish(Job& job, std::optional<Compiled> compiled);
   std::optional<Compiled> translate(Job& job, std::span<const sema::Input> inputs);
   std::optional<Compiled> analyze_and_plan(Job& job, std::span<const sema::Input> inputs);

@@ -128,6 +128,14 @@ void Tooling::interrupt() noexcept { session_->runtime().alarm().raise(runtime::
 
 int Tooling::finish(int status) { return session_->finish(status); }
 
+std::string Tooling::preprocess(const Source& source, bool marks_lines) {
+  return session_->compiler().preprocess(source, marks_lines);
+}
+
+Summary Tooling::check_alone(const Source& source) { return session_->compiler().check_alone(source); }
+
+void Tooling::link(std::span<const Source> sources) { session_->compiler().compile(sources); }
+
 FindingCount Tooling::conclude_check() { return session_->conclude_check(); }
 
 bool Tooling::prepare_full_exit() { return session_->prepare_full_exit(); }

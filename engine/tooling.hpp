@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "support/reader_options.hpp"
+
 namespace accsh::runtime {
 struct CudaDriver;
 }
@@ -20,6 +22,15 @@ struct Source {
   std::string name;
   std::optional<std::string> text;  ///< If there is none, `name` is a file to read.
   bool is_generated = false;        ///< Messages do not point into it, as users cannot see it.
+
+  /// Of a file that was compiled apart: it is read by these alone, and keeps its scope to itself.
+  std::shared_ptr<const ReaderOptions> own_options;
+};
+
+/// What checking one file apart from its program tells a linker.
+struct Summary {
+  std::vector<std::string> defined, needed;  ///< External names.
+  std::string texts;                         ///< Its string literals and static arrays of characters.
 };
 
 inline Permissions permissions_of(const Options& options) {
@@ -35,6 +46,9 @@ struct Instruments {
   bool finds_mistakes = false;  ///< `--check`. The device and the host must both be `interp`.
   bool is_one_run = false;      ///< No source follows the first run, so nothing later can read its globals.
   bool owns_process = false;    ///< There is no host program, so the script's environment is the process's.
+
+  /// The stages whose warnings were shown when the program was built, and are not repeated.
+  enum class Warned { nothing, before_plan, all } has_warned = Warned::nothing;
 
   bool is_sequential = false;  ///< One thread runs each region, and every optional pass is off.
   bool verifies = false;       ///< The IR, after each pass.
@@ -131,6 +145,14 @@ class Tooling {
 
   /// Compiles sources as `run` does, runs nothing, and gives their kernels in that form.
   std::string emit(std::span<const Source> sources, const Emission& emission);
+
+  // For `accsh-cc`. After one of these, the engine is of no further use.
+
+  [[nodiscard]] std::string preprocess(const Source& source, bool marks_lines);
+  [[nodiscard]] Summary check_alone(const Source& source);
+
+  /// Compiles sources as `run` does, and runs nothing.
+  void link(std::span<const Source> sources);
 
   /// Time and bytes by region so far, and advice; empty unless `Instruments::profiles`.
   [[nodiscard]] std::string profile() const;

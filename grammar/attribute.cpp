@@ -8,9 +8,9 @@ namespace accsh::grammar {
 namespace {
 
 /// These change what a program does, so they cannot be dropped like the others.
-constexpr auto refused = std::to_array<std::string_view>(
-    {"alias", "cleanup", "constructor", "destructor", "ext_vector_type", "ifunc", "mode", "ms_struct",
-     "scalar_storage_order", "transparent_union", "vector_size", "weakref"});
+constexpr auto refused =
+    std::to_array<std::string_view>({"alias", "cleanup", "ext_vector_type", "ifunc", "mode", "ms_struct",
+                                     "scalar_storage_order", "transparent_union", "vector_size", "weakref"});
 
 bool opens_attribute(const Token& token) {
   return token.kind == "__attribute__"_tok || (token.kind == "["_tok && token.next->kind == "["_tok);
@@ -41,6 +41,13 @@ void attribute(Parser& in, Attributes& result) {
     throw Fault(Kind::unsupported, name.where, "the attribute '{}' is not supported", name.text);
   }
   if (name.text == "packed") result.is_packed = true;
+  if (name.text == "weak") result.is_weak = true;
+  if (name.text == "constructor" || name.text == "destructor") {
+    if (in.kind() == "("_tok)
+      throw Fault(Kind::unsupported, name.where, "the attribute '{}' with a priority is not supported",
+                  name.text);
+    (name.text == "constructor" ? result.is_constructor : result.is_destructor) = true;
+  }
   if (name.text == "aligned") {
     in.context.arena.append(result.alignments, in.kind() == "("_tok ? alignment(in) : Alignment{name.where});
   } else if (in.kind() == "("_tok) {

@@ -101,6 +101,7 @@ Declarator declarator(Parser& in, Naming naming) {
   Declarator result = core(in, naming);
   attributes(in, result.attributes);
   const std::span<const Derivation> suffixes = derivations<sor<ArraySuffix, FunctionSuffix>>(in);
+  if (naming == Naming::required && starts_assembly(in)) result.link_name = link_name(in);
   attributes(in, result.attributes);
 
   Arena& arena = in.context.arena;

@@ -27,11 +27,52 @@ std::uint32_t IncludeSearch::find(const HeaderName& name) {
     if (const std::uint32_t file = on_disk(fs::path(includer.name).parent_path() / name.text, name))
       return file;
   }
-  if (const std::uint32_t file = built_in(name.text)) return file;
-  for (const std::string& directory : environment_.options.include_directories) {
-    if (const std::uint32_t file = on_disk(fs::path(directory) / name.text, name)) return file;
+  const ReaderOptions& options = environment_.options;
+  if (const std::uint32_t file = name.is_quoted ? in_folders(options.quote_directories, name) : 0)
+    return file;
+
+  if (environment_.library.yielding(name.text) == LibraryText::Yields::never) {
+    if (const std::uint32_t file = built_in(name.text)) return file;
+  }
+  const std::uint32_t file = in_folders(options.include_directories, name);
+  return file != 0 ? file : in_system(name);
+}
+
+std::uint32_t IncludeSearch::find_next(const HeaderName& name) {
+  const fs::path includer = normal_path(environment_.sources.file(name.where.file).name);
+  const std::vector<std::string>& folders = environment_.options.include_directories;
+  const auto own = std::ranges::find_if(folders, [&](const std::string& folder) {
+    return (fs::path(folder) / name.text).lexically_normal() == includer;
+  });
+  const std::uint32_t file = own == folders.end() ? 0 : in_folders({own + 1, folders.end()}, name);
+  return file != 0 ? file : in_system(name);
+}
+
+std::uint32_t IncludeSearch::find_first_include(const std::string& name, Location where) {
+  const HeaderName header{name, true, where};
+  if (const std::uint32_t file = on_disk(name, header)) return file;
+  if (const std::uint32_t file = find(header)) return file;
+  throw Fault(Kind::file, {}, "cannot find the header '{}', which -include names", name);
+}
+
+std::uint32_t IncludeSearch::in_folders(std::span<const std::string> folders, const HeaderName& name) {
+  for (const std::string& folder : folders) {
+    if (const std::uint32_t file = on_disk(fs::path(folder) / name.text, name)) return file;
   }
   return 0;
+}
+
+/// The built-in headers count among the system's.
+std::uint32_t IncludeSearch::in_system(const HeaderName& name) {
+  if (environment_.library.yielding(name.text) != LibraryText::Yields::to_all) {
+    if (const std::uint32_t file = built_in(name.text)) return file;
+  }
+  const std::string& includer = environment_.sources.file(name.where.file).name;
+  for (const std::string_view folder : system_header_folders) {
+    const std::string path = fs::path(folder) / name.text;
+    if (const std::uint32_t file = path != includer ? on_disk(path, name) : 0) return file;
+  }
+  return built_in(name.text);
 }
 
 std::uint32_t IncludeSearch::built_in(const std::string& name) {

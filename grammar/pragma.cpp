@@ -109,7 +109,12 @@ std::vector<Token> obey_pragma(Context& context, Expander& expander, std::vector
   Environment& environment = context.environment;
   const std::string_view name = line.front().text();
   const Location where = line.front().where;
-  if (name == "acc" || name == "omp") return mark_directive(std::move(line), environment.symbols);
+  if (name == "acc" || name == "omp") {
+    const bool is_obeyed =
+        name == "acc" ? environment.options.obeys_openacc : environment.options.obeys_openmp;
+    if (!is_obeyed && !environment.sources.file(where.file).is_library) return {};
+    return mark_directive(std::move(line), environment.symbols);
+  }
   if (name == "once") {
     environment.settings.included_once.emplace(normal_path(environment.sources.file(where.file).name),
                                                where.file);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <ranges>
 
 #include "grammar/condition.hpp"
 #include "grammar/expander.hpp"
@@ -21,7 +22,16 @@ constexpr auto directive_names =
                                      "elifndef", "else", "endif", "line", "error", "warning", "pragma"});
 
 constexpr auto obeyed_attributes =
-    std::to_array<std::string_view>({"packed", "__packed__", "aligned", "__aligned__"});
+    std::to_array<std::string_view>({"packed", "__packed__", "aligned", "__aligned__", "weak", "__weak__",
+                                     "constructor", "__constructor__", "destructor", "__destructor__"});
+
+/// Comes before the first of the system's headers, which count on the standard ones to have brought this in.
+/// Without `__va_arg_pack` they declare the functions that they would define with it.
+constexpr std::string_view system_prelude = R"(#if __has_include(<bits/types.h>)
+#include <bits/types.h>
+#undef __va_arg_pack
+#endif
+)";
 
 /// An `#if` whose `#endif` is still to come.
 struct Section {
@@ -45,8 +55,11 @@ class Preprocessor {
         expander_(context, layer, [this] { return next_of_text(); }),
         search_(context.environment) {}
 
-  Token* run(std::uint32_t file) {
-    open(file, {file, 1, 1});
+  Token* run(std::uint32_t file, std::span<const std::string> first_includes) {
+    const Location start{file, 1, 1};
+    open(file, start);
+    for (const std::string& name : std::views::reverse(first_includes))
+      open(search_.find_first_include(name, start), start);
     Token head;
     Token* last = &head;
     std::size_t count = 0;
@@ -159,8 +172,9 @@ class Preprocessor {
       define(parse_macro(line, keyword.where));
     } else if (name == "undef") {
       environment_.symbols.set_macro(macro_name(line, name, keyword.where), layer_, nullptr);
-    } else if (name == "include") {
-      include(header_name(std::move(line), keyword));
+    } else if (name == "include" || name == "include_next") {
+      const HeaderName header = header_name(std::move(line), keyword);
+      include(header, name == "include" ? search_.find(header) : search_.find_next(header));
     } else if (name == "pragma") {
       const Tokens directive = obey_pragma(context_, expander_, std::move(line));
       pending_.assign(directive.rbegin(), directive.rend());
@@ -265,8 +279,7 @@ class Preprocessor {
     return *name;
   }
 
-  void include(const HeaderName& name) {
-    const std::uint32_t file = search_.find(name);
+  void include(const HeaderName& name, std::uint32_t file) {
     if (file == 0) {
       throw Fault(Kind::file, name.where,
                   "cannot find the header '{}'; it is not built in, so name its folder with -I", name.text);
@@ -274,6 +287,8 @@ class Preprocessor {
     if (!environment_.settings.included_once.contains(normal_path(environment_.sources.file(file).name))) {
       open(file, name.where);
     }
+    if (is_system_header(environment_.sources.file(file).name) && !std::exchange(has_system_prelude_, true))
+      open(environment_.sources.add("<system prelude>", std::string(system_prelude)), name.where);
   }
 
   void mark_line(const Token& keyword, std::span<const Token> line) {
@@ -301,12 +316,14 @@ class Preprocessor {
   Tokens pending_;  ///< The rest of an OpenACC or OpenMP directive, last token first.
   std::size_t includes_ = 0;
   std::size_t bytes_ = 0;
+  bool has_system_prelude_ = false;
 };
 
 }  // namespace
 
-Token* preprocess(Context& context, std::uint32_t file, Layer layer) {
-  return Preprocessor(context, layer).run(file);
+Token* preprocess(Context& context, std::uint32_t file, Layer layer,
+                  std::span<const std::string> first_includes) {
+  return Preprocessor(context, layer).run(file, first_includes);
 }
 
 }  // namespace accsh::grammar

@@ -29,6 +29,13 @@ void skip_attributes(Parser& in);
 /// What stands in the parentheses of `_Alignas` or `aligned`, with them.
 Alignment alignment(Parser& in);
 
+// assembly.cpp
+bool starts_assembly(Parser& in);
+Assembly assembly_statement(Parser& in);
+
+/// The `asm("name")` after a declarator.
+std::string_view link_name(Parser& in);
+
 // specifiers.cpp
 enum class Naming : std::uint8_t { required, optional, none };  ///< Of the declarator that follows.
 bool starts_specifiers(Parser& in, Token& token);

@@ -8,6 +8,7 @@
 #include "grammar/library.hpp"
 #include "grammar/predefined.hpp"
 #include "grammar/preprocessor.hpp"
+#include "grammar/print_tokens.hpp"
 #include "grammar/productions.hpp"
 
 namespace accsh::grammar {
@@ -19,8 +20,21 @@ bool is_continued(std::string_view text) {
   return text.ends_with('\\') || text.ends_with("\\\r");
 }
 
+/// With the macros and includes of the options before it.
+Token* tokens_of(Context& context, std::uint32_t file) {
+  Environment& environment = context.environment;
+  const ReaderOptions& options = environment.options;
+  if (std::exchange(environment.settings.has_read_options, true))
+    return preprocess(context, file, Layer::program);
+
+  if (!options.macros.empty())
+    preprocess(context, environment.sources.add(std::string(options_file), option_lines(options)),
+               Layer::program);
+  return preprocess(context, file, Layer::program, options.first_includes);
+}
+
 std::vector<const Stmt*> parse(Context& context, std::uint32_t file) {
-  Token* tokens = preprocess(context, file, Layer::program);
+  Token* tokens = tokens_of(context, file);
   // A faulty directive leaves text out, so the parser would only find false errors.
   if (context.diagnostics.error_count() != 0) return {};
   declare_library_names(context, tokens);
@@ -74,16 +88,11 @@ Reading Reader::read(std::uint32_t file, Diagnostics& diagnostics, Mode mode) {
     forget_directives(environment, files->first, files->second);
 
   std::vector<bool>& may_contract = environment.settings.may_contract;
-  may_contract = {mode != Mode::repl || may_contract.front()};
+  may_contract = {mode == Mode::repl ? may_contract.front() : environment.options.may_contract};
 
   Context context{environment, mode};
   std::vector<const Stmt*> items;
   try {
-    if (!std::exchange(environment.settings.has_read_options, true) && !environment.options.macros.empty()) {
-      preprocess(context,
-                 environment.sources.add(std::string(options_file), option_lines(environment.options)),
-                 Layer::program);
-    }
     items = parse(context, file);
   } catch (const Fault& fault) {
     context.diagnostics.add(fault.diagnostic);
@@ -95,6 +104,18 @@ Reading Reader::read(std::uint32_t file, Diagnostics& diagnostics, Mode mode) {
   report(context.diagnostics, environment.sources, diagnostics);
   if (has_errors) return {Outcome::failed};
   return {Outcome::complete, {std::move(context.library_items), std::move(items), context.arena.release()}};
+}
+
+std::string Reader::expand(std::uint32_t file, Diagnostics& diagnostics, bool marks_lines) {
+  Context context{state_->environment};
+  std::string text;
+  try {
+    text = print_tokens(tokens_of(context, file), context.environment.sources, marks_lines);
+  } catch (const Fault& fault) {
+    context.diagnostics.add(fault.diagnostic);
+  }
+  report(context.diagnostics, context.environment.sources, diagnostics);
+  return text;
 }
 
 void Reader::commit() {

@@ -11,23 +11,10 @@
 #include "grammar/syntax.hpp"
 #include "support/diagnostic.hpp"
 #include "support/library_text.hpp"
+#include "support/reader_options.hpp"
 #include "support/source.hpp"
 
 namespace accsh::grammar {
-
-/// `-D text` or `-U text`.
-struct MacroOption {
-  std::string text;  ///< `NAME`, `NAME=VALUE` or `NAME(a)=VALUE`.
-  bool undefine = false;
-};
-
-struct ReaderOptions {
-  std::vector<MacroOption> macros;  ///< Applied in order.
-  std::vector<std::string> include_directories;
-  /// The text of the file at `path`, or nothing if there is none. It may refuse by throwing a Fault, which is
-  /// reported at the `#include`. If it is empty, only built-in headers can be included.
-  std::function<std::optional<std::string>(const std::string& path)> read_file;
-};
 
 enum class Mode : std::uint8_t {
   file,
@@ -57,6 +44,9 @@ class Reader {
   /// Reads the text that has the number `file` in the Sources. A reading that is not complete leaves no
   /// trace.
   [[nodiscard]] Reading read(std::uint32_t file, Diagnostics& diagnostics, Mode mode = Mode::file);
+
+  /// Only preprocesses the text, and gives it as `cc -E` does.
+  [[nodiscard]] std::string expand(std::uint32_t file, Diagnostics& diagnostics, bool marks_lines);
 
   /// Keeps what the last reading defined. The next `read` implies it.
   void commit();

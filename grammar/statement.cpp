@@ -115,6 +115,8 @@ void end_expression(Parser& in, ExprStmt& statement) {
 bool starts_directive(Parser& in) { return in.kind() == tok::directive_begin; }
 void directive(Parser& in, Stmt::Node& node) { node = directive_statement(in); }
 
+void assembly(Parser& in, Stmt::Node& node) { node = assembly_statement(in); }
+
 void refuse_misplaced(Parser& in, Stmt::Node& /*node*/) {
   if (in.kind() == "else"_tok)
     throw Fault(Kind::syntax, here(in),
@@ -127,6 +129,7 @@ void refuse_misplaced(Parser& in, Stmt::Node& /*node*/) {
 struct StatementRule
     : sor<BlockRule, IfRule, ForRule, JumpRule, WhileRule, DoRule, SwitchRule, LabeledRule,
           Make<Empty, Is<";">>, seq<When<starts_directive>, Do<directive>>,
+          seq<When<starts_assembly>, Do<assembly>>,
           seq<Do<refuse_misplaced>, Make<ExprStmt, Set<&ExprStmt::expr, expression>, Do<end_expression>>>> {};
 
 }  // namespace

@@ -259,9 +259,12 @@ struct Alignment {
   const TypeName* type = nullptr;
 };
 
-/// The attributes that change layout. Those that are only hints have been dropped.
+/// The attributes that have an effect. Those that are only hints have been dropped.
 struct Attributes {
   bool is_packed = false;
+  bool is_weak = false;
+  bool is_constructor = false;
+  bool is_destructor = false;
   std::span<const Alignment> alignments;
 };
 
@@ -357,6 +360,7 @@ struct Declarator {
   /// Applied in this order to the specifiers' type: `int *a[3]` has a pointer, then an array.
   std::span<const Derivation> derivations;
   Attributes attributes;
+  std::string_view link_name;  ///< From `asm("name")`; else empty.
 };
 
 struct Parameter {
@@ -475,6 +479,13 @@ struct Return {
   const Expr* value;  ///< May be null.
 };
 
+/// GNU's `asm` statement.
+struct Assembly {
+  std::string_view text;
+  std::span<const Expr* const> operands;
+  bool sets_operands = false;  ///< One is an output, and no input.
+};
+
 /// `routine` with no name, `declare simd` and `declare target` stand alone, before what they apply to.
 struct DirectiveStmt {
   const Directive* directive;
@@ -482,8 +493,9 @@ struct DirectiveStmt {
 };
 
 struct Stmt {
-  using Node = std::variant<Empty, ExprStmt, Block, If, Switch, While, DoWhile, For, Labeled, Goto, Break,
-                            Continue, Return, Declaration, StaticAssert, FunctionDefinition, DirectiveStmt>;
+  using Node =
+      std::variant<Empty, ExprStmt, Block, If, Switch, While, DoWhile, For, Labeled, Goto, Break, Continue,
+                   Return, Declaration, StaticAssert, FunctionDefinition, Assembly, DirectiveStmt>;
 
   Location where;  ///< The first token.
   Node node;

@@ -35,7 +35,7 @@ inline constexpr auto fixed_spellings = std::to_array<std::string_view>({
     "=", "*=", "/=", "%=", "+=", "-=", "<<=", ">>=", "&=", "^=", "|=",
     "break", "case", "continue", "default", "do", "else", "for", "goto", "if", "return", "switch", "while",
     "sizeof", "_Alignof", "_Generic", "_Static_assert", "true", "false", "nullptr", "__real__", "__imag__",
-    "__builtin_va_arg", "__builtin_offsetof", "__builtin_types_compatible_p",
+    "__builtin_va_arg", "__builtin_offsetof", "__builtin_types_compatible_p", "__asm__",
     // What can start a declaration comes last, from "typedef" on.
     "typedef", "extern", "static", "auto", "register", "constexpr", "inline", "_Noreturn",
     "const", "volatile", "restrict", "_Alignas", "__attribute__",

@@ -24,8 +24,12 @@ struct Member {
 
 /// A struct or union, shared by all qualified versions of its type.
 struct Record {
+  /// A number that fits no register is laid out and passed as a struct. Only sema computes with it.
+  enum class Number : std::uint8_t { none, float16, int128, unsigned_int128 };
+
   std::string tag;
   bool is_union = false;
+  Number number = Number::none;
   bool is_complete = false;
   std::vector<Member> members;
   std::uint64_t size = 0;
@@ -53,6 +57,7 @@ struct Type {
   bool is_const = false;
   bool is_volatile = false;
   bool is_restrict = false;
+  bool is_atomic = false;
 
   const Type* element = nullptr;       ///< What a pointer points to, an array holds or a function returns.
   std::optional<std::uint64_t> count;  ///< Of an array whose length is a constant.

@@ -1,8 +1,8 @@
 // An entry is a line with a checksum of its key and of the rest, then its content.
 #include "jit/disk_cache.hpp"
+#include "support/build_id.hpp"
 
 #include <fmt/core.h>
-#include <link.h>
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/BLAKE3.h>
 #include <llvm/Support/CachePruning.h>
@@ -33,39 +33,6 @@ std::string digest(llvm::StringRef first, llvm::StringRef second) {
   hasher.update(first);
   hasher.update(second);
   return llvm::toHex(hasher.final<16>(), true);
-}
-
-/// Empty if the segment has no such note.
-std::string build_id_in(const dl_phdr_info& object, const ElfW(Phdr) & segment) {
-  const std::uint64_t start = object.dlpi_addr + segment.p_vaddr;
-  const llvm::Align align(segment.p_align == 8 ? 8 : 4);
-  for (std::uint64_t at = start; at + sizeof(ElfW(Nhdr)) <= start + segment.p_memsz;) {
-    const auto& note = *reinterpret_cast<const ElfW(Nhdr)*>(at);
-    const std::uint64_t content = llvm::alignTo(at + sizeof note + note.n_namesz, align);
-    if (note.n_type == NT_GNU_BUILD_ID) return {reinterpret_cast<const char*>(content), note.n_descsz};
-    at = llvm::alignTo(content + note.n_descsz, align);
-  }
-  return {};
-}
-
-/// The linker's hash of the program or library that holds this code, and so LLVM and the device's math too.
-std::string own_build_id() {
-  const auto visit = [](dl_phdr_info* object, std::size_t /*size*/, void* answer) {
-    const std::span segments(object->dlpi_phdr, object->dlpi_phnum);
-    const auto holds_this = [&](const ElfW(Phdr) & segment) {
-      const auto here = reinterpret_cast<std::uint64_t>(&own_build_id);
-      return segment.p_type == PT_LOAD && here - (object->dlpi_addr + segment.p_vaddr) < segment.p_memsz;
-    };
-    if (std::ranges::none_of(segments, holds_this)) return 0;
-    auto& id = *static_cast<std::string*>(answer);
-    for (const ElfW(Phdr) & segment : segments) {
-      if (segment.p_type == PT_NOTE && id.empty()) id = build_id_in(*object, segment);
-    }
-    return 1;
-  };
-  std::string id;
-  dl_iterate_phdr(visit, &id);
-  return id;
 }
 
 /// Readers see all of it or none.

@@ -17,7 +17,7 @@ namespace accsh::runtime {
 class Alarm {
  public:
   using Word = std::atomic<std::uint32_t>;
-  enum class Cause : std::uint8_t { none, interrupt, timeout, failed_thread };
+  enum class Cause : std::uint8_t { none, interrupt, timeout, failed_thread, ended_program };
 
   /// A run, for as long as this lives. Of watches that nest, only the outermost counts.
   class Watch {
@@ -56,6 +56,11 @@ class Alarm {
 
   /// Any thread may call it at any time, and so may a signal handler.
   void raise(Cause cause) noexcept;
+
+  /// Takes it down before the run has ended, if it has this cause.
+  void lower(Cause cause) {
+    if (cause_ == static_cast<std::uint32_t>(cause)) clear();
+  }
 
   /// Stops the host's code, and no queued kernel, from when a thread of a team fails until the team has
   /// ended.

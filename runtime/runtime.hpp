@@ -105,6 +105,8 @@ class Runtime {
 
   std::unique_ptr<Attachment> library;  ///< The built-in library's state.
 
+  std::atomic<int> script_threads = 0;  ///< Those of `pthread_create` that are running.
+
  private:
   struct SiteOrder {
     bool operator()(const Site& a, const Site& b) const;

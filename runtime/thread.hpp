@@ -103,6 +103,7 @@ class Thread : public ThreadCore {
   Selection selection;
   std::vector<const Site*> unwound_calls;  ///< Back ends add each call that a fault passes, innermost first.
   std::unique_ptr<Attachment> interpreter;
+  std::unique_ptr<Attachment> library;  ///< What the built-in library keeps for it.
   int error_number_value = 0;          ///< Its `errno`, which needs no memory from a script that has run out,
   Allocation* error_number = nullptr;  ///< and the bounds of that, from its first use.
 

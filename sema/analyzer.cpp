@@ -38,7 +38,7 @@ bool is_declared_already(const Context& cx, const grammar::Stmt& item) {
 }
 
 UnitState survey(const grammar::Unit& unit) {
-  UnitState state;
+  UnitState state{.function_attributes = function_attributes(unit)};
   for (const grammar::Stmt* item : unit.items) {
     if (const auto* declaration = std::get_if<grammar::Declaration>(&item->node)) {
       state.own_tags.insert(defined_tag(*declaration->specifiers));
@@ -82,6 +82,13 @@ ir::Function* lower_unit(Context& cx, const grammar::Unit& unit, Scope& file) {
   return make_start_up(cx, frame.out);
 }
 
+void begin_analysis(Context& cx, Diagnostics& diagnostics) {
+  cx.tables.for_each_map([](auto& map) { map.commit(); });
+  cx.pending = {};
+  cx.diagnostics = &diagnostics;
+  ++cx.generation;
+}
+
 std::vector<ir::Function*> lower_units(Context& cx, std::span<const Input> inputs) {
   for (const Input& input : inputs) note_definitions(cx, *input.unit);
   std::vector<ir::Function*> start_up;
@@ -95,6 +102,7 @@ std::vector<ir::Function*> lower_units(Context& cx, std::span<const Input> input
   cx.scopes.begin_unit(cx.tables.library, cx.tables.lasting);
   Emitter at_load(cx.program.arena);
   at_load.append(std::move(cx.pending.load_time));
+  at_load.append(std::move(cx.pending.constructors));
   start_up.insert(start_up.begin(), make_start_up(cx, at_load));
   std::erase(start_up, nullptr);
   return start_up;
@@ -132,16 +140,14 @@ Analyzer::~Analyzer() = default;
 
 std::optional<Addition> Analyzer::analyze(std::span<const Input> inputs, Diagnostics& diagnostics) {
   Context& cx = state_->cx;
-  cx.tables.for_each_map([](auto& map) { map.commit(); });
-  cx.pending = {};
-  cx.diagnostics = &diagnostics;
-  ++cx.generation;
+  begin_analysis(cx, diagnostics);
 
   const std::size_t earlier_errors = diagnostics.error_count();
   const auto is_sound = [&] { return diagnostics.error_count() == earlier_errors && !cx.has_given_up(); };
   Addition addition{.start_up = lower_units(cx, inputs)};
   if (is_sound()) state_->report_host_names_defined();
   if (is_sound()) addition.natives = link_natives(cx);
+  if (is_sound()) drop_unusable_inlines(cx);
   if (is_sound()) report_undefined(cx);
   if (is_sound()) fit_calls(cx);
   if (!is_sound()) {
@@ -156,6 +162,24 @@ std::optional<Addition> Analyzer::analyze(std::span<const Input> inputs, Diagnos
   addition.replaces = check_replacements(cx);
   addition.overturns_premises = !premises_hold(cx);
   return addition;
+}
+
+Externals Analyzer::analyze_alone(const grammar::Unit& unit, Diagnostics& diagnostics) {
+  Context& cx = state_->cx;
+  begin_analysis(cx, diagnostics);
+  cx.pending.is_partial = true;
+  const Input input{.unit = &unit, .continues = false};
+  lower_units(cx, {&input, 1});
+  if (diagnostics.error_count() != 0) return {};
+
+  // Another file may call an `inline` function, so all that those use may be needed.
+  Externals names{.needed = cx.pending.library_uses};
+  for (const auto& [name, kind] : cx.pending.promised) names.defined.insert(name);
+  for (const Pending::Use& use : cx.pending.uses) {
+    if (!cx.tables.definitions.contains(use.entity)) names.needed.insert(use.site.name);
+  }
+  drop_unusable_inlines(cx);
+  return names;
 }
 
 void Analyzer::roll_back() {

@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -51,6 +52,12 @@ struct Addition {
   bool overturns_premises = false;  ///< Older plans may be wrong now: see sema/redefinition.hpp.
 };
 
+/// The external names of one file, by which a linker chooses among the members of an archive.
+struct Externals {
+  std::set<std::string> defined;
+  std::set<std::string> needed;  ///< The library's too, which a program may replace.
+};
+
 /// A function or a variable that the lasting scope has a name for.
 struct Named {
   const ir::Function* function = nullptr;
@@ -73,6 +80,9 @@ class Analyzer {
   /// Checks, lowers and links `inputs`; give all the files of a program in one call, in the order in which
   /// their top-level statements run. After errors it gives nothing and leaves no trace.
   [[nodiscard]] std::optional<Addition> analyze(std::span<const Input> inputs, Diagnostics& diagnostics);
+
+  /// Checks one file without the rest of its program. What it adds cannot be planned or run.
+  [[nodiscard]] Externals analyze_alone(const grammar::Unit& unit, Diagnostics& diagnostics);
 
   /// Undoes the last `analyze`, for when a later stage refuses what it added.
   void roll_back();

@@ -66,6 +66,7 @@ struct Frame {
   Emitter out;
   Jumps jumps;
   std::string name;
+  const ir::Function* function = nullptr;  ///< Null at top level.
   const Type* result = nullptr;            ///< Null at top level.
   ir::Variable* result_address = nullptr;  ///< Where a struct is returned.
   ir::Variable* variadic_arguments = nullptr;
@@ -116,15 +117,28 @@ struct Pending {
   struct Use {
     const void* entity = nullptr;
     Site site;
+    const ir::Function* user = nullptr;  ///< Null at top level.
+  };
+
+  /// What accsh cannot run. It is an error only if the program can reach its function.
+  struct Refusal {
+    Diagnostic error;
+    const ir::Function* user = nullptr;
   };
 
   NameMap<Symbol::Kind> promised;  ///< The external names that the new units define, sooner or later.
   std::vector<Use> uses;           ///< Of what had no definition yet.
   std::unordered_map<const Site*, const Type*>
       assumptions;  ///< The type that each call took its function for.
+  std::vector<Refusal> refusals;
+  std::set<std::string> strong;                     ///< Of `promised`, the functions that are not weak.
+  std::set<std::string> library_uses;               ///< The library's names that the units use.
+  std::unordered_set<const ir::Function*> inlines;  ///< Of `defined`, those that are `inline`.
+  bool is_partial = false;                          ///< The units are only a part of their program.
   std::vector<ir::Function*> defined;
   std::vector<std::function<void()>> undo;  ///< Restores what was changed outside the Tables.
   ir::Block load_time;                      ///< Sets the globals whose initial values are addresses.
+  ir::Block constructors;                   ///< Calls the functions that have that attribute.
   std::size_t warnings = 0;
   bool loads_file = false;
   std::vector<ir::Function*> functions;      ///< Those that the program has gained,
@@ -145,6 +159,7 @@ struct UnitState {
 
   std::set<std::string_view> own_tags;       ///< Defined at its top level, so never the library's.
   std::set<std::string_view> own_functions;  ///< Defined in it, with any linkage.
+  std::map<std::string_view, grammar::Attributes> function_attributes;  ///< From all declarations of each.
   std::vector<ir::Variable*> incomplete;  ///< Tentative definitions whose types must be complete at its end.
   std::optional<Routine> next_routine;    ///< A `routine` directive that waits for its function.
   std::map<std::string_view, Routine> early_routines;  ///< Those that name a function before it is declared.

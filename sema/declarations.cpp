@@ -23,6 +23,7 @@ struct Declared {
   grammar::Name name;
   const Type* type;
   std::uint32_t alignment;
+  std::string_view link_name;
 };
 
 void warn_of_implicit_int(Context& cx, const grammar::Specifiers& specifiers, grammar::Name name) {
@@ -91,7 +92,8 @@ void declare_global(Context& cx, const Declared& declared) {
   }
   const Linkage linkage{.is_internal = storage == Storage::static_,
                         .is_definition = storage != Storage::extern_ || declared.initializer,
-                        .is_weak = !declared.initializer && !declared.type->size_variable};
+                        .is_weak = !declared.initializer && !declared.type->size_variable,
+                        .link_name = declared.link_name};
   const Symbol symbol = declare_linked(cx, declared.name, declared.type, linkage);
   if (!linkage.is_definition) return;
 
@@ -129,7 +131,8 @@ void lower_declarator(Context& cx, const Declared& declared) {
     declare_typedef(cx, declared);
   } else if (is_function(declared.type)) {
     apply_routine(
-        cx, declare_linked(cx, declared.name, declared.type, {.is_internal = storage == Storage::static_}));
+        cx, declare_linked(cx, declared.name, declared.type,
+                           {.is_internal = storage == Storage::static_, .link_name = declared.link_name}));
   } else if (cx.scopes.at_file_scope() || storage == Storage::extern_) {
     declare_global(cx, declared);
   } else {
@@ -145,6 +148,29 @@ void mark_broken(Context& cx, grammar::Name name) {
 
 ir::Variable* hidden_parameter(Context& cx, ir::Function& function, Scalar scalar) {
   return function.parameters.emplace_back(cx.program.arena.temporary(scalar));
+}
+
+/// Has a constructor called, and a destructor registered, once the globals have their initial values.
+void schedule_around_main(Context& cx, ir::Function& function, const grammar::Attributes& attributes) {
+  if (!attributes.is_constructor && !attributes.is_destructor) return;
+  if (!function.signature.parameters.empty()) {
+    throw Fault(Kind::unsupported, function.where,
+                "the constructor or destructor '{}' must take no arguments", function.name);
+  }
+  const Site* site = cx.site(function.where, function.name);
+  cx.pending.assumptions[site] = function.type;
+  ir::Block& calls = cx.pending.constructors;
+  if (attributes.is_constructor)
+    calls.emplace_back(ir::Call{.function = &function, .returns = function.signature.result, .site = site},
+                       function.where);
+  if (attributes.is_destructor) {
+    // Before all that a constructor or `main` registers, so that it runs after them.
+    cx.pending.load_time.emplace_back(ir::Call{.builtin = cx.library.find("atexit"),
+                                               .returns = Scalar::i32,
+                                               .arguments = {ir::function_pointer(&function)},
+                                               .site = site},
+                                      function.where);
+  }
 }
 
 /// A struct arrives as a pointer, and an old-style parameter in its promoted type; both are copied to a
@@ -191,7 +217,7 @@ void lower_declaration(Context& cx, const grammar::Declaration& declaration) {
       warn_of_implicit_int(cx, specifiers, name);
       const Type* type = base ? derive(cx, base, each.declarator) : inferred_type(cx, specifiers, each);
       lower_declarator(cx, {specifiers, each.initializer, name, type,
-                            requested_alignment(cx, specifiers, each.declarator)});
+                            requested_alignment(cx, specifiers, each.declarator), each.declarator.link_name});
     });
     if (!is_sound) mark_broken(cx, name);
   }
@@ -216,12 +242,18 @@ void define_function(Context& cx, const grammar::FunctionDefinition& definition)
     throw Fault(Kind::type, name.where, "'{}' returns the incomplete type {}", name.text,
                 quoted(frame.result));
   }
+  const grammar::Attributes* attributes = find_in(cx.unit.function_attributes, name.text);
+  if (attributes && attributes->is_weak && is_overridden(cx, name.text))
+    return apply_routine(cx, declare_linked(cx, name, type, {}));
+
   const Symbol symbol = declare_linked(cx, name, type,
                                        {.is_internal = specifiers.storage == Storage::static_,
                                         .is_definition = true,
                                         .is_weak = specifiers.is_inline});
   ir::Function& function = *symbol.function;
   cx.remember(&function);
+  frame.function = &function;
+  if (specifiers.is_inline && !cx.scopes.in_library()) cx.pending.inlines.insert(&function);
   cx.tables.folded_constants.erase(frame.name);
   // The directive of a definition that is replaced goes with it.
   if (function.is_defined && function.routine && function.routine->where.file == function.where.file &&
@@ -240,6 +272,7 @@ void define_function(Context& cx, const grammar::FunctionDefinition& definition)
   frame.out.finish(function);
   if (type->is_variadic) replace_local_lists(function, cx.program.arena);
   cx.pending.defined.push_back(&function);
+  if (attributes) schedule_around_main(cx, function, *attributes);
 }
 
 void check_assertion(Context& cx, const grammar::StaticAssert& assertion) {

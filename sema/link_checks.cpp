@@ -1,8 +1,10 @@
 #include "sema/link_checks.hpp"
 
+#include <algorithm>
 #include <unordered_set>
 
 #include "ir/build.hpp"
+#include "ir/tracer.hpp"
 #include "ir/walk.hpp"
 #include "sema/analyzer.hpp"
 
@@ -62,6 +64,28 @@ std::size_t fit_call(Context& cx, ir::Block& block, std::size_t index) {
   return index + 2;
 }
 
+/// The new `inline` functions that no other new code leads to, and that lead to one of `targets`.
+std::unordered_set<const ir::Function*> unreached_users(
+    const Context& cx, const std::unordered_set<const ir::Function*>& targets) {
+  const auto& inlines = cx.pending.inlines;
+  ir::Tracer reached;
+  for (const ir::Function* function : cx.pending.defined) {
+    if (!inlines.contains(function) || cx.is_old(*function)) reached.mark(function);
+  }
+  reached.finish();
+
+  std::unordered_set<const ir::Function*> users;
+  for (const ir::Function* function : inlines) {
+    if (reached.has(function)) continue;
+    ir::Tracer own;
+    own.mark(function);
+    own.finish();
+    if (std::ranges::any_of(targets, [&](const ir::Function* target) { return own.has(target); }))
+      users.insert(function);
+  }
+  return users;
+}
+
 void fit_calls(Context& cx, ir::Block& block) {
   for (std::size_t i = 0; i < block.size(); ++i) {
     const auto* call = block[i].as<ir::Call>();
@@ -76,11 +100,34 @@ bool is_about_missing_definition(const Diagnostic& error) {
   return error.kind == Kind::link && error.message.find(missing_definition) != std::string::npos;
 }
 
+void drop_unusable_inlines(Context& cx) {
+  Pending& pending = cx.pending;
+  std::unordered_set<const ir::Function*> unusable;
+  for (const Pending::Use& use : pending.uses) {
+    if (!cx.tables.definitions.contains(use.entity)) unusable.insert(use.user);
+  }
+  for (const Pending::Refusal& refusal : pending.refusals) unusable.insert(refusal.user);
+  std::erase_if(unusable, [&](const ir::Function* function) { return !pending.inlines.contains(function); });
+
+  const auto dropped = unusable.empty() ? unusable : unreached_users(cx, unusable);
+  std::erase_if(pending.uses, [&](const Pending::Use& use) { return dropped.contains(use.user); });
+  std::erase_if(pending.defined, [&](ir::Function* function) {
+    if (!dropped.contains(function)) return false;
+    function->is_defined = function->has_constructs = false;
+    function->body.clear();
+    cx.tables.definitions.erase(function);
+    return true;
+  });
+  for (const Pending::Refusal& refusal : pending.refusals) {
+    if (!dropped.contains(refusal.user)) cx.diagnostics->add(refusal.error);
+  }
+}
+
 void report_undefined(Context& cx) {
   std::vector<std::string_view> defined;
   for (const auto& [name, kind] : cx.pending.promised) defined.emplace_back(name);
   std::unordered_set<const void*> reported;
-  for (const auto& [entity, site] : cx.pending.uses) {
+  for (const auto& [entity, site, user] : cx.pending.uses) {
     if (cx.tables.definitions.contains(entity) || !reported.insert(entity).second) continue;
     cx.recover([&, &site = site] {
       throw Fault(Kind::link, site.where, "'{}' {}{}", site.name, missing_definition,

@@ -107,7 +107,10 @@ bool can_redefine(const Symbol& symbol) {
 class Binding {
  public:
   Binding(Context& cx, grammar::Name name, const Type* type, Linkage linkage)
-      : cx_(cx), name_(name.text), linkage_(linkage) {
+      : cx_(cx),
+        own_name_(name.text),
+        name_(linkage.link_name.empty() ? name.text : linkage.link_name),
+        linkage_(linkage) {
     symbol_ = {.kind = is_function(type) ? SymbolKind::function : SymbolKind::variable,
                .type = type,
                .where = name.where,
@@ -124,12 +127,13 @@ class Binding {
  private:
   /// Takes up an earlier declaration in the same file, if there is one that still holds.
   bool continue_earlier() {
-    const Symbol* here = find_in(cx_.scopes.current().names, name_);
+    const Symbol* here = find_in(cx_.scopes.current().names, own_name_);
     if (here && !here->has_linkage && here->kind != SymbolKind::broken && !cx_.is_stale(here->generation)) {
       throw conflict(*here, "is already declared in this scope");
     }
-    const Symbol* earlier = here ? here : find_in(cx_.scopes.file().names, name_);
+    const Symbol* earlier = here ? here : find_in(cx_.scopes.file().names, own_name_);
     if (!earlier || !earlier->has_linkage) return false;
+    if (name_ != own_name_ && !definition_of(cx_, *earlier)) return false;
     if (earlier->is_library && !cx_.scopes.in_library()) return false;
 
     const bool matches =
@@ -216,7 +220,8 @@ class Binding {
   }
 
   Context& cx_;
-  std::string_view name_;
+  std::string_view own_name_;
+  std::string_view name_;  ///< The one that it links by.
   Linkage linkage_;
   Symbol symbol_;
 };
@@ -251,13 +256,45 @@ const Symbol* interpose(Context& cx, grammar::Name name, const Symbol& offered) 
 
 }  // namespace
 
+std::map<std::string_view, grammar::Attributes> function_attributes(const grammar::Unit& unit) {
+  std::map<std::string_view, grammar::Attributes> all;
+  const auto add = [&](const grammar::Specifiers& specifiers, const grammar::Declarator& declarator) {
+    for (const grammar::Attributes& more : {specifiers.attributes, declarator.attributes}) {
+      if (!more.is_weak && !more.is_constructor && !more.is_destructor) continue;
+      grammar::Attributes& sum = all[declarator.name.text];
+      sum.is_weak |= more.is_weak;
+      sum.is_constructor |= more.is_constructor;
+      sum.is_destructor |= more.is_destructor;
+    }
+  };
+  for (const grammar::Stmt* item : unit.items) {
+    if (const auto* function = std::get_if<grammar::FunctionDefinition>(&item->node)) {
+      add(*function->specifiers, *function->declarator);
+    } else if (const auto* declaration = std::get_if<grammar::Declaration>(&item->node)) {
+      for (const grammar::InitDeclarator& each : declaration->declarators)
+        add(*declaration->specifiers, each.declarator);
+    }
+  }
+  return all;
+}
+
+bool is_overridden(const Context& cx, std::string_view name) {
+  const Symbol* external = find_in(cx.tables.externals, name);
+  const Definition* earlier = external ? definition_of(cx, *external) : nullptr;
+  return cx.pending.strong.contains(std::string(name)) || (earlier && earlier->generation == cx.generation);
+}
+
 void note_definitions(Context& cx, const grammar::Unit& unit) {
+  const auto attributes = function_attributes(unit);
   for (const grammar::Stmt* item : unit.items) {
     if (const auto* declaration = std::get_if<grammar::Declaration>(&item->node))
       note_definitions(cx, *declaration);
     const auto* function = std::get_if<grammar::FunctionDefinition>(&item->node);
     if (function && function->specifiers->storage != grammar::Storage::static_) {
-      cx.pending.promised.emplace(function->declarator->name.text, SymbolKind::function);
+      const std::string_view name = function->declarator->name.text;
+      cx.pending.promised.emplace(name, SymbolKind::function);
+      if (const auto* said = find_in(attributes, name); !said || !said->is_weak)
+        cx.pending.strong.emplace(name);
     }
   }
 }
@@ -270,8 +307,11 @@ const Symbol* look_up(Context& cx, grammar::Name name) {
       symbol == find_in(cx.scopes.library().names, name.text) && !cx.scopes.in_library();
   if (is_only_offered && program_defines(cx, name.text, symbol->kind)) symbol = interpose(cx, name, *symbol);
   note_premise(cx, *symbol);
+  if (cx.pending.is_partial && symbol->is_library && !cx.scopes.in_library())
+    cx.pending.library_uses.emplace(name.text);
   if (!symbol->builtin && !definition_of(cx, *symbol)) {
-    cx.pending.uses.push_back({symbol->entity(), {name.where, std::string(name.text)}});
+    const std::string& link_name = symbol->function ? symbol->function->name : symbol->variable->name;
+    cx.pending.uses.push_back({symbol->entity(), {name.where, link_name}, cx.frame->function});
   }
   return symbol;
 }
@@ -281,7 +321,7 @@ void declare_implicitly(Context& cx, grammar::Name name) {
     if (look_up_builtin(cx, name.text)) return;
     throw Fault(Kind::unsupported, name.where, "accsh does not have '{}'", name.text);
   }
-  const bool may_exist = program_defines(cx, name.text, SymbolKind::function) ||
+  const bool may_exist = cx.pending.is_partial || program_defines(cx, name.text, SymbolKind::function) ||
                          cx.unit.own_functions.contains(name.text) ||
                          (!name.text.starts_with(private_prefix) && cx.library.find(name.text));
   if (!may_exist && cx.natives != nullptr && cx.natives->find(name.text)) {

@@ -11,6 +11,12 @@ namespace accsh::sema {
 /// bound at once: to the program if it has the name anywhere, else to the library.
 void note_definitions(Context& cx, const grammar::Unit& unit);
 
+/// What the declarations and the definition of each function of `unit` say together, by its name.
+std::map<std::string_view, grammar::Attributes> function_attributes(const grammar::Unit& unit);
+
+/// Whether the definition of a function with the attribute `weak` gives way to another.
+bool is_overridden(const Context& cx, std::string_view name);
+
 /// What a name in an expression means, or null. Notes the use, in case nothing ever defines it.
 const Symbol* look_up(Context& cx, grammar::Name name);
 
@@ -23,7 +29,8 @@ std::optional<Symbol> library_function(Context& cx, std::string_view name);
 struct Linkage {
   bool is_internal = false;  ///< `static`
   bool is_definition = false;
-  bool is_weak = false;  ///< As `Definition::is_weak`.
+  bool is_weak = false;        ///< As `Definition::is_weak`.
+  std::string_view link_name;  ///< What other files and libraries call it, if not by its own name.
 };
 
 /// Declares a function, or a variable that has linkage, in the current scope. For a definition, the caller

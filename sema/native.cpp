@@ -62,7 +62,9 @@ void define_native(Context& cx, ir::Variable& variable, const ir::NativeSymbol& 
 }  // namespace
 
 std::optional<Operand> native_function(Context& cx, grammar::Name name, const Symbol& symbol) {
-  const std::optional<ir::NativeSymbol> found = find_native(cx, name, symbol.function);
+  if (!symbol.function) return std::nullopt;
+  const std::optional<ir::NativeSymbol> found =
+      find_native(cx, {symbol.function->name, name.where}, symbol.function);
   if (!found) return std::nullopt;
   return in_memory(symbol.type, ir::number(Scalar::ptr, static_cast<std::int64_t>(found->address)), nullptr);
 }

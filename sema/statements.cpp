@@ -9,6 +9,7 @@
 #include "sema/openmp.hpp"
 #include "sema/parts.hpp"
 #include "sema/routines.hpp"
+#include "sema/words.hpp"
 
 namespace accsh::sema {
 namespace {
@@ -195,6 +196,22 @@ class StatementLowering {
   void operator()(const grammar::Declaration& declaration) const { lower_declaration(cx_, declaration); }
   void operator()(const grammar::StaticAssert& assertion) const { check_assertion(cx_, assertion); }
   void operator()(const grammar::FunctionDefinition& definition) const { define_function(cx_, definition); }
+
+  /// Portable code uses a few instructions as barriers and in spin loops. They are all a fence here.
+  void operator()(const grammar::Assembly& assembly) const {
+    std::string text(assembly.text);
+    std::erase_if(
+        text, [](char letter) { return letter == ' ' || letter == '\t' || letter == '\n' || letter == ';'; });
+    if (assembly.sets_operands ||
+        !(text.empty() || has_word("nop pause repnop mfence lfence sfence", text))) {
+      const Fault refusal(Kind::unsupported, stmt_.where,
+                          "'asm' is not supported, except as a barrier; write it in C");
+      cx_.pending.refusals.push_back({refusal.diagnostic, frame_.function});
+      return;
+    }
+    for (const grammar::Expr* operand : assembly.operands) lower(cx_, *operand, Use::effect);
+    cx_.out().emit(ir::Fence{});
+  }
 
   void operator()(const grammar::DirectiveStmt& construct) const {
     const bool is_openacc = construct.directive->family == grammar::Family::acc;

@@ -18,5 +18,9 @@ foreach(name edit tinfo bsd md)
 endforeach()
 
 add_executable(accsh main.cpp)
-target_link_libraries(accsh PRIVATE accsh_shell)
+target_link_libraries(accsh PRIVATE accsh_shell accsh_cc)
 set_target_properties(accsh PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+# accsh-cc is another name of the same program, which would otherwise hold LLVM twice.
+add_custom_command(TARGET accsh POST_BUILD VERBATIM
+                   COMMAND ${CMAKE_COMMAND} -E create_symlink accsh $<TARGET_FILE_DIR:accsh>/accsh-cc)

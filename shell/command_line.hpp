@@ -25,6 +25,7 @@ struct Request {
   std::vector<std::string> other_files;  ///< `--with`
   std::optional<std::string> code;       ///< `-e`
   std::optional<std::string> file;
+  std::vector<engine::Source> linked;  ///< Stands for `file`, in a program that `accsh-cc` has made.
   std::optional<engine::Emission> emission;
   std::optional<std::string> trace_file;
 

@@ -53,6 +53,7 @@ int reporting_errors(const Console& console, const std::function<int()>& action)
 
 /// The files of the program, in the order in which their statements run.
 std::vector<engine::Source> sources_of(const Request& request) {
+  if (!request.linked.empty()) return request.linked;
   std::vector<engine::Source> sources;
   sources.reserve(request.other_files.size() + 2);
   for (const std::string& file : request.other_files) sources.push_back({file});
@@ -68,7 +69,7 @@ bool takes_arguments(const engine::Definition& definition) {
 /// `accsh FILE --check` would seem to have found nothing.
 void warn_of_late_option(const engine::Tooling& engine, const Request& request, const Console& console) {
   const std::vector<std::string>& words = request.options.arguments;
-  if (words.empty()) return;
+  if (words.empty() || !request.linked.empty()) return;
   const auto late = std::find_if(words.begin() + 1, words.end(),
                                  [](const std::string& word) { return word.starts_with('-'); });
   if (late == words.end() || std::ranges::any_of(engine.definitions(), takes_arguments)) return;
@@ -142,17 +143,14 @@ int serve(Request request, const Console& console) {
               engine && engine->prepare_full_exit());
 }
 
-}  // namespace
-
-int run_command(int argc, const char* const* argv, const runtime::CudaDriver* emulator) {
+int answer(const std::function<Request(Console&)>& make_request) {
   Console console;
   try {
-    Request request = parse_command_line(argc, argv, console);
+    Request request = make_request(console);
     if (!request.answer.empty()) {
       print(request.answer);
       return EX_OK;
     }
-    request.instruments.emulator = emulator;
     request.instruments.owns_process = true;
     // glibc would set 64 MiB of addresses aside for each thread.
     if (address_space_limit()) mallopt(M_ARENA_MAX, 1);
@@ -164,6 +162,38 @@ int run_command(int argc, const char* const* argv, const runtime::CudaDriver* em
     console.refuse(error.what(), "accsh --help lists the options");
     return EX_USAGE;
   }
+}
+
+}  // namespace
+
+int run_command(int argc, const char* const* argv, const runtime::CudaDriver* emulator) {
+  return answer([&](Console& console) {
+    Request request = parse_command_line(argc, argv, console);
+    request.instruments.emulator = emulator;
+    return request;
+  });
+}
+
+int run_linked(std::vector<engine::Source> files, std::vector<std::string> options,
+               const std::vector<std::string>& arguments) {
+  return answer([&](Console& console) {
+    options.insert(options.begin(), "accsh");
+    options.insert(options.end(), {"--", "program"});
+    std::vector<const char*> words(options.size());
+    std::ranges::transform(options, words.begin(), &std::string::c_str);
+    Request request = parse_command_line(static_cast<int>(words.size()), words.data(), console);
+
+    const Options& given = request.options;
+    if (given.arguments.size() > 1 || request.code || !request.other_files.empty() ||
+        !given.defines.empty() || !given.include_paths.empty() || !request.instruments.undefines.empty()) {
+      throw UsageError(
+          "this program is compiled already, so its options can name no source, macro or folder of headers");
+    }
+    request.options.arguments = arguments;
+    request.linked = std::move(files);
+    request.instruments.has_warned = engine::Instruments::Warned::all;
+    return request;
+  });
 }
 
 }  // namespace accsh::shell

@@ -30,6 +30,10 @@ void add_bit_counts(Table& table) {
   table.define("int __builtin_ctz(unsigned x) { return __builtin_popcount(~x & (x - 1)); }");
   table.define("int __builtin_parity(unsigned x) { return __builtin_parityll(x); }");
   table.define("int ffs(int x) { return ffsll(x); }");
+
+  table.define("int __builtin_clrsbll(long long x) { return __builtin_clzll(x ^ x >> 63) - 1; }");
+  table.define("int __builtin_clrsbl(long x) { return __builtin_clrsbll(x); }");
+  table.define("int __builtin_clrsb(int x) { return __builtin_clrsbll(x) - 32; }");
 }
 
 void add_byte_swaps(Table& table) {
@@ -53,6 +57,21 @@ void add_gnu_builtins(Table& table) {
 #define __builtin_isfinite(x) isfinite(x)
 #define __builtin_isnormal(x) isnormal(x)
 #define __builtin_signbit(x) signbit(x)
+#define __builtin_isgreater(x, y) isgreater(x, y)
+#define __builtin_isgreaterequal(x, y) isgreaterequal(x, y)
+#define __builtin_isless(x, y) isless(x, y)
+#define __builtin_islessequal(x, y) islessequal(x, y)
+#define __builtin_islessgreater(x, y) islessgreater(x, y)
+#define __builtin_isunordered(x, y) isunordered(x, y)
+#define __builtin_powi(x, n) pow(x, (int)(n))
+#define __builtin_powif(x, n) powf(x, (int)(n))
+#define __builtin_object_size(pointer, kind) ((kind) & 2 ? 0UL : ~0UL)
+#define __builtin_cpu_init() ((void)0)
+#define __builtin_cpu_supports(feature) 0
+#define __builtin_ia32_pause() ((void)0)
+#define __builtin_LINE() __LINE__
+#define __builtin_FILE() __FILE__
+#define __builtin_FUNCTION() __func__
 )");
   add_bit_counts(table);
   add_byte_swaps(table);

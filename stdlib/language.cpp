@@ -21,6 +21,7 @@ void add_definitions(Table& table) {
 #define va_copy(to, from) __builtin_va_copy(to, from)
 )");
   table.define("typedef __builtin_va_list va_list;");
+  table.define("typedef __builtin_va_list __gnuc_va_list;");
 
   table.header("stdbool.h", R"(
 #define bool _Bool

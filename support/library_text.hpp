@@ -16,6 +16,11 @@ class LibraryText {
   /// The preprocessor lines of a built-in header, such as "sys/time.h".
   [[nodiscard]] virtual std::optional<std::string_view> header(std::string_view name) const = 0;
 
+  /// A built-in header hides any other of its name, unless it yields: to one in a folder of `-I`, or to the
+  /// system's too.
+  enum class Yields { never, to_named_folders, to_all };
+  [[nodiscard]] virtual Yields yielding(std::string_view /*header*/) const { return Yields::never; }
+
   /// The `#define` line of a standard macro that may be used without its header.
   [[nodiscard]] virtual std::optional<std::string_view> implicit_macro(std::string_view name) const = 0;
 

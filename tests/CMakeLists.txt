@@ -28,7 +28,7 @@ function(accsh_python_test name)
 endfunction()
 
 accsh_python_test(layers COMMAND layers_test.py)
-foreach(part command_line manual passes repl terminal tutorial)
+foreach(part cc command_line manual passes repl terminal tutorial)
   accsh_python_test(shell/${part} COMMAND shell/${part}_test.py ENVIRONMENT ACCSH=$<TARGET_FILE:accsh>)
 endforeach()
 set(reports_environment ACCSH=$<TARGET_FILE:accsh-simt>)

@@ -23,9 +23,10 @@ MAY_USE: dict[str, set[str]] = {
     "check": {"ir", "analysis", "plan", "runtime"},
     "jit": {"ir", "analysis", "plan", "runtime"},
     "engine": {"grammar", "ir", "sema", "analysis", "plan", "runtime", "stdlib", "interp", "check", "jit", "accsh"},
-    "shell": {"accsh", "engine/tooling.hpp"},
+    "shell": {"accsh", "engine/tooling.hpp", "cc/driver.hpp"},
+    "cc": {"accsh", "engine/tooling.hpp", "shell"},
 }
-OWNER_OF_LIBRARY = {"llvm": "jit", "llvm-c": "jit", "tao": "grammar", "CLI": "shell"}
+USERS_OF_LIBRARY = {"llvm": {"jit", "cc"}, "llvm-c": {"jit"}, "tao": {"grammar"}, "CLI": {"shell"}}
 
 
 def includes(folder: str) -> Iterator[tuple[str, str, bool]]:
@@ -49,11 +50,11 @@ class Layers(unittest.TestCase):
                   if not {top(header), header} & {folder, "support", *allowed}]
         self.assertEqual(strays, [])
 
-    def test_a_large_library_has_one_user(self) -> None:
+    def test_a_large_library_has_few_users(self) -> None:
         strays = [f"{source} includes {header}"
                   for folder in MAY_USE
                   for source, header, _ in includes(folder)
-                  if OWNER_OF_LIBRARY.get(top(header), folder) != folder]
+                  if folder not in USERS_OF_LIBRARY.get(top(header), {folder})]
         self.assertEqual(strays, [])
 
     def test_public_headers_need_only_the_standard_library(self) -> None:

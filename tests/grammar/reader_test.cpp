@@ -273,8 +273,7 @@ TEST_CASE_METHOD(Fixture, "mistakes are named") {
   refuses("int a = 1\nint b;", Kind::syntax, "main.c:1:10: error: expected ';'");
   refuses("#define BAD (1 +)\nx = BAD;", Kind::syntax, "in the expansion of 'BAD'");
   refuses("doubel x;", Kind::undeclared, "did you mean 'double'");
-  refuses("_Atomic int x;", Kind::unsupported, "_Atomic");
-  refuses("asm volatile(\"nop\");", Kind::unsupported, "asm");
+  refuses("_BitInt(7) x;", Kind::unsupported, "_BitInt");
   refuses("#include <iostream>", Kind::unsupported, "C++");
   refuses("program p\n  implicit none\nend program", Kind::unsupported, "Fortran");
 }

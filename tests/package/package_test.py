@@ -52,6 +52,11 @@ class Package(unittest.TestCase):
     def test_the_command_runs(self) -> None:
         self.assertEqual(run(self.prefix / "bin/accsh", "-e", REDUCTION + 'printf("%d", s);'), "4950")
 
+    def test_the_compiler_links_a_program_that_runs(self) -> None:
+        program = self.scratch / "linked"
+        run(self.prefix / "bin/accsh-cc", "-x", "c", "-", "-o", program, stdin='int main(void) { puts("linked"); }')
+        self.assertEqual(run(program), "linked\n")
+
     def test_nothing_needs_llvm_or_the_checkout(self) -> None:
         for binary in self.prefix / "bin/accsh", self.library:
             section = run("readelf", "--dynamic", binary)
