@@ -165,9 +165,10 @@ const ir::Builtin* stand_in_for(const ir::Builtin& builtin) {
   const std::string_view name = builtin.name;
   if (name == team::barrier) return &barrier;
   if (name == team::await_turn) return &await_turn;
-  if (name == team::enter_critical || name == "omp_set_lock") return &lock;
-  if (name == "omp_test_lock") return &test_lock;
-  if (name == team::leave_critical || name == "omp_unset_lock") return &unlock;
+  if (name == team::enter_critical || name == "omp_set_lock" || name == "pthread_mutex_lock") return &lock;
+  if (name == "omp_test_lock" || name == "__mutex_try") return &test_lock;
+  if (name == team::leave_critical || name == "omp_unset_lock" || name == "pthread_mutex_unlock")
+    return &unlock;
   if (name == team::next_chunk) return &next_chunk;
   return name == "omp_get_thread_num" ? &thread_number : nullptr;
 }

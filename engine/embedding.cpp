@@ -288,7 +288,7 @@ void Embedding::end_loans(std::size_t kept) {
 void Embedding::call_host(runtime::Call& call) {
   // A lone thread takes no lock, so that the function can start a team whose threads come here.
   std::unique_lock lock(team_mutex_, std::defer_lock);
-  if (call.thread->seat.team != nullptr || call.thread->in_kernel()) lock.lock();
+  if (call.thread->has_company() || call.thread->in_kernel()) lock.lock();
   const TurnScope hosts_turn(*this, call.thread);
   call.thread->memory().watches.end_shared();
   if (!is_discarded()) callbacks_.call(call);

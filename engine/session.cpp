@@ -235,6 +235,10 @@ void Session::collect_garbage() {
   with_errors(Error::Phase::run, sources_, [&] { on_large_stack([&] { collector_.collect(); }); });
 }
 
+void Session::end_threads(const std::exception_ptr& failure) {
+  library_->end_threads(*thread_, instruments_.owns_process && instruments_.is_one_run, failure);
+}
+
 int Session::call_main(const ir::Function& main) {
   const stdlib::MainArguments given = library_->main_arguments();
   const std::vector<Scalar>& parameters = main.signature.parameters;

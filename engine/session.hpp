@@ -55,7 +55,15 @@ class Session {
     const runtime::Alarm::Watch watch(runtime_->alarm());
     const stdlib::Library::FloatScope float_scope(*library_);
     thread_->use_this_stack();
-    return run_nested_code(*thread_, code);
+    return run_nested_code(*thread_, [&] {
+      try {
+        code();
+      } catch (...) {
+        if (library_->has_threads()) end_threads(std::current_exception());
+        throw;
+      }
+      if (library_->has_threads()) end_threads(nullptr);
+    });
   }
 
   /// The same for code that the host program starts while `thread` is in a call to it. What the thread had
@@ -91,6 +99,7 @@ class Session {
   [[nodiscard]] runtime::RuntimeOptions runtime_options();
   void make_globals(const Compiled& compiled);
   int call_main(const ir::Function& main);
+  void end_threads(const std::exception_ptr& failure);
 
   /// Takes `thread` back to where a run began, while the exception that ended the run is being handled.
   /// Gives the status of `exit`, and throws anything else.

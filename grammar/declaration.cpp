@@ -172,7 +172,7 @@ Designator designator(Parser& in) { return read<Designator, DesignatorRule>(in, 
 
 const Initializer* initializer(Parser& in) {
   const Parser::Nest nest(in);
-  return in.make(read<Initializer, InitializerRule>(in, {in.current().where}));
+  return in.make(read<Initializer, InitializerRule>(in, {in.settle(in.current()).where}));
 }
 
 bool starts_declaration(Parser& in) {

@@ -323,7 +323,7 @@ void Offload::begin(Thread& thread, bool is_on, Queue queue, bool has_only_kerne
   auto region = std::make_unique<Region>();
   region->is_on = is_on && !thread.selection.prefers_host;
   region->unit = region->is_on ? &unit_for_region(thread) : &host();
-  region->is_in_team = thread.seat.team != nullptr;
+  region->is_in_team = thread.has_company();
   region->has_only_kernels = has_only_kernels;
   region->queue = queue;
   // On the host it runs at once, and still must come after the work that its queue has.
@@ -349,7 +349,7 @@ void Offload::end(Thread& thread) {
   if (thread.ahead_of != unit) thread.catch_up();
   thread.ahead_of = unit;
   // Another thread of its team could tell.
-  if (thread.seat.team != nullptr) thread.catch_up();
+  if (thread.has_company()) thread.catch_up();
 }
 
 void Offload::abandon(Thread& thread) noexcept {

@@ -83,6 +83,8 @@ void Thread::call_pointer(Address address, const Signature& signature, const Val
   if (is_integer(signature.result)) result.integer = wrap(signature.result, result.integer);
 }
 
+bool Thread::has_company() const { return seat.team != nullptr || runtime_.script_threads != 0; }
+
 void Thread::catch_up() {
   if (ahead_of != nullptr) Offload::wait_for_regions(*this);
 }

@@ -77,6 +77,9 @@ class Thread : public ThreadCore {
   /// Whether no other thread can be running the script, so that what they would share needs no lock.
   [[nodiscard]] bool is_alone() const { return !in_kernel() && !memory_.watches.is_paused(); }
 
+  /// Whether it is in a team, or the script has started threads of its own.
+  [[nodiscard]] bool has_company() const;
+
   /// For a pointer that was loaded from memory or made from an integer.
   [[nodiscard]] Pointer look_up(Address address) const { return {address, pages->look_up(address)}; }
   void note_stray(Pointer pointer) const { memory_.note_stray(pointer); }

@@ -26,6 +26,7 @@ std::FILE* open_file(const Call& call, Pointer path, Pointer mode) {
     set_errno(call, EACCES);
     return nullptr;
   }
+  if (how.starts_with('w')) state_of(call).mapped_memory.before_truncation(name.c_str());
   std::FILE* file = std::fopen(name.c_str(), how.c_str());
   if (file == nullptr) set_errno(call, errno);
   return file;

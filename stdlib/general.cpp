@@ -1,5 +1,6 @@
 // <assert.h>, <errno.h>, and of <stdlib.h> the program's end.
 #include <cstdlib>
+#include <cstring>
 
 #include "stdlib/checked.hpp"
 #include "stdlib/state.hpp"
@@ -49,19 +50,18 @@ void add_ending(Table& table) {
   });
 }
 
-// The numbers are the system's own.
-// clang-format off
-#define SPELLED(number) #number
-#define CODE(name) "#define " #name " " EXPANDED(name) "\n"
-#define EXPANDED(number) SPELLED(number)
-constexpr std::string_view errno_lines = "#define errno (*__errno_location())\n"
-    CODE(EPERM) CODE(ENOENT) CODE(ESRCH) CODE(EINTR) CODE(EIO) CODE(ENXIO) CODE(E2BIG) CODE(ENOEXEC) CODE(EBADF)
-    CODE(ECHILD) CODE(EAGAIN) CODE(ENOMEM) CODE(EACCES) CODE(EFAULT) CODE(EBUSY) CODE(EEXIST) CODE(EXDEV)
-    CODE(ENODEV) CODE(ENOTDIR) CODE(EISDIR) CODE(EINVAL) CODE(ENFILE) CODE(EMFILE) CODE(ENOTTY) CODE(EFBIG)
-    CODE(ENOSPC) CODE(ESPIPE) CODE(EROFS) CODE(EMLINK) CODE(EPIPE) CODE(EDOM) CODE(ERANGE) CODE(EDEADLK)
-    CODE(ENAMETOOLONG) CODE(ENOSYS) CODE(ENOTEMPTY) CODE(ELOOP) CODE(EWOULDBLOCK) CODE(EOVERFLOW) CODE(EILSEQ)
-    CODE(ENOTSUP) CODE(ETIMEDOUT);
-// clang-format on
+/// The names and numbers are the system's own.
+std::string errno_lines() {
+  std::string lines = R"(#define errno (*__errno_location())
+#define EWOULDBLOCK EAGAIN
+#define EDEADLOCK EDEADLK
+#define ENOTSUP EOPNOTSUPP
+)";
+  for (int code = 1; code <= EHWPOISON; ++code) {
+    if (const char* name = ::strerrorname_np(code)) lines += fmt::format("#define {} {}\n", name, code);
+  }
+  return lines;
+}
 
 }  // namespace
 
@@ -75,7 +75,8 @@ void add_general(Table& table) {
 )");
   table.header("malloc.h", "#include <stddef.h>\n");
   table.header("alloca.h", "#include <stddef.h>\n#define alloca(bytes) __builtin_alloca(bytes)\n");
-  table.header("errno.h", errno_lines);
+  static const std::string error_names = errno_lines();
+  table.header("errno.h", error_names);
   table.host("int* __errno_location(void);", [](Call& call) { return errno_cell(call); });
   add_host_functions(table);
   add_ending(table);

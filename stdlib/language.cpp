@@ -222,7 +222,7 @@ void add_integer_types(Table& table) {
 
 /// Programs include these headers without using them, so only a use is an error.
 void add_refusals(Table& table) {
-  for (const char* name : {"setjmp.h", "signal.h", "stdatomic.h", "threads.h", "pthread.h"}) {
+  for (const char* name : {"setjmp.h", "signal.h", "stdatomic.h"}) {
     table.header(name, "#include <stddef.h>\n");
   }
   // Libraries such as libpng have these types in their headers.
@@ -240,8 +240,8 @@ void add_refusals(Table& table) {
       "atomic_fetch_add atomic_fetch_sub atomic_compare_exchange_strong atomic_compare_exchange_weak "
       "atomic_thread_fence memory_order",
       "use '#pragma acc atomic' or '#pragma omp atomic' on an ordinary variable");
-  table.refuse("thrd_ mtx_ cnd_ tss_ pthread_ PTHREAD_", "start threads with '#pragma omp parallel'");
-  table.refuse("popen pclose fork execl execlp execv execvp", "only 'system' can start another program");
+
+  table.refuse("fork execl execlp execv execvp", "only 'system' and 'popen' can start another program");
 }
 
 }  // namespace

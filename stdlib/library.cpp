@@ -90,12 +90,18 @@ struct Library::Made {
 };
 
 Library::Library(runtime::Runtime& runtime, Options options)
-    : state_(attach_state(runtime, std::move(options))), made_(std::make_unique<Made>()) {}
+    : state_(attach_state(runtime, std::move(options))),
+      has_threads_(state_.threads.has_any()),
+      made_(std::make_unique<Made>()) {}
 
 Library::~Library() = default;
 
 std::optional<std::string_view> Library::header(std::string_view name) const {
   return Table::standard().find_header(name);
+}
+
+LibraryText::Yields Library::yielding(std::string_view header) const {
+  return Table::standard().yielding(header);
 }
 
 std::optional<std::string_view> Library::implicit_macro(std::string_view name) const {
@@ -169,6 +175,10 @@ MainArguments Library::main_arguments() {
                              make_string_list(state_, {})};
   }
   return *state_.main_arguments;
+}
+
+void Library::end_threads(runtime::Thread& caller, bool ends_process, const std::exception_ptr& failure) {
+  state_.threads.end(caller, ends_process, failure);
 }
 
 std::span<const ExitHandler> Library::exit_handlers() const { return state_.exit_handlers; }

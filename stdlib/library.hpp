@@ -1,7 +1,9 @@
 // The built-in library of one engine: its text for the front end, its functions, and all their state.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
+#include <exception>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -60,6 +62,7 @@ class Library final : public LibraryText, public ir::Library {
   ~Library() override;
 
   [[nodiscard]] std::optional<std::string_view> header(std::string_view name) const override;
+  [[nodiscard]] Yields yielding(std::string_view header) const override;
   [[nodiscard]] std::optional<std::string_view> implicit_macro(std::string_view name) const override;
   [[nodiscard]] std::optional<std::string_view> declaration(std::string_view name) const override;
   [[nodiscard]] std::optional<std::string_view> refusal(std::string_view name) const override;
@@ -75,6 +78,12 @@ class Library final : public LibraryText, public ir::Library {
   /// Ends the program as C does, after `main` or a `runtime::ScriptExit`: runs the `atexit` handlers, last
   /// first, and flushes. Gives `status`, unless a handler calls `exit` with another.
   int finish(runtime::Thread& thread, int status);
+
+  /// Whether the script has started a thread since `end_threads`.
+  [[nodiscard]] bool has_threads() const { return has_threads_.load(std::memory_order_relaxed); }
+
+  /// See `Threads::end`.
+  void end_threads(runtime::Thread& caller, bool ends_process, const std::exception_ptr& failure);
 
   [[nodiscard]] std::span<const ExitHandler> exit_handlers() const;
 
@@ -104,6 +113,7 @@ class Library final : public LibraryText, public ir::Library {
   struct Made;
 
   State& state_;
+  const std::atomic<bool>& has_threads_;
   std::unique_ptr<Made> made_;  ///< Texts and builtins, each made when it is first asked for.
 };
 

@@ -5,8 +5,11 @@
 #include <unistd.h>
 
 #include <array>
+#include <climits>
 
+#include "stdlib/allocation.hpp"
 #include "stdlib/checked.hpp"
+#include "stdlib/paths.hpp"
 #include "stdlib/state.hpp"
 #include "stdlib/stream_use.hpp"
 
@@ -15,24 +18,20 @@ namespace {
 
 bool is_standard(int descriptor) { return descriptor >= STDIN_FILENO && descriptor <= STDERR_FILENO; }
 
-/// `descriptor` if the script may use it, else one that the system refuses with `EBADF`.
-int permitted(const Call& call, int descriptor) {
-  State& state = state_of(call);
-  return state.options.allow_files && state.streams.has_descriptor(descriptor) ? descriptor : -1;
-}
-
-/// Gives `action` the path, unless the sandbox forbids files.
-template <typename Action>
-int on_path(const Call& call, Pointer path, Action action) {
-  const std::string name = copy_of_string(call, path);
-  if (!state_of(call).options.allow_files) return failure(call, EACCES);
-  return with_errno(call, action(name.c_str()));
-}
-
 int open_descriptor(const Call& call, Pointer path, int flags, mode_t mode) {
-  const int descriptor = on_path(call, path, [&](const char* name) { return ::open(name, flags, mode); });
+  const int descriptor = on_path(call, path, [&](const char* name) {
+    if ((flags & O_TRUNC) != 0) state_of(call).mapped_memory.before_truncation(name);
+    return ::open(name, flags, mode);
+  });
   if (descriptor >= 0) state_of(call).streams.add_descriptor(descriptor);
   return descriptor;
+}
+
+int describe_path(const Call& call, Pointer path, Pointer to, int (*describe)(const char*, struct stat*)) {
+  struct stat facts{};
+  const int result = on_path(call, path, [&](const char* name) { return describe(name, &facts); });
+  if (result == 0) store(call, to, facts);
+  return result;
 }
 
 void add_posix_types(Table& table) {
@@ -42,6 +41,17 @@ void add_posix_types(Table& table) {
            "typedef long off_t;",
            "typedef int pid_t;",
            "typedef unsigned mode_t;",
+           "typedef unsigned uid_t;",
+           "typedef unsigned gid_t;",
+           "typedef unsigned id_t;",
+           "typedef unsigned long dev_t;",
+           "typedef unsigned long ino_t;",
+           "typedef unsigned long nlink_t;",
+           "typedef long blksize_t;",
+           "typedef long blkcnt_t;",
+           "typedef long off64_t;",
+           "typedef int key_t;",
+           "typedef char* caddr_t;",
            "typedef unsigned uint;",
            "typedef unsigned long ulong;",
            "typedef unsigned short ushort;",
@@ -104,6 +114,30 @@ void add_descriptors(Table& table) {
   table.host("off_t lseek(int, off_t, int);", [](Call& call, int descriptor, long offset, int origin) {
     return with_errno(call, ::lseek(permitted(call, descriptor), offset, origin));
   });
+  table.host("ssize_t pread(int, void*, size_t, off_t);", [](Call& call, int descriptor, Pointer to,
+                                                             std::size_t bytes, long offset) {
+    return with_errno(call, ::pread(permitted(call, descriptor), writable(call, to, bytes), bytes, offset));
+  });
+  table.host("ssize_t pwrite(int, const void*, size_t, off_t);",
+             [](Call& call, int descriptor, Pointer from, std::size_t bytes, long offset) {
+               return with_errno(
+                   call, ::pwrite(permitted(call, descriptor), readable(call, from, bytes), bytes, offset));
+             });
+  table.host("int ftruncate(int, off_t);", [](Call& call, int descriptor, long bytes) {
+    const int own = permitted(call, descriptor);
+    state_of(call).mapped_memory.before_truncation(own, bytes);
+    return with_errno(call, ::ftruncate(own, bytes));
+  });
+  table.host("int mkstemp(char*);", [](Call& call, Pointer pattern) {
+    return on_path(call, pattern, [&](std::string name) {
+      writable(call, pattern, name.size());
+      const int descriptor = ::mkstemp(name.data());
+      if (descriptor < 0) return descriptor;
+      state_of(call).streams.add_descriptor(descriptor);
+      store_string(call, pattern, name);
+      return descriptor;
+    });
+  });
   table.host("int fsync(int);", [](Call& call, int descriptor) {
     return with_errno(call, ::fsync(permitted(call, descriptor)));
   });
@@ -116,6 +150,8 @@ void add_paths(Table& table) {
 #define S_IFMT 0170000
 #define S_IFDIR 0040000
 #define S_IFREG 0100000
+#define S_IFLNK 0120000
+#define S_ISLNK(mode) (((mode) & S_IFMT) == S_IFLNK)
 #define S_ISDIR(mode) (((mode) & S_IFMT) == S_IFDIR)
 #define S_ISREG(mode) (((mode) & S_IFMT) == S_IFREG)
 #define S_IRWXU 0700
@@ -142,12 +178,27 @@ void add_paths(Table& table) {
     struct timespec st_atim, st_mtim, st_ctim;
     long __unused[3];
   };)");
-  table.host("int stat(const char*, struct stat*);", [](Call& call, Pointer path, Pointer to) {
-    struct stat facts{};
-    const int result = on_path(call, path, [&](const char* name) { return ::stat(name, &facts); });
-    if (result == 0) store(call, to, facts);
-    return result;
+  table.host("int stat(const char*, struct stat*);",
+             [](Call& call, Pointer path, Pointer to) { return describe_path(call, path, to, ::stat); });
+  table.host("int lstat(const char*, struct stat*);",
+             [](Call& call, Pointer path, Pointer to) { return describe_path(call, path, to, ::lstat); });
+  table.host("char* realpath(const char*, char*);", [](Call& call, Pointer path, Pointer to) {
+    std::array<char, PATH_MAX> real{};
+    if (on_path(call, path,
+                [&](const char* name) { return ::realpath(name, real.data()) != nullptr ? 0 : -1; }) != 0)
+      return null_pointer;
+    if (is_null(to)) return duplicate(call, real.data());
+    store_string(call, to, real.data());
+    return to;
   });
+  table.define(R"(char* getcwd(char* to, size_t size) {
+    char* path = realpath(".", NULL);
+    if (!path || (!to && (size == 0 || strlen(path) < size))) return path;
+    int fits = strlen(path) < size;
+    if (fits) strcpy(to, path); else errno = ERANGE;
+    free(path);
+    return fits ? to : NULL;
+  })");
   table.host("int fstat(int, struct stat*);", [](Call& call, int descriptor, Pointer to) {
     struct stat facts{};
     const int result = with_errno(call, ::fstat(permitted(call, descriptor), &facts));
@@ -183,6 +234,16 @@ void add_machine(Table& table) {
   table.host("int sched_getcpu(void);", [](Call& /*call*/) { return ::sched_getcpu(); });
 
   table.header("libgen.h", "");
+  table.define(R"(char* dirname(char* path) {
+    if (!path) return ".";
+    char* end = path + strlen(path);
+    while (end > path + 1 && end[-1] == '/') end--;
+    while (end > path && end[-1] != '/') end--;
+    while (end > path + 1 && end[-1] == '/') end--;
+    if (end == path) return ".";
+    *end = 0;
+    return path;
+  })");
   table.define(R"(char* basename(const char* path) {
     if (!path || !*path) return ".";
     char* end = (char*)path + strlen(path);
@@ -200,6 +261,9 @@ void add_posix(Table& table) {
 #include <stddef.h>
 #define _POSIX_VERSION 200809L
 #define _POSIX_TIMERS 200809L
+#define _POSIX_THREADS 200809L
+#define _POSIX_BARRIERS 200809L
+#define _POSIX_MAPPED_FILES 200809L
 #define _POSIX_MONOTONIC_CLOCK 0
 #define STDIN_FILENO 0
 #define STDOUT_FILENO 1
@@ -221,6 +285,16 @@ void add_posix(Table& table) {
 #define _SC_LEVEL2_CACHE_SIZE 191
 #define _SC_LEVEL3_CACHE_SIZE 194
 )");
+  // The system's other headers need its own.
+  table.strict_header("features.h", R"(
+#define __GLIBC__ 2
+#define __GLIBC_MINOR__ 36
+#define __GLIBC_PREREQ(major, minor) ((major) * 1000 + (minor) <= __GLIBC__ * 1000 + __GLIBC_MINOR__)
+#define __GNUC_PREREQ(major, minor) ((major) * 1000 + (minor) <= __GNUC__ * 1000 + __GNUC_MINOR__)
+)");
+  table.yield("features.h", LibraryText::Yields::to_all);
+  table.strict_header("accelmath.h", "#include <math.h>\n");
+  table.yield("accelmath.h", LibraryText::Yields::to_named_folders);
   add_posix_types(table);
   add_descriptors(table);
   add_paths(table);

@@ -15,10 +15,12 @@
 #include "runtime/runtime.hpp"
 #include "runtime/team_pool.hpp"
 #include "stdlib/library.hpp"
+#include "stdlib/mapped_memory.hpp"
 #include "stdlib/mpi/mpi.hpp"
 #include "stdlib/native/adoptions.hpp"
 #include "stdlib/progress.hpp"
 #include "stdlib/streams.hpp"
+#include "stdlib/threads/threads.hpp"
 
 namespace accsh::stdlib {
 
@@ -69,11 +71,14 @@ struct State final : runtime::Attachment {
   std::optional<MainArguments> main_arguments;
   std::unique_ptr<runtime::Attachment> mpi_job = mpi::make_job();
   runtime::TeamPool teams{runtime};
+  Threads threads{runtime};
+  MappedMemory mapped_memory;
 
   std::mutex mutex;  ///< Guards the public members below, while script threads may run.
   Generators generators;
   std::vector<ExitHandler> exit_handlers;                         ///< Each is charged `exit_handler_bytes`.
   std::map<std::string, std::optional<std::string>> environment;  ///< What the script has set or unset.
+  std::map<runtime::Address, pid_t> commands;  ///< By the streams that `popen` gave for them.
 
  private:
   std::mutex objects_mutex_;

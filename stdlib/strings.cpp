@@ -241,6 +241,9 @@ void add_searches(Table& table) {
 
 void add_strings(Table& table) {
   for (const char* name : {"string.h", "strings.h", "memory.h"}) table.header(name, "#include <stddef.h>\n");
+  table.define("char* index(const char* text, int letter) { return strchr(text, letter); }");
+  table.define("char* rindex(const char* text, int letter) { return strrchr(text, letter); }");
+  table.define("void explicit_bzero(void* to, size_t bytes) { memset(to, 0, bytes); }");
   add_blocks(table);
   add_shortcuts(table);
   add_comparisons(table);

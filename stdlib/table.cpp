@@ -74,7 +74,8 @@ const Table& Table::standard() {
       add_part(table);
     }
     mpi::add_mpi(table);
-    for (const auto add_part : {add_process, add_searching, add_data_files, add_pictures, add_progress})
+    for (const auto add_part : {add_process, add_searching, add_data_files, add_pictures, add_progress,
+                                add_folders, add_mapped_memory, add_threads_of_posix})
       add_part(table);
     return table;
   }();
@@ -131,6 +132,11 @@ std::optional<std::string_view> Table::find_macro(std::string_view name) const {
 std::optional<std::string_view> Table::find_refusal(std::string_view name) const {
   if (const auto advice = look_up(refusals_, name)) return advice;
   return look_up(refusals_, name.substr(0, name.find('_') + 1));
+}
+
+LibraryText::Yields Table::yielding(std::string_view header) const {
+  const auto found = yielding_.find(header);
+  return found == yielding_.end() ? LibraryText::Yields::never : found->second;
 }
 
 const Entry* Table::find(std::string_view name) const {

@@ -25,6 +25,7 @@
 #include "ir/builtin.hpp"
 #include "runtime/alarm.hpp"
 #include "runtime/runtime.hpp"
+#include "support/library_text.hpp"
 
 namespace accsh::stdlib {
 
@@ -129,6 +130,9 @@ class Table {
   /// A header whose macros need the include.
   void strict_header(std::string_view name, std::string_view lines);
 
+  /// Lets another file of a header's name, added before, be found first. Projects have their own `glob.h`.
+  void yield(std::string_view header, LibraryText::Yields to) { yielding_.emplace(header, to); }
+
   /// C text that introduces `names`, which blanks separate. A tag is spelled "struct tm".
   void text(std::string_view names, std::string_view text);
   /// One C typedef, variable or function definition. Its name is the last word before `(`, `[`, ` =` or `;`.
@@ -175,6 +179,13 @@ class Table {
   /// Builtins, added before, that use a pointer only while they run or only for themselves: see
   /// `ir::Builtin`.
   void borrow_pointers(std::string_view names);
+  /// Puts `wrapper` in the place of a builtin that was added before. It is given the builtin's own code.
+  template <void (*wrapper)(Call&, void (*)(Call&))>
+  void wrap(std::string_view name) {
+    static void (*const wrapped)(Call&) = entries_.at(name).invoke;
+    entries_.at(name).invoke = [](Call& call) { wrapper(call, wrapped); };
+  }
+
   /// Math functions, added before, that do what an operator of the IR does.
   void equate(std::string_view names, ir::Op operation);
 
@@ -187,6 +198,7 @@ class Table {
   [[nodiscard]] std::optional<std::string_view> find_header(std::string_view name) const;
   [[nodiscard]] std::optional<std::string_view> find_macro(std::string_view name) const;
   [[nodiscard]] std::optional<std::string_view> find_refusal(std::string_view name) const;
+  [[nodiscard]] LibraryText::Yields yielding(std::string_view header) const;
   [[nodiscard]] const Entry* find(std::string_view name) const;
   [[nodiscard]] const std::unordered_map<std::string_view, Entry>& entries() const { return entries_; }
 
@@ -198,6 +210,7 @@ class Table {
                   void (*native)());
 
   std::unordered_map<std::string_view, std::string_view> headers_;
+  std::unordered_map<std::string_view, LibraryText::Yields> yielding_;
   std::unordered_map<std::string_view, std::string_view> macros_;
   std::unordered_map<std::string_view, std::string_view> refusals_;
   std::unordered_map<std::string_view, Entry> entries_;
@@ -212,10 +225,12 @@ void add_complex(Table& table);
 void add_data_files(Table& table);
 void add_directives(Table& table);  ///< The builtins of `ir::directive_call`.
 void add_files(Table& table);
+void add_folders(Table& table);
 void add_general(Table& table);
 void add_getopt(Table& table);
 void add_gnu_builtins(Table& table);
 void add_language(Table& table);
+void add_mapped_memory(Table& table);
 void add_math(Table& table);
 void add_numbers(Table& table);
 void add_openacc(Table& table);  ///< openacc.h, accel.h and accsh.h.
@@ -233,6 +248,7 @@ void add_scan(Table& table);
 void add_searching(Table& table);
 void add_sort(Table& table);
 void add_strings(Table& table);
+void add_threads_of_posix(Table& table);  ///< The parts of `stdlib/threads/`.
 void add_time(Table& table);
 void add_wide(Table& table);
 

@@ -21,6 +21,9 @@ constexpr std::string_view constants = R"(#include <stddef.h>
 #define MPI_IN_PLACE ((void*)1)
 #define MPI_STATUS_IGNORE ((MPI_Status*)0)
 #define MPI_STATUSES_IGNORE ((MPI_Status*)0)
+#define MPI_WIN_NULL ((MPI_Win)0)
+#define MPI_FILE_NULL ((MPI_File)0)
+#define MPI_MESSAGE_NULL ((MPI_Message)0)
 #define MPI_MAX_PROCESSOR_NAME 256
 #define MPI_MAX_ERROR_STRING 256
 #define MPI_MAX_LIBRARY_VERSION_STRING 256
@@ -83,6 +86,11 @@ void add_types(Table& table) {
   table.define("typedef struct __mpi_request* MPI_Request;");
   table.define("typedef struct __mpi_errhandler* MPI_Errhandler;");
   table.define("typedef struct __mpi_info* MPI_Info;");
+  table.define("typedef struct __mpi_win* MPI_Win;");
+  table.define("typedef struct __mpi_file* MPI_File;");
+  table.define("typedef struct __mpi_message* MPI_Message;");
+  table.define("typedef struct __mpi_session* MPI_Session;");
+  table.define("typedef int MPI_Fint;");
   table.define("typedef long MPI_Aint;");
   table.define("typedef long long MPI_Offset;");
   table.define("typedef long long MPI_Count;");
@@ -91,6 +99,28 @@ void add_types(Table& table) {
   table.text("MPI_User_function", "typedef void MPI_User_function(void*, void*, int*, MPI_Datatype*);");
   table.text("MPI_Comm_errhandler_function",
              "typedef void MPI_Comm_errhandler_function(MPI_Comm*, int*, ...);");
+  table.text(
+      "MPI_Win_errhandler_function MPI_File_errhandler_function",
+      R"(typedef void MPI_Win_errhandler_function(MPI_Win*, int*, ...), MPI_File_errhandler_function(MPI_File*, int*, ...);)");
+  table.text(
+      "MPI_Comm_copy_attr_function MPI_Type_copy_attr_function MPI_Win_copy_attr_function MPI_Copy_function",
+      R"(typedef int MPI_Comm_copy_attr_function(MPI_Comm, int, void*, void*, void*, int*),
+        MPI_Type_copy_attr_function(MPI_Datatype, int, void*, void*, void*, int*),
+        MPI_Win_copy_attr_function(MPI_Win, int, void*, void*, void*, int*),
+        MPI_Copy_function(MPI_Comm, int, void*, void*, void*, int*);)");
+  table.text(
+      "MPI_Comm_delete_attr_function MPI_Type_delete_attr_function MPI_Win_delete_attr_function "
+      "MPI_Delete_function",
+      R"(typedef int MPI_Comm_delete_attr_function(MPI_Comm, int, void*, void*),
+        MPI_Type_delete_attr_function(MPI_Datatype, int, void*, void*),
+        MPI_Win_delete_attr_function(MPI_Win, int, void*, void*), MPI_Delete_function(MPI_Comm, int, void*, void*);)");
+  table.text(
+      "MPI_Grequest_query_function MPI_Grequest_free_function MPI_Grequest_cancel_function",
+      R"(typedef int MPI_Grequest_query_function(void*, MPI_Status*), MPI_Grequest_free_function(void*),
+        MPI_Grequest_cancel_function(void*, int);)");
+  table.text("MPI_Datarep_extent_function MPI_Datarep_conversion_function",
+             R"(typedef int MPI_Datarep_extent_function(MPI_Datatype, MPI_Aint*, void*),
+        MPI_Datarep_conversion_function(void*, MPI_Datatype, int, void*, MPI_Offset, void*);)");
 }
 
 }  // namespace

@@ -578,6 +578,38 @@ TEST_CASE("each permission opens one way out of the sandbox") {
   CHECK(ways_out({.processes = true}) == 4);
 }
 
+TEST_CASE("the sandbox closes folders, commands and threads") {
+  const auto ways_out = [](accsh::Permissions allow) {
+    return Engine({.device = Device::interp, .allow = allow}).eval(R"(
+      void *work(void *unused) { return NULL; }
+      glob_t paths;
+      pthread_t id;
+      FILE *command = popen("true", "r");
+      exit(!!opendir("/") + 2 * !glob("/*", 0, NULL, &paths) + 4 * (command && !pclose(command)) +
+           8 * !pthread_create(&id, NULL, work, NULL));)");
+  };
+  CHECK(ways_out({}) == 0);
+  CHECK(ways_out({.files = true}) == 3);
+  CHECK(ways_out({.processes = true}) == 12);
+}
+
+TEST_CASE("a script's threads end with the run that started them") {
+  Engine engine({.device = Device::interp, .sandboxed = false});
+  engine.eval(R"(volatile long turns;
+    sem_t never;
+    pthread_t id;
+    void *spin(void *unused) { for (;;) turns++; }
+    void *sleeper(void *unused) { sem_wait(&never); return NULL; }
+    void *faulty(void *nothing) { return *(void **)nothing; }
+    pthread_create(&id, NULL, sleeper, NULL);
+    pthread_create(&id, NULL, spin, NULL);
+    while (turns == 0) {})");
+  CHECK(engine.eval("long seen = turns; usleep(20000); exit(turns != seen);") == 0);
+  CHECK_THROWS_WITH(engine.eval("pthread_create(&id, NULL, faulty, NULL); pthread_join(id, NULL);"),
+                    ContainsSubstring("[null]"));
+  CHECK(engine.eval("exit(7);") == 7);
+}
+
 TEST_CASE("the sandbox refuses MPI") {
   Engine engine({.device = Device::interp});
   CHECK(failure([&] { engine.eval("#include <mpi.h>\nMPI_Init(0, 0);"); }) == "usage");

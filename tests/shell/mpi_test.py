@@ -199,7 +199,8 @@ class Mistakes(Scripts):
                     '_Pragma("acc host_data use_device(a)") MPI_Bcast(a, 1, MPI_INT, 0, W); }', r".*\[missing-wait\]", "--check")
 
     def test_what_does_not_compile(self) -> None:
-        for code, pattern in (("#include <mpi.h>\nMPI_Win window;", r"'MPI_Win' is not supported.*\[unsupported\]"),
+        for code, pattern in (("#include <mpi.h>\nMPI_Win window = MPI_WIN_NULL; MPI_File file; MPI_Win_free(&window);",
+                               r"'MPI_Win_free' is not supported.*\[unsupported\]"),
                               ("MPI_Init(0, 0);", "#include <mpi.h>"),
                               ("#include <mpi.h>\n#pragma acc serial\nMPI_Barrier(MPI_COMM_WORLD);", r"\[no-device-code\]")):
             with self.subTest(code):
