@@ -33,7 +33,8 @@ void put(const std::int32_t& slot, const Expr& mark, Emitter& out) {
 /// These hand the program's variables to a region, which may never use them.
 bool only_passes_on(std::string_view builtin) {
   return builtin == calls::launch || builtin == calls::translate || builtin == calls::map_implicit ||
-         builtin == calls::apart || builtin == calls::to_host || builtin == ir::team_call::fork;
+         builtin == calls::apart || builtin == calls::to_host || builtin == ir::team_call::fork ||
+         builtin == "__accsh_guarded_call";
 }
 
 bool takes_clause(std::string_view builtin) {

@@ -84,8 +84,9 @@ void declare_library_names(Context& context, const Token* first, const Token* st
       declare(context,
               context.environment.symbols.intern(fmt::format("{} {}", token->text(), token->next->text())));
       token = token->next;
-    } else if (token->kind == tok::identifier) {
-      declare(context, *token->symbol);
+    } else if (token->kind == tok::identifier || token->kind == "__int128"_tok ||
+               token->kind == "_Float16"_tok) {
+      declare(context, *token->symbol);  // Those two types bring the functions that their arithmetic calls.
     }
   }
 }

@@ -87,7 +87,8 @@ FloatLiteral decode_float(const Token& token, bool is_hexadecimal) {
   std::string_view suffix = stop;
   literal.is_imaginary = take_letter(suffix, "iIjJ");
   // Each type is read from the text, as rounding twice could be wrong in the last bit.
-  if (suffix == "f" || suffix == "F") {
+  // As with gcc, a `_Float16` has the precision that it is computed with until it is stored.
+  if (suffix == "f" || suffix == "F" || suffix == "f16" || suffix == "F16") {
     literal.value = strtof_l(text.c_str(), nullptr, locale.get());
     literal.type = BasicType::float_;
   } else if (suffix == "l" || suffix == "L") {

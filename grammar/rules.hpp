@@ -202,9 +202,10 @@ using Commas = list<Rule, Is<",">>;
 template <typename Rule>
 using BracedItems = Braces<opt<NotBefore<"}">, Rule, star<Is<",">, NotBefore<"}">, Rule>, opt<Is<",">>>>;
 
-/// `const`, `volatile` or `restrict`, into Qualifiers.
+/// `const`, `volatile`, `restrict` or `_Atomic`, into Qualifiers.
 struct Qualifier : sor<Mark<"const", &Qualifiers::is_const>, Mark<"volatile", &Qualifiers::is_volatile>,
-                       Mark<"restrict", &Qualifiers::is_restrict>> {};
+                       Mark<"restrict", &Qualifiers::is_restrict>, Mark<"_Atomic", &Qualifiers::is_atomic>> {
+};
 
 /// Any number of attributes, into a node's Attributes.
 template <auto member>

@@ -87,6 +87,8 @@ struct TypeKeywords {
 
   [[nodiscard]] bool is_possible() const {
     switch (base) {
+      case "__int128"_tok: return !is_short && longs == 0 && !is_complex;
+      case "_Float16"_tok:
       case "void"_tok:
       case "_Bool"_tok: return !has_integer_words() && !is_complex;
       case "float"_tok: return !has_integer_words();
@@ -101,6 +103,8 @@ struct TypeKeywords {
     if (base == "void"_tok) return BasicType::void_;
     if (base == "_Bool"_tok) return BasicType::bool_;
     if (base == "float"_tok) return BasicType::float_;
+    if (base == "_Float16"_tok) return BasicType::float16;
+    if (base == "__int128"_tok) return is_unsigned ? BasicType::unsigned_int128 : BasicType::int128;
     if (base == "double"_tok) return longs == 0 ? BasicType::double_ : BasicType::long_double;
     if (base == "char"_tok && sign == tok::end) return BasicType::char_;
     if (base == "char"_tok) return is_unsigned ? BasicType::unsigned_char : BasicType::signed_char;
@@ -141,6 +145,17 @@ void other_type(Parser& in, Run& run) {
 }
 
 Typeof typeof_specifier(Parser& in) { return read<Typeof, TypeofRule>(in); }
+
+bool starts_atomic_type(Parser& in) { return in.kind() == "_Atomic"_tok && in.following().kind == "("_tok; }
+
+Typeof atomic_operand(Parser& in) {
+  return read<Typeof, Is<"_Atomic">, MustParens<Set<&Typeof::type, type_name>>>(in);
+}
+
+void atomic_type(Parser& in, Run& run) {
+  other_type<atomic_operand>(in, run);
+  run.result.qualifiers.is_atomic = true;
+}
 
 InferredType auto_type(Parser& in) {
   in.take();
@@ -183,8 +198,9 @@ void settle_specifier(Parser& in, Run& run) {
 }
 
 struct TypeSpecifier : sor<seq<Before<"int", "double", "float", "char", "long", "void", "unsigned", "short",
-                                      "signed", "_Bool", "_Complex">,
+                                      "signed", "_Bool", "_Complex", "__int128", "_Float16">,
                                Do<type_keyword>>,
+                           seq<When<starts_atomic_type>, Do<atomic_type>>,
                            seq<Before<"struct", "union">, Do<other_type<record_specifier>>>,
                            seq<Before<"enum">, Do<other_type<enum_specifier>>>,
                            seq<Before<"typeof", "typeof_unqual">, Do<other_type<typeof_specifier>>>,

@@ -22,11 +22,8 @@ constexpr auto other_spellings = std::to_array<Spelling>({
     {"__typeof", "typeof"_tok}, {"__typeof__", "typeof"_tok}, {"__typeof_unqual__", "typeof_unqual"_tok},
     {"__complex__", "_Complex"_tok}, {"__real", "__real__"_tok}, {"__imag", "__imag__"_tok},
     {"__attribute", "__attribute__"_tok},
-    {"__asm", "__asm__"_tok}, {"_Atomic", tok::unsupported},
-    {"_Thread_local", tok::unsupported}, {"__thread", tok::unsupported}, {"_Imaginary", tok::unsupported},
-    {"__int128", tok::unsupported}, {"__int128_t", tok::unsupported}, {"__uint128_t", tok::unsupported},
-    {"__float128", tok::unsupported}, {"_Float128", tok::unsupported}, {"_Float16", tok::unsupported},
-    {"_BitInt", tok::unsupported}, {"__label__", tok::unsupported}});
+    {"__asm", "__asm__"_tok}, {"_Thread_local", tok::unsupported}, {"__thread", tok::unsupported}, {"_Imaginary", tok::unsupported},
+    {"__float128", tok::unsupported}, {"_Float128", tok::unsupported}, {"_BitInt", tok::unsupported}, {"__label__", tok::unsupported}});
 
 /// Words of C23 and GNU C that a C11 program may use as names.
 constexpr auto soft_keywords = std::to_array<Spelling>({

@@ -43,6 +43,9 @@ enum class BasicType : std::uint8_t {
   float_,
   double_,
   long_double,
+  float16,
+  int128,
+  unsigned_int128,
 };
 
 // Expressions. Parentheses leave no node.
@@ -250,6 +253,7 @@ struct Qualifiers {
   bool is_const = false;
   bool is_volatile = false;
   bool is_restrict = false;
+  bool is_atomic = false;
 };
 
 /// `_Alignas(...)` or the attribute `aligned`. With neither pointer set: the largest alignment.

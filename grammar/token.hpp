@@ -38,8 +38,8 @@ inline constexpr auto fixed_spellings = std::to_array<std::string_view>({
     "__builtin_va_arg", "__builtin_offsetof", "__builtin_types_compatible_p", "__asm__",
     // What can start a declaration comes last, from "typedef" on.
     "typedef", "extern", "static", "auto", "register", "constexpr", "inline", "_Noreturn",
-    "const", "volatile", "restrict", "_Alignas", "__attribute__",
-    "void", "_Bool", "char", "short", "int", "long", "float", "double", "signed", "unsigned", "_Complex",
+    "const", "volatile", "restrict", "_Atomic", "_Alignas", "__attribute__",
+    "void", "_Bool", "char", "short", "int", "long", "float", "double", "signed", "unsigned", "_Complex", "__int128", "_Float16",
     "struct", "union", "enum", "typeof", "typeof_unqual", "__auto_type"});
 // clang-format on
 

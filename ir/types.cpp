@@ -29,6 +29,7 @@ std::string tagged(const std::string& keyword, const std::string& tag) {
 
 std::string base_name(const Type& type) {
   if (type.kind == TypeKind::void_type) return "void";
+  if (type.record && type.record->number != Record::Number::none) return type.record->tag;
   if (type.record) return tagged(type.record->is_union ? "union" : "struct", type.record->tag);
   if (type.enumeration) return tagged("enum", type.enumeration->tag);
   return is_integer(type.scalar) ? integer_name(type) : float_name(type.scalar);
@@ -37,7 +38,7 @@ std::string base_name(const Type& type) {
 /// Each with a space after it.
 std::string qualifiers(const Type& type) {
   return std::string(type.is_const ? "const " : "") + (type.is_volatile ? "volatile " : "") +
-         (type.is_restrict ? "restrict " : "");
+         (type.is_restrict ? "restrict " : "") + (type.is_atomic ? "_Atomic " : "");
 }
 
 std::string declaration(const Type& type, std::string inner, int lists_left);

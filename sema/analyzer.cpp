@@ -9,6 +9,7 @@
 #include "sema/native.hpp"
 #include "sema/redefinition.hpp"
 #include "sema/routines.hpp"
+#include "sema/setjmp.hpp"
 #include "sema/statements.hpp"
 #include "sema/tags.hpp"
 
@@ -150,6 +151,7 @@ std::optional<Addition> Analyzer::analyze(std::span<const Input> inputs, Diagnos
   if (is_sound()) drop_unusable_inlines(cx);
   if (is_sound()) report_undefined(cx);
   if (is_sound()) fit_calls(cx);
+  if (is_sound()) expand_setjmp(cx);
   if (!is_sound()) {
     roll_back();
     return std::nullopt;

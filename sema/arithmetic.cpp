@@ -2,6 +2,7 @@
 
 #include "ir/build.hpp"
 #include "sema/conversions.hpp"
+#include "sema/emulated_numbers.hpp"
 
 namespace accsh::sema {
 namespace {
@@ -130,6 +131,9 @@ Value advance(const Value& pointer, const Value& index, Location where) {
 
 Value apply(Context& cx, BinaryOp op, const Value& left, const Value& right, Location where,
             const grammar::Expr* divisor) {
+  if (is_int128(left.type) || is_int128(right.type)) {
+    if (const std::optional<Value> result = apply_to_int128(cx, op, left, right, where)) return *result;
+  }
   if (accepts(op, left.type) && accepts(op, right.type)) {
     const bool may_fault = (op == BinaryOp::divide || op == BinaryOp::remainder) && is_integral(right.type);
     const Site* site = may_fault ? cx.site(where, divisor ? grammar::spelling(*divisor) : "") : nullptr;
@@ -149,6 +153,10 @@ Value apply(Context& cx, grammar::UnaryOp op, const Value& operand, Location whe
   if (op == UnaryOp::logical_not) {
     const bool is_plain = is_real(operand.type) || is_pointer(operand.type);
     return {cx.types.int_type(), ir::logical_not(is_plain ? operand.expr : truth_of(cx, operand, where))};
+  }
+  if (is_int128(operand.type)) {
+    const Value start{cx.types.int_type(), ir::i32(op == UnaryOp::bit_not ? -1 : 0)};
+    return apply(cx, op == UnaryOp::plus ? BinaryOp::add : BinaryOp::subtract, start, operand, where);
   }
   if (!is_arithmetic(operand.type) || (op == UnaryOp::bit_not && is_float(operand.type->scalar))) {
     const char sign = op == UnaryOp::plus ? '+' : op == UnaryOp::minus ? '-' : '~';

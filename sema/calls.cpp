@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/build.hpp"
+#include "sema/atomic_objects.hpp"
 #include "sema/conversions.hpp"
 #include "sema/expressions.hpp"
 #include "sema/intrinsics.hpp"
@@ -220,6 +221,7 @@ std::uint64_t variadic_slot(const Type* type) {
 
 Operand lower_call(Context& cx, const grammar::Call& call, const grammar::Expr& syntax, Use use) {
   if (std::optional<Operand> result = lower_intrinsic(cx, call, syntax.where)) return *result;
+  if (std::optional<Operand> result = lower_atomic_builtin(cx, call, syntax.where)) return *result;
   const Callee callee = lower_callee(cx, *call.callee);
   check_argument_count(callee, call.arguments.size());
   if (callee.builtin && needs_argument_types(*callee.builtin))

@@ -1,6 +1,7 @@
 #include "sema/conversions.hpp"
 
 #include "ir/build.hpp"
+#include "sema/emulated_numbers.hpp"
 
 namespace accsh::sema {
 namespace {
@@ -16,7 +17,7 @@ bool is_pointer_and_integer(const Type* a, const Type* b) {
 }
 
 bool can_convert(const Type* from, const Type* to) {
-  return (is_arithmetic(from) && is_arithmetic(to)) || (is_pointer(from) && is_pointer(to)) ||
+  return (is_any_number(from) && is_any_number(to)) || (is_pointer(from) && is_pointer(to)) ||
          is_pointer_and_integer(from, to);
 }
 
@@ -50,6 +51,7 @@ bool similar_targets(const Type* a, const Type* b) {
 
 Value converted(Context& cx, const Value& value, const Type* type) {
   type = cx.types.unqualified(type);
+  if (is_emulated(value.type) || is_emulated(type)) return convert_emulated(cx, value, type);
   if (type->kind == TypeKind::boolean && value.type->kind != TypeKind::boolean) {
     return {type, ir::convert(type->scalar, ir::truth(separable(cx, value)))};
   }
@@ -77,6 +79,7 @@ Value cast(Context& cx, const Value& value, const Type* type, Location where) {
 }
 
 ir::Expr truth_of(Context& cx, const Value& value, Location where) {
+  if (is_emulated(value.type)) return ir::truth(converted(cx, value, cx.types.basic(BasicType::bool_)).expr);
   if (!is_scalar(value.type)) {
     throw Fault(Kind::type, where, "a condition must be a number or a pointer, not {}", quoted(value.type));
   }

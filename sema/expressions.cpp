@@ -7,6 +7,7 @@
 #include "sema/calls.hpp"
 #include "sema/conversions.hpp"
 #include "sema/declarators.hpp"
+#include "sema/emulated_numbers.hpp"
 #include "sema/initializers.hpp"
 #include "sema/intrinsics.hpp"
 #include "sema/linker.hpp"
@@ -124,7 +125,7 @@ class ExpressionLowering {
     const grammar::Expr* base = subscript.base;
     const Operand array = lower(cx_, *base);
     Value pointer = value_of(cx_, array, base->where);
-    Value index = lower_value(cx_, *subscript.index);
+    Value index = as_index(cx_, lower_value(cx_, *subscript.index));
     if (is_integral(pointer.type) && is_pointer(index.type)) {
       std::swap(pointer, index);
       base = subscript.index;
@@ -320,7 +321,7 @@ ir::Expr lower_condition(Context& cx, const grammar::Expr& expr) {
 }
 
 ir::Expr lower_integer(Context& cx, const grammar::Expr& expr, std::string_view what) {
-  const Value value = lower_value(cx, expr);
+  const Value value = as_index(cx, lower_value(cx, expr));
   require_integer(value, expr, what);
   return ir::convert(Scalar::i64, value.expr);
 }

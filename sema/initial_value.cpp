@@ -5,6 +5,7 @@
 
 #include "ir/build.hpp"
 #include "sema/conversions.hpp"
+#include "sema/emulated_numbers.hpp"
 #include "sema/expressions.hpp"
 
 namespace accsh::sema {
@@ -64,6 +65,8 @@ const grammar::StringLiteral* string_for(const Type* type, const grammar::Expr* 
   return string && is_array(type) && is_integral(type->element) ? string : nullptr;
 }
 
+bool is_one_value(const Type* type) { return is_scalar(type) || is_emulated(type); }
+
 class Reader {
  public:
   explicit Reader(Context& cx) : cx_(cx) {}
@@ -90,7 +93,7 @@ class Reader {
     if (list.items.empty()) return;
     const grammar::InitializerItem& first = list.items.front();
     const auto* string = first.designators.empty() ? string_for(object.type, first.value->expr) : nullptr;
-    if (!string && !is_scalar(object.type)) return read_items(object, list);
+    if (!string && !is_one_value(object.type)) return read_items(object, list);
 
     if (!first.designators.empty()) throw no_such_part(object.type, first.designators.front());
     if (list.items.size() > 1) warn_excess(object, list.items[1].value->where);
@@ -131,8 +134,8 @@ class Reader {
         return next;
       }
       const bool is_string = std::holds_alternative<grammar::StringLiteral>(item.expr->node);
-      if (!value && (is_scalar(next.type) || !is_string)) value = lower_value(cx_, *item.expr);
-      if (is_scalar(next.type) ||
+      if (!value && (is_one_value(next.type) || !is_string)) value = lower_value(cx_, *item.expr);
+      if (is_one_value(next.type) ||
           (value && is_record(next.type) && ir::is_same_record(next.type->record, value->type->record))) {
         put(next, *value, item.where);
         return next;
@@ -241,7 +244,9 @@ class Reader {
   void put(const Subobject& object, const Value& value, Location where) {
     Value stored = assigned(cx_, value, object.type, where, "in this initialiser");
     clear(object);
-    pieces_[object.first_bit()] = {std::move(stored), object.bit_field};
+    const std::vector<Value> words = constant_words(stored);
+    if (words.empty()) pieces_[object.first_bit()] = {std::move(stored), object.bit_field};
+    for (std::size_t i = 0; i < words.size(); ++i) pieces_[object.first_bit() + 64 * i] = {words[i]};
     end_bit_ = std::max(end_bit_, object.end_bit());
   }
 

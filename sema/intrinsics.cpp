@@ -259,7 +259,7 @@ Operand lower_va_arg(Context& cx, const grammar::VaArg& argument) {
   const List list = lower_list(cx, *argument.list);
   const Location where = grammar::start(*argument.list);
   const Type* type = resolve(cx, *argument.type);
-  if (!ir::size_of(*type) || is_array(type)) {
+  if (!ir::size_of(*type) || is_array(type) || is_float16(type)) {
     throw Fault(Kind::type, where, "no argument can have the type {}", quoted(type));
   }
   const Type* passed = cx.types.promoted_argument(type);

@@ -1,5 +1,7 @@
 #include "sema/native.hpp"
 
+#include <algorithm>
+
 #include "ir/build.hpp"
 #include "support/offload.hpp"
 
@@ -21,6 +23,12 @@ std::optional<ir::NativeSymbol> find_native(Context& cx, grammar::Name name, con
   return found;
 }
 
+bool holds_float16(const Type* type) {
+  type = innermost(type);
+  return is_float16(type) ||
+         (is_record(type) && std::ranges::any_of(type->record->members, holds_float16, &ir::Member::type));
+}
+
 void emit_native_call(Context& cx, std::string_view builtin, const ir::Call& call, const Type* result,
                       std::span<const Value> arguments) {
   ir::Variable* scalar = call.result ? cx.out().temporary(result) : nullptr;
@@ -33,6 +41,9 @@ void emit_native_call(Context& cx, std::string_view builtin, const ir::Call& cal
     types.push_back(argument.type);
     operands.push_back(argument.expr);
   }
+  if (holds_float16(result) || std::ranges::any_of(types, holds_float16))
+    throw Fault(Kind::unsupported, call.site->where,
+                "a native function cannot take or give a '_Float16' by value");
   operands.front() = ir::handle(cx.natives->layout(*result, types));
   cx.out().emit(ir::Call{
       .builtin = &cx.natives->builtin(builtin), .arguments = std::move(operands), .site = call.site});

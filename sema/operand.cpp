@@ -4,6 +4,8 @@
 #include <bit>
 
 #include "ir/build.hpp"
+#include "sema/atomic_objects.hpp"
+#include "sema/emulated_numbers.hpp"
 #include "sema/linker.hpp"
 
 namespace accsh::sema {
@@ -149,6 +151,9 @@ Value value_of(Context& cx, const Operand& operand, Location where) {
   if (is_void(type)) return {cx.types.void_type()};
   if (!is_complete(type)) throw Fault(Kind::type, where, "this has the incomplete type {}", quoted(type));
   if (operand.bit_field) return read_bit_field(cx, operand);
+  if (type->is_atomic) return value_of(cx, rvalue(load_atomic_object(cx, operand, where)), where);
+  if (is_emulated(type)) return read_emulated(cx, operand, where);
+
   type = cx.types.unqualified(type);
   if (is_record(type)) return {type, operand.expr, access_to(cx, operand)};
   return {type, operand.form == Form::variable ? read_variable(operand) : load(cx, operand)};
@@ -200,7 +205,11 @@ void check_modifiable(const Operand& target, const grammar::Expr& syntax) {
 }
 
 void store(Context& cx, const Operand& target, const Value& value) {
-  if (target.form == Form::variable) {
+  if (target.type->is_atomic && !target.bit_field) {
+    store_atomic_object(cx, target, value);
+  } else if (is_emulated(target.type)) {
+    write_emulated(cx, target, value);
+  } else if (target.form == Form::variable) {
     write_variable(cx, target, value.expr);
   } else if (target.bit_field) {
     write_bit_field(cx, target, value.expr);

@@ -2,7 +2,9 @@
 
 #include "ir/build.hpp"
 #include "sema/arithmetic.hpp"
+#include "sema/atomic_objects.hpp"
 #include "sema/conversions.hpp"
+#include "sema/emulated_numbers.hpp"
 #include "sema/expressions.hpp"
 
 namespace accsh::sema {
@@ -78,6 +80,7 @@ const Type* conditional_type(Context& cx, const Value& a, const Value& b, Locati
   };
   if (is_void(a.type) || is_void(b.type)) return cx.types.void_type();
   if (is_arithmetic(a.type) && is_arithmetic(b.type)) return cx.types.common(a.type, b.type);
+  if (is_any_number(a.type) && is_any_number(b.type)) return common_with_int128(cx, a.type, b.type);
   if (is_record(a.type) && ir::is_same_record(a.type->record, b.type->record)) return a.type;
   if (is_address(a) && is_address(b)) return common_pointer(cx, a, b, where);
   throw Fault(Kind::type, where, "the two results of '?:' have the types {} and {}, which do not mix",
@@ -85,7 +88,7 @@ const Type* conditional_type(Context& cx, const Value& a, const Value& b, Locati
 }
 
 void convert_arm(Context& cx, Arm& arm, const Type* type) {
-  if (!is_scalar(type)) return;
+  if (!is_scalar(type) && !is_emulated(type)) return;
   arm.effects = cx.out().capture([&] {
     cx.out().append(std::move(arm.effects));
     arm.value = converted(cx, arm.value, type);
@@ -173,7 +176,14 @@ Value compounded(Context& cx, const grammar::Assign& assign, const Value& old, c
 
 Operand lower_assignment(Context& cx, const grammar::Assign& assign, Location where, Use use) {
   const Operand target = lower_target(cx, *assign.target);
-  const Value right = lower_value(cx, *assign.value);
+  Value right = lower_value(cx, *assign.value);
+  if (assign.is_compound && target.type->is_atomic) {
+    if (is_scalar(right.type)) right.expr = cx.out().spill(right.expr);
+    const auto change = [&](const Value& old) {
+      return compounded(cx, assign, old, right, target.type, where);
+    };
+    return rvalue(update_atomic_object(cx, target, change, where).after);
+  }
   const Value value = assign.is_compound
                           ? compounded(cx, assign, value_of(cx, target, where), right, target.type, where)
                           : assigned(cx, right, target.type, where, "in this assignment");
@@ -185,7 +195,7 @@ bool is_postfix(UnaryOp op) { return op == UnaryOp::post_increment || op == Unar
 
 Value incremented(Context& cx, UnaryOp op, const Value& old, const Type* type, Location where) {
   const bool goes_up = op == UnaryOp::pre_increment || op == UnaryOp::post_increment;
-  if (!is_scalar(type))
+  if (!is_scalar(type) && !is_emulated(type))
     throw Fault(Kind::type, where, "'{}' cannot be applied to {}", goes_up ? "++" : "--", quoted(type));
   const Value one{cx.types.int_type(), ir::i32(1)};
   return converted(cx, apply(cx, goes_up ? BinaryOp::add : BinaryOp::subtract, old, one, where), type);
@@ -193,6 +203,11 @@ Value incremented(Context& cx, UnaryOp op, const Value& old, const Type* type, L
 
 Operand lower_increment(Context& cx, const grammar::Unary& unary, Location where, Use use) {
   const Operand target = lower_target(cx, *unary.operand);
+  if (target.type->is_atomic) {
+    const auto change = [&](const Value& old) { return incremented(cx, unary.op, old, target.type, where); };
+    const AtomicChange step = update_atomic_object(cx, target, change, where);
+    return rvalue(is_postfix(unary.op) ? step.before : step.after);
+  }
   Value old = value_of(cx, target, where);
   if (use == Use::effect || !is_postfix(unary.op)) {
     return finish_assignment(cx, target, incremented(cx, unary.op, old, target.type, where), use);

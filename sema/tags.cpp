@@ -141,7 +141,7 @@ class Layout {
 
   std::uint32_t width_of(const grammar::Expr& expr, const ir::Member& member) {
     const std::int64_t width = constant_value(cx_, expr, "the width of a bit-field");
-    if (!is_integral(member.type))
+    if (!is_integral(member.type) || member.type->is_atomic)
       throw Fault(Kind::type, expr.where, "a bit-field cannot have the type {}", quoted(member.type));
     const std::int64_t least = member.name.empty() ? 0 : 1;
     const std::int64_t most = member.type->kind == TypeKind::boolean ? 1 : 8 * size_of(member.type->scalar);

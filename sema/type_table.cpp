@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
 
 #include "ir/build.hpp"
 
@@ -60,7 +61,8 @@ const Type* innermost(const Type* type) {
 }
 
 bool compatible(const Type* a, const Type* b) {
-  return a->is_const == b->is_const && a->is_volatile == b->is_volatile && loosely_compatible(a, b);
+  return a->is_const == b->is_const && a->is_volatile == b->is_volatile && a->is_atomic == b->is_atomic &&
+         loosely_compatible(a, b);
 }
 
 bool loosely_compatible(const Type* a, const Type* b) {
@@ -140,6 +142,21 @@ TypeTable::TypeTable(ir::Arena& arena) : arena_(arena) {
     slot(scalar) = add({.kind = TypeKind::arithmetic, .scalar = scalar});
   }
   slot(Scalar::ptr) = pointer_to(void_type());
+
+  using Number = ir::Record::Number;
+  add_emulated(BasicType::float16, Number::float16, "_Float16", Scalar::u16, 1);
+  add_emulated(BasicType::int128, Number::int128, "__int128", Scalar::u64, 2);
+  add_emulated(BasicType::unsigned_int128, Number::unsigned_int128, "unsigned __int128", Scalar::u64, 2);
+}
+
+void TypeTable::add_emulated(BasicType type, ir::Record::Number number, std::string name, Scalar word,
+                             std::uint32_t words) {
+  const std::uint32_t bytes = words * size_of(word);
+  ir::Record* record = arena_.add(ir::Record{
+      .tag = std::move(name), .number = number, .is_complete = true, .size = bytes, .align = bytes});
+  record->members.push_back({words == 1 ? "__bits" : "__low", of(word)});
+  if (words == 2) record->members.push_back({"__high", of(word), size_of(word)});
+  basics_.at(static_cast<std::size_t>(type)) = add({.kind = TypeKind::record, .record = record});
 }
 
 const Type* TypeTable::add(Type type) {
@@ -171,7 +188,8 @@ const Type* TypeTable::unprototyped(const Type* result) {
 }
 
 const Type* TypeTable::qualified(const Type* type, grammar::Qualifiers more) {
-  if (is_function(type) || !(more.is_const || more.is_volatile || more.is_restrict)) return type;
+  if (is_function(type) || !(more.is_const || more.is_volatile || more.is_restrict || more.is_atomic))
+    return type;
   Type copy = *type;
   if (is_array(type)) {
     copy.element = qualified(type->element, more);
@@ -179,6 +197,10 @@ const Type* TypeTable::qualified(const Type* type, grammar::Qualifiers more) {
     copy.is_const |= more.is_const;
     copy.is_volatile |= more.is_volatile;
     copy.is_restrict |= more.is_restrict;
+    copy.is_atomic |= more.is_atomic;
+    if (const std::uint64_t bytes = ir::size_of(copy).value_or(0);
+        more.is_atomic && std::has_single_bit(bytes) && bytes <= 16)
+      copy.alignment = std::max(ir::align_of(copy), static_cast<std::uint32_t>(bytes));
   }
   return add(std::move(copy));
 }
@@ -189,10 +211,12 @@ const Type* TypeTable::qualified_like(const Type* type, const Type* model) {
 
 const Type* TypeTable::unqualified(const Type* type) {
   const Type* inner = innermost(type);
-  if (!inner->is_const && !inner->is_volatile && !inner->is_restrict && !type->declared_array) return type;
+  if (!inner->is_const && !inner->is_volatile && !inner->is_restrict && !inner->is_atomic &&
+      !type->declared_array)
+    return type;
   if (const auto known = unqualified_.find(type); known != unqualified_.end()) return known->second;
   Type copy = *type;
-  copy.is_const = copy.is_volatile = copy.is_restrict = false;
+  copy.is_const = copy.is_volatile = copy.is_restrict = copy.is_atomic = false;
   copy.declared_array = nullptr;
   if (is_array(type)) copy.element = unqualified(type->element);
   return unqualified_[type] = add(std::move(copy));

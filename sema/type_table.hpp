@@ -28,6 +28,16 @@ inline bool is_scalar(const Type* type) { return type->scalar != Scalar::none; }
 inline bool is_arithmetic(const Type* type) { return is_scalar(type) && !is_pointer(type); }
 inline bool is_real(const Type* type) { return is_integral(type) || is_float(type->scalar); }
 
+/// See sema/emulated_numbers.hpp.
+inline bool is_emulated(const Type* type) {
+  return is_record(type) && type->record->number != ir::Record::Number::none;
+}
+inline bool is_float16(const Type* type) {
+  return is_record(type) && type->record->number == ir::Record::Number::float16;
+}
+inline bool is_int128(const Type* type) { return is_emulated(type) && !is_float16(type); }
+inline bool is_any_number(const Type* type) { return is_arithmetic(type) || is_emulated(type); }
+
 /// Whether it has a size, if only at run time.
 bool is_complete(const Type* type);
 bool is_variably_modified(const Type* type);
@@ -91,9 +101,11 @@ class TypeTable {
 
  private:
   [[nodiscard]] const Type* integer(ir::Rank rank, bool has_sign) const;
+  void add_emulated(BasicType type, ir::Record::Number number, std::string name, Scalar word,
+                    std::uint32_t words);
 
   ir::Arena& arena_;
-  std::array<const Type*, 16> basics_{};
+  std::array<const Type*, 19> basics_{};
   std::array<const Type*, 16> scalars_{};
   std::unordered_map<const Type*, const Type*> pointers_;
   std::unordered_map<const Type*, const Type*> unqualified_;

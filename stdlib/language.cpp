@@ -220,26 +220,13 @@ void add_integer_types(Table& table) {
   }
 }
 
-/// Programs include these headers without using them, so only a use is an error.
+/// Programs include <signal.h> without using it, so only a use is an error.
 void add_refusals(Table& table) {
-  for (const char* name : {"setjmp.h", "signal.h", "stdatomic.h"}) {
-    table.header(name, "#include <stddef.h>\n");
-  }
-  // Libraries such as libpng have these types in their headers.
-  table.define("typedef long jmp_buf[25];");
-  table.define("typedef long sigjmp_buf[25];");
-  table.refuse("setjmp _setjmp sigsetjmp longjmp _longjmp siglongjmp",
-               "accsh has no non-local jumps; return a status instead");
+  table.header("signal.h", "#include <stddef.h>\n");
   table.refuse(
       "signal raise kill sigaction sigemptyset sigaddset sigset_t alarm SIG_DFL SIG_IGN SIG_ERR SIGABRT "
       "SIGALRM SIGFPE SIGILL SIGINT SIGKILL SIGSEGV SIGTERM",
       "a script shares its process with a host, so it cannot handle or send signals");
-  table.refuse(
-      "atomic_bool atomic_char atomic_int atomic_uint atomic_long atomic_ulong atomic_llong "
-      "atomic_ullong atomic_size_t atomic_flag atomic_init atomic_load atomic_store atomic_exchange "
-      "atomic_fetch_add atomic_fetch_sub atomic_compare_exchange_strong atomic_compare_exchange_weak "
-      "atomic_thread_fence memory_order",
-      "use '#pragma acc atomic' or '#pragma omp atomic' on an ordinary variable");
 
   table.refuse("fork execl execlp execv execvp", "only 'system' and 'popen' can start another program");
 }

@@ -74,8 +74,9 @@ const Table& Table::standard() {
       add_part(table);
     }
     mpi::add_mpi(table);
-    for (const auto add_part : {add_process, add_searching, add_data_files, add_pictures, add_progress,
-                                add_folders, add_mapped_memory, add_threads_of_posix})
+    for (const auto add_part :
+         {add_process, add_searching, add_data_files, add_pictures, add_progress, add_folders,
+          add_mapped_memory, add_threads_of_posix, add_atomic_header, add_emulated_numbers, add_long_jumps})
       add_part(table);
     return table;
   }();

@@ -220,16 +220,19 @@ class Table {
 // The parts of the library, each in the file of its name.
 void add_adoptions(Table& table);
 void add_allocation(Table& table);
+void add_atomic_header(Table& table);
 void add_characters(Table& table);
 void add_complex(Table& table);
 void add_data_files(Table& table);
 void add_directives(Table& table);  ///< The builtins of `ir::directive_call`.
+void add_emulated_numbers(Table& table);
 void add_files(Table& table);
 void add_folders(Table& table);
 void add_general(Table& table);
 void add_getopt(Table& table);
 void add_gnu_builtins(Table& table);
 void add_language(Table& table);
+void add_long_jumps(Table& table);
 void add_mapped_memory(Table& table);
 void add_math(Table& table);
 void add_numbers(Table& table);
