@@ -16,6 +16,7 @@ StatementEffects effects_of_builtin(const ir::Call& call) {
     case Kind::on_device:
     case Kind::shortcut:
     case Kind::team_query: return {};
+    case Kind::setting:
     case Kind::marker: return {.is_ordered = true};
     case Kind::output:
     case Kind::fatal:
@@ -26,6 +27,7 @@ StatementEffects effects_of_builtin(const ir::Call& call) {
       return effects;
     case Kind::heap:
       return {.result = Result::heap, .is_ordered = true, .frees = call.returns != Scalar::ptr};
+    case Kind::tasking:
     case Kind::host: break;
   }
   effects.result = Result::memory;

@@ -28,6 +28,17 @@ bool mentions(const Stmt& stmt, const Variable* variable) {
   });
 }
 
+bool names_thread_local(const Stmt& stmt) {
+  bool is_found = false;
+  ir::for_each_target(stmt, [&](const Variable* target) { is_found |= target->is_thread_local; });
+  ir::for_each_operand(stmt, [&](const Expr& operand) {
+    is_found |= ir::any_node(operand, [](const ir::Node& node) {
+      return names_variable(node) && node.variable()->is_thread_local;
+    });
+  });
+  return is_found;
+}
+
 VariableList mentioned(std::span<const Stmt> code) {
   VariableList list;
   ir::walk(code, [&](const Stmt& stmt) {

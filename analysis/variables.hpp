@@ -44,6 +44,9 @@ bool names(const std::vector<ir::Reduction>& reductions, const Variable* variabl
 bool mentions(const Expr& expr, const Variable* variable);
 bool mentions(const Stmt& stmt, const Variable* variable);
 
+/// Whether the statement itself, and not one in its blocks, names a thread-local variable.
+bool names_thread_local(const Stmt& stmt);
+
 /// Every variable that is read, set or has its address taken.
 VariableList mentioned(std::span<const Stmt> code);
 VariableSet declared(const Block& block);

@@ -125,6 +125,21 @@ void on_unlock(Call& call) {
   call_original(call);
 }
 
+/// The chunks of an `ordered` loop follow each other as if they passed a lock on.
+constexpr std::int64_t order_lock = 0;
+
+void on_await_order(Call& call) {
+  state_of(call).teams.without_turn([&] { call_original(call); });
+  state_of(call).teams.acquire(order_lock);
+  state_of(call).teams.release(order_lock);
+}
+
+void on_pass_order(Call& call) {
+  state_of(call).teams.acquire(order_lock);
+  state_of(call).teams.release(order_lock);
+  call_original(call);
+}
+
 /// Otherwise the first thread would take every chunk of a dynamic loop.
 void on_next_chunk(Call& call) {
   constexpr std::int64_t rounds_that_yield = 64;
@@ -142,6 +157,8 @@ constexpr ir::Builtin await_turn{.name = "check_await_turn", .invoke = on_await_
 constexpr ir::Builtin lock{.name = "check_lock", .invoke = on_lock};
 constexpr ir::Builtin test_lock{.name = "check_test_lock", .invoke = on_test_lock};
 constexpr ir::Builtin unlock{.name = "check_unlock", .invoke = on_unlock};
+constexpr ir::Builtin await_order{.name = "check_await_order", .invoke = on_await_order};
+constexpr ir::Builtin pass_order{.name = "check_pass_order", .invoke = on_pass_order};
 constexpr ir::Builtin next_chunk{.name = "check_next_chunk", .invoke = on_next_chunk};
 constexpr ir::Builtin thread_number{.name = "check_thread_number", .invoke = on_thread_number};
 
@@ -168,6 +185,8 @@ const ir::Builtin* stand_in_for(const ir::Builtin& builtin) {
   if (name == team::enter_critical || name == "omp_set_lock") return &lock;
   if (name == "omp_test_lock") return &test_lock;
   if (name == team::leave_critical || name == "omp_unset_lock") return &unlock;
+  if (name == team::await_order) return &await_order;
+  if (name == team::end_ordered_chunk) return &pass_order;
   if (name == team::next_chunk) return &next_chunk;
   return name == "omp_get_thread_num" ? &thread_number : nullptr;
 }

@@ -89,6 +89,7 @@ Session::Session(Options options, Instruments instruments)
   runtime_->kernels = &back_ends_;
   if (natives_ != nullptr) natives_->program = &compiler_.program();
   // Devices start when a region needs one, but a demand that cannot be met should not go unseen.
+  thread_->is_initial = true;
   if (runtime_->offload().choice() == runtime::DeviceChoice::gpu) runtime_->offload().resolve();
 }
 

@@ -74,8 +74,8 @@ void clause(Parser& in, Directive& directive) {
   if (!in.current().is_word()) in.expected("a clause");
   const Token& word = in.take();
   const std::span<const ClauseForm> forms = clause_forms(directive.family);
-  const auto form =
-      std::ranges::find(forms, current_spelling(directive.family, word.text()), &ClauseForm::name);
+  const auto form = std::ranges::find(forms, current_spelling(directive.family, directive.name, word.text()),
+                                      &ClauseForm::name);
   if (form == forms.end()) throw unknown_clause(word, directive);
   if (form->shape == Shape::unsupported) {
     throw Fault(Kind::unsupported, word.where, "the OpenMP clause '{}' is not supported", form->name);
@@ -85,7 +85,19 @@ void clause(Parser& in, Directive& directive) {
 
 bool is_within_line(Parser& in) { return in.kind() != tok::directive_end; }
 
-struct Clauses : star<When<is_within_line>, sor<Is<",">, Do<clause>>> {};
+template <typename... Limit>
+using Clauses = star<When<is_within_line>, Limit..., sor<Is<",">, Do<clause>>>;
+
+template <typename... Limit>
+const Directive* directive_line(Parser& in, Family family) {
+  const Location where = in.current().where;
+  const DirectiveForm& form = directive_name(in, family);
+  Directive directive{where, family, form.head.name};
+  const Clause argument = clause_arguments(in, form.head, where);
+  if (!argument.arguments.empty()) directive.argument = in.make(argument);
+  match<Clauses<Limit...>>(in, directive);
+  return in.make(directive);
+}
 
 const Stmt* governed_statement(Parser& in, const Directive& directive) {
   const bool is_label = starts_identifier(in) && in.following().kind == ":"_tok;
@@ -98,16 +110,27 @@ const Stmt* governed_statement(Parser& in, const Directive& directive) {
 
 }  // namespace
 
+bool takes_statement(const Directive& directive) {
+  if (directive.name == "metadirective") {
+    return std::ranges::any_of(directive.clauses, [](const Clause& choice) {
+      return choice.variant != nullptr && takes_statement(*choice.variant);
+    });
+  }
+  const auto is_doacross = [](const Clause& each) {
+    return each.name == "depend" || each.name == "doacross";
+  };
+  if (directive.name == "ordered") return std::ranges::none_of(directive.clauses, is_doacross);
+  const auto name_of = [](const DirectiveForm& form) { return form.head.name; };
+  return std::ranges::find(directive_forms(directive.family), directive.name, name_of)->takes_statement;
+}
+
 DirectiveStmt directive_statement(Parser& in) {
   const Family family = in.take().text() == "acc" ? Family::acc : Family::omp;
-  const Location where = in.current().where;
-  const DirectiveForm& form = directive_name(in, family);
-  Directive directive{where, family, form.head.name};
-  const Clause argument = clause_arguments(in, form.head, where);
-  if (!argument.arguments.empty()) directive.argument = in.make(argument);
-  match<Clauses>(in, directive);
+  const Directive* directive = directive_line<>(in, family);
   in.take();
-  return {in.make(directive), form.takes_statement ? governed_statement(in, directive) : nullptr};
+  return {directive, takes_statement(*directive) ? governed_statement(in, *directive) : nullptr};
 }
+
+const Directive* directive_variant(Parser& in) { return directive_line<NotBefore<")">>(in, Family::omp); }
 
 }  // namespace accsh::grammar

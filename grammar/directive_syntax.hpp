@@ -12,14 +12,17 @@
 
 namespace accsh::grammar {
 
+struct Directive;
 struct Expr;
+struct Initializer;
+struct TypeName;
 
 struct Name {
   std::string_view text;
   Location where;
 };
 
-/// Exactly one of `expr` and `word` is set.
+/// One of `expr`, `word` and `type` is set; a type may have the name of a variable in `word`.
 struct Argument {
   Location where;
   /// The word before a colon that belongs to this argument alone: `num`, `dim`, `static`, `length`, `force`,
@@ -30,6 +33,7 @@ struct Argument {
   /// `*`, or a word that names no variable: `default(none)`, `device_type(nvidia)`, `schedule(static, n)`,
   /// `critical(name)`.
   std::string_view word;
+  const TypeName* type = nullptr;
 };
 
 struct Clause {
@@ -38,10 +42,18 @@ struct Clause {
   std::string_view name;
   /// The words before the colon of a list: `zero`, `readonly`, `always`, `tofrom`, `in`, `monotonic`.
   std::span<const Name> modifiers;
-  /// Of a reduction: `+ - * & | ^ && || max min`.
+  /// Of a reduction: `+ - * & | ^ && || max min`, or a name. Also the name of a mapper that is declared.
   Name op;
   std::span<const Argument> arguments;  ///< Empty if there are no parentheses.
-  const Expr* step = nullptr;           ///< After the colon of OpenMP's `linear` and `aligned`; may be null.
+  /// After the colon of `linear`, `aligned` and `declare reduction`; may be null.
+  const Expr* step = nullptr;
+  /// The modifiers that have arguments: `mapper(name)`, `allocator(a)`, `align(n)`, and `iterator`, whose
+  /// parts are named for its variables, with the first value, the end, the step or null, and perhaps a type.
+  /// Of `when` and `match`, the sets of a context selector, whose parts are its traits. Of `uses_allocators`,
+  /// its items.
+  std::span<const Clause> parts;
+  const Directive* variant = nullptr;        ///< What `when` or `otherwise` chooses; null for nothing.
+  const Initializer* initializer = nullptr;  ///< The value in `initializer(omp_priv = value)`.
 };
 
 enum class Family : std::uint8_t { acc, omp };
@@ -57,5 +69,7 @@ struct Directive {
   const Clause* argument = nullptr;
   std::span<const Clause> clauses;
 };
+
+bool takes_statement(const Directive& directive);
 
 }  // namespace accsh::grammar

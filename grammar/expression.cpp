@@ -115,19 +115,22 @@ struct Subscript {
   struct Bounds {
     const Expr* lower = nullptr;
     const Expr* length = nullptr;
+    const Expr* stride = nullptr;
     bool has_colon = false;
   };
   static bool allows_colon(Parser& in) { return in.allows_subarrays; }
   using Colon = seq<When<allows_colon>, Mark<":", &Bounds::has_colon>,
-                    opt<NotBefore<"]">, Set<&Bounds::length, expression>>>;
+                    opt<NotBefore<"]", ":">, Set<&Bounds::length, expression>>,
+                    opt<Is<":">, opt<NotBefore<"]">, Set<&Bounds::stride, expression>>>>;
 
   static bool step(Parser& in, Operand& operand) {
     Bounds bounds;
     if (!match<Brackets<sor<Colon, seq<Set<&Bounds::lower, expression>, opt<Colon>>>>>(in, bounds))
       return false;
     in.deepen();
-    const Expr::Node node = bounds.has_colon ? Expr::Node(Subarray{operand.expr, bounds.lower, bounds.length})
-                                             : Expr::Node(Index{operand.expr, bounds.lower});
+    const Expr::Node node =
+        bounds.has_colon ? Expr::Node(Subarray{operand.expr, bounds.lower, bounds.length, bounds.stride})
+                         : Expr::Node(Index{operand.expr, bounds.lower});
     operand.expr = in.make_expr(*operand.first, operand.first->where, node);
     return true;
   }

@@ -31,7 +31,7 @@ Fault unsupported_word(const Token& token) {
   const std::string_view word = token.text();
   std::string_view advice;
   if (word.find("asm") != std::string_view::npos) advice = "; write it in C";
-  if (word.find("hread") != std::string_view::npos) advice = "; use a local variable or a 'private' clause";
+
   if (word == "_Atomic") advice = "; use a plain variable and '#pragma acc atomic'";
   return {Kind::unsupported, token.where, "'{}' is not supported{}", word, advice};
 }

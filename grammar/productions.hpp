@@ -54,11 +54,18 @@ const Stmt* block(Parser& in);
 std::vector<const Stmt*> translation_unit(Parser& in);
 
 // clause.cpp
+Name word(Parser& in);
 /// What follows the name, at `where`, of a clause or directive of this form.
 Clause clause_arguments(Parser& in, const ClauseForm& form, Location where);
 
 // directive.cpp
 DirectiveStmt directive_statement(Parser& in);
+/// An OpenMP directive with its clauses, up to the closing parenthesis of the clause that it stands in.
+const Directive* directive_variant(Parser& in);
+
+// selector.cpp
+/// Adds the sets of a context selector to the parts of `clause`.
+void context_selector(Parser& in, Clause& clause);
 
 // recovery.cpp
 /// Reports the `fault` of the item that starts at `first` and moves past that item. Gives false, having done

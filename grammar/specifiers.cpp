@@ -195,6 +195,7 @@ struct OtherSpecifier
           StorageClass<"typedef", Storage::typedef_>, StorageClass<"extern", Storage::extern_>,
           StorageClass<"register", Storage::register_>, Mark<"inline", &Specifiers::is_inline>,
           Mark<"_Noreturn", &Specifiers::is_noreturn>, Mark<"constexpr", &Specifiers::is_constexpr>,
+          Mark<"_Thread_local", &Specifiers::is_thread_local>,
           Within<&Specifiers::attributes, Is<"_Alignas">, Add<&Attributes::alignments, alignment>>,
           seq<When<starts_attribute>, AttributesOf<&Specifiers::attributes>>> {};
 

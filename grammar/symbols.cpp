@@ -23,7 +23,7 @@ constexpr auto other_spellings = std::to_array<Spelling>({
     {"__complex__", "_Complex"_tok}, {"__real", "__real__"_tok}, {"__imag", "__imag__"_tok},
     {"__attribute", "__attribute__"_tok},
     {"__asm", tok::unsupported}, {"__asm__", tok::unsupported}, {"_Atomic", tok::unsupported},
-    {"_Thread_local", tok::unsupported}, {"__thread", tok::unsupported}, {"_Imaginary", tok::unsupported},
+    {"__thread", "_Thread_local"_tok}, {"_Imaginary", tok::unsupported},
     {"__int128", tok::unsupported}, {"__int128_t", tok::unsupported}, {"__uint128_t", tok::unsupported},
     {"__float128", tok::unsupported}, {"_Float128", tok::unsupported}, {"_Float16", tok::unsupported},
     {"_BitInt", tok::unsupported}, {"__label__", tok::unsupported}});
@@ -33,7 +33,7 @@ constexpr auto soft_keywords = std::to_array<Spelling>({
     {"bool", "_Bool"_tok}, {"true", "true"_tok}, {"false", "false"_tok}, {"nullptr", "nullptr"_tok},
     {"alignas", "_Alignas"_tok}, {"alignof", "_Alignof"_tok}, {"static_assert", "_Static_assert"_tok},
     {"constexpr", "constexpr"_tok}, {"typeof", "typeof"_tok}, {"typeof_unqual", "typeof_unqual"_tok},
-    {"asm", tok::unsupported}, {"thread_local", tok::unsupported}});
+    {"asm", tok::unsupported}, {"thread_local", "_Thread_local"_tok}});
 // clang-format on
 
 bool starts_word(char c) { return c == '_' || (c >= 'a' && c <= 'z'); }

@@ -158,11 +158,12 @@ struct Index {
   const Expr* index;
 };
 
-/// `base[lower:length]`, only in a directive's list of variables.
+/// `base[lower:length]` or `base[lower:length:stride]`, only in a directive's list of variables.
 struct Subarray {
   const Expr* base;
   const Expr* lower;   ///< May be null.
   const Expr* length;  ///< May be null.
+  const Expr* stride;  ///< May be null.
 };
 
 struct Member {
@@ -323,6 +324,7 @@ struct Specifiers {
   bool is_inline = false;
   bool is_noreturn = false;
   bool is_constexpr = false;
+  bool is_thread_local = false;
   Attributes attributes;
 };
 

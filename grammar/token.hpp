@@ -37,7 +37,7 @@ inline constexpr auto fixed_spellings = std::to_array<std::string_view>({
     "sizeof", "_Alignof", "_Generic", "_Static_assert", "true", "false", "nullptr", "__real__", "__imag__",
     "__builtin_va_arg", "__builtin_offsetof", "__builtin_types_compatible_p",
     // What can start a declaration comes last, from "typedef" on.
-    "typedef", "extern", "static", "auto", "register", "constexpr", "inline", "_Noreturn",
+    "typedef", "extern", "static", "auto", "register", "constexpr", "_Thread_local", "inline", "_Noreturn",
     "const", "volatile", "restrict", "_Alignas", "__attribute__",
     "void", "_Bool", "char", "short", "int", "long", "float", "double", "signed", "unsigned", "_Complex",
     "struct", "union", "enum", "typeof", "typeof_unqual", "__auto_type"});

@@ -22,12 +22,14 @@ struct Builtin {
     /// Only reads C strings and writes output, as `printf` does. A GPU records the call, with a copy of
     /// the string behind each pointer, and the host makes it when the kernel has ended; it gives zero.
     output,
-    fatal,       ///< As `output`, but never returns: a GPU thread that records the call ends.
-    heap,        ///< `malloc`, `calloc` and `free`. In a kernel they work on the device's own memory.
-    on_device,   ///< Has no arguments, and gives the i32 0. In a kernel that is on a device the plan makes
-                 ///< it 1.
-    team_query,  ///< Has no arguments, and gives an i32 about OpenMP's teams. In a kernel the plan answers
-                 ///< it.
+    fatal,      ///< As `output`, but never returns: a GPU thread that records the call ends.
+    heap,       ///< `malloc`, `calloc` and `free`. In a kernel they work on the device's own memory.
+    on_device,  ///< Has no arguments, and gives the i32 0. In a kernel that is on a device the plan makes
+                ///< it 1.
+    /// Has no arguments, and gives an i32 about OpenMP's teams. In a kernel the plan answers it.
+    team_query,
+    setting,  ///< Has no arguments, and gives an i32. A kernel gets what it gave on the host, at the launch.
+    tasking,  ///< Is about OpenMP's tasks. In a kernel, where each runs at once, it does nothing and gives 0.
     /// Gives an integer that spares the library's C text a loop over memory, or zero. It only reads what that
     /// loop would, and never faults. On a GPU the plan makes it zero.
     shortcut,
@@ -107,7 +109,8 @@ constexpr std::string_view swap_device = "__accsh_swap_device";
 /// The builtins that the constructs of a host team become. See runtime/team.hpp. Numbers are i64.
 namespace team_call {
 
-/// (function's index, threads or 0, the function's arguments...): each thread of a new team calls it.
+/// (function's index, threads or 0, i32 may have tasks, the function's arguments...): each thread of a new
+/// team calls it.
 constexpr std::string_view fork = "__accsh_fork";
 /// () gives the i32 1 if a team of the default size would be the `cpu` device's threads, and more than one.
 constexpr std::string_view fills_cores = "__accsh_fills_cores";
@@ -124,7 +127,41 @@ constexpr std::string_view leave_critical = "__accsh_leave_critical";
 constexpr std::string_view await_turn =
     "__accsh_await_turn";  ///< (): threads go on in the order of their numbers.
 constexpr std::string_view pass_turn = "__accsh_pass_turn";
+/// For `ordered`: (first iteration) as a chunk begins; () waits until all earlier chunks have ended; (its
+/// iterations) as it ends; (all iterations) after the loop.
+constexpr std::string_view begin_ordered_chunk = "__accsh_begin_ordered_chunk";
+constexpr std::string_view await_order = "__accsh_await_order";
+constexpr std::string_view end_ordered_chunk = "__accsh_end_ordered_chunk";
+constexpr std::string_view end_ordered_loop = "__accsh_end_ordered_loop";
+/// (team's number, teams, limit on threads or 0): the thread is now that team of a league on the host.
+constexpr std::string_view become_team = "__accsh_become_team";
+/// (address of a thread-local global) keeps its present value for new threads; (the same, alignment) gives
+/// this thread's copy.
+constexpr std::string_view note_thread_local = "__accsh_note_thread_local";
+constexpr std::string_view own_copy = "__accsh_own_copy";
+constexpr std::string_view cancel = "__accsh_cancel";  ///< ()
+/// (handle) faults unless `own_allocator_alignment` is enough for that allocator.
+constexpr std::string_view check_allocator = "__accsh_check_allocator";
+constexpr std::string_view require_shared_memory = "__accsh_require_shared_memory";  ///< ()
+constexpr std::string_view error = "__accsh_error_directive";                        ///< (message)
+constexpr std::string_view warning = "__accsh_warning_directive";
 
 }  // namespace team_call
+
+/// The builtins of OpenMP's tasks, all of the kind `tasking`. See runtime/tasks.hpp.
+namespace task_call {
+/// (function's index, i32 may be deferred, i32 is final, the function's arguments...)
+constexpr std::string_view spawn = "__accsh_spawn";
+/// These two are about the next `spawn` or `await_dependences`: (u64 address, Dependence), and () which gives
+/// the u64 handle of an event.
+constexpr std::string_view depend = "__accsh_depend";
+constexpr std::string_view detach = "__accsh_detach";
+constexpr std::string_view await_dependences = "__accsh_await_dependences";
+constexpr std::string_view await_children = "__accsh_await_children";
+constexpr std::string_view begin_group = "__accsh_begin_group";
+constexpr std::string_view end_group = "__accsh_end_group";
+constexpr std::string_view include =
+    "__accsh_include_tasks";  ///< (1 or -1): between the two, none is deferred.
+}  // namespace task_call
 
 }  // namespace accsh::ir

@@ -110,18 +110,49 @@ struct LoopDirective {
   Expr has_one_thread;  ///< i32, or null: where it is not zero the loop runs in order.
 };
 
-/// An OpenMP construct that begins a team of host threads, or that the threads of one meet.
+/// An OpenMP construct that begins a team of threads, a league of teams or a task, or that the threads of a
+/// team meet.
 struct TeamDirective {
-  /// The body of `parallel_for` and of `shared_loop` is one `Loop`, with a directive.
-  enum class Kind : std::uint8_t { parallel, parallel_for, shared_loop, single, master, critical, barrier };
+  /// The body of `parallel_for`, `shared_loop` and `task_loop` is one `Loop`, with a directive. The threads
+  /// run that of `in_turn` in the order of their numbers.
+  enum class Kind : std::uint8_t {
+    parallel,
+    parallel_for,
+    shared_loop,
+    single,
+    master,
+    critical,
+    barrier,
+    scope,
+    ordered,
+    in_turn,
+    league,
+    task,
+    task_loop
+  };
+
+  /// The name of the critical section in which tasks fold their partial results.
+  static constexpr std::string_view reductions_lock = "task reductions";
 
   Kind kind = Kind::parallel;
-  Expr threads;  ///< i64, or null
-  Chunking chunking = Chunking::fixed;
-  Expr chunk;  ///< i64, or null
+  Expr size;          ///< i64, or null: the number of threads, teams or tasks.
+  Expr thread_limit;  ///< i64, or null. Of a league.
+  std::optional<Chunking> chunking;
+  Expr chunk;                   ///< i64, or null. Of a `task_loop`, the grain size.
+  Expr team_chunk;              ///< i64, or null: the chunk of `dist_schedule`.
+  Expr is_final;                ///< i32, or null. Of a task.
+  bool is_distributed = false;  ///< The teams of a league share the loop.
+  bool is_ordered = false;
+  bool is_strict = false;  ///< The grain size is exact.
   bool no_wait = false;
+  /// In a `target` region: where one thread stands for the team, the body alone does all that the clauses
+  /// ask.
+  bool is_transparent = false;
   std::vector<Section> copied_privates;  ///< Of a `single`: the other threads get its values of these.
   std::string name;                      ///< Of a critical section.
+
+  [[nodiscard]] bool is_parallel() const { return kind == Kind::parallel || kind == Kind::parallel_for; }
+  [[nodiscard]] bool is_task() const { return kind == Kind::task || kind == Kind::task_loop; }
 };
 
 /// Of a combined construct, the loop gets `private` and `reduction`, and this gets the rest.

@@ -22,7 +22,7 @@ void for_each_part(Part& part, const Visit& visit) {
     each(part.data, part.privates, part.first_privates, part.reductions);
     if (part.team) each(*part.team);
   } else if constexpr (std::same_as<Plain, TeamDirective>) {
-    each(part.threads, part.chunk, part.copied_privates);
+    each(part.size, part.thread_limit, part.chunk, part.team_chunk, part.is_final, part.copied_privates);
   } else if constexpr (std::same_as<Plain, DataDirective>) {
     each(part.condition, part.queueing, part.data);
   } else if constexpr (std::same_as<Plain, Queueing>) {

@@ -207,8 +207,10 @@ class Printer {
   }
   std::string statement(const Return& s) { return "return " + expression(s.value); }
   std::string statement(const Compute& s) {
-    constexpr std::array team_names{"omp parallel", "omp parallel for", "omp for",    "omp single",
-                                    "omp master",   "omp critical",     "omp barrier"};
+    constexpr std::array team_names{"omp parallel", "omp parallel for", "omp for",     "omp single",
+                                    "omp master",   "omp critical",     "omp barrier", "omp scope",
+                                    "omp ordered",  "omp in turn",      "omp teams",   "omp task",
+                                    "omp taskloop"};
     const ComputeDirective& directive = *s.directive;
     std::string text = directive.team ? name_in(team_names, directive.team->kind)
                        : directive.is_openmp
@@ -218,7 +220,7 @@ class Printer {
     for (const Expr& gangs : directive.gangs) text += clause("num_gangs", gangs);
     text += clause("num_workers", directive.workers);
     text += clause("vector_length", directive.lanes);
-    if (directive.team) text += clause("num_threads", directive.team->threads);
+    if (directive.team) text += clause("num_threads", directive.team->size);
     text += clauses("private", directive.privates);
     text += clauses("firstprivate", directive.first_privates);
     text += clauses(directive.reductions);

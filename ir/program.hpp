@@ -35,6 +35,7 @@ struct Variable {
   bool is_dynamic = false;  ///< Its `Declare` gives its size; `type->size_variable` then holds that too.
   bool is_address_taken = false;  ///< Set by `ir::address`.
   bool is_read_only = false;      ///< A global that checked code may not write: a literal, a const object.
+  bool is_thread_local = false;   ///< Of a global: the plan gives each thread of the host its own.
   std::vector<std::byte> image;   ///< The first bytes of a global; the rest are zero.
 
   /// `image` has its value for good. For a kernel's argument, that of the array which it points to.
@@ -75,7 +76,7 @@ struct Function {
   Block body;
   std::uint32_t label_count = 0;
 
-  bool has_constructs = false;   ///< `body` holds a `Compute` or a `Data`.
+  bool has_constructs = false;   ///< `body` holds a `Compute` or a `Data`, or names a thread-local.
   std::optional<Block> planned;  ///< Then this is the body with calls to the runtime in their place.
 
   /// What a back end runs.

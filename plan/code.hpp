@@ -6,6 +6,7 @@
 #include "analysis/cost.hpp"
 #include "analysis/jumps.hpp"
 #include "analysis/variables.hpp"
+#include "ir/builtin.hpp"
 
 namespace accsh::plan {
 
@@ -82,6 +83,19 @@ bool is_checked(const ir::Node& node);
 
 inline bool declares_memory(const Stmt& stmt) {
   return stmt.is<ir::Declare>() && stmt.as<ir::Declare>()->variable->in_memory();
+}
+
+inline const ir::Builtin* builtin_of(const Stmt& stmt) {
+  return stmt.is<ir::Call>() ? stmt.as<ir::Call>()->builtin : nullptr;
+}
+inline bool calls_kind(const Stmt& stmt, ir::Builtin::Kind kind) {
+  return builtin_of(stmt) != nullptr && builtin_of(stmt)->kind == kind;
+}
+
+/// Null unless the statement is a construct of an OpenMP team.
+inline const ir::TeamDirective* team_of(const Stmt& stmt) {
+  const auto* compute = stmt.as<ir::Compute>();
+  return compute != nullptr && compute->directive->team ? &*compute->directive->team : nullptr;
 }
 
 /// Those of a loop, counted or not; none for any other statement.

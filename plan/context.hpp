@@ -56,6 +56,7 @@ struct Region {
   bool inherits_data = false;  ///< A `kernels` construct has already accounted for its variables.
   bool is_last = true;  ///< Nothing of its construct comes after it, as more of a `kernels` region may.
   bool has_lone_threads = false;  ///< Each gang is one thread, which runs its iterations in order.
+  bool knows_teams = false;       ///< It asks for the numbers of its teams, so a gang must be one team.
   VariableList named;  ///< The variables of its own text, as against those that only its routines use.
   VariableTest is_live_after;  ///< On the host.
   VariableTest is_exposed;     ///< Whether a pointer from outside may lead to the host's variable.

@@ -40,7 +40,7 @@ Expr answer(const Lowering& lowering, const ir::Call& call) {
   if (name == "omp_get_team_num") return ir::convert(Scalar::i32, lowering.gang());
   if (name == "omp_get_num_teams") return ir::convert(Scalar::i32, lowering.gangs());
   // A team that asks has one thread.
-  return i32(name.ends_with("_threads") ? 1 : 0);
+  return i32(name.ends_with("_threads") || name.ends_with("_limit") ? 1 : 0);
 }
 
 /// Nothing if the argument is no switch. The interpreter gains nothing by a guess.

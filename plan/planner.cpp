@@ -9,7 +9,9 @@
 #include "plan/normalize/device_code.hpp"
 #include "plan/normalize/privatize.hpp"
 #include "plan/observed.hpp"
+#include "plan/openmp/device_teams.hpp"
 #include "plan/openmp/team.hpp"
+#include "plan/openmp/thread_locals.hpp"
 #include "plan/outline/data_calls.hpp"
 #include "plan/parallelize/inner_loops.hpp"
 #include "plan/parallelize/kernels_region.hpp"
@@ -93,7 +95,10 @@ class HostCode {
     const bool was_in_team = std::exchange(in_team_, true);
     Block body = block(source);
     in_team_ = was_in_team;
-    emit_team_construct(context_, directive, std::move(body), {function_.name, label_count_, in_team_}, out);
+    emit_team_construct(
+        context_, directive, std::move(body),
+        {function_.name, label_count_, in_team_, directive.team->is_parallel() && may_make_tasks(source)},
+        out);
   }
 
   /// A jump out of the region ends it too, as a `return` does that of a `declare`.
@@ -138,9 +143,10 @@ class HostCode {
     }
     if (region.directive.on_host && context_.options.is_for_check)
       warn_of_inferred_privates(context_, compute);
-    emit_thread_versions(context_, std::move(region), compute.body, out,
+    const Block source = settle_teams(context_, region, compute.body, out);
+    emit_thread_versions(context_, std::move(region), source, out,
                          [&](const Context& context, Region version, Emitter& at) {
-                           plan_region(context, std::move(version), compute.body, at);
+                           plan_region(context, std::move(version), source, at);
                          });
   }
 
@@ -216,6 +222,7 @@ bool Planner::plan(std::span<ir::Function* const> functions, Diagnostics& diagno
     HostCode host(context, *function);
     function->planned = host.block(function->body);
     function->label_count = host.label_count();
+    use_own_copies(context, *function->planned);
     for (std::size_t k = first; k < descriptions.kernels.size(); ++k)
       plan.kernels.push_back(&descriptions.kernels[k]);
     plan.outlined = descriptions.outlined;

@@ -43,8 +43,11 @@ std::int64_t claim_chunk(const SharedLoop& loop, Seat& seat) {
 
 }  // namespace
 
-template <typename Ready>
-void Team::await(const Site& site, const Ready& is_ready) {
+Team::~Team() {
+  if (tasks_) tasks_->close();
+}
+
+void Team::await(const Site& site, const std::function<bool()>& is_ready) {
   for (;;) {
     const std::uint32_t seen = changes_;
     check();
@@ -66,7 +69,7 @@ bool Team::is_last_to_stall(std::uint32_t seen) {
   const std::scoped_lock lock(mutex_);
   const auto gone = static_cast<std::size_t>(
       std::ranges::count_if(has_left_, [](const auto& flag) { return flag.load(); }));
-  if (changes_ != seen) return false;
+  if (changes_ != seen || (tasks_ && tasks_->awaits_event())) return false;
   if (std::exchange(stall_, seen) != seen) stalled_ = 0;
   return ++stalled_ + gone == size();
 }
@@ -89,21 +92,37 @@ void Team::announce() {
   changes_.notify_all();
 }
 
-void Team::barrier(const Site& site) {
+void Team::barrier(Thread& thread, const Site& site) {
   check();
   const std::uint32_t passed = barriers_passed_;
+  const auto is_open = [&] { return barriers_passed_ != passed; };
+  const auto help = [&] {
+    while (tasks_ && tasks_->run_any(thread, is_open)) check();
+  };
   if (++at_barrier_ == has_left_.size()) {
+    if (tasks_) await(site, [&] { return help(), tasks_->is_idle(); });
     at_barrier_ = 0;
     ++barriers_passed_;
     return announce();
   }
-  await(site, [&] {
+  const auto may_pass = [&] {
+    help();
     // Read first: a thread that left after this barrier has counted it as passed.
     const bool is_one_gone = std::ranges::any_of(has_left_, [](const auto& flag) { return flag.load(); });
-    if (barriers_passed_ != passed) return true;
+    if (is_open()) return true;
     if (is_one_gone) throw left_alone(site);
     return false;
-  });
+  };
+  await(site, std::cref(may_pass));
+}
+
+void Team::await_order(const Seat& seat, const Site& site) {
+  await(site, [&] { return ordered_ >= seat.ordered_chunk; });
+}
+
+void Team::pass_order(std::uint64_t iterations) {
+  ordered_ += iterations;
+  announce();
 }
 
 void Team::await_turn(Seat& seat, const Site& site) {

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "runtime/alarm.hpp"
+#include "runtime/tasks.hpp"
 #include "runtime/thread.hpp"
 #include "support/offload.hpp"
 
@@ -22,8 +23,24 @@ class Team {
   /// Threads spin before they sleep only if `may_spin`: each has a core of its own.
   Team(int size, bool may_spin, Alarm& alarm)
       : may_spin_(may_spin), has_left_(static_cast<std::size_t>(size)), alarm_(alarm) {}
+  ~Team();
+  Team(const Team&) = delete;
+  Team& operator=(const Team&) = delete;
 
-  void barrier(const Site& site);
+  /// Before its threads begin. Without this, each runs the tasks that it makes.
+  void share_tasks() { tasks_ = std::make_shared<TaskPool>(this, size()); }
+  [[nodiscard]] const std::shared_ptr<TaskPool>& tasks() const { return tasks_; }
+
+  /// The threads run the team's tasks while they wait, and none is left afterwards.
+  void barrier(Thread& thread, const Site& site);
+
+  /// Returns once `is_ready` holds. Whoever may have made it hold calls `announce`.
+  void await(const Site& site, const std::function<bool()>& is_ready);
+  void announce();
+
+  /// For `ordered`: waits until all iterations before the thread's chunk have ended, and ends so many more.
+  void await_order(const Seat& seat, const Site& site);
+  void pass_order(std::uint64_t iterations);
 
   /// Lets threads go on one at a time, in the order of their numbers. Each ends its turn with `pass_turn`.
   void await_turn(Seat& seat, const Site& site);
@@ -68,14 +85,10 @@ class Team {
 
   Critical& critical_named(std::int64_t name);
 
-  template <typename Ready>
-  void await(const Site& site, const Ready& is_ready);
-
-  /// Wakes the threads that wait, as one may now go on.
-  void announce();
   [[nodiscard]] bool is_last_to_stall(std::uint32_t seen);
 
   const bool may_spin_;
+  std::shared_ptr<TaskPool> tasks_;
   Pointer offered_ = null_pointer;
   std::vector<std::atomic<bool>> has_left_;  ///< For each thread.
   std::atomic<bool> has_failed_ = false;
@@ -84,6 +97,7 @@ class Team {
   alignas(64) std::atomic<std::uint32_t> changes_ = 0;  ///< Counts all that a waiting thread may wait for.
   std::atomic<std::uint32_t> barriers_passed_ = 0;
   std::atomic<std::uint64_t> turn_ = 0;
+  std::atomic<std::uint64_t> ordered_ = 0;
   alignas(64) std::atomic<std::size_t> at_barrier_ = 0;
   alignas(64) std::atomic<std::uint64_t> work_claimed_ = 0;
 

@@ -42,9 +42,18 @@ int TeamPool::cores() {
   return cores_;
 }
 
-void TeamPool::run(Thread& caller, std::int64_t wanted, Location where, const Body& body) {
-  const Seat& outer = caller.seat;
-  Seat seat{.team = outer.team, .level = outer.level + 1, .wanted_threads = outer.wanted_threads};
+void TeamPool::run(Thread& caller, std::int64_t wanted, bool shares_tasks, Location where, const Body& body) {
+  const Seat outer = caller.seat;
+  Seat seat{.team = outer.team,
+            .level = outer.level + 1,
+            .wanted_threads = outer.wanted_threads,
+            .chunking = outer.chunking,
+            .chunk = outer.chunk,
+            .team_number = outer.team_number,
+            .teams = outer.teams,
+            .thread_limit = outer.thread_limit,
+            .outer = &outer};
+  if (outer.thread_limit > 0) wanted = std::min<std::int64_t>(wanted, outer.thread_limit);
   if (outer.team == nullptr)
     seat.size = hire(static_cast<int>(std::clamp<std::int64_t>(wanted, 1, most_threads)), where);
   if (seat.size == 1) {
@@ -54,6 +63,7 @@ void TeamPool::run(Thread& caller, std::int64_t wanted, Location where, const Bo
 
   const bool may_spin = seat.size <= cores();
   Team team(seat.size, may_spin, runtime_.alarm());
+  if (shares_tasks) team.share_tasks();
   seat.team = &team;
   seat_ = seat;
   selection_ = caller.selection;

@@ -26,7 +26,7 @@ class TeamPool {
   /// Runs `body` on each thread of a new team, of which `caller` is number 0, and waits for all. The team is
   /// smaller than `wanted`, with a warning, if the system refuses threads. Throws what the first thread to
   /// fail threw.
-  void run(Thread& caller, std::int64_t wanted, Location where, const Body& body);
+  void run(Thread& caller, std::int64_t wanted, bool shares_tasks, Location where, const Body& body);
 
   /// `usable_cores()`, asked once.
   [[nodiscard]] int cores();

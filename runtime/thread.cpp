@@ -59,6 +59,7 @@ Thread::Thread(Runtime& runtime, Side side)
 Thread::~Thread() {
   reset();
   if (error_number != nullptr) memory_.release(*error_number);
+  for (const auto& [original, copy] : own_copies) memory_.release(*copy);
 }
 
 void Thread::call_pointer(Address address, const Signature& signature, const Value* arguments, Value& result,
@@ -97,6 +98,11 @@ void Thread::reset(std::size_t mark, std::size_t regions_kept) {
   locals.release(mark);
   unwound_calls.clear();
   has_late_fault = false;
+  if (mark != 0 || seat.level != 0) return;
+  seat = {.team = seat.team,
+          .wanted_threads = seat.wanted_threads,
+          .chunking = seat.chunking,
+          .chunk = seat.chunk};
 }
 
 }  // namespace accsh::runtime

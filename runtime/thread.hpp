@@ -4,19 +4,23 @@
 #include <array>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
+#include <unordered_map>
 #include <vector>
 
 #include "runtime/heap.hpp"
 #include "runtime/locals.hpp"
 #include "runtime/memory.hpp"
 #include "runtime/value.hpp"
+#include "support/offload.hpp"
 
 namespace accsh::runtime {
 
 class Runtime;
 class Team;
 struct Region;
+struct Task;
 struct Unit;
 
 /// State that a stage above the runtime keeps in a thread or an engine, and that ends with it.
@@ -38,8 +42,17 @@ struct Seat {
   int number = 0;
   int size = 1;
   int level = 0;
-  int wanted_threads = 0;         ///< What `omp_set_num_threads` asked for; 0 before that.
-  std::uint64_t work_passed = 0;  ///< The iterations of all dynamic loops that it has left.
+  int wanted_threads = 0;            ///< What `omp_set_num_threads` asked for; 0 before that.
+  std::optional<Chunking> chunking;  ///< What `omp_set_schedule` asked for,
+  std::int64_t chunk = 0;            ///< and with which chunk.
+  int team_number = 0;               ///< In a league of `teams`.
+  int teams = 1;
+  int thread_limit = 0;         ///< 0 for none.
+  const Seat* outer = nullptr;  ///< That of the thread that began the region, as it was.
+  std::shared_ptr<Task> task;   ///< The one that it is running; null until the region's own needs a record.
+  std::uint64_t ordered_passed = 0;  ///< The iterations of all `ordered` loops that it has left,
+  std::uint64_t ordered_chunk = 0;   ///< and those before its present chunk.
+  std::uint64_t work_passed = 0;     ///< The iterations of all dynamic loops that it has left.
   std::uint64_t turns_taken = 0;
 };
 
@@ -101,6 +114,9 @@ class Thread : public ThreadCore {
   Heap heap;
   Seat seat;
   Selection selection;
+  bool is_initial = false;  ///< It uses the thread-local variables themselves,
+  std::unordered_map<Address, Allocation*>
+      own_copies;                          ///< and any other thread these, by the originals' addresses.
   std::vector<const Site*> unwound_calls;  ///< Back ends add each call that a fault passes, innermost first.
   std::unique_ptr<Attachment> interpreter;
   int error_number_value = 0;          ///< Its `errno`, which needs no memory from a script that has run out,

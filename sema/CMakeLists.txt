@@ -1,1 +1,1 @@
-accsh_stage(sema accsh_grammar accsh_ir)
+accsh_stage(sema accsh_grammar accsh_analysis)

@@ -7,6 +7,7 @@
 #include "sema/link_checks.hpp"
 #include "sema/linker.hpp"
 #include "sema/native.hpp"
+#include "sema/openmp/directives.hpp"
 #include "sema/redefinition.hpp"
 #include "sema/routines.hpp"
 #include "sema/statements.hpp"
@@ -76,9 +77,7 @@ ir::Function* lower_unit(Context& cx, const grammar::Unit& unit, Scope& file) {
   frame.jumps.check_gotos(*cx.diagnostics);
   complete_tentative_definitions(cx);
   resolve_bindings(cx);
-  for (const Location where : cx.unit.declare_targets) {
-    cx.diagnostics->error(Kind::directive, where, "this 'declare target' has no 'end declare target'");
-  }
+  report_open_directives(cx);
   return make_start_up(cx, frame.out);
 }
 
@@ -96,6 +95,8 @@ std::vector<ir::Function*> lower_units(Context& cx, std::span<const Input> input
   Emitter at_load(cx.program.arena);
   at_load.append(std::move(cx.pending.load_time));
   start_up.insert(start_up.begin(), make_start_up(cx, at_load));
+  if (start_up.front())
+    start_up.front()->has_constructs = false;  // It sets what each thread's copies begin with.
   std::erase(start_up, nullptr);
   return start_up;
 }
@@ -187,7 +188,8 @@ std::map<std::string, Named> Analyzer::names() const {
   std::map<std::string, Named> names;
   for (const auto* symbols : {&tables.lasting.names, &tables.externals}) {
     for (const auto& [name, symbol] : *symbols) {
-      if (!symbol.is_library) names.try_emplace(name, Named{find_function(name), find_variable(name)});
+      if (!symbol.is_library && name.find(' ') == std::string::npos)
+        names.try_emplace(name, Named{find_function(name), find_variable(name)});
     }
   }
   return names;

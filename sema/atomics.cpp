@@ -16,6 +16,9 @@ constexpr std::uint32_t widest_atomic = 8;
 
 constexpr std::string_view update_forms = "'x++', '--x', 'x op= e', 'x = x op e' or 'x = e op x'";
 
+constexpr std::string_view comparison_forms =
+    "'if (x < e) x = e;', 'if (x == e) x = d;' or 'x = x < e ? e : x;'";
+
 /// The values of `x` around an atomic step.
 struct Step {
   Value before;
@@ -155,6 +158,12 @@ class Access {
         expr, [&](const ir::Node& node) { return node.op == ir::Op::read && node.variable() == previous_; });
   }
 
+  /// `value` with its other operands as they are now, so that it can be computed again after the step.
+  [[nodiscard]] Value fixed(Value value) {
+    value.expr = with_operands_first(value.expr);
+    return value;
+  }
+
   /// Emits the step, and gives the value that it stored. For a read, `desired` is empty.
   Value emit(Value desired) {
     ir::Atomic step{memory_.expr, previous_, nullptr, access_to(cx_, memory_)};
@@ -263,6 +272,65 @@ void lower_capture(Context& cx, const grammar::Stmt& stmt, Order order) {
       .note({}, "an update is {}", update_forms);
 }
 
+/// `if (x < e) x = d;`, with an `else v = x;` or none.
+struct Comparison {
+  const grammar::Expr* test = nullptr;
+  const grammar::Assign* update = nullptr;
+  const grammar::Assign* otherwise = nullptr;
+};
+
+std::optional<Comparison> comparison_in(const grammar::Stmt& stmt) {
+  const auto* choice = std::get_if<grammar::If>(&stmt.node);
+  if (!choice || choice->branches.size() != 1) return std::nullopt;
+  const auto assignment_in = [](const grammar::Stmt* body) {
+    return body ? plain_assignment(expression_of(unwrapped(*body))) : nullptr;
+  };
+  const Comparison found{choice->branches[0].condition, assignment_in(choice->branches[0].body),
+                         assignment_in(choice->otherwise)};
+  return found.update && (found.otherwise || !choice->otherwise) ? std::optional(found) : std::nullopt;
+}
+
+/// `outcome`, if given, gets the value of the test.
+Step lower_comparison(Context& cx, const Comparison& form, const grammar::Expr* outcome, Order order) {
+  const Location where = form.test->where;
+  Access x(cx, *form.update->target, true, order);
+  const Value test = x.fixed(
+      x.in_terms_of_previous({cx.types.int_type(), truth_of(cx, lower_value(cx, *form.test), where)}));
+  if (!x.uses_previous(test.expr)) throw wrong_form(where, "compare", comparison_forms);
+  const Value desired =
+      assigned(cx, lower_value(cx, *form.update->value), x.type(), where, "in this assignment");
+  const Value before = x.previous();
+  const Step step{before, x.emit({before.type,
+                                  ir::select(test.expr, x.in_terms_of_previous(desired).expr, before.expr)})};
+  if (outcome) assign_captured(cx, *outcome, test);
+  if (form.otherwise) {
+    ir::Block failed = cx.out().capture([&] { assign_captured(cx, *form.otherwise->target, before); });
+    cx.out().emit(ir::If{test.expr, {}, std::move(failed)});
+  }
+  return step;
+}
+
+/// False if it has no `if`. It then has `?:`, and is an update like any other.
+bool lower_compare(Context& cx, const grammar::Stmt& stmt, Order order) {
+  if (const auto form = comparison_in(stmt)) return lower_comparison(cx, *form, nullptr, order), true;
+  const auto* block = std::get_if<grammar::Block>(&stmt.node);
+  if (!block || block->items.size() != 2) return false;
+  const auto first = comparison_in(*block->items[0]);
+  auto form = first ? first : comparison_in(*block->items[1]);
+  if (!form) return false;
+  const grammar::Assign* other = plain_assignment(expression_of(*block->items[first ? 1 : 0]));
+  if (other && same_object(cx, *other->value, *form->update->target)) {
+    const Step step = lower_comparison(cx, *form, nullptr, order);
+    assign_captured(cx, *other->target, first ? step.after : step.before);
+  } else if (other && !first && same_object(cx, *other->target, *form->test)) {
+    form->test = other->value;
+    lower_comparison(cx, *form, other->target, order);
+  } else {
+    throw wrong_form(stmt.where, "compare", comparison_forms);
+  }
+  return true;
+}
+
 std::string_view kind_of(const Clauses& clauses) {
   std::string_view kind = "update";
   for (const Clause* clause : clauses) {
@@ -275,7 +343,7 @@ std::string_view kind_of(const Clauses& clauses) {
   return kind;
 }
 
-Order order_of(const Clauses& clauses, std::string_view kind) {
+Order order_of(const Clauses& clauses, std::string_view kind, std::string_view usual) {
   std::string_view order;
   for (const Clause* clause : clauses) {
     if (!has_word("seq_cst acq_rel acquire release relaxed", clause->name)) continue;
@@ -284,18 +352,24 @@ Order order_of(const Clauses& clauses, std::string_view kind) {
     if ((kind == "read" && order == "release") || (kind == "write" && order == "acquire"))
       throw Fault(Kind::directive, clause->where, "'atomic {}' cannot have the order '{}'", kind, order);
   }
-  if (order == "seq_cst") return {true, true};
+  if (order.empty()) order = usual;
+  if (order == "seq_cst" || find_clause(clauses, "fail")) return {true, true};
   return {.releases = kind != "read" && (order == "release" || order == "acq_rel"),
           .acquires = kind != "write" && (order == "acquire" || order == "acq_rel")};
 }
 
 }  // namespace
 
-void lower_atomic(Context& cx, const Clauses& clauses, const grammar::Stmt& body) {
+void lower_atomic(Context& cx, const Clauses& clauses, const grammar::Stmt& body,
+                  std::string_view usual_order) {
   const std::string_view kind = kind_of(clauses);
-  const Order order = order_of(clauses, kind);
+  const Order order = order_of(clauses, kind, usual_order);
+  // OpenACC's `if` only allows the step to be a plain one.
+  if (const Clause* test = find_clause(clauses, "if")) fixed_condition(cx, *test);
+  if (const Clause* failure = find_clause(clauses, "fail")) checked_word(*failure, "seq_cst acquire relaxed");
   const grammar::Stmt& stmt = unwrapped(body);
   const Override where(cx.out().where, stmt.where);
+  if (find_clause(clauses, "compare") && lower_compare(cx, stmt, order)) return;
   if (kind == "read") return lower_read(cx, stmt, order);
   if (kind == "capture") return lower_capture(cx, stmt, order);
   const grammar::Expr* expr = expression_of(stmt);

@@ -5,6 +5,8 @@
 
 namespace accsh::sema {
 
-void lower_atomic(Context& cx, const Clauses& clauses, const grammar::Stmt& body);
+/// `usual_order` is the memory order where no clause gives one.
+void lower_atomic(Context& cx, const Clauses& clauses, const grammar::Stmt& body,
+                  std::string_view usual_order = {});
 
 }  // namespace accsh::sema

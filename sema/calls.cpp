@@ -8,6 +8,7 @@
 #include "sema/intrinsics.hpp"
 #include "sema/linker.hpp"
 #include "sema/native.hpp"
+#include "sema/openmp/variants.hpp"
 #include "sema/typed_calls.hpp"
 #include "sema/words.hpp"
 
@@ -219,13 +220,24 @@ std::uint64_t variadic_slot(const Type* type) {
 }
 
 Operand lower_call(Context& cx, const grammar::Call& call, const grammar::Expr& syntax, Use use) {
+  if (std::optional<Operand> result = lower_variant_call(cx, call, syntax, use)) return *result;
+  return lower_plain_call(cx, call, syntax, use);
+}
+
+Operand lower_plain_call(Context& cx, const grammar::Call& call, const grammar::Expr& syntax, Use use,
+                         std::span<const std::size_t> device_arguments) {
   if (std::optional<Operand> result = lower_intrinsic(cx, call, syntax.where)) return *result;
   const Callee callee = lower_callee(cx, *call.callee);
   check_argument_count(callee, call.arguments.size());
   if (callee.builtin && needs_argument_types(*callee.builtin))
     return lower_typed_call(cx, callee.builtin->name, call, use);
   const bool had_unaligned_pointers = cx.program.has_unaligned_pointers;
-  const std::vector<Value> arguments = lower_arguments(cx, callee, call);
+  std::vector<Value> arguments = lower_arguments(cx, callee, call);
+  for (const std::size_t position : device_arguments) {
+    if (position >= arguments.size() || !is_pointer(arguments[position].type)) continue;
+    arguments[position].expr =
+        call_hidden(cx, ir::directive_call::use_device, {arguments[position].expr, ir::i32(1)}, *callee.site);
+  }
   // A builtin keeps no pointer, so `fread(&header.width, ...)` need not slow the kernels down.
   if (callee.builtin) cx.program.has_unaligned_pointers = had_unaligned_pointers;
   const std::string_view name = callee.library_name();
@@ -234,6 +246,19 @@ Operand lower_call(Context& cx, const grammar::Call& call, const grammar::Expr& 
   }
   if (name == "accsh_adopt" || name == "accsh_adopt_string") return lower_adoption(cx, callee, arguments);
   return emit_call(cx, callee, arguments, use);
+}
+
+ir::Expr call_hidden(Context& cx, std::string_view name, std::vector<ir::Expr> arguments, const Site& site) {
+  const ir::Builtin* builtin = cx.library.find(name);
+  if (!builtin) throw Fault(Kind::link, site.where, "this needs '{}', which the library lacks", name);
+  const Scalar returns = builtin->signature.result;
+  ir::Variable* result = returns != Scalar::none ? cx.out().temporary(returns) : nullptr;
+  cx.out().emit(ir::Call{.result = result,
+                         .builtin = builtin,
+                         .returns = returns,
+                         .arguments = std::move(arguments),
+                         .site = cx.site(site.where, site.name)});
+  return result ? ir::read(result) : nullptr;
 }
 
 Operand call_library(Context& cx, std::string_view name, std::vector<Value> arguments, Location where,

@@ -5,6 +5,7 @@
 #include "ir/build.hpp"
 #include "sema/conversions.hpp"
 #include "sema/expressions.hpp"
+#include "sema/openmp/loops.hpp"
 #include "sema/statements.hpp"
 #include "sema/words.hpp"
 
@@ -16,7 +17,8 @@ constexpr std::int64_t most_collapsed_loops = 64;
 /// The clauses that would contradict themselves if they came twice.
 constexpr std::string_view single_clauses =
     "if default async num_gangs num_workers vector_length collapse tile bind device_num default_async "
-    "num_teams thread_limit num_threads schedule dist_schedule safelen simdlen";
+    "num_teams thread_limit num_threads schedule dist_schedule safelen simdlen "
+    "final priority detach grainsize num_tasks filter sizes match otherwise initializer";
 
 std::string argument_of(const Clause& clause) { return fmt::format("the argument of '{}'", clause.name); }
 
@@ -58,6 +60,26 @@ bool has_modifier(const Clause& clause, std::string_view name) {
   return std::ranges::find(clause.modifiers, name, &grammar::Name::text) != clause.modifiers.end();
 }
 
+const Clause* find_part(const Clause& clause, std::string_view name) {
+  const auto found = std::ranges::find(clause.parts, name, &Clause::name);
+  return found == clause.parts.end() ? nullptr : &*found;
+}
+
+std::string_view checked_word(const Clause& clause, std::string_view allowed) {
+  if (clause.arguments.empty())
+    throw Fault(Kind::directive, clause.where, "'{}' needs one of: {}", clause.name, allowed);
+  const grammar::Argument& argument = clause.arguments.front();
+  if (has_word(allowed, argument.word)) return argument.word;
+  throw Fault(Kind::directive, argument.where, "'{}' does not take '{}'{}", clause.name, argument.word,
+              did_you_mean(argument.word, words_of(allowed)))
+      .note({}, "it takes {}", allowed);
+}
+
+Clause with_only(Clause clause, const grammar::Argument& argument) {
+  clause.arguments = {&argument, 1};
+  return clause;
+}
+
 const grammar::Argument& only_argument(const Clause& clause) {
   if (clause.arguments.size() == 1) return clause.arguments.front();
   throw Fault(Kind::directive, clause.where, "'{}' takes one argument, not {}", clause.name,
@@ -97,6 +119,8 @@ std::uint32_t collapse_count(Context& cx, const Clause& clause) {
 
 ir::Stmt lower_associated_loop(Context& cx, const Directive& directive, const grammar::Stmt& body) {
   const grammar::Stmt& loop = unwrapped(body);
+  if (const grammar::DirectiveStmt* transformation = as_transformation(loop))
+    return lower_generated_loop(cx, *transformation);
   if (!std::holds_alternative<grammar::For>(loop.node) &&
       !std::holds_alternative<grammar::While>(loop.node) &&
       !std::holds_alternative<grammar::DoWhile>(loop.node)) {

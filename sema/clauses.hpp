@@ -18,6 +18,14 @@ Clauses checked_clauses(const Directive& directive, std::string_view allowed);
 const Clause* find_clause(const Clauses& clauses, std::string_view name);
 bool has_modifier(const Clause& clause, std::string_view name);
 
+const Clause* find_part(const Clause& clause, std::string_view name);
+
+/// The first word in its parentheses, which must be one of `allowed`.
+std::string_view checked_word(const Clause& clause, std::string_view allowed);
+
+/// A copy that has just this one of its arguments.
+Clause with_only(Clause clause, const grammar::Argument& argument);
+
 /// The argument of a clause that takes just one.
 const grammar::Argument& only_argument(const Clause& clause);
 

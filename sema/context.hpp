@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <list>
 #include <map>
 #include <optional>
 #include <set>
@@ -47,6 +48,14 @@ struct OpenMpNest {
   const grammar::Directive* divider = nullptr;  ///< The nearest whose body the team does not run as a whole.
   ir::Expr has_one_thread;  ///< i32, or null: where the clauses of a team in a kernel leave it one thread.
   ir::Expr has_one_team;    ///< The same for `num_teams`.
+  bool in_league = false;   ///< In `teams` on the host.
+  bool has_scan = false;    ///< The nearest loop has an `inscan` reduction.
+  bool has_no_variants = false;  ///< In `dispatch novariants`.
+  std::string constructs;        ///< Their names, from the nearest `target` inward.
+  /// All threads of the team share what so many scopes declare, unless it is in `own`. A task shares that
+  /// too.
+  std::size_t shared_scopes = 0;
+  std::vector<const ir::Variable*> own;
 };
 
 /// A member or an element that a clause has named. See sema/parts.hpp.
@@ -143,6 +152,14 @@ struct UnitState {
     ir::Function* function = nullptr;
   };
 
+  /// A function that stands in for another where a context selector matches.
+  struct Variant {
+    grammar::Name name;
+    std::vector<const grammar::Clause*> selectors;
+    const grammar::Directive* directive = nullptr;
+    std::vector<std::size_t> device_arguments;  ///< The positions that `need_device_ptr` names.
+  };
+
   std::set<std::string_view> own_tags;       ///< Defined at its top level, so never the library's.
   std::set<std::string_view> own_functions;  ///< Defined in it, with any linkage.
   std::vector<ir::Variable*> incomplete;  ///< Tentative definitions whose types must be complete at its end.
@@ -150,6 +167,11 @@ struct UnitState {
   std::map<std::string_view, Routine> early_routines;  ///< Those that name a function before it is declared.
   std::vector<Routine> bindings;          ///< Those with `bind`, whose name may be declared further on.
   std::vector<Location> declare_targets;  ///< Each `omp declare target` that is open.
+  std::vector<const grammar::Directive*> mappers;
+  std::vector<const grammar::Directive*> open_variants;  ///< Each `begin declare variant` that is open.
+  std::vector<Variant> next_variants;                    ///< Those that wait for their function.
+  std::map<std::string_view, std::vector<Variant>> variants;
+  std::list<std::string> variant_names;
 };
 
 struct Context {

@@ -7,7 +7,8 @@
 #include "sema/initializers.hpp"
 #include "sema/linker.hpp"
 #include "sema/local_lists.hpp"
-#include "sema/openmp.hpp"
+#include "sema/openmp/directives.hpp"
+#include "sema/openmp/variants.hpp"
 #include "sema/routines.hpp"
 #include "sema/statements.hpp"
 
@@ -81,6 +82,7 @@ void define_unlinked(Context& cx, const Declared& declared) {
   }
   finish_definition(cx, declared, *variable);
   require_size(*variable);
+  if (declared.specifiers.is_thread_local) make_thread_local(cx, *variable, declared.name.where);
 }
 
 void declare_global(Context& cx, const Declared& declared) {
@@ -93,6 +95,7 @@ void declare_global(Context& cx, const Declared& declared) {
                         .is_definition = storage != Storage::extern_ || declared.initializer,
                         .is_weak = !declared.initializer && !declared.type->size_variable};
   const Symbol symbol = declare_linked(cx, declared.name, declared.type, linkage);
+  if (declared.specifiers.is_thread_local) make_thread_local(cx, *symbol.variable, declared.name.where);
   if (!linkage.is_definition) return;
 
   // Of several tentative definitions the largest counts, and none of them unsettles a real one.
@@ -101,6 +104,7 @@ void declare_global(Context& cx, const Declared& declared) {
     lay_out(variable, symbol.type);
   finish_definition(cx, declared, variable);
   if (!is_complete(variable.type)) cx.unit.incomplete.push_back(&variable);
+  if (variable.is_thread_local) make_thread_local(cx, variable, declared.name.where);
   apply_declare_target(cx, variable);
 }
 
@@ -180,6 +184,7 @@ void receive_parameters(Context& cx, ir::Function& function, Prototype& prototyp
 }  // namespace
 
 void lower_declaration(Context& cx, const grammar::Declaration& declaration) {
+  if (is_in_unmatched_variant(cx)) return;
   const grammar::Specifiers& specifiers = *declaration.specifiers;
   const bool is_inferred = std::holds_alternative<grammar::InferredType>(specifiers.type);
   const Type* base = nullptr;
@@ -189,6 +194,7 @@ void lower_declaration(Context& cx, const grammar::Declaration& declaration) {
     const grammar::Name name = each.declarator.name;
     const bool is_sound = (base || is_inferred) && cx.recover([&] {
       warn_of_implicit_int(cx, specifiers, name);
+      attach_variants(cx, each.declarator);
       const Type* type = base ? derive(cx, base, each.declarator) : inferred_type(cx, specifiers, each);
       lower_declarator(cx, {specifiers, each.initializer, name, type,
                             requested_alignment(cx, specifiers, each.declarator)});
@@ -199,7 +205,9 @@ void lower_declaration(Context& cx, const grammar::Declaration& declaration) {
 
 void define_function(Context& cx, const grammar::FunctionDefinition& definition) {
   const grammar::Specifiers& specifiers = *definition.specifiers;
-  const grammar::Name name = definition.declarator->name;
+  if (is_in_unmatched_variant(cx)) return;
+  attach_variants(cx, *definition.declarator);
+  const grammar::Name name = name_of_definition(cx, definition.declarator->name);
   Frame frame(cx.program.arena);
   const Override inside(cx.frame, &frame);
   frame.name = name.text;
@@ -216,10 +224,11 @@ void define_function(Context& cx, const grammar::FunctionDefinition& definition)
     throw Fault(Kind::type, name.where, "'{}' returns the incomplete type {}", name.text,
                 quoted(frame.result));
   }
-  const Symbol symbol = declare_linked(cx, name, type,
-                                       {.is_internal = specifiers.storage == Storage::static_,
-                                        .is_definition = true,
-                                        .is_weak = specifiers.is_inline});
+  const Symbol symbol =
+      declare_linked(cx, name, type,
+                     {.is_internal = specifiers.storage == Storage::static_ || !cx.unit.open_variants.empty(),
+                      .is_definition = true,
+                      .is_weak = specifiers.is_inline});
   ir::Function& function = *symbol.function;
   cx.remember(&function);
   cx.tables.folded_constants.erase(frame.name);
@@ -256,6 +265,35 @@ ir::Variable* declare_local(Context& cx, grammar::Name name, const Type* type) {
   declare(cx, name, {.kind = Symbol::Kind::variable, .type = type, .variable = variable});
   cx.out().emit(ir::Declare{variable, variable->is_dynamic ? bytes_of(type) : nullptr});
   return variable;
+}
+
+ir::Variable* declare_reference(Context& cx, grammar::Name name, const Type* type, const ir::Expr& address) {
+  ir::Variable* pointer = declare_local(cx, name, cx.types.pointer_to(type));
+  cx.out().emit(ir::Assign{pointer, address});
+  Symbol& symbol = cx.scopes.current().names[std::string(name.text)];
+  symbol.type = type;
+  symbol.is_reference = true;
+  return pointer;
+}
+
+void make_thread_local(Context& cx, ir::Variable& variable, Location where) {
+  if (variable.storage != ir::Storage::global || variable.is_dynamic) {
+    throw Fault(Kind::type, where, "'{}' can be thread-local only if it is static and has a constant size",
+                variable.name);
+  }
+  if (!variable.is_thread_local && cx.is_old(variable)) {
+    throw Fault(Kind::directive, where,
+                "'{}' was defined earlier as shared by all threads; make it thread-local together with its "
+                "definition",
+                variable.name);
+  }
+  cx.remember(&variable);
+  variable.is_thread_local = true;
+  if (!cx.program.has(variable)) return;
+  cx.pending.load_time.emplace_back(ir::Call{.builtin = cx.library.find(ir::team_call::note_thread_local),
+                                             .arguments = {ir::address(&variable)},
+                                             .site = cx.site(where, variable.name)},
+                                    where);
 }
 
 void complete_tentative_definitions(Context& cx) {

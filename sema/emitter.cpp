@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <iterator>
 
+#include "analysis/variables.hpp"
 #include "ir/build.hpp"
 #include "ir/walk.hpp"
 #include "sema/type_table.hpp"
@@ -45,7 +46,8 @@ ir::Expr Emitter::shallow(ir::Expr value) {
 void Emitter::finish(ir::Function& function) {
   function.body = std::move(body_);
   function.label_count = label_count_;
-  function.has_constructs = ir::contains<ir::Compute, ir::Data>(function.body);
+  function.has_constructs = ir::contains<ir::Compute, ir::Data>(function.body) ||
+                            ir::any_stmt(function.body, analysis::names_thread_local);
   function.planned.reset();
   function.is_defined = true;
 }

@@ -50,6 +50,7 @@ class ExpressionLowering {
     if (!symbol) return predefined(name);
     switch (symbol->kind) {
       case Symbol::Kind::variable: {
+        if (symbol->is_reference) return in_memory(symbol->type, ir::read(symbol->variable), &expr_);
         Operand operand = variable_operand(symbol->variable, symbol->type, &expr_);
         if (symbol->constant) operand.expr = symbol->constant;
         if (symbol->constant && symbol->has_linkage)

@@ -373,7 +373,7 @@ void lower_openacc(Context& cx, const grammar::DirectiveStmt& stmt) {
   if (name == "declare") return lower_global_declare(cx, directive);
   if (name == "host_data") return lower_host_data(cx, stmt);
   if (name == "atomic")
-    return lower_atomic(cx, checked_clauses(directive, "read write update capture"), *stmt.body);
+    return lower_atomic(cx, checked_clauses(directive, "read write update capture if"), *stmt.body);
   if (name == "routine") return lower_routine(cx, directive);
   if (name == "cache") return check_cache(cx, directive);
   if (has_word("init shutdown set", name)) return lower_device_control(cx, directive);

@@ -13,8 +13,8 @@ Scopes::Nested::Nested(Scopes& scopes, Scope contents) : scopes_(scopes), scope_
 
 Scopes::Nested::~Nested() { scopes_.open_.pop_back(); }
 
-const Symbol* Scopes::find(std::string_view name) const {
-  for (auto scope = open_.rbegin(); scope != open_.rend(); ++scope) {
+const Symbol* Scopes::find(std::string_view name, std::size_t scopes) const {
+  for (auto scope = open_.rend() - static_cast<std::ptrdiff_t>(scopes); scope != open_.rend(); ++scope) {
     if (const Symbol* symbol = find_in((*scope)->names, name)) return symbol;
   }
   return nullptr;

@@ -27,6 +27,7 @@ auto* find_in(Map& map, const Key& key) {
   return found == map.end() ? nullptr : &found->second;
 }
 
+/// What a directive declares, such as a reduction, has a name with a space in it, which no program can spell.
 struct Symbol {
   enum class Kind : std::uint8_t {
     broken,  ///< Its declaration was reported, so its uses are not.
@@ -44,6 +45,7 @@ struct Symbol {
   const ir::Builtin* builtin = nullptr;  ///< or this.
   ir::Expr constant;  ///< The value of an enumerator, or of a const scalar whose initialiser is a constant.
   bool has_linkage = false;
+  bool is_reference = false;  ///< The name stands for what its variable, a pointer, points to.
   bool is_library = false;
   bool is_implicit = false;      ///< A function that was only called so far.
   std::uint32_t generation = 0;  ///< Which call of `analyze` declared it.
@@ -91,7 +93,11 @@ class Scopes {
   [[nodiscard]] bool at_file_scope() const { return open_.size() == 2; }
   [[nodiscard]] bool in_library() const { return open_[0] == open_[1]; }
 
-  [[nodiscard]] const Symbol* find(std::string_view name) const;
+  [[nodiscard]] std::size_t depth() const { return open_.size(); }
+
+  /// The second looks only in so many of the outermost scopes.
+  [[nodiscard]] const Symbol* find(std::string_view name) const { return find(name, depth()); }
+  [[nodiscard]] const Symbol* find(std::string_view name, std::size_t scopes) const;
   [[nodiscard]] const Tag* find_tag(std::string_view name) const;
 
   /// "; did you mean 'x'?" for a visible name that is close to `name`, else nothing.

@@ -2,10 +2,13 @@
 
 #include <algorithm>
 
+#include "analysis/terms.hpp"
 #include "ir/build.hpp"
+#include "sema/calls.hpp"
 #include "sema/declarations.hpp"
 #include "sema/expressions.hpp"
 #include "sema/parts.hpp"
+#include "sema/words.hpp"
 
 namespace accsh::sema {
 namespace {
@@ -83,7 +86,8 @@ class SectionReader {
       : cx_(cx), reference_(split(whole)), head_(lower(cx, *reference_.head)), naming_(naming) {
     section_.site = {grammar::start(whole), grammar::spelling(*reference_.head)};
     section_.variable = named_variable(cx, *reference_.head);
-    section_.is_direct = std::holds_alternative<grammar::Identifier>(reference_.head->node);
+    const auto* name = std::get_if<grammar::Identifier>(&reference_.head->node);
+    section_.is_direct = name && !cx.scopes.find(name->name)->is_reference;
     if (head_.bit_field) throw refusal("is a bit-field; name its struct");
     // A const variable is named for its place, even if its value is known.
     if (head_.form == Operand::Form::variable) head_.expr = nullptr;
@@ -91,7 +95,7 @@ class SectionReader {
 
   ir::Section read() {
     const Type* type = head_.type;
-    const bool follows_pointer = naming_ == Naming::data || naming_ == Naming::reduced;
+    const bool follows_pointer = names_data() || naming_ == Naming::reduced;
     if (!reference_.subscripts.empty() && !is_whole_allocation()) {
       read_subarray();
     } else if (is_array(type) || (is_pointer(type) && (follows_pointer || !reference_.subscripts.empty()))) {
@@ -128,8 +132,8 @@ class SectionReader {
   /// `p[:]`, for a pointer, says no more than `p`.
   [[nodiscard]] bool is_whole_allocation() const {
     const auto* first = std::get_if<grammar::Subarray>(&reference_.subscripts.front()->node);
-    return naming_ == Naming::data && reference_.subscripts.size() == 1 && first && !first->lower &&
-           !first->length && is_pointer(head_.type);
+    return names_data() && reference_.subscripts.size() == 1 && first && !first->lower && !first->length &&
+           is_pointer(head_.type);
   }
 
   void read_single() {
@@ -148,7 +152,7 @@ class SectionReader {
     const Type* element = head_.type->element;
     if (const ir::Expr extent = extent_of(head_.type))
       return add_dimension(ir::i64(0), extent, element, false);
-    if (naming_ != Naming::data) throw unknown_length();
+    if (!names_data()) throw unknown_length();
     section_.element = innermost(element);
   }
 
@@ -164,9 +168,30 @@ class SectionReader {
       if (is_first) read_base();
       const auto [start, length] = bounds_of(*subscript, type);
       add_dimension(start, length, type->element, !is_first && is_pointer(type));
+      apply_stride(*subscript);
       type = type->element;
     }
   }
+
+  /// `[start:length:stride]` is as `[start:1][0:length][0:1]` of an array whose rows are `stride` apart.
+  void apply_stride(const grammar::Expr& subscript) {
+    const auto* subarray = std::get_if<grammar::Subarray>(&subscript.node);
+    if (!subarray || !subarray->stride) return;
+    const ir::Expr stride = fixed(lower_integer(cx_, *subarray->stride, "the stride of a subarray"));
+    if (ir::constant_of(stride) == 1) return;
+    if (naming_ != Naming::strided) throw refusal("has a stride, which only 'target update' takes");
+    if (ir::constant_of(stride).value_or(1) < 1) throw refusal("must have a positive stride");
+    ir::Dimension& plain = section_.dimensions.back();
+    const ir::Expr bytes = plain.stride, given = std::exchange(plain.length, ir::i64(1));
+    const ir::Expr count =
+        subarray->length ? given
+                         : analysis::add(ir::i64(1), analysis::divide(analysis::subtract(given, ir::i64(1)),
+                                                                      analysis::maximum(stride, ir::i64(1))));
+    section_.dimensions.push_back({ir::i64(0), fixed(count), fixed(analysis::multiply(bytes, stride))});
+    section_.dimensions.push_back({ir::i64(0), ir::i64(1), bytes});
+  }
+
+  [[nodiscard]] bool names_data() const { return naming_ == Naming::data || naming_ == Naming::strided; }
 
   std::pair<ir::Expr, ir::Expr> bounds_of(const grammar::Expr& subscript, const Type* type) {
     if (const auto* index = std::get_if<grammar::Index>(&subscript.node)) {
@@ -187,7 +212,7 @@ class SectionReader {
   }
 
   void read_base() {
-    const bool is_data = naming_ == Naming::data || naming_ == Naming::pointer_itself;
+    const bool is_data = names_data() || naming_ == Naming::pointer_itself;
     const bool is_held = head_.form == Operand::Form::memory ||
                          (head_.variable && head_.variable->storage == ir::Storage::global);
     if (is_pointer(head_.type) && is_data && is_held)
@@ -227,7 +252,7 @@ class SectionReader {
   std::vector<ir::Expr> fixed_;
 };
 
-ReductionOp reduction_op(std::string_view text) {
+ReductionOp reduction_op(grammar::Name name) {
   // OpenMP's `-` adds up the partial results, as `+` does.
   constexpr std::array<std::pair<std::string_view, ReductionOp>, 10> operators{{
       {"+", ReductionOp::add},
@@ -241,7 +266,13 @@ ReductionOp reduction_op(std::string_view text) {
       {"&&", ReductionOp::all},
       {"||", ReductionOp::any},
   }};
-  return std::ranges::find(operators, text, [](const auto& entry) { return entry.first; })->second;
+  const auto* found = std::ranges::find(operators, name.text, [](const auto& entry) { return entry.first; });
+  if (found != operators.end()) return found->second;
+  throw Fault(Kind::directive, name.where, "'{}' is not a reduction operator{}", name.text,
+              did_you_mean(name.text, words_of("max min")))
+      .note(
+          {},
+          "the operators are + * max min & | ^ && ||, and those that 'declare reduction' gives for the type");
 }
 
 /// The part of `type` that `op` cannot combine, or null.
@@ -307,6 +338,7 @@ void add_data(Context& cx, const Clause& clause, DataAction action, std::vector<
   const DataModifiers modifiers{.zero = has_modifier(clause, "zero"),
                                 .always_in = always(DataAction::copyin, "alwaysin"),
                                 .always_out = always(DataAction::copyout, "alwaysout"),
+                                .capture = has_modifier(clause, "capture"),
                                 .has_one_counter = clause.name == "map"};
   for (const grammar::Argument& argument : clause.arguments) {
     ir::DataItem item{.action = action, .modifiers = modifiers};
@@ -363,7 +395,7 @@ void add_private_parts(Context& cx, const Clause& clause, std::vector<ir::Sectio
 }
 
 void add_reductions(Context& cx, const Clause& clause, std::vector<ir::Reduction>& reductions) {
-  const ReductionOp op = reduction_op(clause.op.text);
+  const ReductionOp op = reduction_op(clause.op);
   for (const grammar::Argument& argument : clause.arguments) {
     ir::Section section = SectionReader(cx, *argument.expr, Naming::reduced).read_as_variable();
     if (const Type* part = unsuited_part(op, section.element)) {
@@ -388,26 +420,24 @@ void prefer_reductions(Context& cx, std::vector<ir::Section>& privates,
 
 void shadow_by_device_addresses(Context& cx, const Clause& clause, const ir::Expr& condition,
                                 bool if_present) {
-  const ir::Builtin* translate = cx.library.find(ir::directive_call::use_device);
-  if (!translate) throw Fault(Kind::link, clause.where, "the library has no support for '{}'", clause.name);
   for (const grammar::Argument& argument : clause.arguments) {
     const grammar::Expr& head = *split(*argument.expr).head;
-    const Value host = lower_value(cx, head);
-    const bool is_part = is_pointer(host.type) && !std::holds_alternative<grammar::Identifier>(head.node) &&
-                         root_variable(cx, head);
-    const grammar::Expr& name = is_part ? head : pointer_name(cx, clause, argument);
-    const std::string text = grammar::spelling(name);
-    ir::Variable* device =
-        is_part ? name_part(cx, name, cx.out().spill(host.expr), true)
-                : declare_local(cx, {std::get<grammar::Identifier>(name.node).name, name.where}, host.type);
+    const Operand object = lower(cx, head);
+    const auto* identifier = std::get_if<grammar::Identifier>(&head.node);
+    const bool is_single =
+        clause.name == "use_device_addr" && identifier && !is_pointer(object.type) && !is_array(object.type);
+    const Value host =
+        is_single ? Value{object.type, address_of(cx, object, head.where)} : value_of(cx, object, head.where);
+    const bool is_part = is_pointer(host.type) && !identifier && root_variable(cx, head);
+    const grammar::Expr& name = is_part || is_single ? head : pointer_name(cx, clause, argument);
+    const Site site{name.where, grammar::spelling(name)};
+    ir::Variable* device = is_part ? name_part(cx, name, cx.out().spill(host.expr), true)
+                           : is_single
+                               ? declare_reference(cx, {identifier->name, name.where}, host.type, host.expr)
+                               : declare_local(cx, {identifier->name, name.where}, host.type);
     ir::Block translated = cx.out().capture([&] {
-      ir::Variable* result = cx.out().temporary(Scalar::ptr);
-      cx.out().emit(ir::Call{.result = result,
-                             .builtin = translate,
-                             .returns = Scalar::ptr,
-                             .arguments = {host.expr, ir::i32(if_present ? 1 : 0)},
-                             .site = cx.site(name.where, text)});
-      cx.out().emit(ir::Assign{device, ir::read(result)});
+      cx.out().emit(ir::Assign{device, call_hidden(cx, ir::directive_call::use_device,
+                                                   {host.expr, ir::i32(if_present ? 1 : 0)}, site)});
     });
     if (!condition) {
       cx.out().append(std::move(translated));

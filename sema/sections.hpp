@@ -8,6 +8,7 @@ namespace accsh::sema {
 /// What a clause makes of a pointer with no subarray, and whether it needs the address of a scalar.
 enum class Naming : std::uint8_t {
   data,            ///< The pointer stands for what it points to.
+  strided,         ///< The same, and a subarray may have a stride.
   pointer_itself,  ///< As in `declare`, `attach` and `detach`.
   privatized,
   reduced,

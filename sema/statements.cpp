@@ -6,7 +6,7 @@
 #include "sema/display.hpp"
 #include "sema/expressions.hpp"
 #include "sema/openacc.hpp"
-#include "sema/openmp.hpp"
+#include "sema/openmp/directives.hpp"
 #include "sema/parts.hpp"
 #include "sema/routines.hpp"
 

@@ -24,14 +24,6 @@ Pointer pointer_or_failure(const Call& call, const Allocation* block) {
                             call.thread->heap.allocate(bytes, call.site, call.thread->in_kernel(), room));
 }
 
-Pointer allocate_aligned(const Call& call, std::size_t align, std::size_t bytes) {
-  if (align > runtime::Memory::largest_object) return null_pointer;
-  if (align <= alignof(std::max_align_t)) return allocate_unset(call, bytes);
-  return pointer_or_failure(
-      call, call.thread->memory().allocate(
-                {.size = bytes, .align = std::bit_ceil(align), .site = call.site, .needs_zeros = false}));
-}
-
 [[gnu::noinline]] void free_slowly(const Call& call, Pointer block) {
   const Allocation* object = runtime::allocation_of(block);
   const bool is_foreign = object != nullptr && object->origin == runtime::Origin::foreign && object->is_live;
@@ -72,6 +64,14 @@ std::uint64_t room_to_grow(std::uint64_t old_bytes, std::uint64_t bytes) {
 
 Pointer allocate(const Call& call, std::uint64_t bytes) {
   return pointer_or_failure(call, call.thread->heap.allocate(bytes, call.site, true));
+}
+
+Pointer allocate_aligned(const Call& call, std::size_t align, std::size_t bytes) {
+  if (align > runtime::Memory::largest_object) return null_pointer;
+  if (align <= alignof(std::max_align_t)) return allocate_unset(call, bytes);
+  return pointer_or_failure(
+      call, call.thread->memory().allocate(
+                {.size = bytes, .align = std::bit_ceil(align), .site = call.site, .needs_zeros = false}));
 }
 
 Pointer reallocate(const Call& call, Pointer block, std::uint64_t bytes) {

@@ -18,4 +18,7 @@ Pointer reallocate(const Call& call, Pointer block, std::uint64_t bytes);
 /// As `strdup`.
 Pointer duplicate(const Call& call, std::string_view text);
 
+/// As `aligned_alloc`.
+Pointer allocate_aligned(const Call& call, std::size_t align, std::size_t bytes);
+
 }  // namespace accsh::stdlib

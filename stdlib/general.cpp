@@ -25,7 +25,8 @@ void add_ending(Table& table) {
     state.exit_handlers.push_back({function.address, call.site});
     return 0;
   });
-  table.host("void exit(int);", [](Call& /*call*/, int status) { throw runtime::ScriptExit{status}; });
+  table.builtin(fatal, "void exit(int);",
+                [](Call& /*call*/, int status) { throw runtime::ScriptExit{status}; });
   table.host("void _Exit(int);", [](Call& call, int status) {
     state_of(call).drop_exit_handlers(0);
     throw runtime::ScriptExit{status};

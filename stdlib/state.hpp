@@ -17,6 +17,7 @@
 #include "stdlib/library.hpp"
 #include "stdlib/mpi/mpi.hpp"
 #include "stdlib/native/adoptions.hpp"
+#include "stdlib/openmp/settings.hpp"
 #include "stdlib/progress.hpp"
 #include "stdlib/streams.hpp"
 
@@ -69,6 +70,7 @@ struct State final : runtime::Attachment {
   std::optional<MainArguments> main_arguments;
   std::unique_ptr<runtime::Attachment> mpi_job = mpi::make_job();
   runtime::TeamPool teams{runtime};
+  openmp::Settings openmp;
 
   std::mutex mutex;  ///< Guards the public members below, while script threads may run.
   Generators generators;

@@ -67,10 +67,10 @@ const Table& Table::standard() {
     table.entries_.reserve(1024);
     table.macros_.reserve(1024);
     for (const auto add_part :
-         {add_language,       add_math,    add_complex,    add_gnu_builtins, add_characters,  add_strings,
-          add_wide,           add_general, add_allocation, add_numbers,      add_random,      add_files,
-          add_print,          add_scan,    add_time,       add_posix,        add_getopt,      add_openmp,
-          add_openmp_devices, add_openacc, add_directives, add_philox,       add_prefix_sums, add_sort}) {
+         {add_language, add_math,       add_complex,    add_gnu_builtins, add_characters, add_strings,
+          add_wide,     add_general,    add_allocation, add_numbers,      add_random,     add_files,
+          add_print,    add_scan,       add_time,       add_posix,        add_getopt,     add_openmp,
+          add_openacc,  add_directives, add_philox,     add_prefix_sums,  add_sort}) {
       add_part(table);
     }
     mpi::add_mpi(table);

@@ -168,8 +168,12 @@ class Table {
   /// A host builtin that only the compiler calls. It has no declaration, takes any further arguments, and
   /// does not wait for kernels.
   template <typename Lambda>
-  void hidden(std::string_view name, Lambda /*implementation*/) {
-    add(name, {.types = Adapter<Lambda>::types, .is_variadic = true, .invoke = Adapter<Lambda>::invoke});
+  void hidden(std::string_view name, Lambda /*implementation*/,
+              ir::Builtin::Kind kind = ir::Builtin::Kind::host) {
+    add(name, {.types = Adapter<Lambda>::types,
+               .kind = kind,
+               .is_variadic = true,
+               .invoke = Adapter<Lambda>::invoke});
   }
 
   /// Builtins, added before, that use a pointer only while they run or only for themselves: see
@@ -219,8 +223,8 @@ void add_language(Table& table);
 void add_math(Table& table);
 void add_numbers(Table& table);
 void add_openacc(Table& table);  ///< openacc.h, accel.h and accsh.h.
-void add_openmp(Table& table);   ///< omp.h itself, and its calls about threads, locks and time.
-void add_openmp_devices(Table& table);
+void add_openmp(Table& table);   ///< All of omp.h, and the builtins that OpenMP's directives become.
+
 void add_philox(Table& table);
 void add_pictures(Table& table);
 void add_posix(Table& table);

@@ -46,6 +46,7 @@ struct DataModifiers {
   bool zero = false;
   bool always_in = false;  ///< Copy even if the data is present.
   bool always_out = false;
+  bool capture = false;            ///< The device has a copy of its own, even if it shares the host's memory.
   bool has_one_counter = false;    ///< OpenMP's `map`: `exit data` can take away the reference of a region.
   std::uint64_t struct_bytes = 0;  ///< If the data is a member, the size of the outermost struct around it.
 
@@ -55,6 +56,7 @@ struct DataModifiers {
     zero |= other.zero;
     always_in |= other.always_in;
     always_out |= other.always_out;
+    capture |= other.capture;
   }
 };
 
@@ -251,7 +253,16 @@ struct ScratchRequest {
   [[nodiscard]] bool is_in_list() const { return owner == Owner::row || owner == Owner::piece; }
 };
 
-/// How a team of host threads shares a loop out: OpenMP's static, dynamic and guided schedules.
-enum class Chunking : std::uint8_t { fixed, dynamic, guided };
+/// How a team of host threads shares a loop out: OpenMP's static, dynamic, guided and runtime schedules.
+enum class Chunking : std::uint8_t { fixed, dynamic, guided, runtime };
+
+/// How a task uses what its `depend` clause names. `all` is `omp_all_memory`.
+enum class Dependence : std::uint8_t { in, out, all };
+
+/// The handle of an OpenMP allocator that the program has made is this, plus the alignment that it gives.
+constexpr std::int64_t first_own_allocator = 256;
+
+/// What a variable is aligned to if such an allocator is named for it.
+constexpr std::uint32_t own_allocator_alignment = 256;
 
 }  // namespace accsh

@@ -14,7 +14,7 @@ MAY_USE: dict[str, set[str]] = {
     "support": set(),
     "grammar": set(),
     "ir": set(),
-    "sema": {"grammar", "ir"},
+    "sema": {"grammar", "ir", "analysis"},
     "analysis": {"ir"},
     "plan": {"ir", "analysis"},
     "runtime": set(),

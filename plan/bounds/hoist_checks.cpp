@@ -294,7 +294,9 @@ class Hoister {
 
     block(loop.body, depth + 1);
     VariableMap names;
-    fast = clone(fast, hoisting_.arena, names);
+    for (Variable* local : declared(fast))
+      if (!hoisting_.shares_objects || !local->in_memory()) names[local] = hoisting_.arena.add(*local);
+    rename(fast, names);
     relabel(fast, hoisting_.label_count);
     ir::walk(checked, [](const Stmt& stmt) {
       if (schedule_of(stmt) != nullptr) stmt.as<ir::For>()->schedule->is_fallback = true;

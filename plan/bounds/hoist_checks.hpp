@@ -24,6 +24,9 @@ struct Hoisting {
 
   /// Whether the test takes in an access that an iteration may skip. It may then fail in a valid program.
   std::function<bool(const NestAccess&)> speculates_on = [](const NestAccess& /*access*/) { return false; };
+
+  /// Both versions of a loop use the same locals in memory, as the interpreter may have made those already.
+  bool shares_objects = false;
 };
 
 /// Gives the variables that hold the tests' results.

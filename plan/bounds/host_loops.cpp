@@ -23,15 +23,26 @@ bool is_self_contained(const Block& body) {
   return callees <= most_callees && !ModRef(body).has_calls_with_effects();
 }
 
+/// A counted loop gets an index of its own, for which the interpreter's frame has no memory.
+bool exposes_index(const ir::Loop& loop) {
+  const ModRef body(loop.body);
+  return std::ranges::any_of(ModRef(loop.step).assigned_outside(),
+                             [&](Variable* index) { return body.takes_address(index); });
+}
+
 }  // namespace
 
 ir::Block optimized_code(const ir::Function& function, ir::Arena& arena, const Pipeline& pipeline) {
   Block code = function.code();
   pipeline.run(Pass::host_loops, {{function.where, function.name}, code}, [&] {
-    count_plain_loops(code, arena, [](const ir::Loop& loop) { return is_self_contained(loop.body); });
+    count_plain_loops(code, arena, [](const ir::Loop& loop) {
+      return is_self_contained(loop.body) && !exposes_index(loop);
+    });
     std::uint32_t label_count = function.label_count;
-    hoist_checks(code,
-                 {arena, label_count, [](const ir::For& loop, int) { return is_self_contained(loop.body); }});
+    hoist_checks(code, {.arena = arena,
+                        .label_count = label_count,
+                        .applies_to = [](const ir::For& loop, int) { return is_self_contained(loop.body); },
+                        .shares_objects = true});
     restore_tested_loops(code);
   });
   return code;

@@ -17,7 +17,9 @@ std::vector<const Stmt*> find_host_call(const Block& code) {
     const auto* call = stmt.as<ir::Call>();
     if (call == nullptr) return false;
     if (call->function != nullptr) return !device_version(*call->function).is_defined;
-    return call->builtin != nullptr && call->builtin->kind == ir::Builtin::Kind::host &&
+    return call->builtin != nullptr &&
+           (call->builtin->kind == ir::Builtin::Kind::host ||
+            call->builtin->kind == ir::Builtin::Kind::setting) &&
            !calls_builtin(*call, ir::native_call::through_pointer);
   });
 }

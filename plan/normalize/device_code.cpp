@@ -13,37 +13,13 @@ namespace {
 
 using ComputeKind = ir::ComputeDirective::Kind;
 
-/// A construct that a kernel reaches is run by the thread that meets it, on data that is already there.
 void dissolve_constructs(Block& code, ir::Arena& arena) {
   expand(code, arena, [&](Stmt& stmt, Emitter& out) {
     if (auto* data = stmt.as<ir::Data>()) return out.append(std::move(data->body));
-    auto* compute = stmt.as<ir::Compute>();
-    if (compute == nullptr) return out.append(std::move(stmt));
-    ir::edit(compute->body, [](Stmt& inner) {
-      auto* loop = inner.as<ir::Loop>();
-      if (loop == nullptr || !loop->directive) return;
-      auto in_order = std::make_shared<ir::LoopDirective>(*loop->directive);
-      in_order->mode = Mode::sequential;
-      in_order->levels = {};
-      loop->directive = std::move(in_order);
-    });
-    privatize(compute->body, compute->directive->privates, arena);
-    for (const ir::Section& section : compute->directive->first_privates) {
-      if (is_plain_scalar(section)) {
-        out.emit(
-            ir::Assign{private_scalar(section.variable, compute->body, out), ir::read(section.variable)});
-        continue;
-      }
-      if (is_table_of_rows(section)) {
-        private_rows(section, true, compute->body, out);
-        continue;
-      }
-      const Extent extent = extent_of(section);
-      const ir::Access access{.site = arena.add(section.site)};
-      const Expr copy = ir::address(private_array(section, extent, compute->body, out));
-      out.emit(ir::Copy{copy, ir::offset(extent.origin, extent.start), extent.size, access, access});
-    }
-    out.append(std::move(compute->body));
+    if (auto* compute = stmt.as<ir::Compute>()) return dissolve_construct(*compute, out);
+    if (!calls_kind(stmt, ir::Builtin::Kind::tasking)) return out.append(std::move(stmt));
+    if (Variable* result = stmt.as<ir::Call>()->result)
+      out.emit(ir::Assign{result, ir::number(result->scalar, 0)});
   });
 }
 
@@ -135,6 +111,38 @@ LoopSetting setting_for(const Region& region) {
 }
 
 }  // namespace
+
+void put_loops_in_order(Block& code) {
+  ir::edit(code, [](Stmt& inner) {
+    auto* loop = inner.as<ir::Loop>();
+    if (loop == nullptr || !loop->directive) return;
+    auto in_order = std::make_shared<ir::LoopDirective>(*loop->directive);
+    in_order->mode = Mode::sequential;
+    in_order->levels = {};
+    loop->directive = std::move(in_order);
+  });
+}
+
+void dissolve_construct(ir::Compute& compute, Emitter& out) {
+  ir::Arena& arena = out.arena();
+  put_loops_in_order(compute.body);
+  privatize(compute.body, compute.directive->privates, arena);
+  for (const ir::Section& section : compute.directive->first_privates) {
+    if (is_plain_scalar(section)) {
+      out.emit(ir::Assign{private_scalar(section.variable, compute.body, out), ir::read(section.variable)});
+      continue;
+    }
+    if (is_table_of_rows(section)) {
+      private_rows(section, true, compute.body, out);
+      continue;
+    }
+    const Extent extent = extent_of(section);
+    const ir::Access access{.site = arena.add(section.site)};
+    const Expr copy = ir::address(private_array(section, extent, compute.body, out));
+    out.emit(ir::Copy{copy, ir::offset(extent.origin, extent.start), extent.size, access, access});
+  }
+  out.append(std::move(compute.body));
+}
 
 void make_device_code(const Context& context, Region& region, const Block& source) {
   require_device_code(source);

@@ -78,7 +78,10 @@ void pass_arguments(const ir::Call& call, const std::vector<Variable*>& paramete
   if (std::ranges::any_of(call.arguments, reads_memory))
     std::ignore = effects.points_to();  // Before the body changes.
   // A loop's clauses may name a parameter.
-  const bool has_clauses = has_parallel_loops(body);
+  const bool has_clauses =
+      has_parallel_loops(body) || ir::any_stmt(body, [](const Stmt& stmt) {
+        return stmt.is<ir::Compute, ir::Data>() || (stmt.is<ir::Loop>() && stmt.as<ir::Loop>()->directive);
+      });
   bool names_scalars = false;
   for (std::size_t k = 0; k < parameters.size(); ++k) {
     Variable* parameter = parameters[k];
@@ -96,37 +99,6 @@ void pass_arguments(const ir::Call& call, const std::vector<Variable*>& paramete
     names_scalars = names_scalars || argument->op == Op::address;
   }
   if (names_scalars) use_scalars_by_name(body);
-}
-
-/// Emits a copy of `callee` that does what `call` does. Its labels are numbered from `label_count`.
-void emit_inline(const ir::Call& call, const ir::Function& callee, std::uint32_t& label_count, Emitter& out) {
-  ir::Function& copy = *clone(callee, out.arena());
-  Block body = std::move(copy.body);
-  pass_arguments(call, copy.parameters, body, out);
-  if (callee.is_library) blame_call(body, call, out.arena());
-  relabel(body, label_count);
-
-  const auto set_result = [&](const Stmt& exit, Emitter& at) {
-    const Expr& value = exit.as<ir::Return>()->value;
-    if (value && call.result != nullptr) at.emit(ir::Assign{call.result, value});
-  };
-  Block tail;
-  if (!body.empty() && body.back().is<ir::Return>()) {
-    Emitter at_end(out.arena(), tail, body.back().where);
-    set_result(body.back(), at_end);
-    body.pop_back();
-  }
-  if (ir::contains<ir::Return>(body)) {
-    const std::uint32_t end = label_count++;
-    expand(body, out.arena(), [&](Stmt& stmt, Emitter& at) {
-      if (!stmt.is<ir::Return>()) return at.append(std::move(stmt));
-      set_result(stmt, at);
-      at.emit(ir::Goto{end});
-    });
-    out.into(tail).emit(ir::Label{end});
-  }
-  out.append(std::move(body));
-  out.append(std::move(tail));
 }
 
 /// From the bottom up, so that each function is judged as it will be.
@@ -160,6 +132,36 @@ void inline_where(Block& body, std::uint32_t& label_count, ir::Arena& arena,
 }
 
 }  // namespace
+
+void emit_inline(const ir::Call& call, const ir::Function& callee, std::uint32_t& label_count, Emitter& out) {
+  ir::Function& copy = *clone(callee, out.arena());
+  Block body = std::move(copy.body);
+  pass_arguments(call, copy.parameters, body, out);
+  if (callee.is_library) blame_call(body, call, out.arena());
+  relabel(body, label_count);
+
+  const auto set_result = [&](const Stmt& exit, Emitter& at) {
+    const Expr& value = exit.as<ir::Return>()->value;
+    if (value && call.result != nullptr) at.emit(ir::Assign{call.result, value});
+  };
+  Block tail;
+  if (!body.empty() && body.back().is<ir::Return>()) {
+    Emitter at_end(out.arena(), tail, body.back().where);
+    set_result(body.back(), at_end);
+    body.pop_back();
+  }
+  if (ir::contains<ir::Return>(body)) {
+    const std::uint32_t end = label_count++;
+    expand(body, out.arena(), [&](Stmt& stmt, Emitter& at) {
+      if (!stmt.is<ir::Return>()) return at.append(std::move(stmt));
+      set_result(stmt, at);
+      at.emit(ir::Goto{end});
+    });
+    out.into(tail).emit(ir::Label{end});
+  }
+  out.append(std::move(body));
+  out.append(std::move(tail));
+}
 
 void inline_routines(Block& body, std::uint32_t& label_count, ir::Arena& arena) {
   inline_where(body, label_count, arena, [](const ir::Function& function) {

@@ -16,4 +16,7 @@ namespace accsh::plan {
 void inline_routines(Block& body, std::uint32_t& label_count, ir::Arena& arena);
 void inline_small_functions(Block& body, std::uint32_t& label_count, ir::Arena& arena);
 
+/// Emits a copy of `callee` that does what `call` does. Its labels are numbered from `label_count`.
+void emit_inline(const ir::Call& call, const ir::Function& callee, std::uint32_t& label_count, Emitter& out);
+
 }  // namespace accsh::plan

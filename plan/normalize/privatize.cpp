@@ -13,7 +13,8 @@ Variable* declare_array(const ir::Section& section, const ir::Type* type, const 
       .where = section.site.where,
       .type = type,
       .size = static_cast<std::uint64_t>(known.value_or(0)),
-      .align = section.element != nullptr ? std::max(ir::align_of(*section.element), 1U) : widest_alignment,
+      .align = section.element != nullptr ? std::max(ir::align_of(*section.element), section.variable->align)
+                                          : widest_alignment,
       .is_dynamic = !known});
   out.emit(ir::Declare{array, known ? nullptr : out.keep(size)});
   return array;

@@ -5,6 +5,9 @@
 #include "analysis/dataflow.hpp"
 #include "analysis/mod_ref.hpp"
 #include "plan/normalize/privatize.hpp"
+#include "plan/openmp/iteration_space.hpp"
+#include "plan/openmp/outlined.hpp"
+#include "plan/openmp/tasks.hpp"
 #include "plan/openmp/team_copies.hpp"
 #include "plan/openmp/team_loop.hpp"
 
@@ -13,53 +16,15 @@ namespace {
 
 using TeamKind = ir::TeamDirective::Kind;
 using BuiltinKind = ir::Builtin::Kind;
-bool calls_kind(const Stmt& stmt, BuiltinKind kind) {
-  const auto* call = stmt.as<ir::Call>();
-  return call != nullptr && call->builtin != nullptr && call->builtin->kind == kind;
-}
-
 bool needs_host_thread(const Stmt& stmt) {
   const auto* call = stmt.as<ir::Call>();
+  if (names_thread_local(stmt)) return true;
   if (call == nullptr) return stmt.is<ir::Compute, ir::Data>();
   if (const ir::Function* callee = call->function)
     return !callee->is_defined || (callee->routine && callee->routine->bound != nullptr);
   return call->pointer || calls_kind(stmt, BuiltinKind::host) || calls_kind(stmt, BuiltinKind::heap) ||
-         calls_kind(stmt, BuiltinKind::team_query);
-}
-
-/// A `simd` loop is an ordinary one on the host, but what it calls private must not be the team's.
-void privatize_simd_loops(Block& body, ir::Arena& arena) {
-  const VariableSet locals = declared(body);
-  // An index that the threads share gets its last value only if one of them goes on to read it.
-  VariableSet outlasting;
-  const Dataflow dataflow(body);
-  ir::walk(body, [&](const Stmt& stmt) {
-    const auto* loop = stmt.as<ir::Loop>();
-    if (loop == nullptr || !loop->directive || !loop->directive->keeps_index) return;
-    for (Variable* index : indices_of(*loop)) {
-      if (dataflow.is_live_after(stmt, index, false)) outlasting.insert(index);
-    }
-  });
-  expand(body, arena, [&](Stmt& stmt, Emitter& out) {
-    const auto* loop = stmt.as<ir::Loop>();
-    if (loop == nullptr || !loop->directive || !loop->directive->is_openmp)
-      return out.append(std::move(stmt));
-    const std::vector<ir::Section> sections = loop->directive->privates;
-    std::vector<Variable*> indices;
-    for (Variable* index : indices_of(*loop)) {
-      if (!locals.contains(index) && !names(loop->directive->last_privates, index) && !names(sections, index))
-        indices.push_back(index);
-    }
-    Block own, after;
-    own.push_back(std::move(stmt));
-    privatize(own, sections, arena);
-    for (Variable* index : indices) {
-      Variable* copy = private_scalar(index, own, out);
-      if (outlasting.contains(index)) out.into(after).emit(ir::Assign{index, ir::read(copy)});
-    }
-    out.append(std::move(own));
-    out.append(std::move(after));
-  });
+         calls_kind(stmt, BuiltinKind::team_query) || calls_kind(stmt, BuiltinKind::setting) ||
+         calls_kind(stmt, BuiltinKind::tasking);
 }
 
 class Construct {
@@ -68,16 +33,35 @@ class Construct {
       : context_(context), directive_(directive), team_(*directive.team), setting_(setting) {}
 
   void emit(Block body, Emitter& out) const {
+    if (!team_.is_parallel()) return emit_for_thread(std::move(body), out);
+    Block each;
+    Emitter in_thread = out.into(each);
+    emit_for_thread(std::move(body), in_thread);
+    Expr threads = team_.size ? maximum(team_.size, i64(1)) : i64(0);
+    if (directive_.condition) threads = ir::select(directive_.condition, threads, i64(1));
+    emit_outlined(context_, setting_, std::move(each), ir::team_call::fork,
+                  {threads, i32(setting_.may_have_tasks)}, false, out);
+  }
+
+  void emit_for_thread(Block body, Emitter& out) const {
     Block each;
     Emitter in_thread = out.into(each);
     switch (team_.kind) {
-      case TeamKind::parallel:
-        emit_with_copies(std::move(body), in_thread);
-        return fork(std::move(each), out);
+      case TeamKind::parallel: return emit_with_copies(std::move(body), out);
       case TeamKind::parallel_for:
-        emit_shared_loop(context_, directive_, std::move(body.front()), in_thread);
-        return fork(std::move(each), out);
-      case TeamKind::shared_loop: emit_shared_loop(context_, directive_, std::move(body.front()), out); break;
+        return emit_shared_loop(context_, directive_, std::move(body.front()), setting_.on_device, out);
+      case TeamKind::shared_loop:
+        emit_shared_loop(context_, directive_, std::move(body.front()), setting_.on_device, out);
+        break;
+      case TeamKind::scope: emit_with_copies(std::move(body), out); break;
+      case TeamKind::league: return emit_league(std::move(body), out);
+      case TeamKind::task:
+      case TeamKind::task_loop: return emit_tasks(context_, directive_, std::move(body), setting_, out);
+      case TeamKind::ordered:
+        out.call(context_.builtin(ir::team_call::await_order), {});
+        return out.append(std::move(body));
+      case TeamKind::in_turn:
+        return emit_between(ir::team_call::await_turn, ir::team_call::pass_turn, {}, std::move(body), out);
       case TeamKind::single: {
         emit_with_copies(std::move(body), in_thread);
         const Expr is_chosen = out.call(context_.builtin(ir::team_call::single), {});
@@ -88,7 +72,9 @@ class Construct {
       case TeamKind::master:
         return out.emit(
             ir::If{equal(out.call(context_.builtin("omp_get_thread_num"), {}), i32(0)), std::move(body), {}});
-      case TeamKind::critical: return emit_critical(std::move(body), out);
+      case TeamKind::critical:
+        return emit_between(ir::team_call::enter_critical, ir::team_call::leave_critical,
+                            {critical_named(team_.name)}, std::move(body), out);
       case TeamKind::barrier: break;
     }
     if (!team_.no_wait) out.call(context_.builtin(ir::team_call::barrier), {});
@@ -126,60 +112,23 @@ class Construct {
     out.call(context_.builtin(ir::team_call::barrier), {});
   }
 
-  void emit_critical(Block body, Emitter& out) const {
-    const Expr name = bytes(std::hash<std::string>{}(team_.name));
-    out.call(context_.builtin(ir::team_call::enter_critical), {name});
+  void emit_between(std::string_view first, std::string_view last, const std::vector<Expr>& arguments,
+                    Block body, Emitter& out) const {
+    out.call(context_.builtin(first), arguments);
     out.append(std::move(body));
-    out.call(context_.builtin(ir::team_call::leave_critical), {name});
+    out.call(context_.builtin(last), arguments);
   }
 
-  void fork(Block body, Emitter& out) const {
-    privatize_simd_loops(body, out.arena());
-    ir::Function* function = out.arena().add(ir::Function{.name = setting_.function,
-                                                          .where = directive_.where,
-                                                          .is_defined = true,
-                                                          .is_outlined = true,
-                                                          .body = std::move(body),
-                                                          .label_count = setting_.label_count});
-    context_.descriptions.outlined.push_back(context_.program.add(function));
-
-    Expr threads = team_.threads ? maximum(team_.threads, i64(1)) : i64(0);
-    if (directive_.condition) threads = ir::select(directive_.condition, threads, i64(1));
-    std::vector<Expr> arguments{i64(function->index), threads};
-    Block afterwards;
-    pass_shared_variables(*function, arguments, out, out.into(afterwards));
-    out.call(context_.builtin(ir::team_call::fork), std::move(arguments));
-    out.append(std::move(afterwards));
-  }
-
-  /// A scalar that nothing can change during the region is passed by value, and all else by address.
-  /// A global needs no passing, unless a construct further out may yet put a copy in its place.
-  void pass_shared_variables(ir::Function& function, std::vector<Expr>& arguments, Emitter& before,
-                             Emitter after) const {
-    ir::Arena& arena = context_.arena();
-    const ModRef effects(function.body);
-    VariableMap by_value;
-    for (Variable* variable : mentioned(function.body)) {
-      if (effects.declares(variable) || (variable->storage == ir::Storage::global && !setting_.in_team))
-        continue;
-      if (!variable->in_memory() && effects.assignments(variable) == 0) {
-        by_value[variable] = function.parameters.emplace_back(local_like(*variable, arena));
-        arguments.push_back(ir::read(variable));
-      } else {
-        Variable* pointer = function.parameters.emplace_back(arena.temporary(Scalar::ptr, variable->name));
-        move_to_memory(function.body, {{variable, ir::read(pointer)}}, arena, false);
-        // A register of the function stays one: outside any team, nothing could tell it from a copy.
-        Variable* home = variable;
-        if (!variable->in_memory() && !setting_.in_team) {
-          before.emit(ir::Declare{home = local_like(*variable, arena)});
-          before.emit(ir::Assign{home, ir::read(variable)});
-          after.emit(ir::Assign{variable, ir::read(home)});
-        }
-        arguments.push_back(ir::address(home));
-      }
-      function.signature.parameters.push_back(arguments.back()->type);
-    }
-    rename(function.body, by_value);
+  /// The teams of the host run one after another, each with all the threads that it may have.
+  void emit_league(Block body, Emitter& out) const {
+    const ir::Builtin& become = context_.builtin(ir::team_call::become_team);
+    const Expr teams = out.keep(
+        maximum(team_.size ? team_.size : wide(out.call(context_.builtin("omp_get_max_teams"), {})), i64(1)));
+    out.repeat(teams, [&](Emitter& each, const Expr& number) {
+      each.call(become, {number, teams, team_.thread_limit ? team_.thread_limit : i64(0)});
+      emit_with_copies(std::move(body), each);
+    });
+    out.call(become, {i64(0), i64(0), i64(0)});
   }
 
   const Context& context_;
@@ -193,8 +142,11 @@ class Construct {
 std::optional<std::string> reason_for_team(const Context& context, const ir::ComputeDirective& directive,
                                            const Block& body) {
   const ir::LoopDirective& loop = *body.front().as<ir::Loop>()->directive;
-  if (directive.condition || directive.team->threads) return "a clause says how many threads it has";
-  if (directive.team->chunk) return "its schedule says which iterations a thread takes together";
+  if (directive.condition || directive.team->size) return "a clause says how many threads it has";
+  if (directive.team->is_distributed) return "teams share it";
+  if (directive.team->is_ordered) return "it is ordered";
+  if (directive.team->chunk || directive.team->chunking == Chunking::runtime)
+    return "its schedule says which iterations a thread takes together";
   if (!context.pipeline().is_on(Pass::host_kernels)) return "the pass 'host-kernels' is off";
   for (const ir::Section& last : loop.last_privates) {
     if (!is_plain_scalar(last) || last.is_conditional || names(directive.first_privates, last.variable))
@@ -202,6 +154,7 @@ std::optional<std::string> reason_for_team(const Context& context, const ir::Com
   }
   const std::vector<const Stmt*> obstacle = CallGraph(body).path_to(needs_host_thread);
   if (obstacle.empty()) return std::nullopt;
+  if (names_thread_local(*obstacle[0])) return "it uses a thread-local variable";
   const bool is_call = obstacle[0]->is<ir::Call>();
   return is_call ? fmt::format("it calls '{}'", users_call(obstacle).site->name)
                  : "it reaches another construct";
@@ -236,7 +189,16 @@ void emit_team_construct(const Context& context, const ir::ComputeDirective& dir
                 "this jump leaves an OpenMP construct; set a flag and test it afterwards")
         .note(directive.where, "the construct begins here");
   });
-  Construct(context, directive, setting).emit(std::move(body), out);
+  const Construct construct(context, directive, setting);
+  setting.on_device ? construct.emit_for_thread(std::move(body), out) : construct.emit(std::move(body), out);
+}
+
+bool may_make_tasks(const Block& source) {
+  const auto may_make_one = [](const Stmt& stmt) {
+    const auto* call = stmt.as<ir::Call>();
+    return call != nullptr ? call->pointer != nullptr : team_of(stmt) != nullptr && team_of(stmt)->is_task();
+  };
+  return !CallGraph(source).path_to(may_make_one).empty();
 }
 
 }  // namespace accsh::plan

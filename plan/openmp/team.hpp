@@ -24,7 +24,11 @@ struct TeamSetting {
   std::string function;
   std::uint32_t label_count = 0;
   bool in_team = false;  ///< Another such construct of the same function is around it.
+  bool may_have_tasks = false;
+  bool on_device = false;  ///< A `parallel` construct then gives only what each of its threads runs.
 };
+
+bool may_make_tasks(const Block& source);
 
 /// `body` is that of the construct, with the constructs in it planned already. So variables are renamed and
 /// moved in plain code, and a kernel that a team launches treats them as it would anywhere else.

@@ -7,8 +7,9 @@
 namespace accsh::plan {
 
 ThreadCopies::ThreadCopies(const Context& context, const ir::ComputeDirective& construct,
-                           const ir::LoopDirective& loop, Block& users, Emitter& out)
-    : context_(context) {
+                           const ir::LoopDirective& loop, Block& users, Emitter& out,
+                           const Snapshots* of_task)
+    : context_(context), snapshots_(of_task) {
   VariableSet reduced;
   PartialUsers accumulating(users);
   for (const auto* reductions : {&construct.reductions, &loop.reductions}) {
@@ -34,14 +35,15 @@ ThreadCopies::ThreadCopies(const Context& context, const ir::ComputeDirective& c
     }
   }
   // No thread may write the last value before all have read the first.
-  if (is_one_both) out.call(context.builtin(ir::team_call::barrier), {});
+  if (is_one_both && snapshots_ == nullptr) out.call(context.builtin(ir::team_call::barrier), {});
 }
 
 void ThreadCopies::copy(const ir::Section& section, bool is_first, bool is_last, Block& users, Emitter& out) {
   Emitter at_end = out.into(last_values_);
+  const Expr snapshot = is_first && snapshots_ != nullptr ? snapshots_->at(section.variable) : nullptr;
   if (is_plain_scalar(section)) {
     Variable* own = private_scalar(section.variable, users, out);
-    if (is_first) out.emit(ir::Assign{own, ir::read(section.variable)});
+    if (is_first) out.emit(ir::Assign{own, snapshot ? snapshot : ir::read(section.variable)});
     if (section.is_conditional) return conditionals_.push_back({section.variable, own});
     if (is_last) at_end.emit(ir::Assign{section.variable, ir::read(own)});
     return;
@@ -51,7 +53,7 @@ void ThreadCopies::copy(const ir::Section& section, bool is_first, bool is_last,
   const Expr own = ir::address(private_array(section, extent, users, out));
   const Expr original = ir::offset(extent.origin, extent.start);
   const ir::Access access{.site = out.arena().add(section.site)};
-  if (is_first) out.emit(ir::Copy{own, original, extent.size, access, access});
+  if (is_first) out.emit(ir::Copy{own, snapshot ? snapshot : original, extent.size, access, access});
   if (is_last) at_end.emit(ir::Copy{original, own, extent.size, access, access});
 }
 
@@ -91,9 +93,12 @@ void ThreadCopies::emit_conditional_values(Emitter& out) const {
 
 void ThreadCopies::emit_reductions(Emitter& out) const {
   if (partials_.empty()) return;
-  out.call(context_.builtin(ir::team_call::await_turn), {});
+  namespace calls = ir::team_call;
+  const bool is_task = snapshots_ != nullptr;
+  const std::vector<Expr> lock(is_task ? 1 : 0, critical_named(ir::TeamDirective::reductions_lock));
+  out.call(context_.builtin(is_task ? calls::enter_critical : calls::await_turn), lock);
   for (const Partial& partial : partials_) finish_partial(partial, {}, out);
-  out.call(context_.builtin(ir::team_call::pass_turn), {});
+  out.call(context_.builtin(is_task ? calls::leave_critical : calls::pass_turn), lock);
 }
 
 }  // namespace accsh::plan

@@ -1,4 +1,4 @@
-// OpenMP's `for` on a team of host threads: each thread asks the runtime for chunks of iterations.
+// OpenMP's `for` and `distribute` on a team: each thread runs chunks of the iterations.
 #pragma once
 
 #include "plan/context.hpp"
@@ -6,9 +6,7 @@
 namespace accsh::plan {
 
 /// Emits what each thread runs for `loop`, a `Loop` with a directive, but not the barrier at its end.
-void emit_shared_loop(const Context& context, const ir::ComputeDirective& construct, Stmt loop, Emitter& out);
-
-/// The variables that a loop with a directive steps, and the loops that its `collapse` covers.
-std::vector<Variable*> indices_of(const ir::Loop& loop);
+void emit_shared_loop(const Context& context, const ir::ComputeDirective& construct, Stmt loop,
+                      bool on_device, Emitter& out);
 
 }  // namespace accsh::plan

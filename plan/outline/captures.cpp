@@ -209,7 +209,8 @@ class Capture {
         (is_shared && (may_be_present || use.is_addressed)) || (is_shared && is_routines && changes)) {
       return prepare_in_place(variable, use);
     }
-    if (variable->scalar == Scalar::ptr && dataflow_.is_live_at_entry(variable, true)) {
+    if (variable->scalar == Scalar::ptr && dataflow_.is_live_at_entry(variable, true) &&
+        !is_only_a_number(variable)) {
       clauses_.map(variable, ir::read(variable), deep_copy_.reach_of(variable, context_.descriptions), false);
     }
     if (is_shared && use.is_set && (results_.contains(variable) || region_.is_live_after(variable))) {
@@ -221,6 +222,22 @@ class Capture {
       if (context_.options.is_for_check) warn_of_lost_atomic(context_, kernel_.body, variable);
     }
     return [=, this] { use_value(variable, use); };
+  }
+
+  /// OpenMP leaves a pointer to nothing that is mapped as it is, which shows where it is only made a number.
+  [[nodiscard]] bool is_only_a_number(Variable* pointer) const {
+    if (!region_.directive.is_openmp || region_.directive.on_host || effects_[0].takes_address(pointer))
+      return false;
+    int other_reads = 0;
+    bool makes_pointers = false;
+    for (const Block* body : bodies_) {
+      ir::walk_nodes(*body, [&](const ir::Node& node) {
+        if (node.op == Op::read && node.variable() == pointer) ++other_reads;
+        if (node.op == Op::convert && is_read_of(node.operands[0], pointer)) --other_reads;
+        makes_pointers |= node.op == Op::convert && node.type == Scalar::ptr;
+      });
+    }
+    return other_reads == 0 && !makes_pointers;
   }
 
   /// A small constant array is compiled into the kernel, so an element whose index is known takes no load.

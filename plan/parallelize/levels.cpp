@@ -174,7 +174,8 @@ class Assignment {
 
   /// Where nothing keeps a loop from being the kernel's only work, nothing keeps it from all gangs.
   [[nodiscard]] bool must_take_gangs(const ir::For& loop) const {
-    return &loop == sole_ && !region_.directive.has_teams && !region_.has_lone_threads;
+    return &loop == sole_ && !region_.directive.has_teams && !region_.has_lone_threads &&
+           !region_.knows_teams;
   }
 
   bool assign_rows() {

@@ -23,10 +23,13 @@ Region with_one_thread(Region region) {
   return with_lone_threads(std::move(region));
 }
 
+/// Whether threads must run it one at a time.
 bool is_critical(const Stmt& stmt) {
-  const auto* compute = stmt.as<ir::Compute>();
-  return compute != nullptr && compute->directive->team &&
-         compute->directive->team->kind == ir::TeamDirective::Kind::critical;
+  using TeamKind = ir::TeamDirective::Kind;
+  const ir::TeamDirective* team = team_of(stmt);
+  return team != nullptr &&
+         (team->kind == TeamKind::critical || team->kind == TeamKind::ordered ||
+          (team->kind == TeamKind::task && !stmt.as<ir::Compute>()->directive->reductions.empty()));
 }
 
 bool is_distributed_in_order(const Stmt& stmt) {
@@ -35,10 +38,7 @@ bool is_distributed_in_order(const Stmt& stmt) {
          std::ranges::any_of(loop->directive->last_privates, &ir::Section::is_conditional);
 }
 
-bool asks_about_team(const Stmt& stmt) {
-  const auto* call = stmt.as<ir::Call>();
-  return call != nullptr && call->builtin != nullptr && call->builtin->kind == ir::Builtin::Kind::team_query;
-}
+bool asks_about_team(const Stmt& stmt) { return calls_kind(stmt, ir::Builtin::Kind::team_query); }
 
 /// Whether a thread may count on a private variable from its last iteration: to know that it has had one, it
 /// needs another variable that carries a value.
@@ -65,7 +65,8 @@ Region narrowed(const Context& context, Region region, const CallGraph& code) {
   }
   if (!region.directive.is_openmp) return region;
   if (!code.path_to(is_critical).empty()) {
-    context.remark(region.where, "one thread runs this region: it has a 'critical' section");
+    context.remark(region.where,
+                   "one thread runs this region: it has a 'critical' or 'ordered' section, or a lock");
     return with_one_thread(std::move(region));
   }
   if (!code.path_to(is_distributed_in_order).empty()) {
@@ -73,7 +74,7 @@ Region narrowed(const Context& context, Region region, const CallGraph& code) {
     return with_one_thread(std::move(region));
   }
   const std::vector<const Stmt*> query = code.path_to(asks_about_team);
-  if (query.empty()) return region;
+  if (query.empty() || region.knows_teams) return region;
   context.remark(region.where, "each team has one thread: the region calls '{}'",
                  users_call(query).site->name);
   return with_lone_threads(std::move(region));

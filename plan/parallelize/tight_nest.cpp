@@ -83,6 +83,7 @@ ir::For* sole_loop(Region& region) {
 }
 
 bool can_share_gang(const Region& region, const ir::For& loop) {
+  if (region.knows_teams) return false;
   const VariableSet in_kernel = declared(region.body);
   const ModRef effects(loop);
   const auto is_reduced = [&](const Variable* variable) {

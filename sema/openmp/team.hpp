@@ -1,4 +1,5 @@
-// OpenMP's `single`, `master`, `critical` and `barrier`, by which the threads of a team keep in step.
+// OpenMP's `single`, `masked`, `critical`, `ordered`, `barrier` and their kin, by which the threads of a team
+// keep in step.
 #pragma once
 
 #include "sema/clauses.hpp"
@@ -6,6 +7,11 @@
 namespace accsh::sema {
 
 void lower_synchronization(Context& cx, const grammar::DirectiveStmt& stmt);
+
+void lower_flush(Context& cx, const grammar::DirectiveStmt& stmt);
+
+/// Cancellation is off, as OpenMP has it by default.
+void lower_cancel(Context& cx, const grammar::DirectiveStmt& stmt);
 
 /// Throws if `directive`, which all threads of a team must meet, stands where only some of them come.
 void require_whole_team(const Context& cx, const Directive& directive);

@@ -1,11 +1,15 @@
-#include "sema/openmp_sharing.hpp"
+#include "sema/openmp/sharing.hpp"
 
 #include <algorithm>
+#include <span>
 #include <unordered_set>
 
 #include "ir/build.hpp"
 #include "ir/walk.hpp"
 #include "sema/expressions.hpp"
+#include "sema/openmp/defaults.hpp"
+#include "sema/openmp/loops.hpp"
+#include "sema/openmp/utility.hpp"
 #include "sema/parts.hpp"
 #include "sema/sections.hpp"
 #include "sema/sequencing.hpp"
@@ -44,6 +48,20 @@ ir::Expr iteration_number(const ir::Loop& loop, const Site* site) {
       ir::binary(Op::shift_right, ir::binary(Op::shift_left, as_number(stepped), spare_bits), spare_bits);
   const ir::Expr distance = ir::binary(Op::subtract, as_number(ir::read(index)), as_number(init->value));
   return ir::constant_of(stride) == 1 ? distance : ir::binary(Op::divide, distance, stride, site);
+}
+
+constexpr std::string_view privatizing_clauses =
+    "private firstprivate lastprivate linear reduction in_reduction";
+
+std::vector<const ir::Variable*> variables_in(const Context& cx, const Clauses& clauses,
+                                              std::string_view names) {
+  std::vector<const ir::Variable*> variables;
+  for (const Clause* clause : clauses) {
+    if (!has_word(names, clause->name)) continue;
+    for (const grammar::Argument& argument : clause->arguments)
+      variables.push_back(root_variable(cx, *argument.expr));
+  }
+  return variables;
 }
 
 /// Finds the variables whose sharing nothing states.
@@ -89,7 +107,9 @@ class UnnamedUses {
   /// Constants have been shared without a clause up to OpenMP 3.1, and the library's variables are not seen.
   void report(const ir::Variable& variable, Location where) {
     const Symbol* outer = variable.name.empty() ? nullptr : cx_.scopes.find(variable.name);
-    if (!outer || outer->variable != &variable || innermost(variable.type)->is_const) return;
+    if (!outer || outer->variable != &variable || innermost(variable.type)->is_const ||
+        variable.is_thread_local)
+      return;
     if (!reported_.insert(&variable).second) return;
     cx_.recover([&] {
       throw Fault(Kind::directive, where,
@@ -146,14 +166,114 @@ void set_linears(Context& cx, const std::vector<Linear>& linears, ir::Loop& loop
 }
 
 void require_sharing_clauses(Context& cx, const Clauses& clauses, const ir::Block& body) {
-  Variables named;
-  for (const Clause* clause : clauses) {
-    if (!has_word("shared private firstprivate lastprivate linear reduction map is_device_ptr", clause->name))
-      continue;
-    for (const grammar::Argument& argument : clause->arguments)
-      named.insert(root_variable(cx, *argument.expr));
+  const auto named =
+      variables_in(cx, clauses, fmt::format("{} shared map is_device_ptr detach", privatizing_clauses));
+  UnnamedUses(cx).check(body, {named.begin(), named.end()});
+}
+
+std::vector<ir::Variable*> unnamed_variables(const Context& cx, const Clauses& clauses,
+                                             const ir::Block& body) {
+  const auto named = variables_in(cx, clauses, fmt::format("{} shared", privatizing_clauses));
+  std::vector<ir::Variable*> variables = visible_variables(cx, body);
+  std::erase_if(variables, [&](const ir::Variable* variable) {
+    return variable->is_thread_local || variable->is_read_only || !is_complete(variable->type) ||
+           std::ranges::count(named, variable) != 0 ||
+           (variable->storage == ir::Storage::global && cx.scopes.find(variable->name)->is_library);
+  });
+  return variables;
+}
+
+void add_last_privates(Context& cx, const Clause& clause, ir::LoopDirective& loop) {
+  const std::size_t first = loop.last_privates.size();
+  add_privates(cx, clause, loop.last_privates);
+  for (ir::Section& section : std::span(loop.last_privates).subspan(first))
+    section.is_conditional = has_modifier(clause, "conditional");
+}
+
+void attach_directive(ir::Loop& loop, const std::shared_ptr<ir::LoopDirective>& directive) {
+  if (loop.directive) std::ranges::copy(loop.directive->privates, std::back_inserter(directive->privates));
+  loop.directive = directive;
+}
+
+OpenMpNest nest_within(const Context& cx, OpenMpNest outer, std::string_view construct,
+                       const Clauses& clauses) {
+  outer.constructs += fmt::format(" {}", construct);
+  if (has_word(construct, "parallel") || has_word(construct, "teams") || has_word(construct, "target")) {
+    outer.shared_scopes = cx.scopes.depth();
+    outer.own.clear();
   }
-  UnnamedUses(cx).check(body, named);
+  std::ranges::copy(variables_in(cx, clauses, privatizing_clauses), std::back_inserter(outer.own));
+  const auto makes_copies = [](const Clause* clause) {
+    return clause->name == "default" && clause->arguments.front().word.ends_with("private");
+  };
+  if (std::ranges::any_of(clauses, makes_copies)) outer.shared_scopes = 0;
+  return outer;
+}
+
+ir::Block read_copyin(Context& cx, const Clause& clause) {
+  ir::Block copies;
+  for (const grammar::Argument& argument : clause.arguments) {
+    const ir::Section section = read_section(cx, *argument.expr, Naming::privatized);
+    ir::Variable* variable = section.variable;
+    if (!variable->is_thread_local || !section.is_direct)
+      throw Fault(Kind::directive, argument.where,
+                  "'copyin' takes 'threadprivate' variables, and '{}' is not one", section.site.name);
+    ir::Variable* source = cx.out().temporary(Scalar::ptr);
+    cx.out().emit(ir::Assign{source, ir::address(variable)});
+    const ir::Access access{.site = cx.site(argument.where, variable->name)};
+    const ir::Stmt copy(
+        ir::Copy{ir::address(variable), ir::read(source), bytes_of(variable->type), access, access},
+        argument.where);
+    copies.emplace_back(
+        ir::If{ir::binary(Op::not_equal, ir::address(variable), ir::read(source)), {copy}, {}},
+        argument.where);
+  }
+  return copies;
+}
+
+void check_hint(Context& cx, const Clause& clause, bool in_target) {
+  const std::string_view name = clause.name;
+  if (name == "allocate") return read_allocate_clause(cx, clause, in_target);
+  if (name == "default") checked_word(clause, "shared none private firstprivate");
+  if (name == "proc_bind") checked_word(clause, "primary master close spread");
+  if (name == "bind") checked_word(clause, "teams parallel thread");
+  if (name == "order") checked_word(clause, "concurrent");
+  if (name == "simdlen" || name == "safelen") check_count(cx, clause, only_argument(clause));
+  cx.out().capture([&] {
+    if (name == "if") fixed_condition(cx, clause);
+    if (name == "priority") fixed_integer(cx, clause, only_argument(clause));
+    if (!has_word("shared aligned nontemporal affinity", name)) return;
+    with_iterators(cx, clause, [&] {
+      for (const grammar::Argument& argument : clause.arguments)
+        read_section(cx, *argument.expr, Naming::privatized);
+    });
+  });
+}
+
+void keep_thread_variables_whole(ir::Block& block, std::unordered_set<const ir::Variable*> own) {
+  ir::walk(block, [&](const ir::Stmt& stmt) {
+    if (const auto* declaration = stmt.as<ir::Declare>()) own.insert(declaration->variable);
+  });
+  ir::edit(block, [&](ir::Stmt& stmt) {
+    auto* loop = stmt.as<ir::Loop>();
+    if (!loop || !loop->directive || loop->directive->mode == ir::LoopDirective::Mode::sequential) return;
+    auto outer = own;
+    for (const ir::Section& section : loop->directive->privates) outer.erase(section.variable);
+    ir::walk(stmt, [&](const ir::Stmt& inner) {
+      if (const auto* declaration = inner.as<ir::Declare>()) outer.erase(declaration->variable);
+      if (const auto* nested = inner.as<ir::Loop>(); nested && !nested->init.empty())
+        ir::for_each_target(nested->init.back(), [&](ir::Variable* index) { outer.erase(index); });
+    });
+    const auto is_own = [&](const ir::Variable* variable) { return outer.contains(variable); };
+    // A pointer may lead to any variable that is in memory.
+    if (std::ranges::none_of(outer, &ir::Variable::in_memory) &&
+        std::ranges::none_of(changed_outer_variables(loop->body), is_own))
+      return;
+    auto in_order = std::make_shared<ir::LoopDirective>(*loop->directive);
+    in_order->mode = ir::LoopDirective::Mode::sequential;
+    in_order->levels = {};
+    loop->directive = std::move(in_order);
+  });
 }
 
 }  // namespace accsh::sema

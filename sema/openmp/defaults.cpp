@@ -1,9 +1,10 @@
-#include "sema/openmp_defaults.hpp"
+#include "sema/openmp/defaults.hpp"
 
 #include <algorithm>
 #include <string_view>
 #include <unordered_set>
 
+#include "analysis/variables.hpp"
 #include "ir/walk.hpp"
 #include "sema/sections.hpp"
 #include "sema/words.hpp"
@@ -58,9 +59,23 @@ std::string_view default_for(const Clauses& clauses, const Type* type) {
     if (clause->name != "defaultmap") continue;
     const std::string_view word = clause->arguments.front().word;
     if (clause->modifiers.empty()) return word;
-    if (word == category) return clause->modifiers.front().text;
+    if (word == category || word == "all") return clause->modifiers.front().text;
   }
   return "default";
+}
+
+Location first_use(const ir::Block& body, const ir::Variable* variable) {
+  Location first;
+  ir::walk(body, [&](const ir::Stmt& stmt) {
+    const auto note = [&](const ir::Variable* used) {
+      first = first || used != variable ? first : stmt.where;
+    };
+    ir::for_each_target(stmt, note);
+    ir::for_each_operand(stmt, [&](const ir::Expr& operand) {
+      note(analysis::mentions(operand, variable) ? variable : nullptr);
+    });
+  });
+  return first;
 }
 
 DataAction default_action(std::string_view behaviour) {
@@ -76,29 +91,45 @@ std::vector<ir::Variable*> changed_outer_variables(const ir::Block& block) {
   return outer_variables(block, false);
 }
 
+std::vector<ir::Variable*> visible_variables(const Context& cx, const ir::Block& block) {
+  std::vector<ir::Variable*> variables = outer_variables(block, true);
+  std::erase_if(variables, [&](const ir::Variable* variable) {
+    const Symbol* symbol = variable->name.empty() ? nullptr : cx.scopes.find(variable->name);
+    return symbol == nullptr || symbol->variable != variable;
+  });
+  return variables;
+}
+
+ir::Section private_section(Context& cx, ir::Variable& variable, Location where) {
+  if (!is_scalar(variable.type)) return whole_variable(cx, variable, where);
+  return {.site = {where, variable.name}, .variable = &variable, .element = variable.type};
+}
+
+void map_result(Context& cx, ir::Variable& variable, ir::ComputeDirective& target) {
+  const auto maps_it = [&](const ir::DataItem& item) { return item.section.variable == &variable; };
+  if (is_arithmetic(variable.type) && std::ranges::none_of(target.data, maps_it))
+    target.data.push_back({DataAction::copy, whole_variable(cx, variable, target.where)});
+}
+
 void map_unnamed_variables(Context& cx, const Clauses& clauses, const ir::Block& body,
                            const ir::LoopDirective* loop, ir::ComputeDirective& target) {
   const auto whole = [&](ir::Variable* variable) { return whole_variable(cx, *variable, target.where); };
-  for (const ir::Section& last : loop != nullptr ? loop->last_privates : std::vector<ir::Section>{}) {
-    const auto maps_it = [&](const ir::DataItem& item) { return item.section.variable == last.variable; };
-    if (is_arithmetic(last.variable->type) && std::ranges::none_of(target.data, maps_it))
-      target.data.push_back({DataAction::copy, whole(last.variable)});
-  }
+  for (const ir::Section& last : loop != nullptr ? loop->last_privates : std::vector<ir::Section>{})
+    map_result(cx, *last.variable, target);
   if (find_clause(clauses, "defaultmap") == nullptr) return;
   const auto named = named_variables(body, loop, target);
   const std::vector<ir::Variable*> changed = changed_outer_variables(body);
-  for (ir::Variable* variable : outer_variables(body, true)) {
-    const Symbol* symbol = variable->name.empty() ? nullptr : cx.scopes.find(variable->name);
-    if (symbol == nullptr || symbol->variable != variable || named.contains(variable)) continue;
+  for (ir::Variable* variable : visible_variables(cx, body)) {
     const std::string_view behaviour = default_for(clauses, variable->type);
-    if (behaviour == "default" || variable->declared || is_pointer(variable->type)) continue;
+    if (behaviour == "default" || named.contains(variable) || variable->declared) continue;
     if (behaviour == "none") {
       throw Fault(
-          Kind::directive, target.where,
+          Kind::directive, first_use(body, variable),
           "'{}' is in no clause, which 'defaultmap(none)' requires; name it in 'map' or 'firstprivate'",
           variable->name);
     }
-    if (is_arithmetic(variable->type)) {
+    if (is_pointer(variable->type)) continue;
+    if (is_arithmetic(variable->type) && behaviour != "present") {
       // A scalar that does not come back is as well passed by value.
       if (has_word("tofrom from", behaviour) && std::ranges::count(changed, variable) != 0)
         target.data.push_back({DataAction::copy, whole(variable)});

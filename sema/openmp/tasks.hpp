@@ -1,0 +1,19 @@
+// OpenMP's tasks, and the directives that wait for them.
+#pragma once
+
+#include "sema/clauses.hpp"
+
+namespace accsh::sema {
+
+/// `task` and `taskloop`.
+void lower_task(Context& cx, const grammar::DirectiveStmt& stmt);
+void lower_taskgroup(Context& cx, const grammar::DirectiveStmt& stmt);
+
+/// Also `taskyield`.
+void lower_taskwait(Context& cx, const grammar::DirectiveStmt& stmt);
+void lower_depobj(Context& cx, const grammar::DirectiveStmt& stmt);
+
+/// For a construct that has ended before the next statement runs: waits for the tasks that it depends on.
+void await_dependences(Context& cx, const Clauses& clauses);
+
+}  // namespace accsh::sema
