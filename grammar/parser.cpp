@@ -28,10 +28,7 @@ Fault stray(const Token& token) {
 }
 
 Fault unsupported_word(const Token& token) {
-  const std::string_view word = token.text();
-  std::string_view advice;
-  if (word.find("hread") != std::string_view::npos) advice = "; use a local variable or a 'private' clause";
-  return {Kind::unsupported, token.where, "'{}' is not supported{}", word, advice};
+  return {Kind::unsupported, token.where, "'{}' is not supported", token.text()};
 }
 
 }  // namespace

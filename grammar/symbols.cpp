@@ -22,15 +22,16 @@ constexpr auto other_spellings = std::to_array<Spelling>({
     {"__typeof", "typeof"_tok}, {"__typeof__", "typeof"_tok}, {"__typeof_unqual__", "typeof_unqual"_tok},
     {"__complex__", "_Complex"_tok}, {"__real", "__real__"_tok}, {"__imag", "__imag__"_tok},
     {"__attribute", "__attribute__"_tok},
-    {"__asm", "__asm__"_tok}, {"_Thread_local", tok::unsupported}, {"__thread", tok::unsupported}, {"_Imaginary", tok::unsupported},
-    {"__float128", tok::unsupported}, {"_Float128", tok::unsupported}, {"_BitInt", tok::unsupported}, {"__label__", tok::unsupported}});
+    {"__asm", "__asm__"_tok}, {"__thread", "_Thread_local"_tok}, {"_Imaginary", tok::unsupported},
+    {"__float128", tok::unsupported}, {"_Float128", tok::unsupported}, {"_BitInt", tok::unsupported},
+    {"__label__", tok::unsupported}});
 
 /// Words of C23 and GNU C that a C11 program may use as names.
 constexpr auto soft_keywords = std::to_array<Spelling>({
     {"bool", "_Bool"_tok}, {"true", "true"_tok}, {"false", "false"_tok}, {"nullptr", "nullptr"_tok},
     {"alignas", "_Alignas"_tok}, {"alignof", "_Alignof"_tok}, {"static_assert", "_Static_assert"_tok},
     {"constexpr", "constexpr"_tok}, {"typeof", "typeof"_tok}, {"typeof_unqual", "typeof_unqual"_tok},
-    {"asm", "__asm__"_tok}, {"thread_local", tok::unsupported}});
+    {"asm", "__asm__"_tok}, {"thread_local", "_Thread_local"_tok}});
 // clang-format on
 
 bool starts_word(char c) { return c == '_' || (c >= 'a' && c <= 'z'); }

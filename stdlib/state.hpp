@@ -18,6 +18,7 @@
 #include "stdlib/mapped_memory.hpp"
 #include "stdlib/mpi/mpi.hpp"
 #include "stdlib/native/adoptions.hpp"
+#include "stdlib/openmp/settings.hpp"
 #include "stdlib/progress.hpp"
 #include "stdlib/streams.hpp"
 #include "stdlib/threads/threads.hpp"
@@ -71,6 +72,7 @@ struct State final : runtime::Attachment {
   std::optional<MainArguments> main_arguments;
   std::unique_ptr<runtime::Attachment> mpi_job = mpi::make_job();
   runtime::TeamPool teams{runtime};
+  openmp::Settings openmp;
   Threads threads{runtime};
   MappedMemory mapped_memory;
 
