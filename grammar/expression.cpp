@@ -195,7 +195,13 @@ struct PrefixOperator
           Prefix<"--", UnaryOp::pre_decrement>, Prefix<"+", UnaryOp::plus>, Prefix<"~", UnaryOp::bit_not>,
           Prefix<"__real__", UnaryOp::real>, Prefix<"__imag__", UnaryOp::imag>> {};
 
+const Expr* label_operand(Parser& in) {
+  const Token& first = in.current();
+  return in.make_expr(first, first.where, Identifier{identifier(in).text});
+}
+
 struct Prefixed : sor<Make<Unary, PrefixOperator, Set<&Unary::operand, nested_operand>>,
+                      Make<Unary, Prefix<"&&", UnaryOp::label_address>, Set<&Unary::operand, label_operand>>,
                       TypeQuery<"sizeof", SizeofType, UnaryOp::size_of>,
                       TypeQuery<"_Alignof", AlignofType, UnaryOp::align_of>> {};
 

@@ -96,16 +96,12 @@ struct ForRule : Make<For, Is<"for">, Scoped<ForHead, Set<&For::body, body>>> {}
 
 // The rest.
 
-Name goto_target(Parser& in) {
-  if (in.kind() == "*"_tok)
-    throw Fault(Kind::unsupported, here(in), "a computed 'goto' is not supported; use a 'switch'");
-  return identifier(in);
-}
-
-struct JumpRule : seq<sor<Make<Return, Is<"return">, opt<NotBefore<";">, Set<&Return::value, expression>>>,
-                          Make<Break, Is<"break">>, Make<Continue, Is<"continue">>,
-                          Make<Goto, Is<"goto">, Set<&Goto::label, goto_target>>>,
-                      Expect<";">> {};
+struct JumpRule
+    : seq<sor<Make<Return, Is<"return">, opt<NotBefore<";">, Set<&Return::value, expression>>>,
+              Make<Break, Is<"break">>, Make<Continue, Is<"continue">>,
+              Make<Goto, Is<"goto">,
+                   sor<seq<Is<"*">, Set<&Goto::address, expression>>, Set<&Goto::label, identifier>>>>,
+          Expect<";">> {};
 
 void end_expression(Parser& in, ExprStmt& statement) {
   statement.is_result = in.kind() == tok::end && in.context.mode == Mode::repl && in.is_at_file_scope();

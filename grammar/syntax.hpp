@@ -91,6 +91,7 @@ enum class UnaryOp : std::uint8_t {
   imag,
   size_of,
   align_of,
+  label_address,  ///< GNU's `&&`. Its operand is an Identifier.
 };
 
 struct Unary {
@@ -476,6 +477,7 @@ struct Labeled {
 
 struct Goto {
   Name label;
+  const Expr* address = nullptr;  ///< Of GNU's `goto *address`, which has no label.
 };
 
 struct Break {};

@@ -149,7 +149,7 @@ std::optional<Addition> Analyzer::analyze(std::span<const Input> inputs, Diagnos
   Addition addition{.start_up = lower_units(cx, inputs)};
   if (is_sound()) state_->report_host_names_defined();
   if (is_sound()) addition.natives = link_natives(cx);
-  if (is_sound()) drop_unusable_inlines(cx);
+  if (is_sound()) drop_unusable_functions(cx);
   if (is_sound()) report_undefined(cx);
   if (is_sound()) fit_calls(cx);
   if (is_sound()) expand_setjmp(cx);
@@ -181,7 +181,7 @@ Externals Analyzer::analyze_alone(const grammar::Unit& unit, Diagnostics& diagno
   for (const Pending::Use& use : cx.pending.uses) {
     if (!cx.tables.definitions.contains(use.entity)) names.needed.insert(use.site.name);
   }
-  drop_unusable_inlines(cx);
+  drop_unusable_functions(cx);
   return names;
 }
 

@@ -140,10 +140,12 @@ struct Pending {
   std::unordered_map<const Site*, const Type*>
       assumptions;  ///< The type that each call took its function for.
   std::vector<Refusal> refusals;
-  std::set<std::string> strong;                     ///< Of `promised`, the functions that are not weak.
-  std::set<std::string> library_uses;               ///< The library's names that the units use.
-  std::unordered_set<const ir::Function*> inlines;  ///< Of `defined`, those that are `inline`.
-  bool is_partial = false;                          ///< The units are only a part of their program.
+  std::set<std::string> strong;        ///< Of `promised`, the functions that are not weak.
+  std::set<std::string> library_uses;  ///< The library's names that the units use.
+  /// Of `defined`, those that need not exist if nothing names them: the `inline` ones, and the `static` ones
+  /// of a file that no later source goes on from.
+  std::unordered_set<const ir::Function*> optional_functions;
+  bool is_partial = false;  ///< The units are only a part of their program.
   std::vector<ir::Function*> defined;
   std::vector<std::function<void()>> undo;  ///< Restores what was changed outside the Tables.
   ir::Block load_time;                      ///< Sets the globals whose initial values are addresses.

@@ -262,7 +262,9 @@ void define_function(Context& cx, const grammar::FunctionDefinition& definition)
   ir::Function& function = *symbol.function;
   cx.remember(&function);
   frame.function = &function;
-  if (specifiers.is_inline && !cx.scopes.in_library()) cx.pending.inlines.insert(&function);
+  const bool is_private = specifiers.storage == Storage::static_ && &cx.scopes.file() != &cx.tables.lasting;
+  if ((specifiers.is_inline || is_private) && !cx.scopes.in_library())
+    cx.pending.optional_functions.insert(&function);
   cx.tables.folded_constants.erase(frame.name);
   // The directive of a definition that is replaced goes with it.
   if (function.is_defined && function.routine && function.routine->where.file == function.where.file &&

@@ -51,6 +51,7 @@ class Emitter {
   void finish(ir::Function& function);
 
   [[nodiscard]] bool is_empty() const { return body_.empty(); }
+  [[nodiscard]] ir::Block& body() { return body_; }
 
   Location where;  ///< Of the statements that come next.
 

@@ -91,6 +91,10 @@ class ExpressionLowering {
     switch (unary.op) {
       case UnaryOp::address: return address(operand);
       case UnaryOp::dereference: return dereference(operand);
+      case UnaryOp::label_address:
+        return rvalue(
+            cx_.types.of(Scalar::ptr),
+            cx_.frame->jumps.address_of({std::get<grammar::Identifier>(operand.node).name, operand.where}));
       case UnaryOp::pre_increment:
       case UnaryOp::pre_decrement:
       case UnaryOp::post_increment:

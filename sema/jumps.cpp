@@ -1,6 +1,16 @@
 #include "sema/jumps.hpp"
 
+#include <set>
+
+#include "ir/build.hpp"
+#include "ir/walk.hpp"
+
 namespace accsh::sema {
+namespace {
+
+constexpr std::int64_t first_label_address = 0x0D00'0000'0000'0000;
+
+}  // namespace
 
 void Jumps::guard(Kind kind, Location where, std::string description) {
   guards_.push_back({region, kind, where, std::move(description)});
@@ -49,7 +59,40 @@ void Jumps::check(const Goto& jump) const {
               did_you_mean(jump.label.text, known));
 }
 
-void Jumps::check_gotos(Diagnostics& diagnostics) const {
+ir::Expr Jumps::address_of(grammar::Name name) {
+  const std::uint32_t number = label(name.text).number;
+  addressed_.try_emplace(number, name);
+  return ir::integer(Scalar::ptr, first_label_address + number);
+}
+
+void Jumps::emit_computed_goto(const ir::Expr& address, const Site* failure) {
+  const std::uint32_t bad = emitter_.new_label();
+  computed_[bad] = region;
+  emitter_.emit(ir::Switch{
+      ir::binary(ir::Op::subtract, ir::convert(Scalar::i64, address), ir::i64(first_label_address)),
+      {},
+      bad});
+  emitter_.emit(ir::Label{bad});
+  emitter_.emit(ir::Fail{ir::Fail::Reason::bad_call, failure});
+}
+
+void Jumps::complete_computed_gotos() {
+  std::set<Region> sources;
+  for (const auto& [bad, source] : computed_) sources.insert(source);
+  std::vector<ir::Switch::Case> cases;
+  for (const auto& [number, name] : addressed_) {
+    cases.push_back({number, number, number});
+    for (const Region source : sources) gotos_.push_back({name, source});
+    if (sources.empty()) gotos_.push_back({name, label(name.text).region});
+  }
+  if (computed_.empty()) return;
+  ir::edit(emitter_.body(), [&](ir::Stmt& stmt) {
+    if (auto* jump = stmt.as<ir::Switch>(); jump && computed_.contains(jump->otherwise)) jump->cases = cases;
+  });
+}
+
+void Jumps::check_gotos(Diagnostics& diagnostics) {
+  complete_computed_gotos();
   for (const Goto& jump : gotos_) {
     try {
       check(jump);

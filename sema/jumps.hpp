@@ -1,6 +1,7 @@
 // The labels of one function, and the regions that no jump may enter.
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -25,13 +26,20 @@ class Jumps {
   void emit_label(grammar::Name name);
   void emit_goto(grammar::Name name);
 
+  /// GNU's `&&name` and `goto *address`. An address is a number that no allocation has, and the jump is a
+  /// `Switch` over the labels whose addresses the function takes. `failure` names the fault for any other
+  /// value.
+  ir::Expr address_of(grammar::Name name);
+  void emit_computed_goto(const ir::Expr& address, const Site* failure);
+
   [[nodiscard]] bool has_labels() const { return !labels_.empty(); }
 
   /// Throws if a jump from `source` to the current region would enter one.
   void check_arrival(Region source, Location where) const { check(source, region, where); }
 
-  /// Reports each `goto` that has no label, or enters a region.
-  void check_gotos(Diagnostics& diagnostics) const;
+  /// At the function's end: completes the computed jumps, and reports each `goto` that has no label or enters
+  /// a region.
+  void check_gotos(Diagnostics& diagnostics);
 
   Region region = 0;
 
@@ -55,11 +63,14 @@ class Jumps {
   Label& label(std::string_view name);
   void check(Region source, Region target, Location where) const;
   void check(const Goto& jump) const;
+  void complete_computed_gotos();
 
   Emitter& emitter_;
   std::vector<Guard> guards_{1};
   NameMap<Label> labels_;
   std::vector<Goto> gotos_;
+  std::map<std::uint32_t, grammar::Name> addressed_;  ///< By their numbers.
+  std::map<std::uint32_t, Region> computed_;          ///< By the label that each has for a bad address.
 };
 
 }  // namespace accsh::sema

@@ -64,18 +64,18 @@ std::size_t fit_call(Context& cx, ir::Block& block, std::size_t index) {
   return index + 2;
 }
 
-/// The new `inline` functions that no other new code leads to, and that lead to one of `targets`.
+/// The new optional functions that no other new code leads to, and that lead to one of `targets`.
 std::unordered_set<const ir::Function*> unreached_users(
     const Context& cx, const std::unordered_set<const ir::Function*>& targets) {
-  const auto& inlines = cx.pending.inlines;
+  const auto& candidates = cx.pending.optional_functions;
   ir::Tracer reached;
   for (const ir::Function* function : cx.pending.defined) {
-    if (!inlines.contains(function) || cx.is_old(*function)) reached.mark(function);
+    if (!candidates.contains(function) || cx.is_old(*function)) reached.mark(function);
   }
   reached.finish();
 
   std::unordered_set<const ir::Function*> users;
-  for (const ir::Function* function : inlines) {
+  for (const ir::Function* function : candidates) {
     if (reached.has(function)) continue;
     ir::Tracer own;
     own.mark(function);
@@ -100,14 +100,15 @@ bool is_about_missing_definition(const Diagnostic& error) {
   return error.kind == Kind::link && error.message.find(missing_definition) != std::string::npos;
 }
 
-void drop_unusable_inlines(Context& cx) {
+void drop_unusable_functions(Context& cx) {
   Pending& pending = cx.pending;
   std::unordered_set<const ir::Function*> unusable;
   for (const Pending::Use& use : pending.uses) {
     if (!cx.tables.definitions.contains(use.entity)) unusable.insert(use.user);
   }
   for (const Pending::Refusal& refusal : pending.refusals) unusable.insert(refusal.user);
-  std::erase_if(unusable, [&](const ir::Function* function) { return !pending.inlines.contains(function); });
+  std::erase_if(unusable,
+                [&](const ir::Function* function) { return !pending.optional_functions.contains(function); });
 
   const auto dropped = unusable.empty() ? unusable : unreached_users(cx, unusable);
   std::erase_if(pending.uses, [&](const Pending::Use& use) { return dropped.contains(use.user); });

@@ -5,9 +5,9 @@
 
 namespace accsh::sema {
 
-/// Takes the body from each `inline` function that nothing can reach, if it leads to something that is
+/// Takes the body from each optional function that nothing can reach, if it leads to something that is
 /// missing or refused: as for gcc, those are no errors. Reports the refusals that are left.
-void drop_unusable_inlines(Context& cx);
+void drop_unusable_functions(Context& cx);
 
 /// Reports each function or global that was used and never defined, at its first use.
 void report_undefined(Context& cx);

@@ -171,7 +171,14 @@ class StatementLowering {
     lower_item(cx_, *labeled.body);
   }
 
-  void operator()(const grammar::Goto& jump) const { frame_.jumps.emit_goto(jump.label); }
+  void operator()(const grammar::Goto& jump) const {
+    if (!jump.address) return frame_.jumps.emit_goto(jump.label);
+    const Value address = assigned(cx_, lower_value(cx_, *jump.address), cx_.types.of(Scalar::ptr),
+                                   stmt_.where, "for this 'goto'");
+    frame_.jumps.emit_computed_goto(
+        address.expr,
+        cx_.site(stmt_.where, "this 'goto' is given an address that is no label of its function"));
+  }
 
   void operator()(const grammar::Break& /*jump*/) const {
     if (frame_.exits.switch_end) return cx_.out().emit(ir::Goto{*frame_.exits.switch_end});

@@ -59,6 +59,15 @@ void add_locale(Table& table) {
     if (!name || !*name || !strcmp(name, "C") || !strcmp(name, "POSIX")) return "C";
     return strcmp(name, "C.UTF-8") ? NULL : "C.UTF-8";
   })");
+  table.text("struct lconv", R"(struct lconv {
+    char *decimal_point, *thousands_sep, *grouping, *int_curr_symbol, *currency_symbol, *mon_decimal_point,
+        *mon_thousands_sep, *mon_grouping, *positive_sign, *negative_sign;
+    char int_frac_digits, frac_digits, p_cs_precedes, p_sep_by_space, n_cs_precedes, n_sep_by_space, p_sign_posn, n_sign_posn;
+  };)");
+  table.define(R"(struct lconv* localeconv(void) {
+    static struct lconv plain = {".", "", "", "", "", "", "", "", "", "", 127, 127, 127, 127, 127, 127, 127, 127};
+    return &plain;
+  })");
 }
 
 }  // namespace

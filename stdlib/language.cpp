@@ -223,6 +223,7 @@ void add_integer_types(Table& table) {
 /// Programs include <signal.h> without using it, so only a use is an error.
 void add_refusals(Table& table) {
   table.header("signal.h", "#include <stddef.h>\n");
+  table.define("typedef int sig_atomic_t;");
   table.refuse(
       "signal raise kill sigaction sigemptyset sigaddset sigset_t alarm SIG_DFL SIG_IGN SIG_ERR SIGABRT "
       "SIGALRM SIGFPE SIGILL SIGINT SIGKILL SIGSEGV SIGTERM",

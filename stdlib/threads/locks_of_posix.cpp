@@ -277,20 +277,20 @@ void add_reader_locks(Table& table) {
 void add_semaphores(Table& table) {
   table.header("semaphore.h", "#include <time.h>\n");
   table.yield("semaphore.h", LibraryText::Yields::to_named_folders);
-  table.define(
-      "typedef struct { pthread_mutex_t __mutex; pthread_cond_t __posted; unsigned __value; } sem_t;");
+  // It has only the words of a mutex and a condition that are used, so that it fits in the system's `sem_t`.
+  table.define("typedef struct { unsigned __mutex[4], __posted[2]; long __value; } sem_t;");
   table.define(R"(int sem_init(sem_t* semaphore, int is_shared, unsigned value) {
     *semaphore = (sem_t){.__value = value};
     return 0;
   })");
   table.define("int sem_destroy(sem_t* semaphore) { return 0; }");
   table.define(R"(int __sem_take(sem_t* semaphore, int code, const struct timespec* time) {
-    pthread_mutex_lock(&semaphore->__mutex);
+    pthread_mutex_lock((void*)semaphore);
     while (semaphore->__value == 0 && code == 0)
-      code = pthread_cond_timedwait(&semaphore->__posted, &semaphore->__mutex, time);
+      code = pthread_cond_timedwait((void*)semaphore->__posted, (void*)semaphore, time);
     int has_one = semaphore->__value != 0;
     semaphore->__value -= has_one;
-    pthread_mutex_unlock(&semaphore->__mutex);
+    pthread_mutex_unlock((void*)semaphore);
     if (!has_one) errno = code;
     return has_one - 1;
   })");
@@ -300,15 +300,15 @@ void add_semaphores(Table& table) {
       "int sem_timedwait(sem_t* semaphore, const struct timespec* time) { return __sem_take(semaphore, 0, "
       "time); }");
   table.define(R"(int sem_post(sem_t* semaphore) {
-    pthread_mutex_lock(&semaphore->__mutex);
+    pthread_mutex_lock((void*)semaphore);
     semaphore->__value++;
-    pthread_cond_signal(&semaphore->__posted);
-    return pthread_mutex_unlock(&semaphore->__mutex);
+    pthread_cond_signal((void*)semaphore->__posted);
+    return pthread_mutex_unlock((void*)semaphore);
   })");
   table.define(R"(int sem_getvalue(sem_t* semaphore, int* value) {
-    pthread_mutex_lock(&semaphore->__mutex);
+    pthread_mutex_lock((void*)semaphore);
     *value = semaphore->__value;
-    return pthread_mutex_unlock(&semaphore->__mutex);
+    return pthread_mutex_unlock((void*)semaphore);
   })");
 }
 

@@ -127,6 +127,11 @@ class Linking(InFolder):
         self.assertIn("defines 'main'", self.refusal("empty.c"))
         self.assertFalse((self.folder / "a.out").exists())
 
+    def test_a_static_function_that_nothing_calls_needs_nothing(self) -> None:
+        self.write("main.c", 'int missing(void);\nstatic int unused(void) { asm("rdtsc"); return missing(); }\n'
+                   'int main(void) { puts("ran"); }')
+        self.assertEqual(self.built_and_run("main.c"), "ran\n")
+
     def test_a_warning_is_shown_once(self) -> None:
         self.write("main.c", "int main(void) { int *p = 1; return 0; }\n")
         self.assertIn("warning: ", self.call(CC, "-c", "main.c").stderr)
