@@ -147,6 +147,22 @@ void on_next_chunk(Call& call) {
   call_original(call);
 }
 
+void exempt_from_races(const Call& call, Pointer object) {
+  if (const runtime::Allocation* allocation = runtime::allocation_of(object))
+    state_of(call).inspector.shadow_of(*allocation).birth = Shadow::never_shared;
+}
+
+void on_own_copy(Call& call) {
+  call_original(call);
+  exempt_from_races(call, call.result.pointer);
+}
+
+/// What a `flush` lists is a flag that threads watch on purpose.
+void on_flush(Call& call) {
+  for (std::size_t index = 2; index < call.count; ++index) exempt_from_races(call, pointer_at(call, index));
+  state_of(call).teams.synchronize_atomic();
+}
+
 void on_thread_number(Call& call) {
   state_of(call).inspector.timeline.current().knows_its_number = true;
   call_original(call);
@@ -159,6 +175,8 @@ constexpr ir::Builtin test_lock{.name = "check_test_lock", .invoke = on_test_loc
 constexpr ir::Builtin unlock{.name = "check_unlock", .invoke = on_unlock};
 constexpr ir::Builtin await_order{.name = "check_await_order", .invoke = on_await_order};
 constexpr ir::Builtin pass_order{.name = "check_pass_order", .invoke = on_pass_order};
+constexpr ir::Builtin own_copy{.name = "check_own_copy", .invoke = on_own_copy};
+constexpr ir::Builtin flush{.name = "check_flush", .invoke = on_flush};
 constexpr ir::Builtin next_chunk{.name = "check_next_chunk", .invoke = on_next_chunk};
 constexpr ir::Builtin thread_number{.name = "check_thread_number", .invoke = on_thread_number};
 
@@ -187,6 +205,8 @@ const ir::Builtin* stand_in_for(const ir::Builtin& builtin) {
   if (name == team::leave_critical || name == "omp_unset_lock") return &unlock;
   if (name == team::await_order) return &await_order;
   if (name == team::end_ordered_chunk) return &pass_order;
+  if (name == team::own_copy) return &own_copy;
+  if (name == team::flush) return &flush;
   if (name == team::next_chunk) return &next_chunk;
   return name == "omp_get_thread_num" ? &thread_number : nullptr;
 }

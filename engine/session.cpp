@@ -2,6 +2,8 @@
 
 #include "engine/report.hpp"
 
+#include <cstdlib>
+#include <cstring>
 #include "runtime/offload.hpp"
 #include "runtime/rank.hpp"
 #include "stdlib/native/bridge.hpp"
@@ -64,6 +66,11 @@ void hide_progress_before(std::function<void(Report)>& callback, std::optional<s
   }
 }
 
+bool is_offload_disabled() {
+  const char* policy = std::getenv("OMP_TARGET_OFFLOAD");
+  return policy != nullptr && strcasecmp(policy, "disabled") == 0;
+}
+
 }  // namespace
 
 Session::Session(Options options, Instruments instruments)
@@ -90,6 +97,7 @@ Session::Session(Options options, Instruments instruments)
   if (natives_ != nullptr) natives_->program = &compiler_.program();
   // Devices start when a region needs one, but a demand that cannot be met should not go unseen.
   thread_->is_initial = true;
+  thread_->selection.prefers_host = permissions_of(options_).environment && is_offload_disabled();
   if (runtime_->offload().choice() == runtime::DeviceChoice::gpu) runtime_->offload().resolve();
 }
 

@@ -139,6 +139,7 @@ constexpr std::string_view become_team = "__accsh_become_team";
 /// this thread's copy.
 constexpr std::string_view note_thread_local = "__accsh_note_thread_local";
 constexpr std::string_view own_copy = "__accsh_own_copy";
+constexpr std::string_view flush = "__accsh_flush";    ///< (addresses of its list...), for `--check`.
 constexpr std::string_view cancel = "__accsh_cancel";  ///< ()
 /// (handle) faults unless `own_allocator_alignment` is enough for that allocator.
 constexpr std::string_view check_allocator = "__accsh_check_allocator";

@@ -33,6 +33,14 @@ bool Region::is_mapped(const Variable* scalar) const {
   return scalar->scalar != Scalar::ptr && (clause_for(scalar) != nullptr || scalar->declared);
 }
 
+bool Region::is_mapped_back(const Variable* pointer) const {
+  return std::ranges::any_of(directive.data, [&](const ir::DataItem& item) {
+    return item.section.variable == pointer && item.section.is_direct && item.section.dimensions.empty() &&
+           item.modifiers.has_one_counter &&
+           (item.action == DataAction::copy || item.action == DataAction::copyout);
+  });
+}
+
 void Region::run(const Context& context, Pass pass, const std::function<void()>& action) const {
   context.pipeline().run(pass, {{where, function}, body}, action);
 }

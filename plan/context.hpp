@@ -73,6 +73,9 @@ struct Region {
   /// Whether a clause puts a scalar in device memory, where all threads share it.
   [[nodiscard]] bool is_mapped(const Variable* scalar) const;
 
+  /// In OpenMP's `map(from: p)`, the pointer itself comes back, beside what accsh takes it to mean.
+  [[nodiscard]] bool is_mapped_back(const Variable* pointer) const;
+
   /// Whether the host sees the values that the region gives to its scalars.
   [[nodiscard]] bool shares_scalars() const {
     return directive.kind == ir::ComputeDirective::Kind::kernels || directive.on_host;
@@ -80,7 +83,7 @@ struct Region {
 
   /// Whether the value that a variable has at the end of the region can be read.
   [[nodiscard]] bool outlives(Variable* variable) const {
-    return is_mapped(variable) || (shares_scalars() && is_live_after(variable));
+    return is_mapped(variable) || ((shares_scalars() || is_mapped_back(variable)) && is_live_after(variable));
   }
   /// `code` is the body, or what has become of it.
   [[nodiscard]] PointsTo points_to(const Block& code) const;

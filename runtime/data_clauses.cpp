@@ -67,6 +67,7 @@ void DataManager::map(const Thread& thread, Region& region, Section section) {
   claim.layout = claim.skips_rows ? lay_out_for_device(thread, claim.section.without_rows())
                                   : lay_out_for_device(thread, claim.section);
   if (is_shared_) {
+    if (claim.section.modifiers.capture) captures_.add(region, claim.section, claim.layout);
     if (claim.section.copies_out()) region.claims.push_back(std::move(claim));
     return;
   }
@@ -135,7 +136,7 @@ void DataManager::exit(const Thread& thread, Section section, Queue queue) {
 void DataManager::update(const Thread& thread, const Section& section, Queue queue) {
   if (update_packed(section, queue)) return finish(queue);
   Layout layout = lay_out_for_device(thread, section);
-  if (is_shared_) return;
+  if (is_shared_) return captures_.update(layout, section.action == DataAction::update_device);
   find_mappings(section, layout);
   if (!section.if_present) require_present(section, layout);
   Shipment shipment(section.action == DataAction::update_device ? Direction::upload : Direction::download);
@@ -163,6 +164,7 @@ void DataManager::close(Region& region, bool copies_out) {
   for (Mapping* mapping : std::exchange(region.shared, {})) {
     if (--mapping->structured == 0 && !mapping->is_referenced()) remove(*mapping);
   }
+  captures_.close(region, copies_out && !failure);
   leave_packs(region, copies_out && !failure);
   for (Allocation* block : std::exchange(region.snapshots, {})) device_.release(*block);
   for (Mapping* mapping : std::exchange(region.implicit, {})) {
@@ -229,7 +231,9 @@ bool DataManager::is_device_pointer(Pointer pointer) {
 /// The usual clause of a kernel in a loop names a plain range that an outer directive has mapped. It needs no
 /// claim, unless it might copy out. Gives whether the clause was such a one.
 bool DataManager::share_present(Region& region, const Section& section) {
-  if (section.dimensions.size() != 1 || section.holder != 0 || section.modifiers.always()) return false;
+  if (section.dimensions.size() != 1 || section.holder != 0 || section.modifiers.always() ||
+      section.modifiers.capture)
+    return false;
   if (section.action != DataAction::present && (!section.creates() || section.copies_out())) return false;
   const Dimension& range = section.dimensions.front();
   std::int64_t offset = 0, bytes = 0;

@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "runtime/captures.hpp"
 #include "runtime/device.hpp"
 #include "runtime/known_rows.hpp"
 #include "runtime/present_table.hpp"
@@ -69,6 +70,7 @@ class DataManager {
                                  const Site& site);
 
   void before_launch(Thread& thread, const Launch& launch);
+  [[nodiscard]] Captures& captures() { return captures_; }
   /// Where the host has the very bytes that the next kernel will find at a device's address; else null.
   [[nodiscard]] const std::byte* known_bytes(Pointer place, std::uint64_t size) const;
 
@@ -182,6 +184,7 @@ class DataManager {
   Device& device_;
   bool is_shared_;
   PresentTable present_;
+  Captures captures_{memory_};
   Residency residency_;
   KnownRows known_rows_;
   std::multimap<const Allocation*, StructBlock> struct_blocks_;  ///< By the host's allocation.

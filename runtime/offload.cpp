@@ -424,6 +424,11 @@ void Offload::launch(Thread& thread, const KernelInfo& kernel, LaunchRequest req
   if (variant.row_phase != RowPhase::none)
     return region.unit->row_balance.launch(thread, device, request, launch, prepare);
   if (is_mirrored) return launch_mirrored(thread, *region.unit->device, launch);
+  const auto trade_back = [](Captures* captures) { captures->trade_places(); };
+  Captures& captures = region.unit->data.captures();
+  const std::unique_ptr<Captures, decltype(trade_back)> traded(region.is_on && !captures.empty() ? &captures
+                                                                                                 : nullptr);
+  if (traded) captures.trade_places();
   // Gangs on the host's cores may call the library, and that may come here.
   if (device.processor() != Processor::gpu) {
     lock.unlock();

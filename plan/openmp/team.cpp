@@ -61,6 +61,12 @@ class Construct {
         out.call(context_.builtin(ir::team_call::await_order), {});
         return out.append(std::move(body));
       case TeamKind::in_turn:
+        // `--check` takes no turn to order what the program itself does.
+        if (context_.options.is_for_check && !setting_.on_device) {
+          emit_between(ir::team_call::enter_critical, ir::team_call::leave_critical,
+                       {critical_named(team_.name)}, std::exchange(body, {}), in_thread);
+          body = std::move(each);
+        }
         return emit_between(ir::team_call::await_turn, ir::team_call::pass_turn, {}, std::move(body), out);
       case TeamKind::single: {
         emit_with_copies(std::move(body), in_thread);

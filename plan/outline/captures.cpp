@@ -92,6 +92,8 @@ class ImplicitClauses {
       hint = ir::offset(ir::select(is_moved_within(pointer, clause->section), clause->section.base, pointer),
                         start);
     }
+    if (const ir::Section* part = clause == nullptr ? own_part(variable) : nullptr)
+      hint = ir::offset(part->base, multiply(part->dimensions[0].start, part->dimensions[0].stride));
     return host_.call(context_.builtin(calls::translate), {pointer, hint});
   }
 
@@ -109,6 +111,16 @@ class ImplicitClauses {
   }
 
  private:
+  /// The region's own section that lies in what the variable leads to, as `rows[r][0:n]` does in an array of
+  /// arrays.
+  [[nodiscard]] const ir::Section* own_part(const Variable* variable) const {
+    const auto found = std::ranges::find_if(region_.directive.data, [&](const ir::DataItem& item) {
+      return item.section.variable == variable && item.section.base && !item.section.holder &&
+             !item.section.dimensions.empty();
+    });
+    return found != region_.directive.data.end() ? &found->section : nullptr;
+  }
+
   [[nodiscard]] bool is_named_in_part(const Variable* variable) const {
     const auto is_named = [&](const ir::DataItem* item) { return item->section.variable == variable; };
     return std::ranges::any_of(region_.visible, is_named) ||
@@ -196,8 +208,8 @@ class Capture {
     const bool changes = use.is_set || use.is_addressed;
     const bool is_routines =
         variable->storage == ir::Storage::global && (use.is_in_callee || !region_.named.contains(variable));
-    const bool is_shared =
-        !is_first_private && (results_.contains(variable) || region_.shares_scalars() || is_routines);
+    const bool is_shared = !is_first_private && (results_.contains(variable) || region_.shares_scalars() ||
+                                                 is_routines || region_.is_mapped_back(variable));
     const bool may_be_present = context_.facts.may_be_present(variable);
 
     if (is_shared && results_.contains(variable) && clauses_.is_users(variable) &&

@@ -55,6 +55,9 @@ std::vector<Expr> arguments_for(const Context& context, const ir::DataItem& item
                                 const ir::DataDirective* executable) {
   const ir::Section& section = item.section;
   if (context.options.strict) refuse_inferred_extent(context, item);
+  if (item.modifiers.capture && executable != nullptr)
+    throw Fault(Kind::directive, section.site.where,
+                "'capture' is only for 'data' and the compute constructs");
   const DataClause& clause = context.descriptions.clauses.emplace_back(
       DataClause{.site = section.site,
                  .action = item.action,

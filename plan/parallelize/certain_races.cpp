@@ -34,7 +34,8 @@ class Search {
   }
 
   void search(ir::For& loop) const {
-    if (ir::constant_of(loop.end).value_or(2) < 2) return;
+    // Where there is a fence, the iterations may be taking turns.
+    if (ir::constant_of(loop.end).value_or(2) < 2 || ir::contains<ir::Fence>(loop.body)) return;
     search_scalars(loop);
     Nest nest(loop, Nest::Trust::guesses);
     std::vector<Access> writes;

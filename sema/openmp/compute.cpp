@@ -390,6 +390,10 @@ class ConstructLowering {
   void settle_data(const ir::Block& body) {
     compute_->data = std::move(data_.items);
     map_unnamed_variables(cx_, construct_.clauses, body, loop_.get(), *compute_);
+    for (ir::Variable* variable : unnamed_variables(cx_, construct_.clauses, body)) {
+      const auto is_named = [&](const ir::DataItem& item) { return item.section.variable == variable; };
+      if (std::ranges::none_of(compute_->data, is_named)) maps_.add_unnamed(*variable, where_);
+    }
     if (shares_memory(cx_)) {
       for (const ir::DataItem& item : std::exchange(compute_->data, {}))
         results_.push_back(item.section.variable);

@@ -43,6 +43,8 @@ void declare_listed(Context& cx, const Clause& clause) {
     items.push_back({clause.name == "link" ? DataAction::link : DataAction::copyin,
                      read_section(cx, *argument.expr, Naming::pointer_itself)});
   }
+  if (!items.empty() && !cx.scopes.at_file_scope())
+    throw Fault(Kind::unsupported, clause.where, "'declare target' takes variables only at file scope");
   if (!items.empty() && !shares_memory(cx)) declare_on_device(cx, std::move(items), clause.where);
 }
 
@@ -139,8 +141,8 @@ void lower_declare_target(Context& cx, const grammar::DirectiveStmt& stmt) {
     return clause->name == "device_type" || clause->name == "indirect";
   });
   if (directive.argument) lists.push_back(directive.argument);
-  if (!cx.scopes.at_file_scope())
-    throw Fault(Kind::unsupported, directive.where, "'{}' must stand at file scope", directive.name);
+  if (!cx.scopes.at_file_scope() && lists.empty())
+    throw Fault(Kind::directive, directive.where, "'{}' must stand at file scope", directive.name);
   if (lists.empty()) cx.unit.declare_targets.push_back(directive.where);
   for (const Clause* clause : lists) declare_listed(cx, *clause);
 }

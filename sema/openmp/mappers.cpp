@@ -105,20 +105,6 @@ class Motions {
     });
   }
 
- private:
-  void emit_directive(ir::DataItem item) const {
-    DataAction& action = item.action;
-    if (model_.kind == MotionKind::update && action == DataAction::create) return;
-    if (model_.kind == MotionKind::enter && action != DataAction::present)
-      action = decayed(action, DataAction::copyin);
-    if (model_.kind == MotionKind::exit)
-      action = decayed(action, DataAction::copyout) == DataAction::copyout ? DataAction::copyout
-                                                                           : DataAction::release;
-    auto directive = std::make_shared<ir::DataDirective>(model_);
-    directive->data = {std::move(item)};
-    cx_.out().emit(ir::Data{std::move(directive)});
-  }
-
   void emit_elements(const ir::DataItem& item, const Clause* named, int depth) const {
     const ir::Section& section = item.section;
     const Directive* mapper = find_mapper(cx_, section.element, named);
@@ -137,6 +123,20 @@ class Motions {
           [&](const ir::Expr& address) { emit_object(section.element, address, mapper, item, depth); });
     });
     cx_.out().emit(ir::If{ir::truth(section.base), std::move(all), {}});
+  }
+
+ private:
+  void emit_directive(ir::DataItem item) const {
+    DataAction& action = item.action;
+    if (model_.kind == MotionKind::update && action == DataAction::create) return;
+    if (model_.kind == MotionKind::enter && action != DataAction::present)
+      action = decayed(action, DataAction::copyin);
+    if (model_.kind == MotionKind::exit)
+      action = decayed(action, DataAction::copyout) == DataAction::copyout ? DataAction::copyout
+                                                                           : DataAction::release;
+    auto directive = std::make_shared<ir::DataDirective>(model_);
+    directive->data = {std::move(item)};
+    cx_.out().emit(ir::Data{std::move(directive)});
   }
 
   void for_each_element(std::span<const ir::Dimension> dimensions, const ir::Expr& base, const ir::Expr& size,
@@ -230,10 +230,18 @@ void MapClauses::add(const Clause& clause, std::string_view allowed, RegionData&
   }
 }
 
+void MapClauses::add_unnamed(ir::Variable& variable, Location where) {
+  const Type* element = innermost(variable.type);
+  if (is_complete(variable.type) && !variable.declared &&
+      (find_mapper(cx_, element, nullptr) || has_mapped_members(cx_, element)))
+    unnamed_.push_back({DataAction::copy, whole_variable(cx_, variable, where), {.has_one_counter = true}});
+}
+
 void MapClauses::emit(const ir::DataDirective& model) const {
   ir::DataDirective always = model;
   always.condition = nullptr;
   ir::Block code = cx_.out().capture([&] {
+    for (const ir::DataItem& item : unnamed_) Motions(cx_, always).emit_elements(item, nullptr, 0);
     for (const Item& item : items_)
       Motions(cx_, always).emit_item(item.clause, item.action, find_part(item.clause, "iterator") != nullptr);
   });

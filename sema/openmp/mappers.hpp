@@ -21,7 +21,10 @@ class MapClauses {
   /// `plain`.
   void add(const Clause& clause, std::string_view allowed, RegionData& plain);
 
-  [[nodiscard]] bool takes_code() const { return !items_.empty(); }
+  /// For a variable that no clause names, if its type has a default mapper.
+  void add_unnamed(ir::Variable& variable, Location where);
+
+  [[nodiscard]] bool takes_code() const { return !items_.empty() || !unnamed_.empty(); }
 
   /// Emits the rest as directives like `model`: what a mapper's pointers lead to, and all that has an
   /// iterator.
@@ -38,6 +41,7 @@ class MapClauses {
 
   Context& cx_;
   std::vector<Item> items_;
+  std::vector<ir::DataItem> unnamed_;
 };
 
 }  // namespace accsh::sema

@@ -71,13 +71,15 @@ void emit_initializer(Context& cx, const Clause& clause, const Type* type, const
 void call_for_elements(Context& cx, ir::Function* function, ir::Variable* first, ir::Variable* second,
                        Location where) {
   const ir::Expr stride = bytes_of(innermost(first->type));
+  const Site* site = cx.site(where, function->name);
+  cx.pending.assumptions[site] = function->type;
   emit_repeated(cx, analysis::divide(bytes_of(first->type), analysis::maximum(stride, ir::i64(1))),
                 [&](const ir::Expr& index) {
                   const ir::Expr offset = analysis::multiply(index, stride);
                   cx.out().emit(ir::Call{.function = function,
                                          .arguments = {ir::offset(ir::address(first), offset),
                                                        ir::offset(ir::address(second), offset)},
-                                         .site = cx.site(where, function->name)});
+                                         .site = site});
                 });
 }
 

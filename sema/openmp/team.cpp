@@ -93,9 +93,12 @@ void lower_synchronization(Context& cx, const grammar::DirectiveStmt& stmt) {
 
 void lower_flush(Context& cx, const grammar::DirectiveStmt& stmt) {
   checked_clauses(*stmt.directive, "seq_cst acq_rel acquire release");
+  std::vector<ir::Expr> listed;
   if (const Clause* list = stmt.directive->argument) {
-    for (const grammar::Argument& argument : list->arguments) lower_unevaluated(cx, *argument.expr);
+    for (const grammar::Argument& argument : list->arguments)
+      listed.push_back(read_section(cx, *argument.expr, Naming::pointer_itself).base);
   }
+  call_hidden(cx, ir::team_call::flush, std::move(listed), {stmt.directive->where, "flush"});
   cx.out().emit(ir::Fence{});
 }
 

@@ -17,7 +17,7 @@ struct Settings {
   std::atomic<bool> shares_memory = false;  ///< `requires unified_shared_memory`
 
   std::mutex mutex;  ///< Guards the rest.
-  std::string affinity_format = "level %L thread %n of %N affinity %A";
+  std::string affinity_format = "team %t level %L thread %n of %N affinity %A";
   std::map<runtime::Address, std::string>
       initial_values;  ///< Of thread-local variables, less their last zeros.
   std::map<std::uint64_t, std::shared_ptr<runtime::Task>> events;  ///< Those that are yet to be fulfilled.

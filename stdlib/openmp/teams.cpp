@@ -117,6 +117,7 @@ void add_other_directives(Table& table) {
                         : limit > 0 ? static_cast<int>(std::min<int64_t>(limit, INT_MAX))
                                     : teams_thread_limit(call);
   });
+  table.hidden(team_call::flush, [](Call& /*call*/) {}, tasking);
   table.define("int omp_get_cancellation(void) { return 0; }");
   table.hidden(
       team_call::cancel,

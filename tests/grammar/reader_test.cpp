@@ -136,7 +136,7 @@ TEST_CASE_METHOD(Fixture, "macros expand as the standard says") {
   CHECK(expanded("#define O(a, ...) o(a __VA_OPT__(,) __VA_ARGS__)", "O(1) O(1, 2, 3)") ==
         "o(1) o(1 , 2, 3)");
   CHECK(expanded("#define G(a, rest...) p(a, ##rest)", "G(1) G(1,2)") == "p(1) p(1,2)");
-  CHECK(expanded("", "GIVEN FLAG GONE __COUNTER__ __COUNTER__ _OPENACC") == "4 1 GONE 0 1 202211");
+  CHECK(expanded("", "GIVEN FLAG GONE __COUNTER__ __COUNTER__ _OPENACC") == "4 1 GONE 0 1 202506");
   CHECK(expanded("#line 70 \"other.c\"", "__LINE__ __FILE__") == "72 \"other.c\"");
   CHECK(expanded("#define P 1\n#pragma push_macro(\"P\")\n#undef P\n#pragma pop_macro(\"P\")", "P") == "1");
 }
