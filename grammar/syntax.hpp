@@ -43,6 +43,9 @@ enum class BasicType : std::uint8_t {
   float_,
   double_,
   long_double,
+  float16,
+  int128,
+  unsigned_int128,
 };
 
 // Expressions. Parentheses leave no node.
@@ -251,6 +254,7 @@ struct Qualifiers {
   bool is_const = false;
   bool is_volatile = false;
   bool is_restrict = false;
+  bool is_atomic = false;
 };
 
 /// `_Alignas(...)` or the attribute `aligned`. With neither pointer set: the largest alignment.
@@ -260,9 +264,12 @@ struct Alignment {
   const TypeName* type = nullptr;
 };
 
-/// The attributes that change layout. Those that are only hints have been dropped.
+/// The attributes that have an effect. Those that are only hints have been dropped.
 struct Attributes {
   bool is_packed = false;
+  bool is_weak = false;
+  bool is_constructor = false;
+  bool is_destructor = false;
   std::span<const Alignment> alignments;
 };
 
@@ -359,6 +366,7 @@ struct Declarator {
   /// Applied in this order to the specifiers' type: `int *a[3]` has a pointer, then an array.
   std::span<const Derivation> derivations;
   Attributes attributes;
+  std::string_view link_name;  ///< From `asm("name")`; else empty.
 };
 
 struct Parameter {
@@ -477,6 +485,13 @@ struct Return {
   const Expr* value;  ///< May be null.
 };
 
+/// GNU's `asm` statement.
+struct Assembly {
+  std::string_view text;
+  std::span<const Expr* const> operands;
+  bool sets_operands = false;  ///< One is an output, and no input.
+};
+
 /// `routine` with no name, `declare simd` and `declare target` stand alone, before what they apply to.
 struct DirectiveStmt {
   const Directive* directive;
@@ -484,8 +499,9 @@ struct DirectiveStmt {
 };
 
 struct Stmt {
-  using Node = std::variant<Empty, ExprStmt, Block, If, Switch, While, DoWhile, For, Labeled, Goto, Break,
-                            Continue, Return, Declaration, StaticAssert, FunctionDefinition, DirectiveStmt>;
+  using Node =
+      std::variant<Empty, ExprStmt, Block, If, Switch, While, DoWhile, For, Labeled, Goto, Break, Continue,
+                   Return, Declaration, StaticAssert, FunctionDefinition, Assembly, DirectiveStmt>;
 
   Location where;  ///< The first token.
   Node node;

@@ -90,6 +90,9 @@ class Thread : public ThreadCore {
   /// Whether no other thread can be running the script, so that what they would share needs no lock.
   [[nodiscard]] bool is_alone() const { return !in_kernel() && !memory_.watches.is_paused(); }
 
+  /// Whether it is in a team, or the script has started threads of its own.
+  [[nodiscard]] bool has_company() const;
+
   /// For a pointer that was loaded from memory or made from an integer.
   [[nodiscard]] Pointer look_up(Address address) const { return {address, pages->look_up(address)}; }
   void note_stray(Pointer pointer) const { memory_.note_stray(pointer); }
@@ -119,6 +122,7 @@ class Thread : public ThreadCore {
       own_copies;                          ///< and any other thread these, by the originals' addresses.
   std::vector<const Site*> unwound_calls;  ///< Back ends add each call that a fault passes, innermost first.
   std::unique_ptr<Attachment> interpreter;
+  std::unique_ptr<Attachment> library;  ///< What the built-in library keeps for it.
   int error_number_value = 0;          ///< Its `errno`, which needs no memory from a script that has run out,
   Allocation* error_number = nullptr;  ///< and the bounds of that, from its first use.
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/build.hpp"
+#include "sema/atomic_objects.hpp"
 #include "sema/conversions.hpp"
 #include "sema/expressions.hpp"
 #include "sema/intrinsics.hpp"
@@ -227,6 +228,7 @@ Operand lower_call(Context& cx, const grammar::Call& call, const grammar::Expr& 
 Operand lower_plain_call(Context& cx, const grammar::Call& call, const grammar::Expr& syntax, Use use,
                          std::span<const std::size_t> device_arguments) {
   if (std::optional<Operand> result = lower_intrinsic(cx, call, syntax.where)) return *result;
+  if (std::optional<Operand> result = lower_atomic_builtin(cx, call, syntax.where)) return *result;
   const Callee callee = lower_callee(cx, *call.callee);
   check_argument_count(callee, call.arguments.size());
   if (callee.builtin && needs_argument_types(*callee.builtin))

@@ -21,6 +21,7 @@ void add_definitions(Table& table) {
 #define va_copy(to, from) __builtin_va_copy(to, from)
 )");
   table.define("typedef __builtin_va_list va_list;");
+  table.define("typedef __builtin_va_list __gnuc_va_list;");
 
   table.header("stdbool.h", R"(
 #define bool _Bool
@@ -219,28 +220,15 @@ void add_integer_types(Table& table) {
   }
 }
 
-/// Programs include these headers without using them, so only a use is an error.
+/// Programs include <signal.h> without using it, so only a use is an error.
 void add_refusals(Table& table) {
-  for (const char* name : {"setjmp.h", "signal.h", "stdatomic.h", "threads.h", "pthread.h"}) {
-    table.header(name, "#include <stddef.h>\n");
-  }
-  // Libraries such as libpng have these types in their headers.
-  table.define("typedef long jmp_buf[25];");
-  table.define("typedef long sigjmp_buf[25];");
-  table.refuse("setjmp _setjmp sigsetjmp longjmp _longjmp siglongjmp",
-               "accsh has no non-local jumps; return a status instead");
+  table.header("signal.h", "#include <stddef.h>\n");
   table.refuse(
       "signal raise kill sigaction sigemptyset sigaddset sigset_t alarm SIG_DFL SIG_IGN SIG_ERR SIGABRT "
       "SIGALRM SIGFPE SIGILL SIGINT SIGKILL SIGSEGV SIGTERM",
       "a script shares its process with a host, so it cannot handle or send signals");
-  table.refuse(
-      "atomic_bool atomic_char atomic_int atomic_uint atomic_long atomic_ulong atomic_llong "
-      "atomic_ullong atomic_size_t atomic_flag atomic_init atomic_load atomic_store atomic_exchange "
-      "atomic_fetch_add atomic_fetch_sub atomic_compare_exchange_strong atomic_compare_exchange_weak "
-      "atomic_thread_fence memory_order",
-      "use '#pragma acc atomic' or '#pragma omp atomic' on an ordinary variable");
-  table.refuse("thrd_ mtx_ cnd_ tss_ pthread_ PTHREAD_", "start threads with '#pragma omp parallel'");
-  table.refuse("popen pclose fork execl execlp execv execvp", "only 'system' can start another program");
+
+  table.refuse("fork execl execlp execv execvp", "only 'system' and 'popen' can start another program");
 }
 
 }  // namespace
