@@ -47,6 +47,9 @@ class Linker {
   }
 
  private:
+  /// A member of an archive, or a shared library. It is linked whole or not at all.
+  using Member = std::vector<Unit>;
+
   void add(const Input& input) {
     switch (input.kind) {
       case Input::Kind::source: return take(compile(command_, input.name, console_));
@@ -123,8 +126,8 @@ class Linker {
     }
     for (const std::string& library : product->libraries) add_once(product_.libraries, library);
     for (const std::string& folder : product->library_folders) add_once(product_.library_folders, folder);
-    for (Unit& unit : product->units)
-      is_wanted && !product->is_library ? take(std::move(unit)) : offer(std::move(unit));
+    if (!is_wanted || product->is_library) return offer(std::move(product->units));
+    for (Unit& unit : product->units) take(std::move(unit));
   }
 
   void take(Unit unit) {
@@ -133,16 +136,29 @@ class Linker {
     product_.units.push_back(std::move(unit));
   }
 
-  void offer(Unit unit) {
-    Unit& member = members_.emplace_back(std::move(unit));
-    for (const std::string& name : member.summary.defined) offered_.try_emplace(name, &member);
+  void offer(Member units) {
+    Member& member = members_.emplace_back(std::move(units));
+    for (const Unit& unit : member) {
+      for (const std::string& name : unit.summary.defined) offered_.try_emplace(name, &member);
+    }
+  }
+
+  /// Shared libraries may each hold a copy of what they were linked with.
+  [[nodiscard]] bool has_copy_of(const Unit& unit) const {
+    return std::ranges::any_of(product_.units, [&](const Unit& other) {
+      return other.name == unit.name && other.files == unit.files &&
+             other.reading.macros == unit.reading.macros;
+    });
   }
 
   /// The first member that defines a name serves, wherever its archive stands among the inputs.
   void take_needed_members() {
     for (; !needed_.empty(); needed_.pop_front()) {
       const auto member = offered_.find(needed_.front());
-      if (member != offered_.end() && !defined_.contains(member->first)) take(std::move(*member->second));
+      if (member == offered_.end() || defined_.contains(member->first)) continue;
+      for (Unit& unit : std::exchange(*member->second, {})) {
+        if (!has_copy_of(unit)) take(std::move(unit));
+      }
     }
   }
 
@@ -190,8 +206,8 @@ class Linker {
   Product product_;
   std::set<std::string> defined_;
   std::deque<std::string> needed_;
-  std::deque<Unit> members_;  ///< Of archives and libraries. One that is taken is left empty.
-  std::map<std::string, Unit*> offered_;
+  std::deque<Member> members_;
+  std::map<std::string, Member*> offered_;
 };
 
 }  // namespace

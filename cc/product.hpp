@@ -28,7 +28,7 @@ struct Unit {
 
 struct Product {
   std::vector<Unit> units;
-  bool is_library = false;  ///< A link takes only the units that it needs.
+  bool is_library = false;  ///< A link takes it only if it needs one of its names.
 
   /// Native ones, as accsh's `-l` and `-L` take them.
   std::vector<std::string> libraries, library_folders;

@@ -24,6 +24,8 @@ inline bool is_system_header(std::string_view path) {
 struct MacroOption {
   std::string text;  ///< `NAME`, `NAME=VALUE` or `NAME(a)=VALUE`.
   bool undefine = false;
+
+  bool operator==(const MacroOption&) const = default;
 };
 
 struct ReaderOptions {

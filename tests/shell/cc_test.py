@@ -111,6 +111,15 @@ class Linking(InFolder):
         (self.folder / "libanswer.so").unlink()
         self.assertEqual(self.output("./a.out"), "42\n")
 
+    def test_shared_libraries_run_their_constructors_and_share_what_both_hold(self) -> None:
+        self.write("main.c", 'extern int base;\nint answer(void);\nint main(void) { printf("%d", base + answer()); }')
+        self.write("base.c", "int base;")
+        self.write("start.c", "extern int base;\n__attribute__((constructor)) static void start(void) { base += 2; }")
+        self.write("answer.c", "extern int base;\nint answer(void) { return 10 * base; }")
+        self.output(CC, "-shared", "base.c", "start.c", "-o", "libbase.so")
+        self.output(CC, "-shared", "answer.c", "libbase.so", "-o", "libanswer.so")
+        self.assertEqual(self.built_and_run("main.c", "libbase.so", "libanswer.so"), "22")
+
     def test_a_native_library_and_its_header_need_no_folder(self) -> None:
         self.write("main.c", '#include <zlib.h>\nint main(void) { printf("%lx", crc32(0, (const Bytef *)"a", 1)); }')
         self.assertEqual(self.built_and_run("main.c", "-lz", "-lm"), "e8b7be43")

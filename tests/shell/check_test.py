@@ -32,6 +32,10 @@ class Check(CommandTest):
         code = "int a[2];\n#pragma omp parallel\n{\na[omp_get_thread_num()] = 1;\n#pragma omp barrier\n}"
         self.assertIn("[bounds]", self.accsh("--check", "-e", code, status=FAULT).stderr)
 
+    def test_a_thread_of_posix_is_refused(self) -> None:
+        code = "void *work(void *p) { return p; } pthread_t id; pthread_create(&id, NULL, work, NULL);"
+        self.assertIn("--check cannot follow", self.accsh("--check", "-e", code, status=FAULT).stderr)
+
     def test_a_valid_program_keeps_its_status(self) -> None:
         self.assertEqual(self.accsh("--check", "-e", "exit(3);", status=3).stderr, "")
 
