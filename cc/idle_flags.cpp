@@ -11,7 +11,7 @@ namespace {
 
 /// Optimisation, warnings, debugging, the processor to tune for, and the form of the executable.
 constexpr std::string_view idle_flags =
-    "-O -O[0-4sgz] -g -g[0-3] -ggdb* -gdwarf* -gline-tables-only -gopt -gsplit-dwarf -gz -W* -pedantic* "
+    "-O -O[0-9sgz] -g -g[0-3] -ggdb* -gdwarf* -gline-tables-only -gopt -gsplit-dwarf -gz -W* -pedantic* "
     "-pipe "
     "-pthread -s -p -pg -static -static-lib* -shared-libgcc -rdynamic -pie -no-pie --param=* "
     "-Qunused-arguments -m64 -march=* -mtune=* -mcpu=* -mcmodel=* -mavx* -mno-avx* -msse* -mno-sse[34]* "

@@ -10,20 +10,21 @@ using Cause = History::Cause;
 
 /// The words of OpenACC or OpenMP for what moves data.
 struct Dialect {
-  std::string_view copy, copyin, copyout, create, release, update_device, update_self;
+  std::string_view copy, copyin, copyout, create, release, update_device, update_self, attach;
 
   /// Of a clause that does not copy both ways; nothing for any other.
-  [[nodiscard]] std::string_view clause(std::optional<DataAction> action) const {
+  [[nodiscard]] std::string_view clause(const std::optional<DataAction>& action) const {
     if (action == DataAction::copyin) return copyin;
     if (action == DataAction::copyout) return copyout;
     return action == DataAction::create || action == DataAction::device_resident ? create : "";
   }
 };
 
-constexpr Dialect openacc{"copy({})",   "copyin({})",        "copyout({})",    "create({})",
-                          "delete({})", "update device({})", "update self({})"};
-constexpr Dialect openmp{"map(tofrom: {})", "map(to: {})",          "map(from: {})",         "map(alloc: {})",
-                         "map(delete: {})", "target update to({})", "target update from({})"};
+constexpr Dialect openacc{"copy({})",   "copyin({})",        "copyout({})",     "create({})",
+                          "delete({})", "update device({})", "update self({})", "enter data attach({})"};
+constexpr Dialect openmp{
+    "map(tofrom: {})", "map(to: {})",          "map(from: {})",          "map(alloc: {})",
+    "map(delete: {})", "target update to({})", "target update from({})", "target enter data map(to: {}[:0])"};
 
 std::string spelled(std::string_view form, const std::string& name) {
   return fmt::format("'{}'", fmt::format(fmt::runtime(form), name));
@@ -63,8 +64,14 @@ std::string section_for(const std::string& clause, const std::string& access) {
 
 /// Why a read is stale, and the mend. `action` is that of the data's latest mapping.
 std::string stale_reason(const History& history, const std::string& name, bool is_present,
-                         std::optional<DataAction> action, const Dialect& words) {
+                         const std::optional<DataAction>& action, const Dialect& words) {
   const auto say = [&](std::string_view form) { return spelled(form, name); };
+  if (history.is_attached) {
+    return fmt::format(
+        "in which the host has since changed an attached pointer; an update leaves that as it is, so put {} "
+        "after that write",
+        spelled(words.attach, "the pointer"));
+  }
   if (history.cause == Cause::host_wrote) {
     if (history.moved_by) {
       return fmt::format(
@@ -129,11 +136,13 @@ std::string element_of(const Touch& touch) {
 void Findings::stale(const Touch& touch, Mark mark) {
   const bool is_on_host = touch.shadow.object.side == runtime::Side::host;
   const Kind kind = is_on_host ? Kind::stale_host : Kind::stale_device;
-  if (!is_new(touch.probe, kind, Severity::error)) return;
+  if (!is_new(touch.probe, kind, Severity::error) || !is_new_cause(kind, marks_[mark].origin, touch.shadow))
+    return;
   const History& history = marks_[mark];
   const Standing standing = history.copied_at ? history.original : touch.shadow.standing(touch.offset);
   const History* mapping = standing.mapping != clean ? &marks_[standing.mapping] : nullptr;
-  const std::optional<DataAction> action = mapping != nullptr ? mapping->action : std::nullopt;
+  static constexpr std::optional<DataAction> no_action;
+  const std::optional<DataAction>& action = mapping != nullptr ? mapping->action : no_action;
   const std::string name =
       action ? section_for(mapping->origin.name, history.origin.name) : history.origin.name;
   Diagnostic finding{
@@ -176,6 +185,8 @@ void Findings::unset(Probe& use, Mark mark) {
 
 void Findings::add_unset(const Site& use, const std::string& what, Mark mark) {
   const History& history = marks_[mark];
+  if (history.origin.line != 0 && !causes_.emplace(Kind::uninitialized, history.origin, Spot{}).second)
+    return;
   const bool has_own_name = history.cause != Cause::allocated;
   const std::string source = has_own_name ? history.origin.name : history.copied_at.value_or(Spot{}).name;
   const bool is_copy = !source.empty() && what.find(fmt::format("'{}'", source)) == std::string::npos;
@@ -198,6 +209,11 @@ bool Findings::is_new(Probe& probe, Kind kind, Severity severity) {
   const int place = 2 * (static_cast<int>(kind) - static_cast<int>(Kind::race)) + static_cast<int>(severity);
   const auto bit = static_cast<std::uint16_t>(1U << place);
   return (std::exchange(probe.reported, probe.reported | bit) & bit) == 0;
+}
+
+bool Findings::is_new_cause(Kind kind, const Spot& cause, const Shadow& victim) {
+  const Site* object = victim.original().site;
+  return causes_.emplace(kind, cause, object != nullptr ? Spot::of(*object) : Spot{}).second;
 }
 
 void Findings::add(Diagnostic finding) {

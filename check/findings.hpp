@@ -53,6 +53,8 @@ class Findings {
 
   /// A quick test, made before a message is worded. It is true once.
   static bool is_new(Probe& probe, Kind kind, Severity severity);
+  /// One mistake gives one finding, however many accesses suffer from it.
+  bool is_new_cause(Kind kind, const Spot& cause, const Shadow& victim);
   void add(Diagnostic finding);
   void add_unset(const Site& use, const std::string& what, Mark mark);
 
@@ -60,6 +62,7 @@ class Findings {
   const Timeline& timeline_;
   Report report_;
   std::set<Key> errors_;
+  std::set<std::tuple<Kind, Spot, Spot>> causes_;
   std::map<Key, Diagnostic> warnings_;
   std::size_t warnings_told_ = 0;
 };

@@ -106,13 +106,37 @@ void on_await_turn(Call& call) {
   state_of(call).teams.without_turn([&] { call_original(call); });
 }
 
+void on_defer(Call& call) {
+  state_of(call).inspector.timeline.current().defers = call.arguments[2].integer != 0;
+}
+
+/// To be safe, what waits for any task is taken to wait for all `nowait` constructs.
+void on_await_tasks(Call& call) {
+  state_of(call).inspector.timeline.await_deferred();
+  call_original(call);
+}
+
 void on_barrier(Call& call) {
+  state_of(call).inspector.timeline.await_deferred();
   if (call.thread->seat.size > 1) state_of(call).teams.barrier([&] { call_original(call); });
 }
 
 void on_lock(Call& call) {
   state_of(call).teams.without_turn([&] { call_original(call); });
   state_of(call).teams.acquire(lock_of(call));
+}
+
+/// The library's semaphores and reader-writer locks hold their mutex only for a moment.
+void on_inner_lock(Call& call) {
+  state_of(call).inspector.timeline.current().knows_its_number = true;
+  on_lock(call);
+}
+
+void on_await_signal(Call& call) {
+  Teams& teams = state_of(call).teams;
+  teams.release(call.arguments[3].integer);
+  teams.without_turn([&] { call_original(call); });
+  teams.acquire(call.arguments[3].integer);
 }
 
 void on_test_lock(Call& call) {
@@ -168,6 +192,10 @@ void on_thread_number(Call& call) {
   call_original(call);
 }
 
+constexpr ir::Builtin defer{.name = "check_defer", .invoke = on_defer};
+constexpr ir::Builtin await_tasks{.name = "check_await_tasks", .invoke = on_await_tasks};
+constexpr ir::Builtin inner_lock{.name = "check_inner_lock", .invoke = on_inner_lock};
+constexpr ir::Builtin await_signal{.name = "check_await_signal", .invoke = on_await_signal};
 constexpr ir::Builtin barrier{.name = "check_barrier", .invoke = on_barrier};
 constexpr ir::Builtin await_turn{.name = "check_await_turn", .invoke = on_await_turn};
 constexpr ir::Builtin lock{.name = "check_lock", .invoke = on_lock};
@@ -195,9 +223,16 @@ constexpr ir::Builtin begin_loop{.name = "check_begin_loop", .invoke = on_begin_
 constexpr ir::Builtin next_iteration{.name = "check_next_iteration", .invoke = on_next_iteration};
 constexpr ir::Builtin end_loop{.name = "check_end_loop", .invoke = on_end_loop};
 
-const ir::Builtin* stand_in_for(const ir::Builtin& builtin) {
+const ir::Builtin* stand_in_for(const ir::Builtin& builtin, bool in_library) {
   namespace team = ir::team_call;
+  namespace task = ir::task_call;
   const std::string_view name = builtin.name;
+  if (name == task::defer) return &defer;
+  if (name == task::depend || name == task::await_children || name == task::end_group ||
+      name == "__accsh_await_objects")
+    return &await_tasks;
+  if (name == "pthread_mutex_lock" && in_library) return &inner_lock;
+  if (name == "pthread_cond_wait" || name == "pthread_cond_timedwait") return &await_signal;
   if (name == team::barrier) return &barrier;
   if (name == team::await_turn) return &await_turn;
   if (name == team::enter_critical || name == "omp_set_lock" || name == "pthread_mutex_lock") return &lock;

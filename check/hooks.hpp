@@ -26,6 +26,6 @@ extern const ir::Builtin end_loop;        ///< (State)
 
 /// What stands for a builtin by which a team's threads meet; null for any other. Its arguments are
 /// (State, the builtin, the builtin's own).
-const ir::Builtin* stand_in_for(const ir::Builtin& builtin);
+const ir::Builtin* stand_in_for(const ir::Builtin& builtin, bool in_library);
 
 }  // namespace accsh::check::hook

@@ -44,7 +44,8 @@ Probe& Inspector::add(Probe probe) {
     throw Fault(Kind::limit, probe.site.where,
                 "--check can watch {} accesses; check a smaller part of the program", most_probes);
   }
-  probe.number = static_cast<std::uint32_t>(probes_.size());
+  probe.number = probe_count();
+  probe.place = 2 * probe.number;
   return probes_.emplace_back(std::move(probe));
 }
 
@@ -139,7 +140,10 @@ void Inspector::outdate_twins(Probe& probe, const Shadow& shadow, std::uint64_t 
                                               (probe.type == Scalar::ptr && is_same_pointer(after, held)));
     const Mark old_mark = is_same ? twin.mark(at, bytes) : clean;
     const bool is_good = is_same && (old_mark == clean || marks.is_stale(old_mark));
-    twin.set_mark(at, bytes, is_good ? clean : probe.outdates);
+    // Before the store, the two sides of an attached pointer differ.
+    const bool is_attached =
+        probe.type == Scalar::ptr && !is_good && is_same_pointer(shadow.object.data() + offset, held);
+    twin.set_mark(at, bytes, is_good ? clean : is_attached ? marks.attached(probe.outdates) : probe.outdates);
   });
 }
 
@@ -159,7 +163,8 @@ bool Inspector::is_same_pointer(const void* host_value, const void* device_value
 
 inline bool Inspector::may_race(const Probe& probe, const Shadow& shadow) const {
   return (timeline.is_open() || (timeline.has_loose_ends() && shadow.has_stamps())) &&
-         probe.maker != Maker::compiler && shadow.object.origin != runtime::Origin::library;
+         probe.maker != Maker::compiler && shadow.birth != Shadow::never_shared &&
+         shadow.object.origin != runtime::Origin::library;
 }
 
 /// Gives whether a plain access came earlier that is not ordered before this one, or an atomic one if this is
@@ -167,6 +172,9 @@ inline bool Inspector::may_race(const Probe& probe, const Shadow& shadow) const 
 bool Inspector::judge_rival(Probe& probe, Shadow& shadow, std::uint64_t offset, Stamp earlier, Rival rival,
                             bool keeps_value) {
   Probe& other = probes_[earlier.probe];
+  if (rival.loop != nullptr && rival.loop->site != nullptr && rival.loop->site->sharing == Sharing::lanes &&
+      (other.place < probe.place || shadow.object.size == probe.bytes))
+    return false;
   if ((probe.is_atomic && other.is_atomic) || (probe.is_fold && other.is_fold)) return true;
   if (shadow.first_race < timeline.begin_of(rival)) {
     shadow.first_race = timeline.now();
@@ -259,6 +267,14 @@ void Inspector::end_use(Shadow& shadow, const Site& site, Ending ending) {
         return findings.early_end(site, ending, probes_[stamp.probe], *owner);
     }
   }
+}
+
+void Inspector::order_block(Probe& probe, Pointer start, std::uint64_t bytes) {
+  if (!is_within(start, bytes)) return;
+  Shadow& shadow = shadow_of(probe, start);
+  if (!may_race(probe, shadow)) return;
+  probe.is_write ? order_write(probe, shadow, offset_of(start), bytes, false)
+                 : order_read(probe, shadow, offset_of(start), bytes);
 }
 
 void Inspector::read_block(Probe& written_as, Pointer from, std::uint64_t bytes) {
@@ -359,6 +375,11 @@ void Inspector::transfer(Pointer to, Pointer from, std::uint64_t bytes, const Si
     source.find_runs(offset_of(from), bytes, runs_);
   }
   Shadow& target = shadow_of(writer, to);
+  // An update writes the old value of an attached pointer again.
+  if (bytes == sizeof(runtime::Address) && same_bytes(bytes_at(from), bytes_at(to), bytes)) {
+    const Mark mark = target.mark(offset_of(to), bytes);
+    if (mark != clean && marks[mark].is_attached) return;
+  }
   write_cells(writer, target, offset_of(to), bytes, bytes_at(from), 1, false);
   std::map<Mark, Mark> moved;
   for (std::uint64_t offset = offset_of(to); const Shadow::Run& run : runs_) {

@@ -23,6 +23,7 @@ class Inspector {
   /// Gives it a number. It lasts as long as the inspector.
   Probe& add(Probe probe);
 
+  [[nodiscard]] std::uint32_t probe_count() const { return static_cast<std::uint32_t>(probes_.size()); }
   /// The one probe for what the runtime or the library does at a site.
   Probe& probe_for(const Site& site, Probe::Maker maker, bool is_write, bool is_use = false);
 
@@ -42,6 +43,8 @@ class Inspector {
   /// If the probe `is_use`, the new value was made from the old.
   void store(Probe& probe, Pointer to, const void* before, const void* after, Mark mark);
 
+  /// An access that can race, but leaves the values as they are for now.
+  void order_block(Probe& probe, Pointer start, std::uint64_t bytes);
   void read_block(Probe& probe, Pointer from, std::uint64_t bytes);
 
   /// `source` is null if the new bytes are not known. With a `step` of 0 they are all its first.

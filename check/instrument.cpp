@@ -4,9 +4,11 @@
 #include <span>
 #include <utility>
 
+#include "analysis/jumps.hpp"
 #include "check/hooks.hpp"
 #include "check/values.hpp"
 #include "plan/check_marks.hpp"
+#include "plan/normalize/privatize.hpp"
 
 namespace accsh::check {
 namespace {
@@ -57,6 +59,20 @@ plan::VariableSet take_carried(const Block& code) {
     carried.insert(variable);
   });
   return carried;
+}
+
+/// Null unless it is a `simd` loop whose accesses are all in its own text, and to memory that it shares.
+Variable* simd_index(const ir::Loop& loop) {
+  if (!loop.directive || !loop.directive->is_host_simd || loop.step.empty() || plan::has_exit(loop.body))
+    return nullptr;
+  const ir::LoopDirective& directive = *loop.directive;
+  const auto is_opaque = [](const ir::Stmt& stmt) { return stmt.is<ir::Call, ir::Copy, ir::Fill>(); };
+  if (ir::any_stmt(loop.body, is_opaque) || !std::ranges::all_of(directive.privates, plan::is_plain_scalar) ||
+      !std::ranges::all_of(directive.last_privates, plan::is_plain_scalar) ||
+      !std::ranges::all_of(directive.reductions, plan::is_plain_scalar, &ir::Reduction::section))
+    return nullptr;
+  const auto* step = loop.step.back().as<ir::Assign>();
+  return step != nullptr && is_integer(step->variable->scalar) ? step->variable : nullptr;
 }
 
 class Instrumenter {
@@ -214,6 +230,7 @@ class Instrumenter {
     writer.is_write = true;
     writer.update = update.op;
     const Marked value = values_.copied(source, out);
+    writer.place = 2 * state_.inspector.probe_count() - 1;
     std::vector<Expr> arguments{ir::handle(&writer), address, repeatable(value.value, out)};
     const Expr kept = arguments.back();
     if (value.mark) arguments.push_back(value.mark);
@@ -285,7 +302,17 @@ class Instrumenter {
                   scope(loop.body), block(loop.step), loop.tests_first};
     Emitter test = out.into(copy.test);
     copy.condition = values_.used(loop.condition, test);
+    Variable* index = simd_index(loop);
+    if (index == nullptr) return out.emit(std::move(copy));
+
+    const Expr state = ir::handle(&state_);
+    const LoopSite& site =
+        state_.loops.emplace_back(LoopSite{{loop.directive->where, index->name}, Sharing::lanes, true});
+    Emitter before = out.into(copy.init);
+    call_hook(hook::begin_loop, {state, ir::handle(&site)}, before);
+    call_hook(hook::next_iteration, {state, plan::wide(ir::read(index))}, test);
     out.emit(std::move(copy));
+    call_hook(hook::end_loop, {state}, out);
   }
 
   void statement(const ir::For& loop, Emitter& out) {
@@ -357,7 +384,7 @@ class Instrumenter {
     if (takes_clause(name)) state_.describe(clause_of(call), name == calls::map);
     if (name == ir::team_call::await_turn || name == ir::team_call::pass_turn)
       values_.is_folding = name == ir::team_call::await_turn;
-    if (const ir::Builtin* stand_in = hook::stand_in_for(*call.builtin)) {
+    if (const ir::Builtin* stand_in = hook::stand_in_for(*call.builtin, function_.is_library)) {
       call.arguments.insert(call.arguments.begin(), {ir::handle(&state_), ir::handle(call.builtin)});
       call.builtin = stand_in;
     }

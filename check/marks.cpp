@@ -26,6 +26,12 @@ Mark Marks::moved(Mark mark, const Site& clause) {
   return mark_for(history);
 }
 
+Mark Marks::attached(Mark mark) {
+  History history = (*this)[mark];
+  history.is_attached = true;
+  return mark_for(history);
+}
+
 Mark Marks::copied(Mark mark, const Site& read, Standing original) {
   if (mark == clean || (*this)[mark].copied_at || read.name.empty()) return mark;
   History history = (*this)[mark];

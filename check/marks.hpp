@@ -53,6 +53,7 @@ struct History {
   std::optional<Spot> moved_by;      ///< The first clause that took it to the other side.
   std::optional<Spot> copied_at;     ///< Where the program first copied it, under the name that it had then.
   Standing original;                 ///< Of the stale bytes that were copied there.
+  bool is_attached = false;          ///< It is a pointer that the host has since pointed elsewhere.
 
   [[nodiscard]] bool is_stale() const { return cause >= Cause::host_wrote; }
   auto operator<=>(const History&) const = default;
@@ -68,6 +69,7 @@ class Marks {
 
   /// The same mark, with one more step in its history.
   Mark moved(Mark mark, const Site& clause);
+  Mark attached(Mark mark);
   Mark copied(Mark mark, const Site& read, Standing original = {});
 
  private:

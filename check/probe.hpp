@@ -38,6 +38,7 @@ struct Probe {
   std::string_view update;   ///< The operator, if it is either half of `x = x op y`.
 
   std::uint32_t number = 0;
+  std::uint32_t place = 0;     ///< Grows with the order in which its function makes its accesses.
   std::uint16_t reported = 0;  ///< A bit for each kind and severity of finding.
 
   // What it met last, which it mostly meets again.

@@ -8,17 +8,28 @@ namespace {
 
 std::string_view verb(const Probe& probe) { return probe.is_write ? "writes" : "reads"; }
 
+bool is_shared_as(const Loop* loop, Sharing sharing) {
+  return loop != nullptr && loop->site != nullptr && loop->site->sharing == sharing;
+}
+
 std::string iteration_at(const Loop& loop, Time time) {
+  if (is_shared_as(&loop, Sharing::threads)) return fmt::format("thread {}", loop.index_at(time));
   return fmt::format("iteration {}={}", loop.site->site.name, loop.index_at(time));
 }
 
 std::string work_on(const Strand& queue, const Probe& probe) {
-  return fmt::format("a {} on queue {}", probe.maker == Probe::Maker::transfer ? "copy" : "kernel",
-                     queue.number);
+  if (queue.queue == Strand::Queue::request) return fmt::format("the pending '{}'", probe.site.name);
+  const std::string_view work = probe.maker == Probe::Maker::transfer ? "copy" : "kernel";
+  if (queue.queue == Strand::Queue::deferred) return fmt::format("a {} with 'nowait'", work);
+  return fmt::format("a {} on queue {}", work, queue.number);
 }
 
 std::string wait_for(const Strand& queue, const Strand& waiting, std::string_view before) {
-  if (waiting.is_queue) return fmt::format("add 'wait({})' to its directive, or use one queue", queue.number);
+  if (queue.queue == Strand::Queue::request) return fmt::format("put its 'MPI_Wait' before {}", before);
+  if (queue.queue == Strand::Queue::deferred)
+    return fmt::format("put '#pragma omp taskwait' before {}", before);
+  if (waiting.is_queue && waiting.queue == Strand::Queue::of_device)
+    return fmt::format("add 'wait({})' to its directive, or use one queue", queue.number);
   return fmt::format("put '#pragma acc wait({})' before {}", queue.number, before);
 }
 
@@ -31,9 +42,10 @@ struct Party {
 
 class Wording {
  public:
-  Wording(const Race& race, const Timeline& timeline)
+  Wording(const Race& race, const Timeline& timeline, bool in_target)
       : race_(race),
         timeline_(timeline),
+        in_target_(in_target),
         present_(party(race.touch.probe, timeline.now(), timeline.current())),
         earlier_(party(race.earlier, race.earlier_time,
                        race.rival.strand ? *race.rival.strand : timeline.current())) {}
@@ -54,7 +66,8 @@ class Wording {
                     has_other_name ? fmt::format(" as '{}'", other_name) : "", remark(), mend())};
     finding.note(second.probe->site.where, "{} {} it here", second.who, verb(*second.probe));
     if (const Loop* loop = first.loop != nullptr ? first.loop : second.loop)
-      finding.note(loop->site->site.where, "this lets the loop's iterations run at once");
+      finding.note(loop->site->site.where, "this lets the {} run at once",
+                   is_shared_as(loop, Sharing::threads) ? "threads" : "loop's iterations");
     return finding;
   }
 
@@ -85,8 +98,10 @@ class Wording {
 
   [[nodiscard]] std::string mend() const {
     if (has_queue()) return mend_for_queue();
-    const bool is_of_threads = race_.rival.strand != nullptr;
-    const bool is_one_loop = present_.loop != nullptr && earlier_.loop != nullptr &&
+    const bool is_of_threads =
+        race_.rival.strand != nullptr || is_shared_as(race_.rival.loop, Sharing::threads);
+    const bool is_one_loop = !is_shared_as(race_.rival.loop, Sharing::threads) && present_.loop != nullptr &&
+                             earlier_.loop != nullptr &&
                              present_.loop->site->site.where == earlier_.loop->site->site.where;
     const bool is_openmp = is_of_threads || (present_.loop != nullptr && present_.loop->site->is_openmp);
     if (present_.probe->is_atomic || earlier_.probe->is_atomic) {
@@ -101,6 +116,9 @@ class Wording {
     }
     if (is_one_loop) return mend_for_loop(is_openmp);
     if (is_of_threads) return mend_for_threads();
+    if (in_target_)
+      return "teams do not wait for each other, even at 'critical': use 'atomic', a reduction or another "
+             "region";
     if (present_.loop != nullptr && earlier_.loop != nullptr)
       return "gangs do not wait for each other between loops: give each loop a 'parallel' region of its own";
     return "every gang runs the code outside gang loops: move that to a 'serial' region, or into the loop";
@@ -191,12 +209,15 @@ class Wording {
 
   const Race& race_;
   const Timeline& timeline_;
+  bool in_target_;  ///< The latest kernel is OpenMP's.
   Party present_, earlier_;
 };
 
 }  // namespace
 
 void Findings::early_end(const Site& site, Ending ending, const Probe& user, const Strand& queue) {
+  // Waiting for a request whose memory has ended is a fault of its own.
+  if (queue.queue == Strand::Queue::request) return;
   const Strand& current = timeline_.current();
   const std::string what = fmt::format("'{}'", site.name.empty() ? user.site.name : site.name);
   const std::string_view event = ending == Ending::freed      ? "releases memory"
@@ -214,13 +235,21 @@ void Findings::race(const Race& race) {
   Probe& present = race.touch.probe;
   const Strand* other = race.rival.strand;
   const bool has_queue = other != nullptr && (other->is_queue || timeline_.current().is_queue);
-  const Kind kind = has_queue && !timeline_.current().is_queue ? Kind::missing_wait : Kind::race;
+  const Strand& current = timeline_.current();
+  const bool is_host = !current.is_queue || current.queue == Strand::Queue::request;
+  const Kind kind = has_queue && is_host ? Kind::missing_wait : Kind::race;
   const bool is_mild = race.keeps_value || (!has_queue && (present.is_atomic || race.earlier.is_atomic));
   const Severity severity = is_mild ? Severity::warning : Severity::error;
-  const bool is_at_present = has_queue || race.earlier.is_atomic || race.earlier.is_fold ||
-                             (present.is_write && !present.is_atomic && !present.is_fold);
-  if (is_new(is_at_present ? present : race.earlier, kind, severity))
-    add(Wording(race, timeline_).diagnostic(kind, severity, is_at_present));
+  // A barrier is missing before the later of two lines.
+  const int lines_on = static_cast<int>(present.site.where.line - race.earlier.site.where.line);
+  const bool is_at_present = is_shared_as(race.rival.loop, Sharing::threads) && lines_on != 0
+                                 ? lines_on > 0
+                                 : has_queue || race.earlier.is_atomic || race.earlier.is_fold ||
+                                       (present.is_write && !present.is_atomic && !present.is_fold);
+  if (!is_new(is_at_present ? present : race.earlier, kind, severity)) return;
+  const Probe& cause = has_queue || race.earlier.is_write ? race.earlier : present;
+  if (!is_mild && !is_new_cause(kind, Spot::of(cause.site), race.touch.shadow)) return;
+  add(Wording(race, timeline_, is_openmp).diagnostic(kind, severity, is_at_present));
 }
 
 }  // namespace accsh::check

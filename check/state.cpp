@@ -102,8 +102,18 @@ void State::written(Pointer to, std::uint64_t bytes, const Site& call) {
   inspector.write_block(inspector.probe_for(call, Probe::Maker::library, true), to, bytes, nullptr, 0);
 }
 
+void State::lent(std::int64_t request, Pointer start, std::uint64_t bytes, bool is_written,
+                 const Site& call) {
+  inspector.timeline.run_for_request(request, [&] {
+    inspector.order_block(inspector.probe_for(call, Probe::Maker::library, is_written), start, bytes);
+  });
+}
+
 void State::run_member(runtime::Thread& thread, const std::function<void()>& share) {
-  teams.run_member(thread, share);
+  teams.run_member(thread, [&] {
+    share();
+    inspector.timeline.await_deferred();
+  });
 }
 
 }  // namespace accsh::check

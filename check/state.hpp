@@ -38,6 +38,10 @@ class State final : public runtime::Monitor {
   void copied(Pointer to, Pointer from, std::uint64_t bytes, const Site* clause) override;
   void read(Pointer from, std::uint64_t bytes, Reading reading, const Site& call) override;
   void written(Pointer to, std::uint64_t bytes, const Site& call) override;
+  std::int64_t begin_request() override { return inspector.timeline.begin_request(); }
+  void lent(std::int64_t request, Pointer start, std::uint64_t bytes, bool is_written,
+            const Site& call) override;
+  void end_request(std::int64_t request) override { inspector.timeline.end_request(request); }
   void run_member(runtime::Thread& thread, const std::function<void()>& share) override;
 
   /// The runtime knows a clause only by the address of its site.

@@ -8,7 +8,8 @@ namespace {
 constexpr std::size_t most_ended_loops = 1024;
 
 bool is_among_gangs(const Loop& loop) {
-  return loop.site != nullptr && loop.site->sharing != Sharing::inside_gang;
+  return loop.site != nullptr && loop.site->sharing != Sharing::inside_gang &&
+         loop.site->sharing <= Sharing::team;
 }
 
 }  // namespace
@@ -69,8 +70,10 @@ const Loop* Timeline::shared_loop_at(Time time) const {
 void Timeline::begin_work(const runtime::Device& device, std::int64_t queue) {
   if (in_team()) acquire(devices_);
   issuer_ = current_;
-  if (queue != queue_sync) {
-    Strand& strand = queue_strand(device, queue);
+  if (queue != queue_sync || issuer_->defers) {
+    const Strand deferred{.is_queue = true, .queue = Strand::Queue::deferred};
+    Strand& strand = queue != queue_sync ? queue_strand(device, queue)
+                                         : deferred_.try_emplace(issuer_->number, deferred).first->second;
     add_work_of(*issuer_, strand.known);
     run_on(strand);
   }
@@ -99,6 +102,38 @@ void Timeline::order(const runtime::Device& device, std::int64_t later, std::opt
         add_work_of(queue->second, waiting.known);
     }
   }
+  forget_ended();
+}
+
+void Timeline::await_deferred() {
+  const auto deferred = deferred_.find(current_->number);
+  if (deferred == deferred_.end() || in_work()) return;
+  add_work_of(deferred->second, current_->known);
+  forget_ended();
+}
+
+std::int64_t Timeline::begin_request() {
+  if (spare_requests_.empty()) {
+    spare_requests_.push_back(std::ssize(requests_));
+    requests_.push_back({.is_queue = true, .queue = Strand::Queue::request});
+  }
+  const std::int64_t request = spare_requests_.back();
+  spare_requests_.pop_back();
+  return request;
+}
+
+void Timeline::run_for_request(std::int64_t request, const std::function<void()>& accesses) {
+  Strand& issuer = *current_;
+  Strand& strand = requests_.at(static_cast<std::size_t>(request));
+  add_work_of(issuer, strand.known);
+  run_on(strand);
+  accesses();
+  run_on(issuer);
+}
+
+void Timeline::end_request(std::int64_t request) {
+  add_work_of(requests_.at(static_cast<std::size_t>(request)), current_->known);
+  spare_requests_.push_back(request);
   forget_ended();
 }
 

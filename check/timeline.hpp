@@ -8,6 +8,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <map>
 #include <optional>
 #include <utility>
@@ -28,7 +29,11 @@ struct Strand;
 using Clock = std::map<const Strand*, Time>;
 
 struct Strand {
+  /// Beside OpenACC's queues, a thread's `nowait` constructs form one, and so does a pending call of MPI.
+  enum class Queue : std::uint8_t { of_device, deferred, request };
+
   bool is_queue = false;
+  Queue queue = Queue::of_device;
   std::int64_t number = 0;
   Clock known;
   Time caught_up = 0;  ///< It has waited for all that others did before this.
@@ -37,6 +42,7 @@ struct Strand {
   LoopStack loops;
   Time last_barrier = 0;  ///< Or the beginning of its team.
   int locks_held = 0;
+  bool defers = false;            ///< It is within a `nowait` construct.
   bool knows_its_number = false;  ///< Then it may keep data of its own anywhere.
 };
 
@@ -87,6 +93,11 @@ class Timeline {
   void end_work();
   void order(const runtime::Device& device, std::int64_t later, std::optional<std::int64_t> earlier);
 
+  void await_deferred();
+  std::int64_t begin_request();
+  void run_for_request(std::int64_t request, const std::function<void()>& accesses);
+  void end_request(std::int64_t request);
+
   /// Thread 0 begins a team, and goes on alone after it.
   void begin_team(int size);
   void end_team();
@@ -135,6 +146,9 @@ class Timeline {
 
   std::deque<Strand> threads_;
   std::map<std::pair<const runtime::Device*, std::int64_t>, Strand> queues_;
+  std::map<std::int64_t, Strand> deferred_;  ///< By thread.
+  std::deque<Strand> requests_;
+  std::vector<std::int64_t> spare_requests_;
   Strand* current_;
   LoopStack* loops_;
   std::size_t team_size_ = 1;

@@ -163,6 +163,13 @@ constexpr std::string_view begin_group = "__accsh_begin_group";
 constexpr std::string_view end_group = "__accsh_end_group";
 constexpr std::string_view include =
     "__accsh_include_tasks";  ///< (1 or -1): between the two, none is deferred.
+/// (1 or 0), for `--check`: between the two stands a `target` construct with `nowait`.
+constexpr std::string_view defer = "__accsh_defer";
+
 }  // namespace task_call
+
+/// (operands' count, f64 operands, f64 result, i64 indices...) is the fault of `--trap-nan`. Its site names
+/// the operation and then each index, with spaces between.
+constexpr std::string_view trap_nan_call = "__accsh_trap_nan";
 
 }  // namespace accsh::ir

@@ -104,7 +104,10 @@ struct LoopDirective {
   bool is_seq_on_host = false;  ///< The clauses for the host do not make it independent.
 
   bool is_openmp = false;
-  bool keeps_index = false;  ///< The index gets its last value, as that of a `simd` loop does.
+  bool keeps_index = false;     ///< The index gets its last value, as that of a `simd` loop does.
+  bool is_distributed = false;  ///< OpenMP's teams share it, even if it runs in order.
+  bool is_of_threads = false;   ///< The plan made it: each iteration is a thread of a team on a device.
+  bool is_host_simd = false;    ///< It runs in order, but promises that no dependence leads back in its text.
 
   Expr chunk;           ///< i64, or null: one thread runs so many neighbouring iterations in order.
   Expr has_one_thread;  ///< i32, or null: where it is not zero the loop runs in order.

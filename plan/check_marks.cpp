@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/call_graph.hpp"
 #include "analysis/mod_ref.hpp"
 #include "plan/openmp/team.hpp"
 #include "plan/outline/data_calls.hpp"
@@ -28,20 +29,9 @@ void mark_iteration(const Expr& index, Block& body, const Emitter& beside) {
   body.insert(body.begin(), mark.begin(), mark.end());
 }
 
-/// What the program calls this iteration; the count from 0 where it steps a pointer.
-Expr index_of(const ir::For& loop) {
-  for (const Stmt& stmt : loop.body) {
-    const auto* assign = stmt.as<ir::Assign>();
-    if (assign != nullptr && assign->variable->name == loop.schedule->index &&
-        is_integer(assign->value->type) && mentions(assign->value, loop.counter)) {
-      return wide(assign->value);
-    }
-  }
-  return ir::read(loop.counter);
-}
-
 Sharing sharing_of(const Schedule& schedule, const Schedule* outer) {
   const Schedule& own = schedule.is_collapsed && outer != nullptr ? *outer : schedule;
+  if (own.directive.is_of_threads) return Sharing::threads;
   if (!own.levels.gang) return Sharing::inside_gang;
   // What OpenMP calls private is each thread's, whatever level has it here.
   const bool is_gangs_only = own.directive.is_openmp || own.directive.levels == Levels{.gang = true} ||
@@ -62,6 +52,17 @@ void mark_carried(const ir::For& loop, const Region& region, Emitter& out) {
 }
 
 }  // namespace
+
+Expr shown_index(const ir::For& loop) {
+  for (const Stmt& stmt : loop.body) {
+    const auto* assign = stmt.as<ir::Assign>();
+    if (assign != nullptr && assign->variable->name == loop.schedule->index &&
+        is_integer(assign->value->type) && mentions(assign->value, loop.counter)) {
+      return wide(assign->value);
+    }
+  }
+  return ir::read(loop.counter);
+}
 
 ParallelLoops::ParallelLoops(const Region& region) {
   // A lone thread may rightly keep state from one iteration to the next, under its team's number.
@@ -107,7 +108,7 @@ void ParallelLoops::mark_block(Block& code, const Region& region, const Schedule
     if (sharing == Sharing::gangs) mark_carried(*loop, region, out);
     mark_begin({written.directive.where, schedule.index}, sharing, region.directive.is_openmp, out);
     mark_block(loop->body, region, &written, arena);
-    mark_iteration(index_of(*loop), loop->body, out);
+    mark_iteration(shown_index(*loop), loop->body, out);
     out.append(std::move(stmt));
     mark_loop_end(out);
   }
@@ -124,6 +125,14 @@ void mark_team_loop_begin(Location directive, Block& body, Variable* begins_chun
 }
 
 void mark_loop_end(Emitter& out) { emit_mark(check_mark::loop_end, {}, {out.where(), {}}, out); }
+
+bool may_spin_on_atomic(const Block& code) {
+  const auto spins = [](const Stmt& stmt) {
+    const auto* loop = stmt.as<ir::Loop>();
+    return loop != nullptr && loop->tests_first && ir::contains<ir::Atomic>(loop->test);
+  };
+  return !CallGraph(code).path_to(spins).empty();
+}
 
 bool returns_on_queue(const Context& context, const Region& region) {
   return context.options.is_for_check && region.directive.queueing.queue && !region.directive.is_openmp &&

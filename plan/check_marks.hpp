@@ -18,6 +18,8 @@ enum class Sharing : std::uint8_t {
   all_levels,   ///< Among gangs, and the threads of each.
   gangs,        ///< Each gang takes its iterations one by one, so they may reuse what is private to it.
   team,         ///< The same for the threads of an OpenMP team on the host.
+  threads,      ///< Each iteration is a thread of an OpenMP team on a device, between two barriers.
+  lanes,        ///< A `simd` loop of the host, whose iterations go through the text in step.
 };
 
 inline constexpr ir::Builtin kernel{
@@ -33,6 +35,9 @@ inline constexpr ir::Builtin loop_end{.name = "loop_end", .kind = ir::Builtin::K
 inline constexpr ir::Builtin carried{.name = "carried", .kind = ir::Builtin::Kind::marker};
 
 }  // namespace check_mark
+
+/// What the program calls this iteration; the count from 0 where it steps a pointer.
+Expr shown_index(const ir::For& loop);
 
 /// Finds a region's parallel loops before they have levels, as one that gets none is parallel all the same.
 class ParallelLoops {
@@ -52,6 +57,10 @@ class ParallelLoops {
 /// If `begins_chunk` is given, it is set before each chunk, whose iterations then count as one.
 void mark_team_loop_begin(Location directive, Block& body, Variable* begins_chunk, Emitter& out);
 void mark_loop_end(Emitter& out);
+
+/// Whether the code may spin on an atomic access, as a lock of its own making does. Then threads, and not
+/// iterations, are the rivals.
+bool may_spin_on_atomic(const Block& code);
 
 /// Whether a reduction's result comes back on a queue, as OpenACC has it. An ordinary run waits for it at
 /// once.

@@ -6,6 +6,7 @@
 
 #include "ir/verify.hpp"
 #include "plan/check_marks.hpp"
+#include "plan/nan_traps.hpp"
 #include "plan/normalize/device_code.hpp"
 #include "plan/normalize/privatize.hpp"
 #include "plan/observed.hpp"
@@ -168,8 +169,6 @@ class HostCode {
   bool in_team_ = false;
 };
 
-bool needs_plan(const ir::Function* function) { return function->has_constructs && !function->planned; }
-
 /// In source order, each once.
 void tidy(std::vector<Remark>& remarks) {
   const auto place = [](const Remark& remark) { return std::pair(remark.where.file, remark.where.line); };
@@ -204,6 +203,12 @@ Planner::Planner(ir::Program& program, const ir::Library& library, Options optio
 Planner::~Planner() = default;
 
 bool Planner::plan(std::span<ir::Function* const> functions, Diagnostics& diagnostics) {
+  const bool traps_nan = state_->options.traps_nan;
+  const auto needs_plan = [&](const ir::Function* function) {
+    return !function->planned &&
+           (function->has_constructs ||
+            (traps_nan && function->is_defined && !function->is_library && !function->is_outlined));
+  };
   if (std::ranges::none_of(functions, needs_plan)) return true;
   const ProgramFacts facts(state_->program, functions, state_->options.is_whole_program,
                            state_->moves_pointers);
@@ -223,6 +228,7 @@ bool Planner::plan(std::span<ir::Function* const> functions, Diagnostics& diagno
     function->planned = host.block(function->body);
     function->label_count = host.label_count();
     use_own_copies(context, *function->planned);
+    if (traps_nan) add_nan_traps(*function->planned, context.builtin(ir::trap_nan_call), context.arena());
     for (std::size_t k = first; k < descriptions.kernels.size(); ++k)
       plan.kernels.push_back(&descriptions.kernels[k]);
     plan.outlined = descriptions.outlined;

@@ -3,6 +3,7 @@
 #include <sched.h>
 #include <unistd.h>
 
+#include <xmmintrin.h>
 #include <algorithm>
 #include <utility>
 
@@ -86,6 +87,7 @@ bool GangPool::run(Thread& caller, const GangJob& job) {
     first += each + (share.number < extra ? 1 : 0);
     share.end = first;
   }
+  float_state_ = _mm_getcsr();
   job_ = &job;
   ++generation_;
   generation_.notify_all();
@@ -96,6 +98,8 @@ bool GangPool::run(Thread& caller, const GangJob& job) {
     for (unsigned spins = 0; share.is_working; ++spins) relax(spins);
   }
 
+  if (raised_flags_.load(std::memory_order_relaxed) != 0)
+    _mm_setcsr(_mm_getcsr() | raised_flags_.exchange(0));
   const std::exception_ptr failure = std::exchange(failure_, nullptr);
   if (failure) {
     failed_gang_ = UINT64_MAX;
@@ -111,7 +115,12 @@ void GangPool::serve(Share& own) {
   for (std::uint32_t seen = await_job(0); !is_stopping_; seen = await_job(seen)) {
     // The caller clears `job_` and then reads this flag, so it waits for whoever saw the job.
     own.is_working = true;
-    if (const GangJob* job = job_) work(thread, *job, own.number);
+    if (const GangJob* job = job_) {
+      _mm_setcsr(float_state_);
+      work(thread, *job, own.number);
+      if (const unsigned raised = _mm_getcsr() & ~float_state_ & _MM_EXCEPT_MASK; raised != 0)
+        raised_flags_ |= raised;
+    }
     own.is_working.store(false, std::memory_order_release);
   }
 }

@@ -67,6 +67,8 @@ class GangPool {
   alignas(64) std::atomic<std::uint32_t> generation_ = 0;
   std::atomic<const GangJob*> job_ = nullptr;  ///< Null once every gang is taken: a late worker stays out.
   std::atomic<bool> is_stopping_ = false;
+  unsigned float_state_ = 0;  ///< The caller's MXCSR, which the workers take: its rounding and its flags.
+  std::atomic<unsigned> raised_flags_ = 0;  ///< Those that they have added.
   std::atomic<std::uint64_t> failed_gang_ = UINT64_MAX;
 
   std::mutex failure_mutex_;

@@ -44,6 +44,12 @@ class Monitor {
   virtual void read(Pointer from, std::uint64_t bytes, Reading reading, const Site& call) = 0;
   virtual void written(Pointer to, std::uint64_t bytes, const Site& call) = 0;
 
+  /// A nonblocking call of MPI begins. What `lent` then names is in use until `end_request` gets the number.
+  virtual std::int64_t begin_request() = 0;
+  virtual void lent(std::int64_t request, Pointer start, std::uint64_t bytes, bool is_written,
+                    const Site& call) = 0;
+  virtual void end_request(std::int64_t request) = 0;
+
   /// Runs one thread's share of an OpenMP `parallel` region.
   virtual void run_member(Thread& thread, const std::function<void()>& share) = 0;
 };

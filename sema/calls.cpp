@@ -6,6 +6,7 @@
 #include "sema/atomic_objects.hpp"
 #include "sema/conversions.hpp"
 #include "sema/expressions.hpp"
+#include "sema/format_warnings.hpp"
 #include "sema/intrinsics.hpp"
 #include "sema/linker.hpp"
 #include "sema/native.hpp"
@@ -243,6 +244,7 @@ Operand lower_plain_call(Context& cx, const grammar::Call& call, const grammar::
   // A builtin keeps no pointer, so `fread(&header.width, ...)` need not slow the kernels down.
   if (callee.builtin) cx.program.has_unaligned_pointers = had_unaligned_pointers;
   const std::string_view name = callee.library_name();
+  if (callee.type->is_variadic) warn_of_format(cx, name, call, arguments, callee.type->parameters.size() - 1);
   if (name == "memcpy" || name == "memmove" || name == "memset") {
     return lower_block_operation(cx, callee, call, arguments, use);
   }

@@ -4,6 +4,7 @@
 #include "sema/conversions.hpp"
 #include "sema/declarators.hpp"
 #include "sema/expressions.hpp"
+#include "sema/flow_warnings.hpp"
 #include "sema/initializers.hpp"
 #include "sema/linker.hpp"
 #include "sema/local_lists.hpp"
@@ -281,6 +282,7 @@ void define_function(Context& cx, const grammar::FunctionDefinition& definition)
   lower_items(cx, std::get<grammar::Block>(definition.body->node).items);
   frame.jumps.check_gotos(*cx.diagnostics);
   frame.out.finish(function);
+  if (!specifiers.is_inline) warn_of_flow(cx, function);
   if (type->is_variadic) replace_local_lists(function, cx.program.arena);
   cx.pending.defined.push_back(&function);
   if (attributes) schedule_around_main(cx, function, *attributes);

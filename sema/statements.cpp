@@ -1,5 +1,6 @@
 #include "sema/statements.hpp"
 
+#include "grammar/token.hpp"
 #include "ir/build.hpp"
 #include "sema/conversions.hpp"
 #include "sema/declarations.hpp"
@@ -34,9 +35,29 @@ ir::Block lower_body(Context& cx, const grammar::Stmt& stmt) {
   return cx.out().capture([&] { lower_statement(cx, stmt); });
 }
 
+/// Parentheses say that an assignment is meant, and so does a value that a call or a pointer fetches.
+void warn_of_assignment(Context& cx, const grammar::Expr& condition) {
+  const auto* assign = std::get_if<grammar::Assign>(&condition.node);
+  if (!assign || assign->is_compound || condition.first != assign->target->first) return;
+  const grammar::Token& after = *condition.last->next;
+  if (after.text() == ")" && has_word(") ;", after.next->text())) return;
+  const bool is_plain = std::visit(
+      []<typename Node>(const Node& /*value*/) {
+        return std::is_same_v<Node, grammar::Identifier> || std::is_same_v<Node, grammar::IntegerLiteral> ||
+               std::is_same_v<Node, grammar::FloatLiteral> || std::is_same_v<Node, grammar::NullPointer> ||
+               std::is_same_v<Node, grammar::Binary> || std::is_same_v<Node, grammar::Cast>;
+      },
+      assign->value->node);
+  if (is_plain)
+    cx.warn(Kind::type, condition.where,
+            "this condition sets '{}'; write '==' to compare, or put parentheses around it",
+            grammar::spelling(*assign->target));
+}
+
 /// After an error it gives some value, so that the statements under it are checked too.
 ir::Expr checked_condition(Context& cx, const grammar::Expr& expr) {
   ir::Expr condition = ir::i32(0);
+  warn_of_assignment(cx, expr);
   cx.recover([&] { condition = lower_condition(cx, expr); });
   return condition;
 }

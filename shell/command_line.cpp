@@ -99,6 +99,9 @@ void add_report_options(CLI::App& app, Request& request, Console& console) {
   app.add_flag_callback(
       "--check", [&] { instruments.finds_mistakes = true; },
       "Find races, stale and unset data and missing waits; needs no GPU");
+  app.add_flag("--trap-nan", instruments.traps_nan,
+               "Stop where an operation first makes a NaN or an infinity");
+  app.add_flag("--syntax-only", request.checks_syntax_only, "Compile FILE alone, report on it, and stop");
   app.add_flag_callback(
       "--info", [&] { instruments.on_info = request.options.on_message; },
       "Say how each loop and variable was mapped, and why");
@@ -212,6 +215,10 @@ Request parse_command_line(int argc, const char* const* argv, Console& console) 
     emission.is_for_cpu = request.options.device == Device::cpu;
     request.emission = emission;
   }
+  if (request.checks_syntax_only && request.wants_repl())
+    throw UsageError("--syntax-only needs a FILE, or -e CODE");
+  if (request.instruments.traps_nan && request.options.fast_math)
+    throw UsageError("--fast-math takes it that there is no NaN; leave it out for --trap-nan");
   if (request.instruments.finds_mistakes) settle_check(request);
   if (request.instruments.is_sequential) {
     request.options.threads = 1;

@@ -28,6 +28,7 @@ struct Request {
   std::vector<engine::Source> linked;  ///< Stands for `file`, in a program that `accsh-cc` has made.
   std::optional<engine::Emission> emission;
   std::optional<std::string> trace_file;
+  bool checks_syntax_only = false;
 
   [[nodiscard]] bool wants_repl() const { return !file && !code; }
 };

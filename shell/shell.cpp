@@ -82,6 +82,10 @@ void warn_of_late_option(const engine::Tooling& engine, const Request& request, 
 int use_engine(engine::Tooling& engine, const Request& request, const Console& console,
                const std::function<void()>& remake) {
   const std::vector<engine::Source> sources = sources_of(request);
+  if (request.checks_syntax_only) {
+    std::ignore = engine.check_alone(sources.back());
+    return EX_OK;
+  }
   if (request.emission) {
     print(engine.emit(sources, *request.emission));
     return EX_OK;
@@ -123,7 +127,7 @@ int serve(Request request, const Console& console) {
   request.instruments.is_one_run = !request.wants_repl();
   request.options.interruptible = request.wants_repl();  // Otherwise Ctrl-C ends the process.
   // Printing kernels runs nothing, so it must not ask for a device.
-  if (request.emission) request.options.device = Device::interp;
+  if (request.emission || request.checks_syntax_only) request.options.device = Device::interp;
   std::optional<Trace> trace;
   if (request.trace_file) {
     trace.emplace(file_of_rank(*request.trace_file));

@@ -1,14 +1,13 @@
 // What printf and scanf share: the arguments that follow a format, and the parts of a conversion.
 #pragma once
 
-#include <algorithm>
-#include <climits>
 #include <cstddef>
 #include <optional>
 #include <string>
 #include <string_view>
 
 #include "stdlib/checked.hpp"
+#include "support/format_text.hpp"
 
 namespace accsh::stdlib {
 
@@ -49,23 +48,7 @@ class FormatArguments {
   std::optional<double> imaginary_;  ///< The second half of a complex argument, which gcc passes as two.
 };
 
-// Each of these takes what it reads off the front of `text`.
-
-inline bool take(std::string_view& text, char letter) {
-  if (!text.starts_with(letter)) return false;
-  text.remove_prefix(1);
-  return true;
-}
-
-/// A decimal number, which stops growing at INT_MAX.
-inline std::optional<int> take_number(std::string_view& text) {
-  std::optional<int> number;
-  while (!text.empty() && text.front() >= '0' && text.front() <= '9') {
-    number = static_cast<int>(std::min<long>(10L * number.value_or(0) + text.front() - '0', INT_MAX));
-    text.remove_prefix(1);
-  }
-  return number;
-}
+using namespace format_text;
 
 /// `2$`, which selects an argument.
 inline void take_position(std::string_view& text, FormatArguments& arguments) {
@@ -74,20 +57,6 @@ inline void take_position(std::string_view& text, FormatArguments& arguments) {
   if (number == 0 || !take(rest, '$')) return;
   arguments.seek(static_cast<std::size_t>(number));
   text = rest;
-}
-
-/// A length modifier, such as `ll`.
-struct Length {
-  std::size_t integer_bytes = sizeof(int);
-  bool is_long = false;  ///< `l`: a wide character, or for scanf a double.
-  bool is_long_double = false;
-};
-inline Length take_length(std::string_view& text) {
-  if (take(text, 'h')) return {.integer_bytes = take(text, 'h') ? 1U : 2U};
-  if (take(text, 'l')) return {.integer_bytes = 8, .is_long = true, .is_long_double = take(text, 'l')};
-  if (take(text, 'L') || take(text, 'q')) return {.integer_bytes = 8, .is_long_double = true};
-  if (take(text, 'j') || take(text, 'z') || take(text, 'Z') || take(text, 't')) return {.integer_bytes = 8};
-  return {};
 }
 
 }  // namespace accsh::stdlib

@@ -1,6 +1,10 @@
 // <assert.h>, <errno.h>, and of <stdlib.h> the program's end.
+#include <fmt/ranges.h>
+
+#include <cmath>
 #include <cstdlib>
 #include <cstring>
+#include <sstream>
 
 #include "stdlib/checked.hpp"
 #include "stdlib/state.hpp"
@@ -9,6 +13,23 @@ namespace accsh::stdlib {
 namespace {
 
 using enum ir::Builtin::Kind;
+
+Fault nan_fault(const Call& call, std::size_t count) {
+  std::istringstream names(call.site->name);
+  std::string operation, iteration;
+  names >> operation;
+  std::vector<double> operands;
+  for (const runtime::Value& operand : std::span(call.arguments + 1, count)) operands.push_back(operand.f64);
+  const double result = call.arguments[1 + count].f64;
+  const runtime::Value* index = call.arguments + 2 + count;
+  for (std::string name; names >> name; ++index)
+    iteration += fmt::format("{}{}={}", iteration.empty() ? " at " : ", ", name, index->integer);
+  const std::string text = operation.size() == 1
+                               ? fmt::format("{} {} {}", operands[0], operation, operands[1])
+                               : fmt::format("{}({})", operation, fmt::join(operands, ", "));
+  return {Kind::nan, call.site->where, "{} gives {}{}", text, std::isnan(result) ? "a NaN" : "an infinity",
+          iteration};
+}
 
 void add_host_functions(Table& table) {
   table.host("void __host_function(int, void*, ...);", [](Call& call, int /*number*/, Pointer /*result*/) {
@@ -36,6 +57,11 @@ void add_ending(Table& table) {
   table.builtin(fatal, "void abort(void);", [](Call& call) {
     throw Fault(Kind::assertion, call.site->where, "the program called 'abort'");
   });
+
+  table.hidden(
+      ir::trap_nan_call,
+      [](Call& call, std::int64_t operands) { throw nan_fault(call, static_cast<std::size_t>(operands)); },
+      fatal);
 
   table.header("assert.h", R"(
 #undef assert

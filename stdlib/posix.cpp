@@ -219,6 +219,13 @@ void add_paths(Table& table) {
 
 void add_machine(Table& table) {
   table.host("long sysconf(int);", [](Call& call, int name) { return with_errno(call, ::sysconf(name)); });
+  table.host("int getloadavg(double*, int);", [](Call& call, Pointer to, int count) {
+    std::array<double, 3> loads{};
+    count =
+        state_of(call).options.allow_environment ? ::getloadavg(loads.data(), std::clamp(count, 0, 3)) : -1;
+    for (int k = 0; k < count; ++k) store(call, to + k * sizeof(double), loads.at(k));
+    return count;
+  });
   table.define("int getpagesize(void) { return sysconf(_SC_PAGESIZE); }");
   table.host("pid_t getpid(void);", [](Call& /*call*/) { return ::getpid(); });
   table.host("int gethostname(char*, size_t);", [](Call& call, Pointer to, std::size_t size) {

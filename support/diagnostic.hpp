@@ -42,6 +42,7 @@ namespace accsh {
   X(bad_call, "bad-call")             \
   X(format, "format")                 \
   X(division, "division")             \
+  X(nan, "nan")                       \
   X(stack_overflow, "stack-overflow") \
   X(assertion, "assertion")           \
   X(out_of_memory, "out-of-memory")   \

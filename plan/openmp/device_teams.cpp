@@ -8,7 +8,9 @@
 #include "plan/normalize/inline.hpp"
 #include "plan/openmp/outlined.hpp"
 #include "plan/openmp/team.hpp"
+#include "plan/openmp/team_copies.hpp"
 #include "plan/openmp/thread_rounds.hpp"
+#include "plan/parallelize/thread_limits.hpp"
 
 namespace accsh::plan {
 namespace {
@@ -27,6 +29,11 @@ bool calls_one_of(const Stmt& stmt, std::initializer_list<std::string_view> name
 bool is_setting(const Stmt& stmt) { return calls_kind(stmt, ir::Builtin::Kind::setting); }
 bool uses_lock(const Stmt& stmt) {
   return calls_one_of(stmt, {"omp_set_lock", "omp_unset_lock", "omp_test_lock"});
+}
+
+bool has_ordered_loop(const Stmt& stmt) {
+  return calls_one_of(stmt, {ir::team_call::end_ordered_loop}) ||
+         (team_of(stmt) != nullptr && team_of(stmt)->is_ordered);
 }
 
 /// Whether its meaning depends on which team or thread runs it. A `distribute` in a function of its own does.
@@ -64,7 +71,7 @@ bool counts_on_its_size(const Stmt& stmt, const ir::ComputeDirective& region) {
 }
 
 /// Whether a loop only reads what another thread is to write.
-bool may_spin(const ir::Loop& loop) {
+bool only_waits(const ir::Loop& loop) {
   const auto synchronizes = [](const Stmt& stmt) { return stmt.is<ir::Fence, ir::Atomic>(); };
   const auto writes = [](const Stmt& stmt) {
     return stmt.is<ir::Store>() || (stmt.is<ir::Atomic>() && stmt.as<ir::Atomic>()->desired);
@@ -117,8 +124,8 @@ class TeamInliner {
 
 class RealTeams {
  public:
-  RealTeams(const Context& context, Region& region, Emitter& host)
-      : context_(context), region_(region), host_(host) {}
+  RealTeams(const Context& context, Region& region, Emitter& host, bool has_one_runner)
+      : context_(context), region_(region), host_(host), has_one_runner_(has_one_runner) {}
 
   Block plan(Block code) {
     ir::ComputeDirective& directive = region_.directive;
@@ -137,6 +144,8 @@ class RealTeams {
     wanted_ = is_set ? ir::read(out.variable(usual)) : usual;
     if (code.size() == 1 && team_of(code.front()) != nullptr)
       reduce_for_region(*code.front().as<ir::Compute>());
+    if (has_one_runner_ && directive.has_teams && directive.gangs[0])
+      code = with_teams_in_turn(std::move(code), out);
     out.append(block(std::move(code), {}));
     return result;
   }
@@ -149,17 +158,51 @@ class RealTeams {
     Variable* offered =
         nullptr;  ///< Null unless it is in a real team, and in no construct that it runs alone.
     bool can_yield = false;
+    Expr turn;  ///< Points to the team's count of the ordered iterations that have ended.
+    Variable *ordered_base = nullptr,
+             *own_turn = nullptr;  ///< That count as this loop began, and as this chunk may.
   };
+
+  /// One thread of the device runs all the teams, one after another.
+  Block with_teams_in_turn(Block code, const Emitter& beside) {
+    ir::ComputeDirective& directive = region_.directive;
+    teams_ = maximum(std::exchange(directive.gangs[0], nullptr), i64(1));
+    directive.has_teams = false;
+    Block result;
+    beside.into(result).repeat(teams_, [&](Emitter& each, const Expr& number) {
+      team_ = number;
+      const ThreadCopies copies(
+          context_, {.first_privates = directive.first_privates, .reductions = directive.reductions}, {},
+          code, each);
+      each.append(std::move(code));
+      copies.emit_reductions(each);
+    });
+    return result;
+  }
+
+  /// Gangs would have shared this loop, but the teams are no gangs.
+  static Stmt dealt_to_teams(Stmt loop) {
+    const ir::LoopDirective& stated = *loop.as<ir::Loop>()->directive;
+    const ir::TeamDirective team{.kind = TeamKind::shared_loop};
+    auto directive =
+        std::make_shared<ir::ComputeDirective>(ir::ComputeDirective{.where = stated.where, .team = team});
+    directive->team->is_distributed = directive->team->no_wait = true;
+    if (stated.is_static) directive->team->team_chunk = stated.chunk ? stated.chunk : i64(1);
+    return {ir::Compute{directive, {loop}}, loop.where};
+  }
 
   Block block(Block code, const Place& place) {
     Block result;
     for (Stmt& stmt : code) {
       Emitter out(context_.arena(), result, stmt.where);
+      if (const auto* loop = stmt.as<ir::Loop>();
+          team_ && loop != nullptr && loop->directive && loop->directive->is_distributed)
+        stmt = dealt_to_teams(std::move(stmt));
       if (team_of(stmt) != nullptr) {
         construct(*stmt.as<ir::Compute>(), place, out);
       } else if (builtin_of(stmt) == nullptr || !replace_call(*stmt.as<ir::Call>(), place, out)) {
         auto* loop = stmt.as<ir::Loop>();
-        if (loop != nullptr && place.can_yield && may_spin(*loop))
+        if (loop != nullptr && place.can_yield && only_waits(*loop))
           out.into(loop->step).call(yield_to_team, {});
         ir::for_each_block(stmt, [&](Block& inner) { inner = block(std::move(inner), place); });
         out.append(std::move(stmt));
@@ -175,12 +218,12 @@ class RealTeams {
     if (team.kind == TeamKind::league)
       throw Fault(Kind::nesting, compute.directive->where,
                   "'teams' must be the only statement of its 'target' construct");
-    const bool excludes = team.kind == TeamKind::critical || team.kind == TeamKind::ordered ||
-                          (team.kind == TeamKind::task && !compute.directive->reductions.empty());
+    const bool excludes = is_exclusive(*compute.directive);
     if (excludes) ask_for_one_thread(out);
 
     Block code;
     Emitter at = out.into(code);
+    if (team.kind == TeamKind::ordered) at.call(context_.builtin(ir::team_call::await_order), {});
     if (excludes || team.is_parallel() || team.is_task() ||
         (place.offered == nullptr && !team.is_distributed)) {
       dissolve_construct(compute, at);
@@ -204,8 +247,15 @@ class RealTeams {
     Emitter in_thread = out.into(each);
     emit_team_construct(context_, directive, std::move(compute.body), {.on_device = true}, in_thread);
     Variable* thread = context_.arena().temporary(Scalar::i64, "thread");
-    each = block(std::move(each),
-                 {ir::read(thread), size, less(i64(1), size), 1, out.declare(Scalar::ptr), true});
+    Place place{ir::read(thread), size, less(i64(1), size), 1, out.declare(Scalar::ptr), true};
+    Block start;
+    if (ir::any_stmt(each, has_ordered_loop)) {
+      place.turn = ir::address(out.variable(i64(0)));
+      place.ordered_base = out.into(start).variable(i64(0));
+      place.own_turn = out.into(start).variable(i64(0));
+    }
+    each = block(std::move(each), place);
+    each.insert(each.begin(), start.begin(), start.end());
     put_loops_in_order(each);
     privatize_simd_loops(each, context_.arena());
     emit_thread_rounds(std::move(each), thread, size, capacity, region_.label_count, out);
@@ -253,6 +303,8 @@ class RealTeams {
   [[nodiscard]] Expr answer(std::string_view name, const Place& place) const {
     if (name == "omp_get_thread_num") return place.thread;
     if (name == "omp_get_num_threads") return place.size;
+    if (name == "omp_get_team_num") return team_;
+    if (name == "omp_get_num_teams") return teams_;
     if (name == "omp_get_max_threads") return wanted_;
     if (name == "omp_get_thread_limit") return limit_;
     if (name == "omp_get_level") return i32(place.level);
@@ -274,11 +326,40 @@ class RealTeams {
       out.emit(ir::Assign{place.offered, call.arguments[0]});
     } else if (uses_lock({call})) {
       emit_lock(call, place, out);
+    } else if (is_about_order(name)) {
+      if (place.turn) emit_ordering(call, place, out);
     } else {
       return place.offered == nullptr &&
              (name == calls::barrier || name == calls::await_turn || name == calls::pass_turn);
     }
     return true;
+  }
+
+  static bool is_about_order(std::string_view name) {
+    namespace calls = ir::team_call;
+    return name == calls::begin_ordered_chunk || name == calls::await_order ||
+           name == calls::end_ordered_chunk || name == calls::end_ordered_loop;
+  }
+
+  static void emit_ordering(const ir::Call& call, const Place& place, Emitter& out) {
+    const std::string_view name = call.builtin->name;
+    const ir::Access access{.align = align_of(Scalar::i64), .is_checked = false, .is_volatile = true};
+    const Expr turn = ir::load(Scalar::i64, place.turn, access);
+    ask_for_one_thread(out);
+    if (name == ir::team_call::await_order) {
+      emit_waiting(less(turn, ir::read(place.own_turn)), out);
+    } else if (name == ir::team_call::end_ordered_chunk) {
+      out.emit(ir::Store{place.turn, add(turn, call.arguments[0]), access});
+    } else {
+      out.emit(ir::Assign{name == ir::team_call::end_ordered_loop ? place.ordered_base : place.own_turn,
+                          add(ir::read(place.ordered_base), call.arguments[0])});
+    }
+  }
+
+  static void emit_waiting(const Expr& is_early, Emitter& out) {
+    ir::Loop waiting{.condition = is_early};
+    out.into(waiting.body).call(yield_to_team, {});
+    out.emit(std::move(waiting));
   }
 
   /// One thread of the device runs the team's threads in turn, so a lock is a plain flag.
@@ -288,19 +369,17 @@ class RealTeams {
     const ir::Access access{.site = call.site, .align = align_of(Scalar::i32), .is_volatile = true};
     const Expr is_held = ir::load(Scalar::i32, lock, access);
     if (call.result != nullptr) out.emit(ir::Assign{call.result, ir::logical_not(is_held)});
-    if (call.builtin->name == "omp_set_lock" && place.can_yield) {
-      ir::Loop waiting{.condition = is_held};
-      out.into(waiting.body).call(yield_to_team, {});
-      out.emit(std::move(waiting));
-    }
+    if (call.builtin->name == "omp_set_lock" && place.can_yield) emit_waiting(is_held, out);
     out.emit(ir::Store{lock, i32(call.builtin->name == "omp_unset_lock" ? 0 : 1), access});
   }
 
   const Context& context_;
   Region& region_;
   Emitter& host_;
+  bool has_one_runner_;
   VariableSet locals_;
   Expr limit_, wanted_;
+  Expr team_, teams_;  ///< Null unless the teams run in turn.
 };
 
 void ask_host_for_settings(const Context& context, Block& code, Emitter& host) {
@@ -337,7 +416,11 @@ Block settle_teams(const Context& context, Region& region, const Block& source, 
       code = clone(source, context.arena(), names);
       inliner.inline_into(code, region.label_count);
       ask_host_for_settings(context, code, host);
-      return RealTeams(context, region, host).plan(std::move(code));
+      const auto takes_one_thread = [](const Stmt& stmt) {
+        return needs_one_thread(stmt) || uses_lock(stmt) || has_ordered_loop(stmt);
+      };
+      const bool has_one_runner = context.options.is_sequential || !calls.path_to(takes_one_thread).empty();
+      return RealTeams(context, region, host, has_one_runner).plan(std::move(code));
     }
     if (region.directive.lanes || !calls.path_to(has_size).empty()) {
       throw Fault(Kind::unsupported, inliner.recursive->where,

@@ -63,7 +63,8 @@ void emit_chunk(Space space, Variable* next, const Expr& end, Emitter& out) {
   Expr outer = divide(ir::read(next), width);
   for (std::size_t level = space.counts.size() - 1; level-- > 0;) {
     outer = row.keep(outer);
-    row.emit(ir::Assign{space.counters[level], modulo(outer, space.counts[level])});
+    // The loop's own counter lies outside a task, which would share it.
+    rename(space.body, {{space.counters[level], row.variable(modulo(outer, space.counts[level]))}});
     outer = divide(outer, space.counts[level]);
   }
   row.repeat(length, [&](Emitter& iteration, const Expr& step) {

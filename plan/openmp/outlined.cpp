@@ -2,6 +2,7 @@
 
 #include "analysis/dataflow.hpp"
 #include "analysis/mod_ref.hpp"
+#include "plan/nan_traps.hpp"
 #include "plan/normalize/privatize.hpp"
 #include "plan/openmp/iteration_space.hpp"
 #include "plan/openmp/thread_locals.hpp"
@@ -48,6 +49,7 @@ void emit_outlined(const Context& context, const TeamSetting& setting, Block bod
                    std::vector<Expr> leading, bool is_task, Emitter& out) {
   ir::Arena& arena = context.arena();
   privatize_simd_loops(body, arena);
+  if (context.options.traps_nan) add_nan_traps(body, context.builtin(ir::trap_nan_call), arena);
   ir::Function& function = *arena.add(ir::Function{.name = setting.function,
                                                    .where = out.where(),
                                                    .is_defined = true,

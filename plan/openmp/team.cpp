@@ -4,6 +4,7 @@
 
 #include "analysis/dataflow.hpp"
 #include "analysis/mod_ref.hpp"
+#include "plan/check_marks.hpp"
 #include "plan/normalize/privatize.hpp"
 #include "plan/openmp/iteration_space.hpp"
 #include "plan/openmp/outlined.hpp"
@@ -153,6 +154,7 @@ std::optional<std::string> reason_for_team(const Context& context, const ir::Com
   if (directive.team->is_ordered) return "it is ordered";
   if (directive.team->chunk || directive.team->chunking == Chunking::runtime)
     return "its schedule says which iterations a thread takes together";
+  if (context.options.is_for_check && may_spin_on_atomic(body)) return "it may wait for another thread";
   if (!context.pipeline().is_on(Pass::host_kernels)) return "the pass 'host-kernels' is off";
   for (const ir::Section& last : loop.last_privates) {
     if (!is_plain_scalar(last) || last.is_conditional || names(directive.first_privates, last.variable))

@@ -70,7 +70,7 @@ Expr emit_chunks(const Context& context, const ir::TeamDirective& team, bool on_
     return at.call(context.builtin(name), {chunking, count, team.chunk ? team.chunk : i64(0), last});
   };
   const auto keep_order = [&](std::string_view name, std::vector<Expr> arguments, Emitter& at) {
-    if (team.is_ordered && !on_device) at.call(context.builtin(name), std::move(arguments));
+    if (team.is_ordered) at.call(context.builtin(name), std::move(arguments));
   };
   Variable* round = out.variable(i64(0));
 
@@ -105,7 +105,7 @@ void emit_shared_loop(const Context& context, const ir::ComputeDirective& constr
   Block after_last = std::move(space.last_indices);
   // The iterations of such a loop do not claim to be independent.
   const bool is_marked = context.options.is_for_check && !on_device && !team.is_ordered &&
-                         !(team.is_distributed && !team.is_parallel());
+                         !(team.is_distributed && !team.is_parallel()) && !may_spin_on_atomic(space.body);
   Variable* begins_chunk = is_marked && team.chunk ? out.variable(i32(0)) : nullptr;
   if (is_marked) mark_team_loop_begin(directive.where, space.body, begins_chunk, out);
   Variable* next = out.variable(i64(-1));

@@ -230,8 +230,11 @@ void emit_thread_rounds(Block body, Variable* thread, const Expr& size, std::int
     loop->test = less(ir::read(loop->counter), loop->end);
     stmt.node = as_tested_loop(std::move(*loop), stmt.where);
   });
-  ir::LoopDirective directive{
-      .where = out.where(), .mode = Mode::independent, .levels = {.vector = true}, .is_openmp = true};
+  ir::LoopDirective directive{.where = out.where(),
+                              .mode = Mode::independent,
+                              .levels = {.vector = true},
+                              .is_openmp = true,
+                              .is_of_threads = true};
   if (ir::any_stmt(body, is_stop))
     return Rounds(thread, size, capacity, label_count, out).emit(std::move(body), std::move(directive));
   ir::Loop threads = loop_over_threads(thread, size, out.where());

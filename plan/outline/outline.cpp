@@ -3,6 +3,7 @@
 #include <algorithm>
 #include "plan/bounds/hoist_checks.hpp"
 #include "plan/check_marks.hpp"
+#include "plan/nan_traps.hpp"
 #include "plan/normalize/hoist_invariants.hpp"
 #include "plan/outline/captures.hpp"
 #include "plan/outline/carried_scalars.hpp"
@@ -85,6 +86,12 @@ void outline_version(const Context& context, Region region, Emitter& host) {
   run(Pass::lift_members, [&] { general = lift_members(context, kernel, host); });
   if (context.pipeline().is_on(Pass::hoist_invariants))
     hoist_invariants(kernel.body, PointsTo(kernel.body), arena);
+  if (context.options.traps_nan) {
+    add_nan_traps(kernel.body, context.builtin(ir::trap_nan_call), arena);
+    for (ir::Function* function : kernel.functions) {
+      if (!function->is_library) add_nan_traps(function->body, context.builtin(ir::trap_nan_call), arena);
+    }
+  }
   run(Pass::histogram, [&] {
     if (!context.options.is_for_check) find_histogram(kernel);
   });

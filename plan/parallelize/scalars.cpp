@@ -240,7 +240,9 @@ class Inference {
       keep_last_value(loop, section.variable, region_.label_count, out);
     }
     for (const auto& [variable, role, accumulated, condition] : uses) {
-      if (role == Role::temporary) {
+      if (context_.options.is_for_check && schedule.directive.is_of_threads && !variable->name.empty()) {
+        schedule.carried.push_back(variable);
+      } else if (role == Role::temporary) {
         private_scalar(variable, loop.body, out);
         if (!variable->name.empty())
           context_.remark(where, "'{}' is private: it is set before it is read", variable->name);

@@ -23,13 +23,15 @@ Region with_one_thread(Region region) {
   return with_lone_threads(std::move(region));
 }
 
-/// Whether threads must run it one at a time.
 bool is_critical(const Stmt& stmt) {
-  using TeamKind = ir::TeamDirective::Kind;
+  return team_of(stmt) != nullptr && is_exclusive(*stmt.as<ir::Compute>()->directive);
+}
+
+/// The program's own `critical` excludes only the threads of one team.
+bool excludes_teams(const Stmt& stmt) {
   const ir::TeamDirective* team = team_of(stmt);
-  return team != nullptr &&
-         (team->kind == TeamKind::critical || team->kind == TeamKind::ordered ||
-          (team->kind == TeamKind::task && !stmt.as<ir::Compute>()->directive->reductions.empty()));
+  return is_critical(stmt) && (team->kind != ir::TeamDirective::Kind::critical ||
+                               team->name == ir::TeamDirective::reductions_lock);
 }
 
 bool is_distributed_in_order(const Stmt& stmt) {
@@ -67,7 +69,10 @@ Region narrowed(const Context& context, Region region, const CallGraph& code) {
   if (!code.path_to(is_critical).empty()) {
     context.remark(region.where,
                    "one thread runs this region: it has a 'critical' or 'ordered' section, or a lock");
-    return with_one_thread(std::move(region));
+    const bool shows_races = context.options.is_for_check && !region.knows_teams &&
+                             code.path_to(excludes_teams).empty() &&
+                             code.path_to(is_distributed_in_order).empty();
+    return shows_races ? with_lone_threads(std::move(region)) : with_one_thread(std::move(region));
   }
   if (!code.path_to(is_distributed_in_order).empty()) {
     context.remark(region.where, "one thread runs this region: it has 'lastprivate(conditional:)'");
@@ -116,6 +121,15 @@ void emit_choice(const Context& context, const Expr& condition, Emitter& out,
 }
 
 }  // namespace
+
+bool is_exclusive(const ir::ComputeDirective& construct) {
+  using TeamKind = ir::TeamDirective::Kind;
+  const TeamKind kind = construct.team->kind;
+  return kind == TeamKind::critical || kind == TeamKind::ordered ||
+         (kind == TeamKind::task && !construct.reductions.empty());
+}
+
+bool needs_one_thread(const Stmt& stmt) { return is_critical(stmt) || is_distributed_in_order(stmt); }
 
 void emit_thread_versions(const Context& context, Region region, const Block& source, Emitter& out,
                           const RegionPlanner& plan) {

@@ -13,4 +13,10 @@ namespace accsh::plan {
 void emit_thread_versions(const Context& context, Region region, const Block& source, Emitter& out,
                           const std::function<void(const Context&, Region, Emitter&)>& plan);
 
+/// Whether the threads of a team must run this construct one at a time.
+bool is_exclusive(const ir::ComputeDirective& construct);
+
+/// Whether the statement leaves its whole `target` region to one thread.
+bool needs_one_thread(const Stmt& stmt);
+
 }  // namespace accsh::plan

@@ -255,8 +255,9 @@ class ConstructLowering {
   void read_sharing(const Clause& clause) {
     if (clause.name == "lastprivate") return add_last_privates(cx_, clause, *loop_);
     ir::ComputeDirective read;
+    DeclaredReductions scanned;
     if (clause.name == "reduction") {
-      declared_.add(cx_, clause, read.reductions);
+      (has_modifier(clause, "inscan") ? scanned : declared_).add(cx_, clause, read.reductions);
       includes_tasks_ |= has_modifier(clause, "task");
       has_scan_ |= has_modifier(clause, "inscan");
     } else {
@@ -264,8 +265,7 @@ class ConstructLowering {
     }
     if (has_modifier(clause, "inscan")) {
       // One thread runs the loop in order, on the original.
-      if (!declared_.empty())
-        throw Fault(Kind::unsupported, clause.where, "'inscan' takes only the built-in operators");
+      std::ranges::copy(scanned.variables(), std::back_inserter(results_));
       for (const ir::Reduction& reduction : read.reductions) results_.push_back(reduction.section.variable);
       return;
     }
@@ -288,8 +288,7 @@ class ConstructLowering {
 
   void finish_clauses() {
     if (construct_.is_sections && !in_target_) team_.chunking = Chunking::dynamic, team_.chunk = ir::i64(1);
-    if (has_scan_ || (in_target_ && team_.is_ordered))
-      team_.chunking = Chunking::fixed, team_.chunk = ir::i64(whole_loop);
+    if (has_scan_) team_.chunking = Chunking::fixed, team_.chunk = ir::i64(whole_loop);
     if (team_.is_distributed && !construct_.has("parallel")) team_.no_wait = true;
     if (ir::ComputeDirective* team = in_target_ ? device_team_.get() : compute_.get()) {
       team_.kind = team->team->kind;
@@ -337,7 +336,7 @@ class ConstructLowering {
       guard->team->name = ir::TeamDirective::reductions_lock;
       region = {ir::Compute{guard, {region}}, region.where};
     }
-    cx_.out().append(std::move(region));
+    emit_deferrable(cx_, construct_.clauses, [&] { cx_.out().append(std::move(region)); });
     device.restore();
   }
 
@@ -440,6 +439,9 @@ class ConstructLowering {
     const bool is_free = construct_.has("loop") && in_kernel && !outer_.in_team && binding != "thread";
     if (is_free && binding == "parallel") levels.vector = true;
     loop_->mode = levels.any() || is_free ? Mode::independent : Mode::sequential;
+    loop_->is_distributed = in_target_ && (levels.gang || (is_free && binding == "teams"));
+    loop_->is_host_simd = construct_.has("simd") && !in_kernel && !compute_ && !has_safe_length_ &&
+                          !has_scan_ && declared_.empty();
     // `simd` keeps the dependences that lead forward in the text. Threads keep none, so it is no promise.
     if (is_simd && levels.any() && !levels.gang && !(construct_.has("for") && has_threads))
       loop_->mode = Mode::automatic;
@@ -481,7 +483,8 @@ class ConstructLowering {
     attach_directive(loop, loop_);
     set_linears(cx_, linears_, loop);
     if (in_target_) keep_last_values_in_place();
-    if (in_target_ && (has_scan_ || !declared_.empty())) loop_->mode = Mode::sequential, loop_->levels = {};
+    if (in_target_ && (has_scan_ || team_.is_ordered || !declared_.empty()))
+      loop_->mode = Mode::sequential, loop_->levels = {};
     if (const ir::Section* changed = changed_first_private(loop.body)) {
       if (loop_->levels.gang || !device_team_) {
         throw Fault(Kind::unsupported, changed->site.where,

@@ -118,13 +118,15 @@ void lower_data_motion(Context& cx, const grammar::DirectiveStmt& stmt) {
   await_dependences(cx, clauses);
   if (shares_memory(cx)) return;
   device.choose();
-  for (MotionGroup& group : groups) {
-    if (kind == DataKind::exit) group.maps.emit(group.directive);
-    group.directive.data = std::move(group.plain.items);
-    if (!group.directive.data.empty())
-      cx.out().emit(ir::Data{std::make_shared<ir::DataDirective>(group.directive)});
-    if (kind != DataKind::exit) group.maps.emit(group.directive);
-  }
+  emit_deferrable(cx, clauses, [&] {
+    for (MotionGroup& group : groups) {
+      if (kind == DataKind::exit) group.maps.emit(group.directive);
+      group.directive.data = std::move(group.plain.items);
+      if (!group.directive.data.empty())
+        cx.out().emit(ir::Data{std::make_shared<ir::DataDirective>(group.directive)});
+      if (kind != DataKind::exit) group.maps.emit(group.directive);
+    }
+  });
   device.restore();
 }
 

@@ -270,4 +270,11 @@ void await_dependences(Context& cx, const Clauses& clauses) {
     call_hidden(cx, task_call::await_dependences, {}, {find_clause(clauses, "depend")->where, "depend"});
 }
 
+void emit_deferrable(Context& cx, const Clauses& clauses, const std::function<void()>& action) {
+  const Clause* no_wait = find_clause(clauses, "nowait");
+  if (no_wait) call_hidden(cx, task_call::defer, {ir::i64(1)}, {no_wait->where, {}});
+  action();
+  if (no_wait) call_hidden(cx, task_call::defer, {ir::i64(0)}, {no_wait->where, {}});
+}
+
 }  // namespace accsh::sema

@@ -123,6 +123,8 @@ void* Buffer::open(Context& mpi) {
 }
 
 void Buffer::deliver(Context& mpi, std::uint64_t bytes) {
+  end_request(mpi.call.thread->memory());
+
   const std::vector<Run> written = runs(Use::write, bytes);
   if (is_staged_) transfer(mpi, Direction::upload, written);
   if (runtime::Monitor* monitor = monitor_of(mpi.call)) {
@@ -173,13 +175,27 @@ std::span<Allocation* const> Buffer::owners() const {
   return owner_ != nullptr ? std::span(&owner_, 1) : std::span(variables_);
 }
 
-void Buffer::hold(runtime::Memory& memory) {
+void Buffer::end_request(const runtime::Memory& memory) {
+  if (const auto request = std::exchange(request_, std::nullopt); request && memory.monitor != nullptr)
+    memory.monitor->end_request(*request);
+}
+
+void Buffer::hold(Context& mpi) {
+  runtime::Memory& memory = mpi.call.thread->memory();
+  if (runtime::Monitor* monitor = memory.monitor) {
+    request_ = monitor->begin_request();
+    for (const Run& run : runs(is_written_ ? Use::write : Use::read, unlimited))
+      monitor->lent(*request_, pointer_to(*mpi.call.thread, run), run.bytes, is_written_, *mpi.call.site);
+  }
+
   is_held_ = !is_staged_ || is_written_;
   if (!is_held_) return;
   for (Allocation* owner : owners()) memory.hold(*owner);
 }
 
 void Buffer::let_go(runtime::Memory& memory) {
+  end_request(memory);
+
   if (!std::exchange(is_held_, false)) return;
   for (Allocation* owner : owners()) memory.drop(*owner);
 }

@@ -60,7 +60,7 @@ class Buffer {
   void deliver(Context& mpi, std::uint64_t bytes);
 
   /// From `hold` to `let_go`, the memory is used for nothing else, even if the script ends its life.
-  void hold(runtime::Memory& memory);
+  void hold(Context& mpi);
   void let_go(runtime::Memory& memory);
 
   /// A fault if the script has ended the life of what is held.
@@ -76,6 +76,7 @@ class Buffer {
     bool operator==(const Run&) const = default;
   };
 
+  void end_request(const runtime::Memory& memory);
   [[nodiscard]] bool find_on_device(Context& mpi);
   [[nodiscard]] bool find_variables(const runtime::Thread& thread);
   [[nodiscard]] std::span<runtime::Allocation* const> owners() const;
@@ -99,6 +100,7 @@ class Buffer {
   std::vector<runtime::Allocation*> variables_;  ///< these.
   std::optional<int> device_;                    ///< The number of the device that has it.
   StagingPool::Loan staging_;
+  std::optional<std::int64_t> request_;  ///< What `--check` knows the pending call by.
 };
 
 }  // namespace accsh::stdlib::mpi

@@ -28,7 +28,7 @@ void Operation::continue_in(Request& request) {
   request.native = request_;
   request.pending = std::move(pending_);
   for (std::optional<Buffer>& buffer : request.pending.buffers) {
-    if (buffer) buffer->hold(mpi.call.thread->memory());
+    if (buffer) buffer->hold(mpi);
   }
 }
 

@@ -58,6 +58,8 @@ void add_tasks(Table& table) {
       task_call::include,
       [](Call& call, std::int64_t change) { tasks_of(call).include(static_cast<int>(change)); }, tasking);
 
+  table.hidden(task_call::defer, [](Call& /*call*/, std::int64_t /*begins*/) {});
+
   table.define("typedef struct { unsigned long __address; long __kind; } omp_depend_t;");
   table.define("typedef unsigned long omp_event_handle_t;");
   table.host("void omp_fulfill_event(omp_event_handle_t);",

@@ -1,5 +1,6 @@
 // <pthread.h>, but for its locks.
 #include "ir/builtin.hpp"
+#include "ir/directive.hpp"
 #include "stdlib/checked.hpp"
 #include "stdlib/state.hpp"
 #include "stdlib/table.hpp"
@@ -131,7 +132,9 @@ void fork_if_pool_is_free(Call& call, void (*fork)(Call&)) {
 
 /// A `critical` section excludes only the threads of one team.
 void enter_unless_started(Call& call, void (*enter)(Call&)) {
-  if (call.thread->runtime().script_threads != 0 && own_data(call).is_started) {
+  const bool is_of_reduction = static_cast<std::size_t>(call.arguments[0].integer) ==
+                               std::hash<std::string_view>{}(ir::TeamDirective::reductions_lock);
+  if (!is_of_reduction && call.thread->runtime().script_threads != 0 && own_data(call).is_started) {
     throw Fault(
         Kind::unsupported, call.site->where,
         "'critical' is not supported on a thread that 'pthread_create' has started; use a pthread_mutex_t");

@@ -269,7 +269,7 @@ TEST_CASE_METHOD(Fixture, "mistakes are named") {
   refuses("#pragma acc paralel\n;", Kind::directive, "did you mean 'parallel'");
   refuses("#pragma acc data copyinn(a)\n;", Kind::directive, "did you mean 'copyin'");
   refuses("#pragma acc loop reduction(%:x)\n;", Kind::directive, "did you mean '^'");
-  refuses("#pragma omp task\n;", Kind::unsupported, "'task'");
+  refuses("#pragma omp interop\n;", Kind::unsupported, "'interop'");
   refuses("int a = 1\nint b;", Kind::syntax, "main.c:1:10: error: expected ';'");
   refuses("#define BAD (1 +)\nx = BAD;", Kind::syntax, "in the expansion of 'BAD'");
   refuses("doubel x;", Kind::undeclared, "did you mean 'double'");

@@ -9,16 +9,16 @@ from mpirun import mpi_environment
 sys.path.append(str(ROOT / "tools"))
 import nest_generator
 
-TWO_MISTAKES = """int a[8], sum = 0;
-#pragma acc parallel loop copyin(a)
-for (int i = 0; i < 8; i++) a[i] = i + 1;
-for (int i = 0; i < 8; i++) sum += a[i];
+TWO_MISTAKES = """int a[8], b[8], sum = 0;
+#pragma acc parallel loop copyin(a, b)
+for (int i = 0; i < 8; i++) a[i] = b[i] = i + 1;
+for (int i = 0; i < 8; i++) sum += a[i] * b[i] + b[7 - i];
 printf("%d\\n", a[0]);
 """
 
 
 class Check(CommandTest):
-    def test_each_place_is_reported_once_and_the_run_goes_on(self) -> None:
+    def test_each_mistake_is_reported_once_and_the_run_goes_on(self) -> None:
         result = self.accsh("--check", "-e", TWO_MISTAKES, status=FAULT)
         self.assertEqual(result.stdout, "0\n")
         self.assertEqual(result.stderr.count("[stale-host]"), 2)

@@ -84,7 +84,8 @@ Names public_functions() {
   Names names;
   for (const std::string& name : library.names()) {
     const std::string_view text = library.declaration(name).value_or("");
-    const bool is_function = !text.starts_with("typedef") && text.find(name + '(') != std::string_view::npos;
+    const bool is_function = (!text.starts_with("typedef") || text.ends_with('}')) &&
+                             text.find(name + '(') != std::string_view::npos;
     if (is_function && !name.starts_with("__")) names.insert(name);
   }
   add_macros(library, "accsh.h", names);
