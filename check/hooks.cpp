@@ -79,6 +79,8 @@ void on_end_scope(Call& call) {
     inspector.end_use(inspector.shadow_of(probe, pointer_at(call, 1)), probe.site, Ending::out_of_scope);
 }
 
+void on_tick(Call& call) { state_of(call).teams.tick(); }
+
 void on_begin_kernel(Call& call) {
   state_of(call).inspector.findings.is_openmp = call.arguments[1].integer != 0;
 }
@@ -135,8 +137,18 @@ void on_inner_lock(Call& call) {
 void on_await_signal(Call& call) {
   Teams& teams = state_of(call).teams;
   teams.release(call.arguments[3].integer);
-  teams.without_turn([&] { call_original(call); });
+  call_original(call);
   teams.acquire(call.arguments[3].integer);
+}
+
+void on_timed_lock(Call& call) {
+  call_original(call);
+  if (call.result.integer == 0) state_of(call).teams.acquire(lock_of(call));
+}
+
+void on_sleep(Call& call) {
+  state_of(call).teams.yield();
+  call_original(call);
 }
 
 void on_test_lock(Call& call) {
@@ -196,6 +208,8 @@ constexpr ir::Builtin defer{.name = "check_defer", .invoke = on_defer};
 constexpr ir::Builtin await_tasks{.name = "check_await_tasks", .invoke = on_await_tasks};
 constexpr ir::Builtin inner_lock{.name = "check_inner_lock", .invoke = on_inner_lock};
 constexpr ir::Builtin await_signal{.name = "check_await_signal", .invoke = on_await_signal};
+constexpr ir::Builtin timed_lock{.name = "check_timed_lock", .invoke = on_timed_lock};
+constexpr ir::Builtin sleep{.name = "check_sleep", .invoke = on_sleep};
 constexpr ir::Builtin barrier{.name = "check_barrier", .invoke = on_barrier};
 constexpr ir::Builtin await_turn{.name = "check_await_turn", .invoke = on_await_turn};
 constexpr ir::Builtin lock{.name = "check_lock", .invoke = on_lock};
@@ -218,6 +232,7 @@ constexpr ir::Builtin fill{.name = "check_fill", .invoke = on_fill};
 constexpr ir::Builtin use{.name = "check_use", .invoke = on_use};
 constexpr ir::Builtin declare{.name = "check_declare", .invoke = on_declare};
 constexpr ir::Builtin end_scope{.name = "check_end_scope", .invoke = on_end_scope};
+constexpr ir::Builtin tick{.name = "check_tick", .invoke = on_tick};
 constexpr ir::Builtin begin_kernel{.name = "check_begin_kernel", .invoke = on_begin_kernel};
 constexpr ir::Builtin begin_loop{.name = "check_begin_loop", .invoke = on_begin_loop};
 constexpr ir::Builtin next_iteration{.name = "check_next_iteration", .invoke = on_next_iteration};
@@ -233,6 +248,8 @@ const ir::Builtin* stand_in_for(const ir::Builtin& builtin, bool in_library) {
     return &await_tasks;
   if (name == "pthread_mutex_lock" && in_library) return &inner_lock;
   if (name == "pthread_cond_wait" || name == "pthread_cond_timedwait") return &await_signal;
+  if (name == "pthread_mutex_timedlock") return &timed_lock;
+  if (name.ends_with("sleep") || name == "sched_yield") return &sleep;
   if (name == team::barrier) return &barrier;
   if (name == team::await_turn) return &await_turn;
   if (name == team::enter_critical || name == "omp_set_lock" || name == "pthread_mutex_lock") return &lock;

@@ -302,6 +302,7 @@ class Instrumenter {
                   scope(loop.body), block(loop.step), loop.tests_first};
     Emitter test = out.into(copy.test);
     copy.condition = values_.used(loop.condition, test);
+    if (ir::constant_of(loop.condition).value_or(0) != 0) call_hook(hook::tick, {ir::handle(&state_)}, test);
     Variable* index = simd_index(loop);
     if (index == nullptr) return out.emit(std::move(copy));
 

@@ -98,6 +98,8 @@ class Wording {
 
   [[nodiscard]] std::string mend() const {
     if (has_queue()) return mend_for_queue();
+    if (race_.rival.strand != nullptr && (race_.rival.strand->is_started || timeline_.current().is_started))
+      return "hold one mutex for both, make both atomic, or join the thread first";
     const bool is_of_threads =
         race_.rival.strand != nullptr || is_shared_as(race_.rival.loop, Sharing::threads);
     const bool is_one_loop = !is_shared_as(race_.rival.loop, Sharing::threads) && present_.loop != nullptr &&

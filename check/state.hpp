@@ -42,6 +42,12 @@ class State final : public runtime::Monitor {
   void lent(std::int64_t request, Pointer start, std::uint64_t bytes, bool is_written,
             const Site& call) override;
   void end_request(std::int64_t request) override { inspector.timeline.end_request(request); }
+  void starts_thread(std::uint64_t id) override { teams.start(id); }
+  void run_started(std::uint64_t id, const std::function<void()>& life) override {
+    teams.run_started(id, life);
+  }
+  void joined(std::uint64_t id) override { teams.join(id); }
+  void await_others(const std::function<void()>& sleep) override { teams.without_turn(sleep); }
   void run_member(runtime::Thread& thread, const std::function<void()>& share) override;
 
   /// The runtime knows a clause only by the address of its site.

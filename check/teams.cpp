@@ -6,6 +6,8 @@
 namespace accsh::check {
 namespace {
 
+thread_local bool has_given_up_turn = false;
+
 /// Gives what `action` threw, if anything.
 std::exception_ptr attempt(const std::function<void()>& action) {
   try {
@@ -44,23 +46,53 @@ void Teams::run_member(runtime::Thread& thread, const std::function<void()>& sha
   if (failure) std::rethrow_exception(failure);
 }
 
-void Teams::leave() {
-  if (--members_left_ != 0) return end_turn();
+void Teams::leave() { --members_left_ != 0 ? end_turn() : disband(); }
+
+void Teams::disband() {
   timeline_.end_team();
   locks_.clear();
   const std::scoped_lock lock(mutex_);
+  started_.clear();
   serving_ = 0;
 }
 
+void Teams::start(std::uint64_t id) {
+  const std::scoped_lock lock(mutex_);
+  if (!timeline_.in_team()) next_ticket_ = 1;
+  started_[id] = timeline_.add_thread();
+  ++members_left_;
+}
+
+void Teams::run_started(std::uint64_t id, const std::function<void()>& life) {
+  std::unique_lock lock(mutex_);
+  const int thread = started_.at(id);
+  lock.unlock();
+  await_turn(take_ticket(), thread);
+  life();
+  timeline_.current().has_ended = true;
+  --members_left_;
+  end_turn();
+}
+
+void Teams::join(std::uint64_t id) {
+  if (started_.empty()) return;
+  if (members_left_ == 0) return disband();
+  if (const auto ended = started_.find(id); ended != started_.end()) timeline_.await_thread(ended->second);
+}
+
+std::uint64_t Teams::take_ticket() {
+  const std::scoped_lock lock(mutex_);
+  return next_ticket_++;
+}
+
 void Teams::without_turn(const std::function<void()>& waiting) {
-  if (!timeline_.in_team() || timeline_.in_work()) return waiting();
+  if (has_given_up_turn || !timeline_.in_team() || timeline_.in_work()) return waiting();
   const auto thread = static_cast<int>(timeline_.current().number);
   end_turn();
+  has_given_up_turn = true;
   const std::exception_ptr failure = attempt(waiting);
-  std::unique_lock lock(mutex_);
-  const std::uint64_t ticket = next_ticket_++;
-  lock.unlock();
-  await_turn(ticket, thread);
+  has_given_up_turn = false;
+  await_turn(take_ticket(), thread);
   if (failure) std::rethrow_exception(failure);
 }
 

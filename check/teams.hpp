@@ -1,4 +1,5 @@
-// Runs the threads of an OpenMP team one at a time, and notes how they wait for each other.
+// Runs the threads of an OpenMP team, or those of `pthread_create`, one at a time, and notes how they wait
+// for each other.
 #pragma once
 
 #include <array>
@@ -21,6 +22,11 @@ class Teams {
 
   void run_member(runtime::Thread& thread, const std::function<void()>& share);
 
+  /// Started threads and the first one count as a team, until that has joined the last.
+  void start(std::uint64_t id);
+  void run_started(std::uint64_t id, const std::function<void()>& life);
+  void join(std::uint64_t id);
+
   /// Lets the other threads run during something that may wait for them.
   void without_turn(const std::function<void()>& waiting);
   void yield();
@@ -42,13 +48,16 @@ class Teams {
  private:
   static constexpr std::uint32_t ticks_per_turn = 1 << 14;
 
+  std::uint64_t take_ticket();
   void await_turn(std::uint64_t ticket, int thread);
+  void disband();
   void end_turn();
   void leave();
 
   Timeline& timeline_;
   std::uint32_t ticks_ = 0;
   int members_left_ = 0;
+  std::map<std::uint64_t, int> started_;  ///< The numbers of their strands. `mutex_` guards it.
   std::map<std::int64_t, Clock> locks_;
   Clock atomics_;
   std::array<Clock, 2> barriers_;  ///< No thread is more than one barrier ahead of another.

@@ -145,11 +145,26 @@ void Timeline::begin_team(int size) {
   release(before);
   for (Strand& thread : threads_) {
     merge(before, thread.known);
-    thread.knows_its_number = false;
+    thread.knows_its_number = thread.is_started = thread.has_ended = false;
     thread.last_barrier = now_;
     thread.locks_held = 0;
   }
   team_begin_ = ++now_;
+}
+
+int Timeline::add_thread() {
+  if (!in_team()) team_begin_ = ++now_;
+  if (threads_.size() == team_size_) threads_.push_back({.number = std::ssize(threads_)});
+  Strand& thread = threads_[team_size_++];
+  thread.is_started = true;
+  thread.has_ended = false;
+  release(thread.known);
+  return static_cast<int>(thread.number);
+}
+
+void Timeline::await_thread(int number) {
+  add_work_of(threads_[static_cast<std::size_t>(number)], current_->known);
+  forget_ended();
 }
 
 void Timeline::end_team() {
@@ -219,7 +234,7 @@ void Timeline::add_work_of(const Strand& strand, Clock& clock) {
 void Timeline::forget_ended() {
   const auto is_known_to_all = [&](const Strand* strand, Time last) {
     return std::all_of(threads_.begin(), threads_.begin() + static_cast<std::ptrdiff_t>(team_size_),
-                       [&](const Strand& thread) { return knows(thread, strand, last); });
+                       [&](const Strand& thread) { return thread.has_ended || knows(thread, strand, last); });
   };
   while (log_.size() > 1 && is_known_to_all(log_[0].strand, log_[1].begin - 1)) log_.pop_front();
   horizon_ = log_.front().begin;

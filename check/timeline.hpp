@@ -42,8 +42,9 @@ struct Strand {
   LoopStack loops;
   Time last_barrier = 0;  ///< Or the beginning of its team.
   int locks_held = 0;
-  bool defers = false;            ///< It is within a `nowait` construct.
-  bool knows_its_number = false;  ///< Then it may keep data of its own anywhere.
+  bool is_started = false, has_ended = false;  ///< By `pthread_create`.
+  bool defers = false;                         ///< It is within a `nowait` construct.
+  bool knows_its_number = false;               ///< Then it may keep data of its own anywhere.
 };
 
 /// Why an earlier access is not ordered before the present one. At most one member is set.
@@ -101,6 +102,9 @@ class Timeline {
   /// Thread 0 begins a team, and goes on alone after it.
   void begin_team(int size);
   void end_team();
+  /// The current thread starts another, which joins its team. Gives its number.
+  int add_thread();
+  void await_thread(int number);
   void run_thread(int number) { run_on(threads_[static_cast<std::size_t>(number)]); }
 
   /// What the current strand has done so far comes before whatever later acquires `clock`.

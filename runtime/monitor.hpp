@@ -50,6 +50,14 @@ class Monitor {
                     const Site& call) = 0;
   virtual void end_request(std::int64_t request) = 0;
 
+  // The threads of `pthread_create`, by their ids.
+  virtual void starts_thread(std::uint64_t id) = 0;
+  virtual void run_started(std::uint64_t id, const std::function<void()>& life) = 0;
+  /// With 0, only tells that no thread is left.
+  virtual void joined(std::uint64_t id) = 0;
+  /// Runs something that sleeps until another thread acts, and that tells the monitor nothing.
+  virtual void await_others(const std::function<void()>& sleep) = 0;
+
   /// Runs one thread's share of an OpenMP `parallel` region.
   virtual void run_member(Thread& thread, const std::function<void()>& share) = 0;
 };

@@ -100,10 +100,6 @@ class ScriptMutex {
 
 /// A condition counts its signals. A null `time` is no deadline.
 int await_signal(const Call& call, Pointer condition, Pointer mutex, Pointer time) {
-  if (monitor_of(call) != nullptr && call.thread->seat.team != nullptr && !is_null(time)) {
-    throw Fault(Kind::unsupported, call.site->where,
-                "--check cannot follow a thread of a team that waits until a deadline; run without it");
-  }
   const auto words = words_at<2>(call, condition);
   const Threads::Deadline deadline =
       is_null(time) ? std::nullopt

@@ -45,10 +45,11 @@ void add_lifetimes(Table& table) {
   table.define("typedef unsigned long pthread_t;");
   table.host("int pthread_create(pthread_t*, const pthread_attr_t*, void* (*)(void*), void*);",
              [](Call& call, Pointer id, Pointer attributes, Pointer function, Pointer argument) {
-               if (monitor_of(call) != nullptr) {
-                 throw Fault(Kind::unsupported, call.site->where,
-                             "--check cannot follow a thread that '{}' starts; run without it",
-                             call.site->name);
+               if (monitor_of(call) != nullptr && call.thread->seat.team != nullptr) {
+                 throw Fault(
+                     Kind::unsupported, call.site->where,
+                     "--check cannot follow a thread that '{}' starts in a 'parallel' region; run without it",
+                     call.site->name);
                }
                if (!state_of(call).options.allow_processes) return EPERM;
                const bool is_detached = !is_null(attributes) && load<int>(call, attributes) != 0;
@@ -113,12 +114,17 @@ void add_keys(Table& table) {
   });
 }
 
-/// The pool serves one team at a time, so a thread that finds it busy is a team of one.
+/// The pool serves one team at a time, so a thread that finds it busy is a team of one. To `--check`, started
+/// threads are that team.
 void fork_if_pool_is_free(Call& call, void (*fork)(Call&)) {
   auto& user = state_of(call).threads.user_of_team_pool;
   if (call.thread->seat.team != nullptr || user == call.thread) return fork(call);
 
-  if (const runtime::Thread* nobody = nullptr; user.compare_exchange_strong(nobody, call.thread)) {
+  runtime::Monitor* monitor = monitor_of(call);
+  const bool is_busy = monitor != nullptr && call.thread->runtime().script_threads != 0;
+  if (monitor != nullptr && !is_busy) monitor->joined(0);
+  if (const runtime::Thread* nobody = nullptr;
+      !is_busy && user.compare_exchange_strong(nobody, call.thread)) {
     const auto leave = [](auto* holder) { *holder = nullptr; };
     const std::unique_ptr<std::atomic<const runtime::Thread*>, decltype(leave)> use(&user);
     return fork(call);

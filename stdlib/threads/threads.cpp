@@ -1,6 +1,7 @@
 #include "stdlib/threads/threads.hpp"
 
 #include "runtime/alarm.hpp"
+#include "runtime/monitor.hpp"
 #include "runtime/runtime.hpp"
 #include "stdlib/checked.hpp"
 #include "support/native_thread.hpp"
@@ -66,9 +67,10 @@ int Threads::start(const Call& call, Pointer id_cell, runtime::Address function,
   runtime::Selection selection = call.thread->selection;
   selection.is_own = false;
 
+  runtime::Monitor* monitor = runtime_.memory().monitor;
   auto body = [=, this, pause = std::move(pause), &site = *call.site]() mutable {
     Pointer result = null_pointer;
-    {
+    const auto life = [&] {
       runtime::Thread thread(runtime_);
       thread.selection = selection;
       try {
@@ -79,12 +81,14 @@ int Threads::start(const Call& call, Pointer id_cell, runtime::Address function,
       } catch (...) {
         fail(thread);
       }
-    }
+    };
+    monitor != nullptr ? monitor->run_started(id, life) : life();
     pause.reset();
     retire(id, result);
   };
 
   runtime_.note_threads();
+  if (monitor != nullptr) monitor->starts_thread(id);
   const std::scoped_lock lock(mutex_);
   started_[id].is_detached = is_detached;
   has_any_ = true;
@@ -161,6 +165,7 @@ int Threads::join(const Call& call, std::uint64_t id, Pointer& result) {
   const auto found = started_.find(id);
   if (found == started_.end()) return ESRCH;
   if (found->second.is_detached) return EINVAL;
+  if (runtime::Monitor* monitor = runtime_.memory().monitor) monitor->joined(id);
   result = found->second.result;
   started_.erase(found);
   return 0;
@@ -199,6 +204,15 @@ void Threads::exit(const Call& call, Pointer result) {
 
 bool Threads::wait(const Call& call, std::uint64_t key, const std::function<bool()>& is_blocked,
                    Deadline deadline) {
+  runtime::Monitor* monitor = runtime_.memory().monitor;
+  if (monitor == nullptr) return sleep(call, key, is_blocked, deadline);
+  bool is_in_time = false;
+  monitor->await_others([&] { is_in_time = sleep(call, key, is_blocked, deadline); });
+  return is_in_time;
+}
+
+bool Threads::sleep(const Call& call, std::uint64_t key, const std::function<bool()>& is_blocked,
+                    Deadline deadline) {
   using Clock = std::chrono::steady_clock;
   Waiter waiter{.key = key, .is_stuck = !deadline && call.thread->seat.team == nullptr};
   std::unique_lock lock(mutex_);
@@ -242,6 +256,13 @@ void Threads::wake_locked(std::uint64_t key, bool wakes_all) {
 }
 
 void Threads::end(runtime::Thread& caller, bool ends_process, const std::exception_ptr& failure) {
+  runtime::Monitor* monitor = runtime_.memory().monitor;
+  if (monitor == nullptr || ends_process) return stop(caller, ends_process, failure);
+  monitor->await_others([&] { stop(caller, false, failure); });
+  monitor->joined(0);
+}
+
+void Threads::stop(runtime::Thread& caller, bool ends_process, const std::exception_ptr& failure) {
   const bool was_stopped = failure && is_interruption(failure);
   const auto have_ended = [&] { return runtime_.script_threads == 0; };
   std::unique_lock lock(mutex_);

@@ -94,6 +94,10 @@ class Threads {
 
   runtime::Pointer run(runtime::Thread& thread, runtime::Address function, runtime::Pointer argument,
                        const Site& site);
+  // `wait` and `end` without what `--check` needs around them.
+  bool sleep(const runtime::Call& call, std::uint64_t key, const std::function<bool()>& is_blocked,
+             Deadline deadline);
+  void stop(runtime::Thread& caller, bool ends_process, const std::exception_ptr& failure);
   void destroy_specifics(runtime::Thread& thread, const Site& site);
   void fail(const runtime::Thread& thread);
   void retire(std::uint32_t id, runtime::Pointer result);

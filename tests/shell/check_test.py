@@ -32,8 +32,12 @@ class Check(CommandTest):
         code = "int a[2];\n#pragma omp parallel\n{\na[omp_get_thread_num()] = 1;\n#pragma omp barrier\n}"
         self.assertIn("[bounds]", self.accsh("--check", "-e", code, status=FAULT).stderr)
 
-    def test_a_thread_of_posix_is_refused(self) -> None:
-        code = "void *work(void *p) { return p; } pthread_t id; pthread_create(&id, NULL, work, NULL);"
+    def test_a_thread_that_never_ends_lets_the_program_end(self) -> None:
+        code = "void *work(void *p) { for (;;) {} } pthread_t id; pthread_create(&id, NULL, work, NULL); usleep(9999);"
+        self.assertEqual(self.accsh("--check", "-e", code + "usleep(1);").stderr, "")
+
+    def test_a_thread_that_a_team_starts_is_refused(self) -> None:
+        code = "void *work(void *p) { return p; }\n#pragma omp parallel\n{ pthread_t id; pthread_create(&id, 0, work, 0); }"
         self.assertIn("--check cannot follow", self.accsh("--check", "-e", code, status=FAULT).stderr)
 
     def test_a_valid_program_keeps_its_status(self) -> None:
