@@ -73,6 +73,7 @@ Compiler::Compiler(Sources& sources, const stdlib::Library& library, ir::NativeL
                 .strict = options.strict,
                 .is_whole_program = instruments.is_one_run,
                 .is_for_gpu = std::move(is_for_gpu),
+                .compares = instruments.compares,
                 .traps_nan = instruments.traps_nan,
                 .is_for_check = instruments.finds_mistakes}) {}
 

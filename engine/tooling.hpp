@@ -44,6 +44,7 @@ struct Instruments {
   TextCallback on_activity;            ///< A line for each launch and transfer.
   bool profiles = false;
   bool traps_nan = false;
+  bool compares = false;
   bool finds_mistakes = false;  ///< `--check`. The device and the host must both be `interp`.
   bool is_one_run = false;      ///< No source follows the first run, so nothing later can read its globals.
   bool owns_process = false;    ///< There is no host program, so the script's environment is the process's.

@@ -1,5 +1,6 @@
 #include "runtime/mirror.hpp"
 
+#include <algorithm>
 #include <mutex>
 
 namespace accsh::runtime {
@@ -10,13 +11,16 @@ Mirror::~Mirror() {
 
 Pointer Mirror::to_host(Pointer pointer) {
   const Allocation* block = allocation_of(pointer);
-  return block != nullptr && device_.find(block->base) != nullptr ? in_copy(*block, pointer.address)
-                                                                  : pointer;
+  if (block != nullptr && is_apart() && device_.find(block->base) != nullptr)
+    return in_copy(*block, pointer.address);
+  keep(block);
+  return pointer;
 }
 
 Address Mirror::to_host(Address address) {
   const Allocation* block = device_.find(address);
-  if (block == nullptr) return address;
+  if (!is_apart()) keep(block);
+  if (block == nullptr || !is_apart()) return address;
   const Pointer pointer = in_copy(*block, address);
   if (pointer.is_stray()) memory_.note_stray(pointer);
   return pointer.address;
@@ -37,6 +41,27 @@ void Mirror::write_back() {
   device_.wait(queue_sync);
 }
 
+void Mirror::keep(const Allocation* object) {
+  if (!is_trial_ || object == nullptr || !object->is_live) return;
+  const std::scoped_lock lock(mutex_);
+  if (!kept_.contains(object))
+    kept_[object] = {object->base, {object->data(), object->data() + object->extent()}};
+}
+
+Expectation Mirror::end_trial() {
+  Expectation results;
+  for (const auto& [block, copy] : copies_)
+    results.emplace_back(block, std::vector(copy->data(), copy->data() + copy->size));
+  for (auto& [object, kept] : kept_) {
+    auto& [base, bytes] = kept;
+    // The kernel's own locals have ended.
+    if (!object->is_live || object->base != base || object->extent() != bytes.size()) continue;
+    if (!object->is_read_only()) std::swap_ranges(bytes.begin(), bytes.end(), object->data());
+    results.emplace_back(object, std::move(bytes));
+  }
+  return results;
+}
+
 Pointer Mirror::in_copy(const Allocation& block, Address address) {
   std::shared_lock lock(mutex_);
   const auto found = copies_.find(&block);
@@ -53,7 +78,7 @@ Allocation& Mirror::fetch(const Allocation& block) {
   Allocation* copy = memory_.allocate(block.size + skew, 16, Origin::device, block.site);
   if (copy == nullptr) {
     throw Fault(Kind::out_of_memory, kernel_.where,
-                "the host runs this region for its 'long double', and has no memory for {} bytes of its data",
+                "the host runs this region in the GPU's place, and has no memory for {} bytes of its data",
                 block.size);
   }
   copy->set_bounds(copy->base + skew, block.size);

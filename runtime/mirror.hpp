@@ -6,7 +6,9 @@
 
 #include <shared_mutex>
 #include <unordered_map>
+#include <vector>
 
+#include "runtime/comparison.hpp"
 #include "runtime/device.hpp"
 
 namespace accsh::runtime {
@@ -27,14 +29,25 @@ class Mirror {
 
   void write_back();
 
+  /// Makes this a trial, which leaves no trace. Memory that is not the GPU's is then used in place, and its
+  /// bytes are kept from when it is first met.
+  void begin_trial() { is_trial_ = true; }
+  /// Undoes the trial, and gives each block that it has met with the bytes that it left there.
+  Expectation end_trial();
+
  private:
   Pointer in_copy(const Allocation& block, Address address);
   Allocation& fetch(const Allocation& block);
+  [[nodiscard]] bool is_apart() const { return device_.processor() == Processor::gpu; }
+  void keep(const Allocation* object);
 
   Memory& memory_;
   Device& device_;
   const Site& kernel_;
+  bool is_trial_ = false;
   std::shared_mutex mutex_;
+  std::unordered_map<const Allocation*, std::pair<Address, std::vector<std::byte>>>
+      kept_;                                                     ///< With its base.
   std::unordered_map<const Allocation*, Allocation*> copies_;    ///< By block,
   std::unordered_map<const Bounds*, const Allocation*> blocks_;  ///< and the reverse.
 };

@@ -420,10 +420,20 @@ void Offload::launch(Thread& thread, const KernelInfo& kernel, LaunchRequest req
   };
   const Launch launch = prepare(variant);
   region.unit->data.before_launch(thread, launch);
+  const bool is_compared = !kernel.compared.empty() && !is_mirrored && !region.is_in_team &&
+                           device.processor() != Processor::interpreter &&
+                           region.unit->data.captures().empty();
+  Expectation expected;
+  if (is_compared) expected = try_in_order(thread, device, request, launch);
+  const auto compare = [&] {
+    if (is_compared) compare_results(device, launch, std::move(expected));
+  };
   if (launch.code.only_stores_results) DataManager::mark_results(region);
-  if (variant.row_phase != RowPhase::none)
-    return region.unit->row_balance.launch(thread, device, request, launch, prepare);
-  if (is_mirrored) return launch_mirrored(thread, *region.unit->device, launch);
+  if (variant.row_phase != RowPhase::none) {
+    region.unit->row_balance.launch(thread, device, request, launch, prepare);
+    return compare();
+  }
+  if (is_mirrored) return launch_mirrored(thread, *region.unit->device, launch, nullptr);
   const auto trade_back = [](Captures* captures) { captures->trade_places(); };
   Captures& captures = region.unit->data.captures();
   const std::unique_ptr<Captures, decltype(trade_back)> traded(region.is_on && !captures.empty() ? &captures
@@ -437,15 +447,36 @@ void Offload::launch(Thread& thread, const KernelInfo& kernel, LaunchRequest req
   std::optional<Watches::Pause> pause;
   if (device.shares_memory()) pause.emplace(runtime_.memory().watches);
   device.launch(thread, launch);
+  compare();
 }
 
-void Offload::launch_mirrored(Thread& thread, Device& gpu, Launch launch) {
+Expectation Offload::try_in_order(Thread& thread, Device& device, LaunchRequest request,
+                                  const Launch& launch) {
+  const KernelInfo& kernel = launch.kernel;
+  if (kernel.has_free_sizes || request.gangs == decltype(request.gangs){}) request.gangs = {1, 1, 1};
+  KernelVariant variant = choose_variant(kernel, request, Processor::cpu);
+  variant.on_device = launch.variant.on_device;
+  variant.switches = launch.variant.switches;
+  variant.is_mirrored = variant.is_brief = true;
+  const KernelCode& code = code_for(*thread.regions.back()->unit, kernel, variant);
+  std::optional<Watches::Pause> pause;
+  if (device.shares_memory()) pause.emplace(runtime_.memory().watches);
+  Expectation expected;
+  launch_mirrored(
+      thread, device,
+      {kernel, variant, code, choose_grid(kernel, request, variant, {}), launch.arguments, queue_sync},
+      &expected);
+  return expected;
+}
+
+void Offload::launch_mirrored(Thread& thread, Device& gpu, Launch launch, Expectation* of_trial) {
   thread.catch_up();
   gpu.wait_all();
   const std::scoped_lock lock(mirror_mutex_);
   const auto end = [this](const Mirror* /*mirror*/) { mirror_.reset(); };
   const std::unique_ptr<Mirror, decltype(end)> mirror(
       &mirror_.emplace(runtime_.memory(), gpu, launch.kernel.site), end);
+  if (of_trial != nullptr) mirror->begin_trial();
   std::vector<Value> arguments(launch.arguments.begin(), launch.arguments.end());
   for (std::size_t index = 0; index < arguments.size(); ++index) {
     if (launch.kernel.arguments[index] == Scalar::ptr)
@@ -453,7 +484,8 @@ void Offload::launch_mirrored(Thread& thread, Device& gpu, Launch launch) {
   }
   launch.arguments = arguments;
   host().device->launch(thread, launch);
-  mirror->write_back();
+  if (of_trial == nullptr) return mirror->write_back();
+  *of_trial = mirror->end_trial();
 }
 
 const KernelCode& Offload::code_for(Unit& unit, const KernelInfo& kernel, const KernelVariant& variant) {

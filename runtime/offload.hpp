@@ -11,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include "runtime/comparison.hpp"
 #include "runtime/cuda_driver.hpp"
 #include "runtime/data_manager.hpp"
 #include "runtime/device.hpp"
@@ -175,7 +176,8 @@ class Offload {
   LockedUnit with_declarations(const Thread& thread, Unit& unit);
   void check_number(std::int64_t number, Location where);
   const KernelCode& code_for(Unit& unit, const KernelInfo& kernel, const KernelVariant& variant);
-  void launch_mirrored(Thread& thread, Device& gpu, Launch launch);
+  void launch_mirrored(Thread& thread, Device& gpu, Launch launch, Expectation* of_trial);
+  Expectation try_in_order(Thread& thread, Device& device, LaunchRequest request, const Launch& launch);
   std::vector<Unit*> open_units();
   void for_each_open_unit(const std::function<void(Unit&)>& visit);
 

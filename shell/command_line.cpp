@@ -101,6 +101,8 @@ void add_report_options(CLI::App& app, Request& request, Console& console) {
       "Find races, stale and unset data and missing waits; needs no GPU");
   app.add_flag("--trap-nan", instruments.traps_nan,
                "Stop where an operation first makes a NaN or an infinity");
+  app.add_flag("--compare", instruments.compares,
+               "Run each kernel in order too, and stop where the two differ");
   app.add_flag("--syntax-only", request.checks_syntax_only, "Compile FILE alone, report on it, and stop");
   app.add_flag_callback(
       "--info", [&] { instruments.on_info = request.options.on_message; },
@@ -220,6 +222,10 @@ Request parse_command_line(int argc, const char* const* argv, Console& console) 
   if (request.instruments.traps_nan && request.options.fast_math)
     throw UsageError("--fast-math takes it that there is no NaN; leave it out for --trap-nan");
   if (request.instruments.finds_mistakes) settle_check(request);
+  if (request.instruments.compares &&
+      (request.options.device == Device::interp || request.instruments.is_sequential))
+    throw UsageError(
+        "--compare needs kernels that run in parallel; leave out --device interp, --check and --sequential");
   if (request.instruments.is_sequential) {
     request.options.threads = 1;
     if (request.options.device == Device::automatic) request.options.device = Device::cpu;

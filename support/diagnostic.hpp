@@ -56,6 +56,7 @@ namespace accsh {
   X(stale_device, "stale-device")     \
   X(uninitialized, "uninitialized")   \
   X(missing_wait, "missing-wait")     \
+  X(differs, "differs")               \
   X(device, "device")                 \
   X(internal, "internal")
 

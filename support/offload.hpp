@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -139,6 +140,13 @@ struct ProductTile {
 /// The launches that balance rows of uneven length: see plan/gpu/uneven_rows.hpp.
 enum class RowPhase : std::uint8_t { none, short_rows, pieces, long_rows };
 
+/// For `--compare`: what a kernel takes some memory for.
+struct MemoryUse {
+  std::string name;
+  std::set<Scalar> loaded, stored;
+  bool is_reduced = false;
+};
+
 /// What the runtime knows of a kernel before any code is made for it.
 struct KernelInfo {
   enum class Layout : std::uint8_t {
@@ -178,6 +186,9 @@ struct KernelInfo {
   /// whose iterations are not known.
   std::uint64_t brief_iterations = 0;
   bool has_fixed_rounding = false;
+
+  /// Empty unless its launches are compared: one for each argument, and one for what loaded pointers lead to.
+  std::vector<MemoryUse> compared;
 
   std::vector<Scalar> arguments;
   std::vector<std::uint32_t> switches;  ///< Arguments that are 0 or 1; code is made for each setting met.

@@ -7,6 +7,7 @@
 #include "plan/normalize/hoist_invariants.hpp"
 #include "plan/outline/captures.hpp"
 #include "plan/outline/carried_scalars.hpp"
+#include "plan/outline/comparison.hpp"
 #include "plan/outline/data_calls.hpp"
 #include "plan/outline/host_values.hpp"
 #include "plan/outline/launch.hpp"
@@ -107,6 +108,7 @@ void outline_version(const Context& context, Region region, Emitter& host) {
   run(Pass::launch, [&] {
     emit_launch(context, region, kernel, captured.host_copies, range_tests, std::move(general), host);
   });
+  if (context.options.compares) prepare_comparison(context, kernel);
   report_tuning(context, kernel);
   report_residency(context, region);
 
