@@ -95,6 +95,17 @@ picture::Plot take_data(Arguments& arguments) {
   return plot;
 }
 
+std::optional<picture::Edges> edges_in(const Arguments& arguments, const NamedOptions& options,
+                                       std::string_view low_name, std::string_view high_name) {
+  const std::optional<double> low = options.real(low_name), high = options.real(high_name);
+  if (!low && !high) return std::nullopt;
+  if (!low || !high || !std::isnormal(*high - *low) || *low > *high)
+    arguments.fail(Kind::usage,
+                   "'{}' and '{}' are the edges of a heat map; give both, the first below the second",
+                   low_name, high_name);
+  return picture::Edges{*low, *high};
+}
+
 bool output_has_colour(const Call& call) {
   const auto variable = [](const char* name) {
     const char* value = std::getenv(name);
@@ -108,14 +119,19 @@ void plot_arrays(Call& call, Pointer path) {
   constexpr std::uint64_t least_side = 200, most_side = 8000, bytes_for_pixel = 16;
   Arguments arguments(call);
   picture::Plot plot = take_data(arguments);
-  const NamedOptions options = arguments.take_options(
-      {"title", "xlabel", "ylabel", "label", "min", "max", "scale", "xscale", "width", "height"});
+  const NamedOptions options =
+      arguments.take_options({"title", "xlabel", "ylabel", "label", "min", "max", "scale", "xscale", "xmin",
+                              "xmax", "ymin", "ymax", "width", "height"});
   plot.labels = options.all("label");
   plot.title = options.text("title").value_or("");
   plot.x_label = options.text("xlabel").value_or("");
   plot.y_label = options.text("ylabel").value_or("");
   plot.values = scale_in(arguments, options);
   plot.is_x_logarithmic = is_logarithmic(options, "xscale");
+  plot.x_edges = edges_in(arguments, options, "xmin", "xmax");
+  plot.y_edges = edges_in(arguments, options, "ymin", "ymax");
+  if (!plot.is_heat_map() && (plot.x_edges || plot.y_edges))
+    arguments.fail(Kind::usage, "'xmin', 'xmax', 'ymin' and 'ymax' are for a heat map, and this has lines");
   plot.poll = [&] { call.thread->runtime().alarm().check(call.site->where); };
   if (plot.is_heat_map() && (plot.is_x_logarithmic || !plot.labels.empty()))
     arguments.fail(Kind::usage, "'label' and 'xscale' are for lines, and this is a heat map");

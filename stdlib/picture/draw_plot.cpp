@@ -57,7 +57,7 @@ class Painter {
     area_.top = 2 * gap + (plot_.title.empty() ? 0 : title_size + gap);
     area_.height =
         canvas_.height() - area_.top - gap - line_height * (plot_.x_label.empty() ? 1 : 2) - tick_length;
-    y_ticks_ = axes_.y.ticks(area_.height / room_for_y_tick, plot_.is_heat_map());
+    y_ticks_ = axes_.y.ticks(area_.height / room_for_y_tick, plot_.counts_rows());
     area_.left = 2 * gap + (plot_.y_label.empty() ? 0 : line_height) + widest(y_ticks_) + tick_length;
     area_.width = std::max(gap, canvas_.width() - area_.left - right_margin());
     if (plot_.is_heat_map()) make_cells_square();
@@ -71,13 +71,12 @@ class Painter {
 
   /// An array that is far longer than wide fills the area instead.
   void make_cells_square() {
-    const data::Shape& shape = plot_.series.front().shape;
-    const double aspect = static_cast<double>(shape[1]) / static_cast<double>(shape[0]);
+    const double aspect = plot_.aspect();
     if (aspect > 4 || aspect < 0.25) return;
     const int width = std::clamp(static_cast<int>(area_.height * aspect), 1, area_.width);
     const int height = std::clamp(static_cast<int>(area_.width / aspect), 1, area_.height);
     area_ = {area_.left + (area_.width - width) / 2, area_.top + (area_.height - height) / 2, width, height};
-    y_ticks_ = axes_.y.ticks(height / room_for_y_tick, true);
+    y_ticks_ = axes_.y.ticks(height / room_for_y_tick, plot_.counts_rows());
   }
 
   [[nodiscard]] std::vector<Tick> bar_ticks() const {
@@ -97,7 +96,7 @@ class Painter {
       draw_text(canvas_, x_of(tick), below, tick.label);
     }
     for (const Tick& tick : y_ticks_) {
-      const int y = y_of(tick, plot_.is_heat_map());
+      const int y = y_of(tick, plot_.counts_rows());
       canvas_.fill({area_.left - tick_length, y, tick_length, 1}, axis_colour);
       draw_text(canvas_, beside, y, tick.label, {.anchor = 1});
     }

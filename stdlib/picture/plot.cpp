@@ -8,11 +8,13 @@ namespace accsh::stdlib::picture {
 namespace {
 
 /// Each element of a heat map is a cell around its index.
-Scale cells(std::uint64_t count) { return {-0.5, static_cast<double>(count) - 0.5}; }
+Scale cells(std::uint64_t count, const std::optional<Edges>& edges) {
+  return edges ? Scale(edges->low, edges->high) : Scale(-0.5, static_cast<double>(count) - 0.5);
+}
 
 Scale x_scale_of(const Plot& plot) {
   const std::uint64_t count = plot.series.front().shape.back();
-  if (plot.is_heat_map()) return cells(count);
+  if (plot.is_heat_map()) return cells(count, plot.x_edges);
   const ScaleOptions options{.is_logarithmic = plot.is_x_logarithmic};
   if (plot.x) return {{&*plot.x, 1}, options};
   const double first = plot.is_x_logarithmic ? 1 : 0;
@@ -46,11 +48,17 @@ std::pair<std::uint64_t, std::uint64_t> covered_by(int place, int places, std::u
 
 }  // namespace
 
+double Plot::aspect() const {
+  if (x_edges && y_edges) return (x_edges->high - x_edges->low) / (y_edges->high - y_edges->low);
+  const data::Shape& shape = series.front().shape;
+  return static_cast<double>(shape[1]) / static_cast<double>(shape[0]);
+}
+
 Axes::Axes(const Plot& plot)
     : values(plot.series, plot.values, plot.is_heat_map() ? 0 : 0.04),
       x(x_scale_of(plot)),
-      y(plot.is_heat_map() ? cells(plot.series.front().shape.front()) : values),
-      is_x_whole(!plot.x) {}
+      y(plot.is_heat_map() ? cells(plot.series.front().shape.front(), plot.y_edges) : values),
+      is_x_whole(!plot.x && !plot.x_edges) {}
 
 void trace(const Plot& plot, const Axes& axes, const data::View& series, int width, int height,
            const std::function<void(Point, Point)>& draw) {
@@ -81,7 +89,7 @@ std::vector<double> resample(const Plot& plot, const Axes& axes, int width, int 
   std::vector<double> shares;
   for (int y = 0; y < height; ++y) {
     plot.poll();
-    const auto [top, bottom] = covered_by(y, height, grid.shape[0]);
+    const auto [top, bottom] = covered_by(plot.counts_rows() ? y : height - 1 - y, height, grid.shape[0]);
     for (int x = 0; x < width; ++x) {
       const auto [left, right] = covered_by(x, width, grid.shape[1]);
       double sum = 0, count = 0;

@@ -12,6 +12,11 @@
 
 namespace accsh::stdlib::picture {
 
+/// The coordinates of a heat map's outer edges along one axis.
+struct Edges {
+  double low, high;
+};
+
 /// No array is complex.
 struct Plot {
   std::optional<data::View> x;     ///< Else a value's index stands for it.
@@ -20,12 +25,19 @@ struct Plot {
   std::string title, x_label, y_label;
   ScaleOptions values;
   bool is_x_logarithmic = false;
-  std::function<void()> poll = [] {};  ///< Called often, and may throw.
+  std::optional<Edges> x_edges, y_edges;  ///< Else the axes of a heat map show indices.
+  std::function<void()> poll = [] {};     ///< Called often, and may throw.
 
   [[nodiscard]] bool is_heat_map() const { return series.front().shape.size() == 2; }
+
+  /// Whether y counts the rows of a heat map, from the top. Any other y axis runs upward.
+  [[nodiscard]] bool counts_rows() const { return is_heat_map() && !y_edges; }
+
+  /// Of a heat map: its width over its height.
+  [[nodiscard]] double aspect() const;
 };
 
-/// The scales of a plot. Those of a heat map put row 0 at share 0, which is drawn at the top.
+/// The scales of a plot. Those of a heat map put row 0 at share 0.
 struct Axes {
   explicit Axes(const Plot& plot);
 

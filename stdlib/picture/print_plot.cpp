@@ -117,8 +117,7 @@ std::string labels_along(const std::vector<Tick>& ticks, int columns, std::size_
 
 Area map_area(const Plot& plot, const Axes& axes, bool has_colour) {
   constexpr int key_columns = 40;
-  const data::Shape& shape = plot.series.front().shape;
-  const double aspect = std::clamp(static_cast<double>(shape[1]) / static_cast<double>(shape[0]), 0.5, 6.0);
+  const double aspect = std::clamp(plot.aspect(), 0.5, 6.0);
   const int rows = std::min(most_map_rows, static_cast<int>(most_columns / aspect / 2));
   Area area{static_cast<int>(2 * rows * aspect)};
   const std::vector<double> shares = resample(plot, axes, area.columns, 2 * rows);
@@ -137,14 +136,15 @@ Area map_area(const Plot& plot, const Axes& axes, bool has_colour) {
 
 std::string print_plot(const Plot& plot, bool has_colour) {
   const Axes axes(plot);
-  const bool is_map = plot.is_heat_map();
-  const Area area = is_map ? map_area(plot, axes, has_colour) : line_area(plot, axes, has_colour);
+  const bool is_downward = plot.counts_rows();
+  const Area area = plot.is_heat_map() ? map_area(plot, axes, has_colour) : line_area(plot, axes, has_colour);
   const std::size_t rows = area.rows.size();
 
   std::vector<std::string> labels(rows);
   std::size_t margin = 0;
-  for (const Tick& tick : axes.y.ticks(static_cast<int>(rows / 2), is_map)) {
-    labels[cell_at((is_map ? tick.share : 1 - tick.share) * static_cast<double>(rows), rows)] = tick.label;
+  for (const Tick& tick : axes.y.ticks(static_cast<int>(rows / 2), is_downward)) {
+    labels[cell_at((is_downward ? tick.share : 1 - tick.share) * static_cast<double>(rows), rows)] =
+        tick.label;
     margin = std::max(margin, tick.label.size());
   }
   const std::vector<Tick> x_ticks = axes.x_ticks(area.columns / 8);

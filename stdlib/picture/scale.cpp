@@ -95,7 +95,16 @@ double Scale::share_of(double value) const {
   return static_cast<double>((position_of(value) - low) / (high_ - low));
 }
 
+/// One label alone tells nothing of the scale. A step is at most 2.5 times what was asked for, so asking for
+/// six always gives two.
 std::vector<Tick> Scale::ticks(int most, bool is_whole) const {
+  constexpr int enough = 6;
+  std::vector<Tick> found = round_ticks(most, is_whole);
+  while (found.size() < 2 && ++most <= enough) found = round_ticks(most, is_whole);
+  return found;
+}
+
+std::vector<Tick> Scale::round_ticks(int most, bool is_whole) const {
   const bool has_decades = is_logarithmic_ && std::floor(high_) > std::ceil(low_);
   const bool is_narrow = is_logarithmic_ && !has_decades;
   const long double low = is_narrow ? std::pow(10.0L, low_) : low_,

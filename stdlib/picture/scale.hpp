@@ -33,10 +33,11 @@ class Scale {
   /// 0 at the low end and 1 at the high. NaN for a value with no place: NaN, or one that has no logarithm.
   [[nodiscard]] double share_of(double value) const;
 
-  /// At most about `most` round values. With `is_whole` they are integers.
+  /// At most about `most` round values, but two if there are that many. With `is_whole` they are integers.
   [[nodiscard]] std::vector<Tick> ticks(int most, bool is_whole = false) const;
 
  private:
+  [[nodiscard]] std::vector<Tick> round_ticks(int most, bool is_whole) const;
   [[nodiscard]] double position_of(double value) const;
   void widen(const ScaleOptions& options, double margin);
 

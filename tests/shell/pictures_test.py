@@ -48,6 +48,23 @@ class Pictures(CommandTest):
         x, y = (sorted(each)[len(grey) // 2] for each in zip(*grey))
         self.assertTrue(len(grey) > 70 * 70 and x > 140 and y < 70, (len(grey), x, y))
 
+    def test_a_heat_map_with_physical_axes_has_row_0_at_the_bottom(self) -> None:
+        edges = '"xmin=10", "xmax=10.3", "ymin=-0.1", "ymax=0.1"'
+        rows = self.draw(f'double a[2][2] = {{NAN, 1, 2, 3}}; accsh_plot("a.png", a, {edges});')
+        cell = [(x, y) for x, y in places_of(GREY, rows) if rows[y][x + 9] == rows[y - 9][x] == GREY]
+        (left, top), (right, bottom) = cell[0], cell[-1]
+        self.assertTrue(right < 350 and top > 250, cell[0])
+        self.assertAlmostEqual((right - left + 9) / (bottom - top + 9), 1.5, delta=0.05)
+        text = self.accsh("-e", f"int a[2][2] = {{0}}; accsh_plot(0, a, {edges});").stdout
+        self.assertRegex(text, r"(?s)^ 0.10 ┤.*\n-0.10 ┤.*10.00 .* 10.30\n")
+        for arguments in 'a, "xmin=0"', 'a, "ymin=1", "ymax=1"', 'a[0], "xmin=0", "xmax=1"':
+            self.assertIn("[usage]", self.accsh("-e", f"int a[2][2]; accsh_plot(0, {arguments});", status=70).stderr)
+
+    def test_an_axis_has_at_least_two_labels(self) -> None:
+        for low, high in (0.1, 4.9), (11, 59), (-0.9, 4.5), (1001, 1009.5):
+            text = self.accsh("-e", f'int a[2][12]; accsh_plot(0, a, "ymin={low}", "ymax={high}");').stdout
+            self.assertGreater(text.count("┤"), 1, text)
+
     def test_lines_rise_fall_and_break(self) -> None:
         rows = self.draw(f"""double x[] = {{0, 1, 2, 3, 4}}, down[] = {{4, 3, NAN, 1, 0}};
                              accsh_plot("a.png", x, x, down, {SMALL});""")
