@@ -40,6 +40,9 @@ void require_callable(std::string_view name, detail::Signature signature) {
   if (std::ranges::any_of(signature, is_array)) {
     throw Fault(Kind::type, {}, "'{}' would pass an array by value, which C cannot; use a std::span", name);
   }
+  for (const Passage each : signature) {
+    if (each.way == Way::function) require_callable(name, {each.type->signature, each.type->signature_size});
+  }
 }
 
 void Callbacks::define(std::string_view name, detail::Signature signature, detail::Callback callback) {
@@ -102,17 +105,18 @@ void Callbacks::call(runtime::Call& call) {
     runtime::Value& value = values[index] = call.arguments[leading_arguments + index];
     if (passage.way == Way::value && scalar_of(*passage.type) == Scalar::f32)
       value.f32 = static_cast<float>(value.f64);
-    views[index] = view_of(thread, entry.sites[index + 1], passage, value);
+    views[index] = view_of(thread, border_, entry.sites[index + 1], passage, value);
   }
 
   // The place is checked last, as the callback may run script code that frees it.
   auto store = [&](View result) {
     const Passage passage = entry.signature[0];
-    const runtime::Address text =
-        passage.way == Way::text ? entry.result.replace(thread.memory(), result) : 0;
-    const std::size_t bytes = passage.way == Way::text ? sizeof text : passage.type->size;
+    runtime::Address address = 0;
+    if (passage.way == Way::text) address = entry.result.replace(thread.memory(), result);
+    if (passage.way == Way::handle) address = border_.handles.token_for(*passage.type, result);
+    const std::size_t bytes = passage.way == Way::value ? passage.type->size : sizeof address;
     std::memcpy(runtime::checked_range(thread, entry.sites[0], call.arguments[1].pointer, bytes, true),
-                passage.way == Way::text ? &text : result.data, bytes);
+                passage.way == Way::value ? result.data : &address, bytes);
   };
   entry.callback(views.data(), Receiver::of(store));
 }

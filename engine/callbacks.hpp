@@ -20,7 +20,8 @@ void require_callable(std::string_view name, detail::Signature signature);
 /// Each is an ordinary function of the program, which hands its arguments to the builtin `__host_function`.
 class Callbacks {
  public:
-  Callbacks(Session& session, const HostTypes& types) : session_(session), types_(types) {}
+  Callbacks(const Border& border, const HostTypes& types)
+      : border_(border), session_(border.session), types_(types) {}
 
   /// Throws a `Fault` if scripts cannot have the name.
   void define(std::string_view name, detail::Signature signature, detail::Callback callback);
@@ -41,6 +42,7 @@ class Callbacks {
   [[nodiscard]] std::string definition(const Entry& entry, std::size_t number) const;
   [[nodiscard]] Entry& entry_for(const runtime::Call& call);
 
+  Border border_;
   Session& session_;
   const HostTypes& types_;
   std::deque<Entry> entries_;

@@ -92,7 +92,8 @@ std::uint64_t Collector::weight() const {
 
 bool Collector::is_due() {
   least_weight_ = std::min(least_weight_, weight());
-  return weight() - least_weight_ >= std::max({least_garbage, least_weight_ / live_bytes_for_one_of_garbage, live_code_ / live_code_for_one_of_garbage});
+  return weight() - least_weight_ >= std::max({least_garbage, least_weight_ / live_bytes_for_one_of_garbage,
+                                               live_code_ / live_code_for_one_of_garbage});
 }
 
 void Collector::collect() {
@@ -107,7 +108,8 @@ void Collector::collect() {
   runtime_.keep_sites(is_needed);
   sources_.keep_only(is_needed);
   least_weight_ = weight();
- live_code_ = compiler_.size() * weight_of_object + sources_.bytes() * weight_of_character; }
+  live_code_ = compiler_.size() * weight_of_object + sources_.bytes() * weight_of_character;
+}
 
 void Collector::mark_roots(ir::Tracer& tracer) {
   compiler_.trace(tracer);
@@ -115,6 +117,7 @@ void Collector::mark_roots(ir::Tracer& tracer) {
     tracer.mark(function_at(compiler_.program(), handler.function));
     tracer.mark(handler.site);
   }
+  for (const std::uint32_t index : kept_) tracer.mark(compiler_.program().functions[index]);
   if (natives_ != nullptr) {
     for (const std::uint32_t index : natives_->callbacks()) tracer.mark(compiler_.program().functions[index]);
   }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <set>
 
 #include "engine/back_ends.hpp"
 #include "engine/compiler.hpp"
@@ -29,6 +30,9 @@ class Collector {
   /// Whether the engine has grown enough to repay a collection.
   [[nodiscard]] bool is_due();
 
+  /// For a function that the host program holds.
+  void keep(const ir::Function& function) { kept_.insert(function.index); }
+
   /// No script may be running, and no work be queued.
   void collect();
 
@@ -44,8 +48,9 @@ class Collector {
   runtime::Runtime& runtime_;
   const stdlib::Library& library_;
   stdlib::native::Bridge* natives_;
-  std::uint64_t live_code_ = 0;  ///< The weight of the program and its text, after the last collection.
-std::uint64_t least_weight_ = 0;  ///< Since the last collection.
+  std::set<std::uint32_t> kept_;
+  std::uint64_t live_code_ = 0;     ///< The weight of the program and its text, after the last collection.
+  std::uint64_t least_weight_ = 0;  ///< Since the last collection.
 };
 
 }  // namespace accsh::engine

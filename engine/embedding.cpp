@@ -5,9 +5,13 @@
 #include <exception>
 #include <utility>
 
+#include "engine/dynamic.hpp"
 #include "engine/host_names.hpp"
 #include "engine/report.hpp"
+#include "ir/walk.hpp"
 #include "runtime/alarm.hpp"
+#include "runtime/faults.hpp"
+#include "runtime/native_work.hpp"
 #include "runtime/offload.hpp"
 #include "stdlib/state.hpp"
 
@@ -25,10 +29,31 @@ bool is_same(Passage one, Passage other) {
   return one.way == other.way && one.type == other.type && one.is_const == other.is_const;
 }
 
-bool is_callable_as(const HostTypes& types, std::span<const Passage> signature, const ir::Type& function) {
-  const auto can_give = [&](Passage passage, const ir::Type* type) { return types.can_give(passage, *type); };
-  return !function.is_variadic && types.can_take(signature[0], *function.element) &&
-         std::ranges::equal(signature.subspan(1), function.parameters, can_give);
+/// The number by which an expression hands its value to `__host_function`.
+constexpr int value_taker = -1;
+
+const ir::Variable& value_variable(const Compiled& compiled) {
+  const ir::Variable* found = nullptr;
+  for (const ir::Function* function : compiled.start_up) {
+    ir::walk(function->body, [&](const ir::Stmt& stmt) {
+      const auto* declare = stmt.as<ir::Declare>();
+      if (found == nullptr && declare != nullptr && declare->variable->name == "__value")
+        found = declare->variable;
+    });
+  }
+  if (found == nullptr) throw Fault(Kind::usage, {}, "this is not one expression; give statements to eval");
+  return *found;
+}
+
+/// Throws unless the handle has an engine.
+Embedding& owner_of(const Handle* handle) {
+  if (handle == nullptr || *handle->owner == nullptr) [[unlikely]] {
+    throw refusal({Kind::usage,
+                   {},
+                   "this function {}; get one from Engine::function",
+                   handle == nullptr ? "is empty" : "has outlived its engine"});
+  }
+  return **handle->owner;
 }
 
 }  // namespace
@@ -51,10 +76,11 @@ class Embedding::TurnScope {
 };
 
 struct Embedding::Invocation {
-  runtime::Thread& thread;
   const Handle& handle;
+  detail::Signature signature;
   const View* arguments;
   Receiver result;
+  bool follows_default_stream = false;
 };
 
 /// Gives the status if the code calls `exit`.
@@ -62,14 +88,18 @@ template <typename Code>
 std::optional<int> Embedding::run(const Code& code) {
   runtime::Thread* caller = turn_.caller;
   const TurnScope busy(*this, nullptr);
-  return caller == nullptr ? session_->run_script_code(code) : session_->run_nested_code(*caller, code);
+  if (caller != nullptr) return session_->run_nested_code(*caller, code);
+  std::optional<int> status;
+  session_->reporting_mistakes([&] { status = session_->run_script_code(code); });
+  return status;
 }
 
 Embedding::Embedding(std::unique_ptr<Session> session)
     : session_(std::move(session)),
       loans_(session_->thread()),
-      variables_(*session_, types_, loans_),
-      callbacks_(*session_, types_) {
+      passed_(*session_, types_, self_),
+      variables_(border_, types_),
+      callbacks_(border_, types_) {
   auto& library = static_cast<stdlib::State&>(*session_->runtime().library);
   library.call_host = [this](runtime::Call& call) { call_host(call); };
 }
@@ -144,13 +174,81 @@ int Embedding::eval(const Source& source) {
     variables_.settle();
     const std::size_t handlers = session_->library().exit_handlers().size();
     try {
-      status = session_->finish(session_->run(session_->compiler().compile({&source, 1})).value_or(0));
+      const Compiled compiled = session_->compiler().compile({&source, 1});
+      session_->reporting_mistakes([&] { status = session_->finish(session_->run(compiled).value_or(0)); });
     } catch (...) {
       session_->library().drop_exit_handlers(handlers);
       throw;
     }
   });
   return status;
+}
+
+void Embedding::compute(std::string_view expression, const Reader& reader) {
+  if (!turn_.is_busy) wait();
+  change("evaluate", [&] {
+    const runtime::Alarm::Watch watch(session_->runtime().alarm());
+    variables_.settle();
+    // The expression has a line to itself, so that messages show only that.
+    const Source source{"<expression>",
+                        fmt::format("{{ __auto_type __value = (\n{}\n); __host_function({}, &__value); }}",
+                                    expression, value_taker)};
+    const Compiled compiled = session_->compiler().compile({&source, 1});
+    bool is_taken = false;
+    take_value_ = [&](runtime::Call& call) {
+      ir::Variable variable = value_variable(compiled);
+      variable.name = expression;
+      variable.where = {};
+      runtime::checked_range(*call.thread, *call.site, call.arguments[1].pointer, variable.size, false);
+      reader(variable, call.arguments[1].pointer);
+      is_taken = true;
+    };
+    try {
+      session_->reporting_mistakes([&] {
+        session_->run(compiled);
+        session_->wait();
+      });
+    } catch (...) {
+      take_value_ = nullptr;
+      throw;
+    }
+    take_value_ = nullptr;
+    if (is_taken) return;
+    const Fault fault(Kind::exit, {}, "'{}' has no value, as the script has ended", expression);
+    throw make_error(Error::Phase::run, {&fault.diagnostic, 1}, session_->sources());
+  });
+}
+
+void Embedding::evaluate(std::string_view expression, Passage passage, Receiver value) {
+  compute(expression, [&](const ir::Variable& variable, runtime::Pointer object) {
+    variables_.read(variable, object, passage, value);
+  });
+}
+
+Value Embedding::evaluate(std::string_view expression) {
+  Value value;
+  compute(expression, [&](const ir::Variable& variable, runtime::Pointer object) {
+    const Site site{{}, variable.name};
+    View view{reinterpret_cast<const void*>(object.address)};
+    if (passage_for(site, *variable.type).way == Way::address)
+      view.data = *static_cast<const void* const*>(view.data);
+    value = value_of(session_->thread(), border_, site, *variable.type, view);
+  });
+  return value;
+}
+
+std::vector<Prototype> Embedding::functions() const {
+  std::vector<Prototype> prototypes;
+  for (const auto& [name, named] : session_->compiler().analyzer().names()) {
+    if (named.function != nullptr && !named.function->is_library)
+      prototypes.push_back(prototype_of(*named.function, session_->sources()));
+  }
+  return prototypes;
+}
+
+bool Embedding::revoke(const void* object) {
+  if (turn_.is_busy && turn_.caller == nullptr) throw too_early("revoke");
+  return passed_.revoke(object);
 }
 
 bool Embedding::contains(std::string_view name) const {
@@ -186,14 +284,15 @@ void Embedding::define_struct(std::string_view name, const detail::Type& type,
   HostTypes::Struct described{std::string(name)};
   for (const detail::Member& member : members)
     described.members.push_back({std::string(member.name), member.offset, member.type});
-  change("define_struct", [&] {
+  const std::string_view what = type.kind == detail::Type::Kind::handle ? "handle" : "struct";
+  change(fmt::format("define_{}", what), [&] {
     if (const HostTypes::Struct* earlier = types_.find(type)) {
       if (*earlier == described) return;
-      throw Fault(Kind::usage, {}, "scripts know this struct already, as '{}'; describe it once",
+      throw Fault(Kind::usage, {}, "scripts know this {} already, as '{}'; describe it once", what,
                   earlier->name);
     }
     if (contains(name))
-      throw Fault(Kind::link, {}, "'{}' is defined already; give the struct another name", name);
+      throw Fault(Kind::link, {}, "'{}' is defined already; give the {} another name", name, what);
     declare_for_host(*session_, name, types_.definition(type, described), false);
     types_.add(type, std::move(described));
   });
@@ -210,7 +309,7 @@ std::shared_ptr<Handle> Embedding::function(std::string_view name, detail::Signa
   handle->site.name = name;
   handle->signature.assign(signature.begin(), signature.end());
   inspect("function", [&] {
-    require_callable(name, signature);
+    if (!signature.empty()) require_callable(name, signature);
     resolve(*handle);
   });
   for (auto [known, end] = handles_.equal_range(name); known != end; ++known) {
@@ -221,10 +320,11 @@ std::shared_ptr<Handle> Embedding::function(std::string_view name, detail::Signa
 
 void Embedding::resolve(Handle& handle) {
   const std::string& name = handle.site.name;
-  const ir::Function* function = session_->compiler().analyzer().find_function(name);
+  const ir::Function* function = handle.is_pointer ? session_->compiler().program().functions[handle.index]
+                                                   : session_->compiler().analyzer().find_function(name);
   if (function == nullptr) throw undefined(*session_, name, true);
   handle.site.where = function->is_library ? Location{} : function->where;
-  if (!is_callable_as(types_, handle.signature, *function->type)) {
+  if (!handle.signature.empty() && !types_.is_callable_as(handle.signature, *function->type)) {
     throw Fault(Kind::type, handle.site.where,
                 "'{}' has the type '{}', but the host calls it as '{}'; make the two agree", name,
                 ir::to_string(*function->type), types_.declaration(detail::Signature(handle.signature), ""));
@@ -233,18 +333,42 @@ void Embedding::resolve(Handle& handle) {
   handle.edition = edition_;
 }
 
-void Embedding::call(Handle& handle, const View* arguments, Receiver result) {
+inline void Embedding::prepare(Handle& handle) {
   if (handle.edition != edition_ || turn_.is_busy) [[unlikely]] {
     inspect("a script's function", [&] {
       if (handle.edition != edition_) resolve(handle);
     });
   }
-  const Invocation invocation{turn_.is_busy ? *turn_.caller : session_->thread(), handle, arguments, result};
+}
+
+void Embedding::call(Handle& handle, const View* arguments, Receiver result) {
+  prepare(handle);
+  call({handle, handle.signature, arguments, result});
+}
+
+Value Embedding::call(Handle& handle, std::span<const Value> arguments) {
+  prepare(handle);
+  const ir::Function& function = *session_->compiler().program().functions[handle.index];
+  runtime::Thread& thread = current_thread();
+  Value result;
+  auto take = [&](View view) {
+    result = value_of(thread, border_, handle.site, *function.type->element, view);
+  };
+  with_errors(Error::Phase::setup, session_->sources(), [&] {
+    const DynamicArguments given(types_, function, handle.site, arguments);
+    call({handle, given.signature(), given.views(), Receiver::of(take), given.has_device_memory()});
+  });
+  return result;
+}
+
+void Embedding::call(const Invocation& invocation) {
+  const Handle& handle = invocation.handle;
+  runtime::Thread& thread = current_thread();
   const std::size_t loans = loans_.count();
   const std::size_t handlers = turn_.is_busy ? SIZE_MAX : session_->library().exit_handlers().size();
   std::optional<int> status;
   try {
-    status = run([&] { invoke(invocation); });
+    status = run([&] { invoke(thread, invocation); });
   } catch (...) {
     session_->library().drop_exit_handlers(handlers);
     end_loans(loans);
@@ -258,9 +382,9 @@ void Embedding::call(Handle& handle, const View* arguments, Receiver result) {
   throw make_error(Error::Phase::run, {&fault.diagnostic, 1}, session_->sources());
 }
 
-void Embedding::invoke(const Invocation& invocation) {
-  const auto& [thread, handle, arguments, result] = invocation;
-  const Passage returned = handle.signature[0];
+void Embedding::invoke(runtime::Thread& thread, const Invocation& invocation) {
+  const auto& [handle, signature, arguments, result, follows_default_stream] = invocation;
+  const Passage returned = signature[0];
   const bool returns_struct = returned.way == Way::value && returned.type->kind == detail::Type::Kind::record;
   const std::size_t locals = thread.locals.mark();
   const std::size_t loans = loans_.count();
@@ -269,7 +393,8 @@ void Embedding::invoke(const Invocation& invocation) {
   std::array<runtime::Value, 1 + most_parameters> values;
   if (returns_struct)
     values[0].pointer = thread.locals.allocate(returned.type->size, returned.type->align, nullptr);
-  pass_arguments(thread, loans_, std::span(handle.signature).subspan(1), arguments, &values[1]);
+  pass_arguments(thread, border_, signature.subspan(1), arguments, &values[1]);
+  if (follows_default_stream) const runtime::NativeWork hosts_work(thread);
   runtime::Value value;
   session_->back_ends().call(thread, handle.index, &values[returns_struct ? 0 : 1], value);
 
@@ -277,7 +402,7 @@ void Embedding::invoke(const Invocation& invocation) {
   if (loans_.count() != loans) thread.runtime().offload().finish();
   thread.runtime().alarm().check_time(handle.site.where);
   if (returned.type->kind != detail::Type::Kind::none)
-    result(view_of(thread, handle.site, returned, returns_struct ? values[0] : value));
+    result(view_of(thread, border_, handle.site, returned, returns_struct ? values[0] : value));
   if (thread.locals.mark() != locals) thread.locals.release(locals);
 }
 
@@ -286,6 +411,8 @@ void Embedding::end_loans(std::size_t kept) {
 }
 
 void Embedding::call_host(runtime::Call& call) {
+  if (call.arguments[0].integer == value_taker && take_value_ && call.thread == &session_->thread())
+    return take_value_(call);
   // A lone thread takes no lock, so that the function can start a team whose threads come here.
   std::unique_lock lock(team_mutex_, std::defer_lock);
   if (call.thread->has_company() || call.thread->in_kernel()) lock.lock();
@@ -300,11 +427,9 @@ void Embedding::call_host(runtime::Call& call) {
 }  // namespace accsh::engine
 
 void accsh::detail::call(engine::Handle* handle, const View* arguments, Receiver result) {
-  if (handle == nullptr || *handle->owner == nullptr) [[unlikely]] {
-    throw engine::refusal({Kind::usage,
-                           {},
-                           "this function {}; get one from Engine::function",
-                           handle == nullptr ? "is empty" : "has outlived its engine"});
-  }
-  engine::Embedding::Use(**handle->owner)->call(*handle, arguments, result);
+  engine::Embedding::Use(engine::owner_of(handle))->call(*handle, arguments, result);
+}
+
+accsh::Value accsh::detail::call(engine::Handle* handle, std::span<const Value> arguments) {
+  return engine::Embedding::Use(engine::owner_of(handle))->call(*handle, arguments);
 }

@@ -55,6 +55,11 @@ int Engine::eval(std::string_view source, std::string_view name) {
 int Engine::eval_file(const std::string& path) { return Use{*embedding_}->eval({path}); }
 bool Engine::contains(std::string_view name) const { return embedding_->contains(name); }
 void Engine::unbind(std::string_view name) { Use{*embedding_}->unbind(name); }
+std::vector<Prototype> Engine::functions() const { return embedding_->functions(); }
+Value Engine::evaluate(std::string_view expression) { return Use{*embedding_}->evaluate(expression); }
+bool Engine::revoke(const std::shared_ptr<const void>& object) {
+  return Use{*embedding_}->revoke(object.get());
+}
 void Engine::wait() { Use{*embedding_}->wait(); }
 
 std::shared_ptr<engine::Handle> Engine::make_handle(std::string_view name, detail::Signature signature) {
@@ -63,6 +68,10 @@ std::shared_ptr<engine::Handle> Engine::make_handle(std::string_view name, detai
 
 void Engine::read(std::string_view name, detail::Passage passage, detail::Receiver value) {
   Use{*embedding_}->get(name, passage, value);
+}
+
+void Engine::compute(std::string_view expression, detail::Passage passage, detail::Receiver value) {
+  Use{*embedding_}->evaluate(expression, passage, value);
 }
 
 void Engine::write(std::string_view name, detail::Passage passage, detail::View value) {

@@ -71,12 +71,15 @@ void HostTypes::add(const detail::Type& type, Struct described) {
 
 const HostTypes::Struct& HostTypes::described(const detail::Type& type) const {
   if (const Struct* known = find(type)) return *known;
+  if (type.kind == TypeKind::handle)
+    throw Fault(Kind::type, {}, "scripts do not know this kind of handle; name it with define_handle first");
   throw Fault(Kind::type, {},
               "scripts do not know this struct of {} bytes; describe it with define_struct first", type.size);
 }
 
 std::string HostTypes::definition(const detail::Type& type, const Struct& described) const {
   require_identifier(described.name);
+  if (type.kind == TypeKind::handle) return fmt::format("typedef struct {0} {0};", described.name);
   std::string body;
   std::size_t end = 0;
   for (const auto& [name, offset, member] : described.members) {
@@ -105,8 +108,11 @@ std::string HostTypes::declaration(const detail::Type& type, const std::string& 
     return declaration(*type.element, declarator.starts_with('*') ? fmt::format("({})[{}]", declarator, count)
                                                                   : fmt::format("{}[{}]", declarator, count));
   }
+  if (type.kind == TypeKind::function)
+    return declaration(detail::Signature(type.signature, type.signature_size),
+                       declarator.empty() ? "" : fmt::format("({})", declarator));
   const std::string_view gap = declarator.empty() || declarator.starts_with('[') ? "" : " ";
-  if (type.kind == TypeKind::record)
+  if (type.kind == TypeKind::record || type.kind == TypeKind::handle)
     return fmt::format("struct {}{}{}", described(type).name, gap, declarator);
   return fmt::format("{}{}{}", name_of(type), gap, declarator);
 }
@@ -118,10 +124,11 @@ std::string HostTypes::declaration(Passage passage, const std::string& declarato
 }
 
 std::string HostTypes::declaration(detail::Signature signature, const std::string& declarator) const {
+  const bool names_parameters = !declarator.empty() && !declarator.starts_with('(');
   std::string parameters;
   for (std::size_t index = 1; index < signature.size(); ++index) {
     if (index > 1) parameters += ", ";
-    parameters += declaration(signature[index], declarator.empty() ? "" : fmt::format("__{}", index));
+    parameters += declaration(signature[index], names_parameters ? fmt::format("__{}", index) : "");
   }
   return declaration(signature[0],
                      fmt::format("{}({})", declarator, parameters.empty() ? "void" : parameters));
@@ -134,6 +141,10 @@ bool HostTypes::matches(const detail::Type& type, const ir::Type& scripts) const
     case TypeKind::array:
       return scripts.kind == ir::TypeKind::array && ir::size_of(scripts) == type.size &&
              matches(*type.element, *scripts.element);
+    case TypeKind::handle: return scripts.record != nullptr && scripts.record->tag == described(type).name;
+    case TypeKind::function:
+      return scripts.kind == ir::TypeKind::function &&
+             is_callable_as({type.signature, type.signature_size}, scripts);
     case TypeKind::record: break;
     default:
       // The sign of an enumerated type is the compiler's choice.
@@ -159,6 +170,8 @@ bool HostTypes::is_alike(Passage passage, const ir::Type& scripts) const {
   if (passage.way == Way::value) return matches(*passage.type, scripts);
   if (scripts.kind != ir::TypeKind::pointer && scripts.kind != ir::TypeKind::array) return false;
   const bool is_untyped = scripts.element->kind == ir::TypeKind::void_type;
+  if (passage.way == Way::handle || passage.way == Way::function)
+    return scripts.kind == ir::TypeKind::pointer && (is_untyped || matches(*passage.type, *scripts.element));
   return holds(*passage.type, scripts) || (is_untyped && passage.way != Way::text);
 }
 
@@ -171,6 +184,12 @@ bool HostTypes::can_give(Passage passage, const ir::Type& scripts) const {
 bool HostTypes::can_take(Passage passage, const ir::Type& scripts) const {
   return is_alike(passage, scripts) &&
          (passage.way == Way::value || passage.is_const || !is_constant(*scripts.element));
+}
+
+bool HostTypes::is_callable_as(detail::Signature signature, const ir::Type& function) const {
+  const auto fits = [&](Passage passage, const ir::Type* type) { return can_give(passage, *type); };
+  return !function.is_variadic && can_take(signature[0], *function.element) &&
+         std::ranges::equal(signature.subspan(1), function.parameters, fits);
 }
 
 }  // namespace accsh::engine

@@ -21,7 +21,7 @@ Scalar scalar_of(const detail::Type& type);
 /// Throws a `Fault` unless `name` is an identifier, and so may be put into C text.
 void require_identifier(std::string_view name);
 
-/// Its members throw a `Fault` when they meet a struct that it has not been told of.
+/// Its members throw a `Fault` when they meet a struct or a handle that it has not been told of.
 class HostTypes {
  public:
   struct Struct {
@@ -56,6 +56,8 @@ class HostTypes {
   /// Whether the host can give such a thing to the script, or take one from it. Neither may drop a `const`.
   [[nodiscard]] bool can_give(Passage passage, const ir::Type& scripts) const;
   [[nodiscard]] bool can_take(Passage passage, const ir::Type& scripts) const;
+
+  [[nodiscard]] bool is_callable_as(detail::Signature signature, const ir::Type& function) const;
 
   /// Whether the elements of `scripts`, or those of an array that they are, are of `type`.
   [[nodiscard]] bool holds(const detail::Type& type, const ir::Type& scripts) const;

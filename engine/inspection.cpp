@@ -1,6 +1,7 @@
 // What the REPL's commands show of an engine.
 #include <algorithm>
 
+#include "engine/help.hpp"
 #include "engine/report.hpp"
 #include "engine/session.hpp"
 #include "engine/tooling.hpp"
@@ -41,6 +42,21 @@ std::string_view name_of(runtime::DeviceChoice device) {
   return device == runtime::DeviceChoice::cpu ? "cpu" : "interp";
 }
 
+/// Those of an anonymous struct or union count as the whole's own.
+std::vector<const ir::Member*> members_behind(const ir::Type* type) {
+  while (type->kind == ir::TypeKind::pointer || type->kind == ir::TypeKind::array) type = type->element;
+  std::vector<const ir::Member*> members;
+  if (type->record == nullptr || type->record->number != ir::Record::Number::none) return members;
+  for (const ir::Member& member : type->record->members) {
+    if (member.name.empty()) {
+      std::ranges::copy(members_behind(member.type), std::back_inserter(members));
+    } else {
+      members.push_back(&member);
+    }
+  }
+  return members;
+}
+
 template <typename Action>
 std::string answer(const Session& session, const Action& action) {
   return with_errors(Error::Phase::setup, session.sources(), action);
@@ -64,7 +80,7 @@ std::vector<Definition> Tooling::definitions() const {
   std::vector<Definition> definitions;
   for (const auto& [name, named] : session_->compiler().analyzer().names()) {
     if (const ir::Function* function = named.function)
-      definitions.push_back({name, ir::to_string(*function->type), true, !function->parameters.empty()});
+      definitions.push_back({name, ir::to_string(*function->type), true});
     if (named.variable != nullptr) definitions.push_back({name, ir::to_string(*named.variable->type), false});
   }
   return definitions;
@@ -75,6 +91,34 @@ std::vector<std::string> Tooling::names() const {
   for (std::string& macro : session_->compiler().macro_names()) names.push_back(std::move(macro));
   for (const auto& [name, named] : session_->compiler().analyzer().names()) names.push_back(name);
   return names;
+}
+
+std::vector<std::string> Tooling::members(std::span<const std::string> path) const {
+  const ir::Variable* variable = session_->compiler().analyzer().find_variable(path.front());
+  if (variable == nullptr) return {};
+  std::vector<const ir::Member*> members = members_behind(variable->type);
+  for (const std::string& step : path.subspan(1)) {
+    const auto next = std::ranges::find(members, step, &ir::Member::name);
+    if (next == members.end()) return {};
+    members = members_behind((*next)->type);
+  }
+  std::vector<std::string> names(members.size());
+  std::ranges::transform(members, names.begin(), &ir::Member::name);
+  return names;
+}
+
+std::string Tooling::help(std::string_view name) const {
+  return answer(*session_, [&] { return help_on(*session_, name); });
+}
+
+bool Tooling::takes_arguments() const {
+  const sema::Analyzer& names = session_->compiler().analyzer();
+  const ir::Function* main = names.find_function("main");
+  const auto reads_them = [](const ir::Function* function) {
+    return function->is_library && (function->name == "accsh_argc" || function->name == "accsh_argv");
+  };
+  return (main != nullptr && !main->parameters.empty()) ||
+         std::ranges::any_of(session_->compiler().program().functions, reads_them);
 }
 
 std::string Tooling::present() const {

@@ -126,7 +126,7 @@ long double widened(Scalar type, const void* from) {
 }
 
 /// Out of line, so that a call with only numbers pays nothing for it.
-[[gnu::noinline]] void pass_pointers(runtime::Thread& thread, Loans& loans,
+[[gnu::noinline]] void pass_pointers(runtime::Thread& thread, const Border& border,
                                      std::span<const Passage> parameters, const View* arguments,
                                      Value* values) {
   for (std::size_t index = 0; index < parameters.size(); ++index) {
@@ -137,16 +137,20 @@ long double widened(Scalar type, const void* from) {
       pointer = data != nullptr ? local_copy(thread, data, count, count + 1, 1) : runtime::null_pointer;
     } else if (passage.way == Way::pointer) {
       pointer = known_pointer(thread, data, index + 1);
+    } else if (passage.way == Way::address) {
+      pointer = thread.look_up(reinterpret_cast<runtime::Address>(data));
+    } else if (passage.way == Way::handle) {
+      pointer = thread.look_up(border.handles.token_for(*passage.type, arguments[index]));
     } else if (passage.way == Way::value && !is_number(passage)) {
       pointer = local_copy(thread, data, passage.type->size, passage.type->size, passage.type->align);
     }
   }
-  if (std::ranges::any_of(parameters, is_lent)) lend_all(loans, parameters, arguments, values);
+  if (std::ranges::any_of(parameters, is_lent)) lend_all(border.loans, parameters, arguments, values);
 }
 
 }  // namespace
 
-void pass_arguments(runtime::Thread& thread, Loans& loans, std::span<const Passage> parameters,
+void pass_arguments(runtime::Thread& thread, const Border& border, std::span<const Passage> parameters,
                     const View* arguments, Value* values) {
   bool has_pointers = false;
   for (std::size_t index = 0; index < parameters.size(); ++index) {
@@ -157,17 +161,25 @@ void pass_arguments(runtime::Thread& thread, Loans& loans, std::span<const Passa
       has_pointers = true;
     }
   }
-  if (has_pointers) pass_pointers(thread, loans, parameters, arguments, values);
+  if (has_pointers) pass_pointers(thread, border, parameters, arguments, values);
 }
 
-View view_behind(runtime::Thread& thread, const Site& site, Passage passage, Pointer pointer) {
+View view_behind(runtime::Thread& thread, const Border& border, const Site& site, Passage passage,
+                 Pointer pointer) {
   switch (passage.way) {
     case Way::value: return {runtime::checked_range(thread, site, pointer, passage.type->size, false)};
     case Way::text: return text_at(thread, site, pointer);
     case Way::device_span:
       return elements_at(thread, site, passage, on_device(thread, site, pointer.address));
-    default: return elements_at(thread, site, passage, pointer);
+    case Way::handle: return border.handles.object_at(site, *passage.type, pointer.address);
+    case Way::function: return border.handles.function_at(site, *passage.type, pointer.address);
+    case Way::address: return {reinterpret_cast<const void*>(pointer.address)};
+    default: break;
   }
+  const View elements = elements_at(thread, site, passage, pointer);
+  const runtime::Allocation* object = runtime::allocation_of(pointer);
+  if (object != nullptr && !passage.is_const && elements.count != 0) border.session.trust(*object);
+  return elements;
 }
 
 bool convert_number(Scalar from_type, const void* from, Scalar to_type, bool is_boolean, void* to) {
@@ -175,11 +187,16 @@ bool convert_number(Scalar from_type, const void* from, Scalar to_type, bool is_
   Value value{};
   if (is_integer(to_type)) {
     const int digits = is_boolean ? 1 : static_cast<int>(8 * size_of(to_type)) - (is_signed(to_type) ? 1 : 0);
-    const long double end = std::ldexp(1.0L, digits);
-    if (number != std::trunc(number) || number >= end || number < (is_signed(to_type) ? -end : 0))
+    const long double end = 2.0L * static_cast<long double>(std::uint64_t{1} << (digits - 1));
+    if (number >= end || number < (is_signed(to_type) ? -end : 0)) return false;
+    if (is_integer(from_type)) {
+      load(from, size_of(from_type), is_signed(from_type), value);  // The x87 is slow to round.
+    } else if (number != std::trunc(number)) {
       return false;
-    value.integer = number < 0 ? static_cast<std::int64_t>(number)
-                               : static_cast<std::int64_t>(static_cast<std::uint64_t>(number));
+    } else {
+      value.integer = number < 0 ? static_cast<std::int64_t>(number)
+                                 : static_cast<std::int64_t>(static_cast<std::uint64_t>(number));
+    }
   } else if (to_type == Scalar::f32) {
     value.f32 = static_cast<float>(number);
   } else if (to_type == Scalar::f64) {

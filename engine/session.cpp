@@ -66,6 +66,21 @@ void hide_progress_before(std::function<void(Report)>& callback, std::optional<s
   }
 }
 
+Options with_check_settled(Options options) {
+  if (!options.check) return options;
+  if (options.device == Device::gpu || options.device == Device::cpu || options.host == Host::native)
+    throw Fault(Kind::usage, {}, "'check' runs on the interpreter; leave the device and the host automatic");
+  if (!options.checks) throw Fault(Kind::usage, {}, "'check' needs the bounds checks; leave 'checks' on");
+  options.device = Device::interp;
+  options.host = Host::interp;
+  return options;
+}
+
+Instruments instruments_for(const Options& options, Instruments instruments) {
+  instruments.finds_mistakes |= options.check;
+  return instruments;
+}
+
 bool is_offload_disabled() {
   const char* policy = std::getenv("OMP_TARGET_OFFLOAD");
   return policy != nullptr && strcasecmp(policy, "disabled") == 0;
@@ -74,8 +89,8 @@ bool is_offload_disabled() {
 }  // namespace
 
 Session::Session(Options options, Instruments instruments)
-    : options_(std::move(options)),
-      instruments_(std::move(instruments)),
+    : options_(with_check_settled(std::move(options))),
+      instruments_(instruments_for(options_, std::move(instruments))),
       observer_(sources_, options_, instruments_),
       runtime_(std::in_place, runtime_options()),
       checker_(make_checker()),
@@ -127,6 +142,7 @@ std::unique_ptr<check::Checker> Session::make_checker() {
     add_call_stack(finding, {&call, 1}, sources_);
     name_rank(finding);
     library_->hide_progress();
+    if (options_.check && finding.severity == Severity::error) return mistakes_.push_back(std::move(finding));
     tell(options_, finding, sources_);
   });
 }
@@ -153,6 +169,15 @@ bool Session::prepare_full_exit() {
 FindingCount Session::conclude_check() {
   const check::Tally tally = checker_ != nullptr ? checker_->conclude() : check::Tally{};
   return {tally.errors, tally.warnings};
+}
+
+std::vector<Diagnostic> Session::take_mistakes() {
+  conclude_check();
+  return std::exchange(mistakes_, {});
+}
+
+void Session::trust(const runtime::Allocation& object) {
+  if (checker_ != nullptr) checker_->trust(object);
 }
 
 std::optional<int> Session::run(const Compiled& compiled) {

@@ -8,6 +8,7 @@
 #include "engine/collector.hpp"
 #include "engine/compiler.hpp"
 #include "engine/observer.hpp"
+#include "engine/report.hpp"
 #include "engine/tooling.hpp"
 #include "runtime/alarm.hpp"
 #include "runtime/runtime.hpp"
@@ -41,6 +42,9 @@ class Session {
 
   /// Frees what redefinitions have left behind, with its data on devices, which no directive could name.
   void collect_garbage();
+
+  /// See `Collector`.
+  void keep(const ir::Function& function) { collector_.keep(function); }
 
   /// Later regions run on this device. No data may be on the present one.
   void change_device(Device device);
@@ -90,6 +94,24 @@ class Session {
 
   FindingCount conclude_check();
 
+  /// Tells `--check` that the host program may write any of this, unseen.
+  void trust(const runtime::Allocation& object);
+
+  /// Runs `action`. Under `Options::check` it then throws the mistakes found, or tells them if `action`
+  /// throws.
+  template <typename Action>
+  void reporting_mistakes(const Action& action) {
+    if (!options_.check) return action();
+    try {
+      action();
+    } catch (...) {
+      for (const Diagnostic& mistake : take_mistakes()) tell(options_, mistake, sources_);
+      throw;
+    }
+    if (const std::vector<Diagnostic> mistakes = take_mistakes(); !mistakes.empty())
+      throw make_error(Error::Phase::run, mistakes, sources_);
+  }
+
   /// See `Tooling`.
   [[nodiscard]] bool prepare_full_exit();
 
@@ -97,6 +119,7 @@ class Session {
   [[nodiscard]] std::unique_ptr<check::Checker> make_checker();
   [[nodiscard]] std::unique_ptr<stdlib::native::Bridge> open_libraries();
   [[nodiscard]] runtime::RuntimeOptions runtime_options();
+  std::vector<Diagnostic> take_mistakes();
   void make_globals(const Compiled& compiled);
   int call_main(const ir::Function& main);
   void end_threads(const std::exception_ptr& failure);
@@ -111,6 +134,7 @@ class Session {
   Observer observer_;
   std::optional<runtime::Runtime> runtime_;
   std::unique_ptr<check::Checker> checker_;
+  std::vector<Diagnostic> mistakes_;  ///< Those that `Options::check` has yet to throw.
   std::optional<stdlib::Library> library_;
   std::optional<runtime::Thread> thread_;
   std::unique_ptr<stdlib::native::Bridge> natives_;  ///< Null unless the options name a library.

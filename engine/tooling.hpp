@@ -102,7 +102,6 @@ struct Definition {
   std::string name;
   std::string type;
   bool is_function = false;
-  bool has_parameters = false;
 };
 
 /// The words that may follow `#pragma acc` or `#pragma omp`.
@@ -164,6 +163,15 @@ class Tooling {
 
   /// All that the program and the library have a name for, macros too.
   [[nodiscard]] std::vector<std::string> names() const;
+
+  /// The members of what a variable and a chain of its members lead to, through any arrays and pointers.
+  [[nodiscard]] std::vector<std::string> members(std::span<const std::string> path) const;
+
+  /// What a name stands for: of a function, its prototype and its purpose.
+  [[nodiscard]] std::string help(std::string_view name) const;
+
+  /// Whether the program has a way to see `Options::arguments`.
+  [[nodiscard]] bool takes_arguments() const;
 
   /// A table of the data on the device.
   [[nodiscard]] std::string present() const;

@@ -62,13 +62,16 @@ Fault Variables::mismatch(const ir::Variable& variable, Passage passage, std::st
 
 void Variables::get(std::string_view name, Passage passage, Receiver value) {
   const ir::Variable& variable = find(name);
-  const Pointer object = cell_of(variable);
+  read(variable, cell_of(variable), passage, value);
+}
+
+void Variables::read(const ir::Variable& variable, Pointer object, Passage passage, Receiver value) {
   runtime::Value held{};
   if (are_numbers(passage, variable)) {
     const bool is_boolean = passage.type->kind == detail::Type::Kind::boolean;
     if (convert_number(variable.scalar, bytes_at(object), scalar_of(*passage.type), is_boolean, &held))
       return value({&held});
-    throw Fault(Kind::type, {}, "the value of '{}' does not fit '{}'; read it as '{}'", name,
+    throw Fault(Kind::type, {}, "the value of '{}' does not fit '{}'; read it as '{}'", variable.name,
                 types_.declaration(passage, ""), ir::to_string(*variable.type));
   }
   if (!types_.can_take(passage, *variable.type)) throw mismatch(variable, passage, "read");
@@ -76,7 +79,7 @@ void Variables::get(std::string_view name, Passage passage, Receiver value) {
   held.pointer = variable.scalar == Scalar::ptr
                      ? session_.thread().look_up(*static_cast<runtime::Address*>(bytes_at(object)))
                      : object;
-  value(view_of(session_.thread(), {{}, variable.name}, passage, held));
+  value(view_of(session_.thread(), border_, {{}, variable.name}, passage, held));
 }
 
 void Variables::define(std::string_view name, Passage passage) {
@@ -97,6 +100,8 @@ void Variables::set(std::string_view name, Passage passage, View value) {
   if (!types_.can_give(passage, *variable.type)) throw mismatch(variable, passage, "set");
   if (passage.way == Way::value) {
     std::memmove(bytes_at(object), value.data, passage.type->size);
+  } else if (passage.way == Way::handle) {
+    *static_cast<runtime::Address*>(bytes_at(object)) = border_.handles.token_for(*passage.type, value);
   } else if (variable.scalar == Scalar::ptr) {
     *static_cast<runtime::Address*>(bytes_at(object)) =
         texts_[std::string(name)].replace(session_.runtime().memory(), value);

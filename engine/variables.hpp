@@ -14,11 +14,14 @@ namespace accsh::engine {
 /// number or struct is an ordinary global that has been moved. The members throw a `Fault`.
 class Variables {
  public:
-  Variables(Session& session, const HostTypes& types, Loans& loans)
-      : session_(session), types_(types), loans_(loans) {}
+  Variables(const Border& border, const HostTypes& types)
+      : border_(border), session_(border.session), types_(types), loans_(border.loans) {}
 
   void get(std::string_view name, Passage passage, Receiver value);
   void set(std::string_view name, Passage passage, View value);
+
+  /// As `get`, for a variable whose memory is `object`.
+  void read(const ir::Variable& variable, runtime::Pointer object, Passage passage, Receiver value);
 
   /// Makes a variable that can be `set` to such a value.
   void define(std::string_view name, Passage passage);
@@ -47,6 +50,7 @@ class Variables {
   void point(const ir::Variable& variable, runtime::Pointer memory);
   void set_extents(const ir::Variable& array, const Binding& binding);
 
+  Border border_;
   Session& session_;
   const HostTypes& types_;
   Loans& loans_;

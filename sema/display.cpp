@@ -38,6 +38,24 @@ class Display {
     show_scalar(value);
   }
 
+  /// A pointer shows what it leads to, and so do the rows of a pointer to pointers. Members are not followed.
+  void show_through(const Operand& operand) {
+    const Type* element = is_pointer(operand.type) ? operand.type->element : nullptr;
+    if (element == nullptr || element->rank == ir::Rank::plain_char || is_function(element) ||
+        !is_complete(element))
+      return show(operand);
+    Value pointer = value_of(cx_, operand, where_);
+    pointer.expr = cx_.out().spill(pointer.expr);
+    const auto has = [&](std::int64_t index) {
+      return ir::accessible(pointer.expr, ir::binary(ir::Op::multiply, ir::i64(index + 1), bytes_of(element)),
+                            false);
+    };
+    choose(
+        has(0),
+        [&] { show_elements(in_memory(element, pointer.expr, nullptr), has, &Display::show_through); },
+        [&] { print("%p", {pointer}); });
+  }
+
   void print(std::string_view format, std::vector<Value> arguments = {}) {
     arguments.insert(arguments.begin(), text(format));
     call_library(cx_, "printf", std::move(arguments), where_);
@@ -74,18 +92,25 @@ class Display {
     const Type* element = array.type->element;
     const ir::Expr length = length_of(array.type);
     if (element->rank == ir::Rank::plain_char) return show_string(value_of(cx_, array, where_), length);
-    const auto has = [&](std::int64_t index) { return ir::binary(ir::Op::less, ir::i64(index), length); };
+    show_elements(
+        part_at(array, element, 0),
+        [&](std::int64_t index) { return ir::binary(ir::Op::less, ir::i64(index), length); }, &Display::show);
+  }
+
+  void show_elements(const Operand& first, const std::function<ir::Expr(std::int64_t)>& has,
+                     void (Display::*show_element)(const Operand&)) {
+    const Type* element = first.type;
     print("{");
     std::int64_t shown = 0;
     for (; shown < most_elements && values_left_ > 0 && ir::constant_of(has(shown)) != 0; ++shown) {
-      Operand next = part_at(array, element, 0);
-      next.expr = ir::offset(array.expr, ir::binary(ir::Op::multiply, ir::i64(shown), bytes_of(element)));
-      next.align = std::min(array.align, ir::align_of(*element));
+      Operand next = first;
+      next.expr = ir::offset(first.expr, ir::binary(ir::Op::multiply, ir::i64(shown), bytes_of(element)));
+      next.align = std::min(first.align, ir::align_of(*element));
       choose(
           has(shown),
           [&] {
             if (shown != 0) print(", ");
-            show(next);
+            (this->*show_element)(next);
           },
           [] {});
     }
@@ -124,7 +149,7 @@ class Display {
 void display(Context& cx, const Operand& result, Location where) {
   if (is_void(result.type)) return;
   Display display(cx, where);
-  display.show(result);
+  display.show_through(result);
   display.print("\n");
 }
 

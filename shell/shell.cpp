@@ -62,17 +62,13 @@ std::vector<engine::Source> sources_of(const Request& request) {
   return sources;
 }
 
-bool takes_arguments(const engine::Definition& definition) {
-  return definition.name == "main" && definition.has_parameters;
-}
-
 /// `accsh FILE --check` would seem to have found nothing.
 void warn_of_late_option(const engine::Tooling& engine, const Request& request, const Console& console) {
   const std::vector<std::string>& words = request.options.arguments;
   if (words.empty() || !request.linked.empty()) return;
   const auto late = std::find_if(words.begin() + 1, words.end(),
                                  [](const std::string& word) { return word.starts_with('-'); });
-  if (late == words.end() || std::ranges::any_of(engine.definitions(), takes_arguments)) return;
+  if (late == words.end() || engine.takes_arguments()) return;
   console.warn(
       fmt::format("'{}' had no effect: what follows '{}' is the script's, which takes no arguments; put "
                   "options before the file",

@@ -10,6 +10,14 @@ namespace {
 
 using enum ir::Builtin::Kind;
 
+/// They are C, so that a program which names one can be told from one that takes no arguments.
+void add_arguments(Table& table) {
+  table.host("int __argument_count(void);", [](Call& call) { return state_of(call).arguments().count; });
+  table.host("char** __argument_values(void);", [](Call& call) { return state_of(call).arguments().values; });
+  table.define("int accsh_argc(void) { return __argument_count(); }");
+  table.define("char** accsh_argv(void) { return __argument_values(); }");
+}
+
 void add_host_functions(Table& table) {
   table.host("void __host_function(int, void*, ...);", [](Call& call, int /*number*/, Pointer /*result*/) {
     const auto& dispatch = state_of(call).call_host;
@@ -79,6 +87,7 @@ void add_general(Table& table) {
   static const std::string error_names = errno_lines();
   table.header("errno.h", error_names);
   table.host("int* __errno_location(void);", [](Call& call) { return errno_cell(call); });
+  add_arguments(table);
   add_host_functions(table);
   add_ending(table);
 }

@@ -53,14 +53,6 @@ State& attach_state(runtime::Runtime& runtime, Options options) {
   return static_cast<State&>(*runtime.library);
 }
 
-/// A null-terminated list of copies of `strings`.
-Pointer make_string_list(State& state, std::span<const std::string> strings) {
-  const Pointer list = state.make_object((strings.size() + 1) * sizeof(runtime::Address));
-  auto* slot = reinterpret_cast<runtime::Address*>(list.address);
-  for (const std::string& text : strings) *slot++ = state.make_string(text).address;
-  return list;
-}
-
 /// `fegetenv` and `fesetenv` would take ten times as long as the rest of a call into a script. The x87's
 /// flags are slow to set, so they move to the same bits of MXCSR, where `fetestexcept` looks too.
 void exchange_environment(FloatEnvironment& last, const FloatEnvironment& next) {
@@ -168,14 +160,7 @@ std::vector<std::string> Library::names() const {
   return names;
 }
 
-MainArguments Library::main_arguments() {
-  const std::vector<std::string>& arguments = state_.options.arguments;
-  if (!state_.main_arguments) {
-    state_.main_arguments = {static_cast<int>(arguments.size()), make_string_list(state_, arguments),
-                             make_string_list(state_, {})};
-  }
-  return *state_.main_arguments;
-}
+MainArguments Library::main_arguments() { return state_.arguments(); }
 
 void Library::end_threads(runtime::Thread& caller, bool ends_process, const std::exception_ptr& failure) {
   state_.threads.end(caller, ends_process, failure);

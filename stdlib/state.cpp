@@ -55,4 +55,18 @@ std::optional<std::string> State::environment_value(const std::string& name) {
   return value;
 }
 
+MainArguments State::arguments() {
+  const auto make_list = [&](std::span<const std::string> strings) {
+    const runtime::Pointer list = make_object((strings.size() + 1) * sizeof(runtime::Address));
+    auto* slot = reinterpret_cast<runtime::Address*>(list.address);
+    for (const std::string& text : strings) *slot++ = make_string(text).address;
+    return list;
+  };
+  std::call_once(has_arguments, [&] {
+    main_arguments = {static_cast<int>(options.arguments.size()), make_list(options.arguments),
+                      make_list({})};
+  });
+  return main_arguments;
+}
+
 }  // namespace accsh::stdlib

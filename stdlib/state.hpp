@@ -49,6 +49,9 @@ struct State final : runtime::Attachment {
   runtime::Pointer make_object(std::uint64_t size);
   runtime::Pointer make_string(std::string_view text);
 
+  /// `argc` and `argv`, which are made when they are first asked for.
+  MainArguments arguments();
+
   /// The one object of this name, for what C keeps in a static variable: an attribute of MPI.
   runtime::Pointer static_object(std::string_view name, std::uint64_t size);
 
@@ -69,7 +72,8 @@ struct State final : runtime::Attachment {
   std::mutex error_output_mutex;
   FloatEnvironment float_environment;             ///< While the host runs.
   std::function<void(runtime::Call&)> call_host;  ///< What `__host_function` does.
-  std::optional<MainArguments> main_arguments;
+  std::once_flag has_arguments;
+  MainArguments main_arguments;
   std::unique_ptr<runtime::Attachment> mpi_job = mpi::make_job();
   runtime::TeamPool teams{runtime};
   openmp::Settings openmp;

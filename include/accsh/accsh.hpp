@@ -25,8 +25,11 @@
 //   accsh::DeviceSpan<T>                         T*, which only compute regions can follow
 //   T&                                           T*, to the one object; `const T&` is passed as `T`
 //   T*, from C++ only                            T*; it is null, or points into memory that is bound
+//   std::shared_ptr<T>, after `define_handle`    a pointer to a struct that it cannot look into
+//   accsh::Function<Signature>, to C++ only      a pointer to a function
 #pragma once
 
+#include <accsh/dynamic.hpp>
 #include <accsh/reports.hpp>
 #include <accsh/values.hpp>
 #include <chrono>
@@ -172,11 +175,16 @@ struct Options {
   /// a path. They stay loaded until the process ends. A sandbox must allow `native_libraries`.
   std::vector<std::string> libraries{};
   std::vector<std::string> library_paths{};  ///< Searched first, as those of `-L` are.
+
+  /// As `--check`: interprets, and finds races, stale and unset data and missing waits. An `eval` or a call
+  /// that makes such mistakes runs to its end, and then throws an `Error` with those that are new.
+  bool check = false;
 };
 
 namespace detail {
 void call(engine::Handle* handle, const View* arguments, Receiver result);
-}
+Value call(engine::Handle* handle, std::span<const Value> arguments);
+}  // namespace detail
 
 template <typename Signature>
 class Function;
@@ -205,7 +213,35 @@ class Function<Result(Parameters...)> {
 
  private:
   friend class Engine;
+  friend struct detail::Convert<Function>;
   explicit Function(std::shared_ptr<engine::Handle> handle) : handle_(std::move(handle)) {}
+
+  std::shared_ptr<engine::Handle> handle_;
+};
+
+template <typename Result, typename... Parameters>
+struct detail::Convert<Function<Result(Parameters...)>> {
+  using Taken = Function<Result(Parameters...)>;
+  static constexpr Type type{.kind = Type::Kind::function,
+                             .size = sizeof(void*),
+                             .signature = signature_of<Result, Parameters...>.data(),
+                             .signature_size = 1 + sizeof...(Parameters)};
+  static constexpr Passage passage{Passage::Way::function, &type};
+  static View give(const Taken& function) = delete;  // Scripts call the host's functions by name.
+  static Taken take(View view) { return Taken(*elements_of<const std::shared_ptr<engine::Handle>>(view)); }
+};
+
+/// A `Function` of any signature. Each call checks its arguments against the latest definition.
+class DynamicFunction {
+ public:
+  /// A number converts to its parameter's type, unless an integer would change, a real would become an
+  /// integer or a complex number a real. A `Buffer` must have the parameter's elements, and be writable
+  /// unless they are const. Structs by value and `...` are refused. Throws `Error`.
+  Value operator()(std::span<const Value> arguments) const { return detail::call(handle_.get(), arguments); }
+
+ private:
+  friend class Engine;
+  explicit DynamicFunction(std::shared_ptr<engine::Handle> handle) : handle_(std::move(handle)) {}
 
   std::shared_ptr<engine::Handle> handle_;
 };
@@ -240,6 +276,24 @@ class Engine {
     return look_up(name, static_cast<Signature*>(nullptr));
   }
 
+  /// The function `name`, whatever its signature.
+  [[nodiscard]] DynamicFunction function(std::string_view name) {
+    return DynamicFunction(make_handle(name, {}));
+  }
+
+  /// The functions that scripts have defined, in the order of their names.
+  [[nodiscard]] std::vector<Prototype> functions() const;
+
+  /// Compiles and runs an expression, and gives its value as `get` would give a variable's.
+  template <typename T>
+  [[nodiscard]] T evaluate(std::string_view expression) {
+    return detail::receive<T>(
+        [&](detail::Receiver value) { compute(expression, detail::Convert<T>::passage, value); });
+  }
+
+  /// The same, whatever its type.
+  [[nodiscard]] Value evaluate(std::string_view expression);
+
   /// The value of a variable, as the host has it and not a device. A number converts to another type unless
   /// an integer would change. `get<std::span<T>>` is a view of an array, or of what a pointer leads to.
   template <typename T>
@@ -253,8 +307,9 @@ class Engine {
   template <typename T>
   void set(std::string_view name, const T& value) {
     using Passed = std::conditional_t<std::is_convertible_v<const T&, const char*>, const char*, T>;
-    static_assert(detail::Text<Passed> || detail::Convert<Passed>::passage.way == detail::Passage::Way::value,
-                  "set copies a number, a plain struct, an array or text; to share memory, bind it");
+    static_assert(
+        detail::is_copied(detail::Convert<Passed>::passage),
+        "set copies a number, a plain struct, an array, text or a handle; to share memory, bind it");
     write(name, detail::Convert<Passed>::passage, detail::Convert<Passed>::give(value));
   }
 
@@ -315,6 +370,17 @@ class Engine {
     describe(name, detail::type_of<T>, {members.begin(), members.end()});
   }
 
+  /// Lets a `std::shared_ptr<T>` pass as `name*`, which scripts can keep, compare and hand back, but not
+  /// follow or forge. The engine shares each object that scripts have been given until `revoke`, or its end.
+  template <typename T>
+  void define_handle(std::string_view name) {
+    describe(name, detail::Convert<std::shared_ptr<T>>::type, {});
+  }
+
+  /// Lets go of an object that has passed as a handle; a script that hands it back then gets a fault. A
+  /// defined function may call this. Gives whether the engine had the object.
+  bool revoke(const std::shared_ptr<const void>& object);
+
   /// Waits for the `async` work that calls have left running, and throws the fault of a kernel among it.
   void wait();
 
@@ -333,6 +399,7 @@ class Engine {
 
   std::shared_ptr<engine::Handle> make_handle(std::string_view name, detail::Signature signature);
   void read(std::string_view name, detail::Passage passage, detail::Receiver value);
+  void compute(std::string_view expression, detail::Passage passage, detail::Receiver value);
   void write(std::string_view name, detail::Passage passage, detail::View value);
   void share(std::string_view name, detail::Passage passage, detail::View memory,
              std::span<const std::size_t> extents);

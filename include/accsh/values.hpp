@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <cstring>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <ranges>
 #include <span>
@@ -32,6 +33,8 @@ DeviceSpan(T*, std::size_t) -> DeviceSpan<T>;
 /// Nothing in here is for applications to name.
 namespace detail {
 
+struct Passage;
+
 /// The layout of an object. That of a struct is told from others by its address.
 struct Type {
   enum class Kind {
@@ -43,13 +46,22 @@ struct Type {
     real,
     complex,
     record,
-    array
+    array,
+    handle,
+    function
   };
 
   Kind kind = Kind::none;
   std::size_t size = 0;
   std::size_t align = 1;
   const Type* element = nullptr;  ///< Of an array.
+
+  /// Of a handle: copies a `std::shared_ptr` to it.
+  std::shared_ptr<void> (*share)(const void* pointer) = nullptr;
+
+  /// Of a function: the result, then each parameter.
+  const Passage* signature = nullptr;
+  std::size_t signature_size = 0;
 };
 
 template <typename T>
@@ -99,7 +111,7 @@ constexpr Type describe() {
 
 /// How something is passed: an argument, a result, a variable or a binding.
 struct Passage {
-  enum class Way { value, text, reference, span, device_span, pointer };
+  enum class Way { value, text, reference, span, device_span, pointer, handle, function, address };
 
   Way way = Way::value;
   const Type* type = nullptr;  ///< Of the value, or of each element.
@@ -210,6 +222,25 @@ struct Convert<T*> {
   }
 };
 
+template <typename T>
+struct Convert<std::shared_ptr<T>> {
+  static std::shared_ptr<void> share(const void* pointer) {
+    return std::const_pointer_cast<std::remove_const_t<T>>(*static_cast<const std::shared_ptr<T>*>(pointer));
+  }
+  static constexpr Type type{.kind = Type::Kind::handle, .size = sizeof(void*), .share = share};
+  static constexpr Passage passage{Passage::Way::handle, &type};
+  static View give(const std::shared_ptr<T>& object) { return {&object}; }
+  static std::shared_ptr<T> take(View view) {
+    return std::static_pointer_cast<T>(*elements_of<const std::shared_ptr<void>>(view));
+  }
+};
+
+/// Whether the script gets something of its own, and no loan of the host's memory.
+constexpr bool is_copied(Passage passage) {
+  using enum Passage::Way;
+  return passage.way == value || passage.way == text || passage.way == handle;
+}
+
 template <typename... Types>
 inline constexpr std::array<Passage, sizeof...(Types)> signature_of{Convert<Types>::passage...};
 
@@ -238,8 +269,9 @@ struct Adapter;
 template <typename Result, typename... Parameters>
 struct Adapter<std::function<Result(Parameters...)>> {
   static constexpr Signature signature = signature_of<Result, Parameters...>;
-  static_assert(signature[0].way == Passage::Way::value || signature[0].way == Passage::Way::text,
-                "a host function can return a number, a plain struct or text; to share memory, bind it");
+  static_assert(
+      is_copied(signature[0]),
+      "a host function can return a number, a plain struct, text or a handle; to share memory, bind it");
 
   template <typename Callable>
   static void call(Callable& callable, const View* arguments, Receiver result) {

@@ -18,6 +18,7 @@ namespace {
 std::string_view placeholder(Argument argument) {
   switch (argument) {
     case Argument::file: return "FILE";
+    case Argument::name: return "[NAME]";
     case Argument::function: return "[FUNCTION]";
     case Argument::device: return "[DEVICE]";
     case Argument::code: return "[CODE]";
@@ -32,7 +33,8 @@ std::string to_path(std::string_view argument) {
   return expand_home(is_quoted ? argument.substr(1, argument.size() - 2) : argument);
 }
 
-void help(Repl& /*repl*/, std::string_view /*argument*/) {
+void help(Repl& repl, std::string_view name) {
+  if (!name.empty()) return print(repl.engine.help(name));
   print(
       "Enter C with OpenACC directives. An expression with no ';' prints its value, and any name can be\n"
       "defined again. Tab completes, Ctrl-R searches the history, Ctrl-C stops an entry, and Ctrl-D "
@@ -162,7 +164,7 @@ void reset(Repl& repl, std::string_view /*argument*/) {
 }
 
 constexpr auto table = std::to_array<Command>({
-    {":help", Argument::none, "show this", help},
+    {":help", Argument::name, "show this, or a function's prototype and purpose", help},
     {":load", Argument::file, "run a program or a saved session, and keep what it defines", load},
     {":save", Argument::file, "write the entries that have worked", save},
     {":vars", Argument::none, "list the variables with their values, and the functions", list_definitions},

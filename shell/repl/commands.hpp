@@ -9,7 +9,7 @@ namespace accsh::shell {
 
 struct Repl;
 
-enum class Argument : std::uint8_t { none, file, function, device, code, plot };
+enum class Argument : std::uint8_t { none, file, name, function, device, code, plot };
 
 struct Command {
   std::string_view name;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <optional>
 
 #include "shell/repl/commands.hpp"
 #include "shell/repl/text.hpp"
@@ -95,6 +96,43 @@ Words function_names(const engine::Tooling& engine) {
   return names;
 }
 
+/// What follows the quote of a string that has not been closed.
+std::optional<std::string_view> open_string(std::string_view line) {
+  char quote = 0;
+  std::size_t start = 0;
+  for (std::size_t i = 0; i < line.size(); ++i) {
+    if (quote != 0 && line[i] == '\\') {
+      ++i;
+    } else if (line[i] == quote) {
+      quote = 0;
+    } else if (quote == 0 && (line[i] == '"' || line[i] == '\'')) {
+      quote = line[i];
+      start = i + 1;
+    }
+  }
+  return quote == '"' ? std::optional(line.substr(start)) : std::nullopt;
+}
+
+std::string_view take_last_name(std::string_view& text) {
+  std::size_t start = text.size();
+  while (start > 0 && is_name_character(text[start - 1])) --start;
+  const std::string_view name = text.substr(start);
+  text.remove_suffix(name.size());
+  return name;
+}
+
+/// The names in a last `a.b[i]->c.`; none if the text ends in no `.` or `->`.
+Words member_path(std::string_view text) {
+  Words path;
+  while (text.ends_with('.') || text.ends_with("->")) {
+    text.remove_suffix(text.ends_with('.') ? 1 : 2);
+    for (int depth = 0; !text.empty() && (depth > 0 || text.ends_with(']')); text.remove_suffix(1))
+      depth += static_cast<int>(text.back() == ']') - static_cast<int>(text.back() == '[');
+    path.emplace(path.begin(), take_last_name(text));
+  }
+  return path;
+}
+
 Completions complete_command(std::string_view line, const engine::Tooling& engine) {
   const std::string_view name = take_word(line);
   if (line.empty()) return matching(name, command_names());
@@ -102,6 +140,7 @@ Completions complete_command(std::string_view line, const engine::Tooling& engin
   line = trim_start(line);
   switch (command != nullptr ? command->argument : Argument::none) {
     case Argument::file: return complete_file(line);
+    case Argument::name: return line.empty() ? Completions{} : matching(line, engine.names());
     case Argument::function: return matching(line, function_names(engine));
     case Argument::device: return matching(line, {"auto", "cpu", "gpu", "interp"});
     case Argument::plot:
@@ -116,10 +155,10 @@ Completions complete_command(std::string_view line, const engine::Tooling& engin
 Completions complete(std::string_view line, const engine::Tooling& engine) {
   line = trim_start(line);
   if (line.starts_with(':')) return complete_command(line, engine);
-  std::size_t start = line.size();
-  while (start > 0 && is_name_character(line[start - 1])) --start;
-  const std::string_view word = line.substr(start);
-  if (line.starts_with('#')) return matching(word, preprocessor_choices(line.substr(1, start - 1), engine));
+  if (const auto path = open_string(line)) return complete_file(*path);
+  const std::string_view word = take_last_name(line);
+  if (const Words path = member_path(line); !path.empty()) return matching(word, engine.members(path));
+  if (line.starts_with('#')) return matching(word, preprocessor_choices(line.substr(1), engine));
   return word.empty() ? Completions{} : matching(word, names_of(engine));
 }
 

@@ -1,4 +1,4 @@
-// What the Tab key offers: names, the words of directives, commands and files.
+// What the Tab key offers: names, members, the words of directives, commands and files.
 #pragma once
 
 #include <string>

@@ -110,14 +110,15 @@ std::optional<std::string> Editor::read(std::string prompt) {
   int length = 0;
   const char* text = el_gets(line_.get(), &length);
   if (text == nullptr) return std::nullopt;
-  std::string line(text);
-  if (!trim(line).empty()) remember(line.substr(0, line.find_last_not_of(blanks) + 1));
-  return line;
+  return text;
 }
 
-void Editor::remember(const std::string& line) {
+void Editor::remember(std::string_view entry) {
+  if (trim(entry).empty()) return;
+  const UsersCharacters characters;
+  const std::string text(entry.substr(0, entry.find_last_not_of(blanks) + 1));
   HistEvent event;
-  ::history(history_.get(), &event, H_ENTER, line.c_str());
+  ::history(history_.get(), &event, H_ENTER, text.c_str());
   // Once for all of a paste.
   if (!is_input_waiting()) ::history(history_.get(), &event, H_SAVE, history_file_.c_str());
 }
@@ -125,7 +126,8 @@ void Editor::remember(const std::string& line) {
 unsigned char Editor::press_tab() {
   EditLine* line = line_.get();
   const LineInfo& state = *el_line(line);
-  const std::string before(state.buffer, state.cursor);
+  std::string before(state.buffer, state.cursor);
+  before.erase(0, before.rfind('\n') + 1);
   // A tab indents at the start of a line, and is text in a paste.
   if (trim(before).empty() || is_input_waiting())
     return el_insertstr(line, "\t") == 0 ? CC_REFRESH : CC_ERROR;

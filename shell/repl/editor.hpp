@@ -26,13 +26,16 @@ class Editor {
   Editor(const Editor&) = delete;
   Editor& operator=(const Editor&) = delete;
 
-  /// A line with its ending. Nothing at the end of input, and if a signal came.
+  /// A line with its ending, or the lines of a recalled entry. Nothing at the end of input, and if a signal
+  /// came.
   std::optional<std::string> read(std::string prompt);
+
+  /// Adds an entry, of any number of lines, to the history.
+  void remember(std::string_view entry);
 
  private:
   static Editor& owner_of(editline* line);
   unsigned char press_tab();
-  void remember(const std::string& line);
 
   Completer completer_;
   std::string prompt_;

@@ -38,6 +38,12 @@ std::optional<std::string> Input::read(std::string_view prompt) {
   if (ctrl_c_.take() && !line) throw Cancelled();
   if (line && line->starts_with(byte_order_mark)) line->erase(0, byte_order_mark.size());
   if (line && !line->ends_with('\n')) *line += '\n';
+  if (line && editor_) {
+    typed_ += *line;
+    const std::size_t first_length = line->find('\n') + 1;
+    put_back(std::string_view(*line).substr(first_length));
+    line->resize(first_length);
+  }
   return line;
 }
 
@@ -54,6 +60,13 @@ void Input::unread(std::string_view lines) {
   if (editor_ || !put_back_.empty()) return put_back(lines);
   for (; !lines.empty(); lines.remove_suffix(1))
     std::ungetc(static_cast<unsigned char>(lines.back()), stdin);  // glibc takes back any number.
+}
+
+void Input::end_entry() {
+  std::size_t length = typed_.size();
+  for (const std::string& line : put_back_) length -= std::min(length, line.size());
+  if (editor_) editor_->remember(std::string_view(typed_).substr(0, length));
+  typed_.erase(0, length);
 }
 
 void Input::discard() { put_back_.clear(); }

@@ -33,12 +33,16 @@ class Input {
   /// After Ctrl-C: forgets all that was typed or pasted ahead.
   void discard();
 
+  /// Puts the lines that have been typed since the last call, and not put back, in the history as one entry.
+  void end_entry();
+
   struct Cancelled : std::exception {};
 
  private:
   CtrlC& ctrl_c_;
   std::optional<Editor> editor_;
   std::deque<std::string> put_back_;
+  std::string typed_;  ///< What the history does not have yet.
 };
 
 }  // namespace accsh::shell

@@ -202,6 +202,8 @@ int run_repl(engine::Tooling& engine, const Console& console, Origin origin) {
       end_cancelled_line(repl);
       repl.is_timing = false;
     }
+    // The code of a `:time` is one entry with its command.
+    if (!repl.is_timing || !repl.input.has_more()) repl.input.end_entry();
     std::fflush(stdout);
   }
   return engine.finish(*repl.exit_status);

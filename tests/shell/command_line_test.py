@@ -59,6 +59,11 @@ class Running(CommandTest):
         result = self.accsh("--device", "interp", script, "--help", "-D", "two words", status=4)
         self.assertEqual(result.stdout, "echo.acc\n--help\n-D\ntwo words\n")
 
+    def test_a_script_with_no_main_reads_its_arguments(self) -> None:
+        script = self.write("a.acc", "for (int i = 0; i < accsh_argc(); i++) puts(accsh_argv()[i]);")
+        result = self.accsh(script, "-5", "two words")
+        self.assertEqual((result.stdout, result.stderr), ("a.acc\n-5\ntwo words\n", ""))
+
     def test_an_option_that_nothing_reads_is_pointed_out(self) -> None:
         for text in ["int x;", "int main(void) {}", "int main() { exit(0); }"]:
             self.assertRegex(self.accsh(self.write("a.acc", text), "1", "--check").stderr,

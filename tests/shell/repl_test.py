@@ -15,6 +15,22 @@ class Repl(CommandTest):
         result = self.enter("int x = 6;", "x * 7", "x;", "", "x / 4.0")
         self.assertEqual((result.stdout, result.stderr), ("42\n1.5\n", ""))
 
+    def test_a_pointer_prints_as_what_it_leads_to(self) -> None:
+        result = self.enter("int *p = calloc(12, sizeof(int)), *rows[] = {p + 10, 0};", "#pragma acc parallel loop",
+                            "for (int i = 0; i < 12; i++) p[i] = i;", "p", "p + 9", "&rows[0]",
+                            "struct L { struct L *next; } l = {&l};", "&l", "p + 12", "free(p);", "p")
+        self.assertEqual(re.sub(r"0x\w+", "ADDRESS", result.stdout).splitlines(),
+                         ["{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, ...}", "{9, 10, 11}", "{{10, 11}, (nil)}",
+                          "{{.next = ADDRESS}}", "ADDRESS", "ADDRESS"])
+
+    def test_help_on_a_name(self) -> None:
+        self.write("a.acc", "int n; /* Not this. */\n/* Doubles\n   it. */\n#pragma acc routine\nint twice(int n) { return 2 * n; }")
+        for name, answer in [("twice", r"int twice\(int n\)\n/\* Doubles\n   it. \*/\n$"), ("n", "n is a variable"),
+                             ("accsh_sort", r"accsh_sort\(keys, n\)\nSorts "), ("sqrtf", r"float sqrtf\(float.*\nmath.h"),
+                             ("strlen", r"size_t strlen\(.*\)\nstring.h"), ("acc_free", r"void acc_free\(.*\nopenacc.h")]:
+            self.assertRegex(self.enter(":load a.acc", f":help {name}").stdout, f"^{answer}")
+        self.assertIn("did you mean 'printf'", self.enter(":help prinntf").stderr)
+
     def test_an_entry_may_have_several_lines(self) -> None:
         result = self.enter("int twice(int n) {", "  /* a comment", "  of two lines */", "  return 2 *", "n;", "}",
                             "twice(21)")

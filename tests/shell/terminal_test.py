@@ -62,10 +62,24 @@ class OnTerminal(CommandTest):
         later.type(CTRL_R + "5 +\x05 + 1\r")
         later.read_until(r"\n11\n")
 
+    def test_up_recalls_a_whole_entry_in_a_later_session_too(self) -> None:
+        terminal = self.start()
+        terminal.enter("7 * 7")
+        for line in "for (int i = 0; i < 2; i++) {  // A comment ends with its line.", '  printf("<%d>\\n", i);', "}":
+            terminal.enter(line)
+        terminal.type(UP + "\r")
+        terminal.read_until(r"<0>\n<1>\n")
+        terminal.enter(":time 1")
+        later = self.start()
+        self.assertRegex(later.enter(UP), "^1\ntime: ")
+        later.type(UP + UP + "\r")
+        later.read_until(r"<0>\n<1>\n")
+
     def test_tab_completes(self) -> None:
         self.write("programs/first.acc", "")
         terminal = self.start()
         terminal.enter("int temperature = 3;")
+        terminal.enter("struct { int n[1]; struct Cell { union { float pressure; }; struct Cell *next; } *cells; } grid;")
         terminal.enter("#define TWELVE 12")
         for typed, completed in [
             ("1 + tempe", "temperature"), ("TWE", "TWELVE"), ("acc_get_num_d", "acc_get_num_devices"),
@@ -73,6 +87,8 @@ class OnTerminal(CommandTest):
             ("#pragma acc parallel loop red", "reduction"), ("#pragma omp parallel num_thr", "threads"),
             ("#pragma acc data copy(tempe", "temperature"), ("#pragma acc data copy", "copyin +copyout"),
             (":pre", ":present"), (":load programs/f", "first.acc"), (":device in", "interp"),
+            ("grid.ce", "cells"), ("grid.cells[grid.n[0] + 1].ne", "next"), ("1 + grid.cells->next->pre", "pressure"),
+            ('accsh_load_npy("programs/f', "first.acc"), ('puts("a"), tempe', "temperature"), (":help accsh_pl", "accsh_plot"),
         ]:
             terminal.type(typed + "\t")
             terminal.read_until(completed)
