@@ -8,6 +8,7 @@ set(made ${PROJECT_BINARY_DIR}/packaging)
 install(TARGETS accsh)
 install(PROGRAMS $<TARGET_FILE_DIR:accsh>/accsh-cc TYPE BIN)
 install(TARGETS accsh_library EXPORT accsh LIBRARY FILE_SET HEADERS)
+install(FILES ${packaging}/accsh.h TYPE INCLUDE)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/accsh)
 install(EXPORT accsh NAMESPACE accsh:: FILE accshConfig.cmake DESTINATION ${package_folder})

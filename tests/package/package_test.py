@@ -57,6 +57,9 @@ class Package(unittest.TestCase):
         run(self.prefix / "bin/accsh-cc", "-x", "c", "-", "-o", program, stdin='int main(void) { puts("linked"); }')
         self.assertEqual(run(program), "linked\n")
 
+    def test_editors_have_a_header(self) -> None:
+        self.assertIn("accsh_plot", (self.prefix / "include/accsh.h").read_text())
+
     def test_nothing_needs_llvm_or_the_checkout(self) -> None:
         for binary in self.prefix / "bin/accsh", self.library:
             section = run("readelf", "--dynamic", binary)
