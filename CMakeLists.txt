@@ -14,6 +14,7 @@ endif()
 option(ACCSH_COMMAND "Build the accsh command, and the rules to install and package all" ${PROJECT_IS_TOP_LEVEL})
 option(ACCSH_TESTS "Build the tests, the samples and the benchmarks of the library" ${PROJECT_IS_TOP_LEVEL})
 option(ACCSH_WERROR "Make errors of the compiler's warnings" ${PROJECT_IS_TOP_LEVEL})
+set(ACCSH_PYTHON "" CACHE FILEPATH "The interpreter to build the Python package for; empty for none")
 
 include(cmake/sanitizers.cmake)
 include(cmake/stage.cmake)
@@ -27,6 +28,10 @@ if(ACCSH_COMMAND OR ACCSH_TESTS)
   add_subdirectory(shell)
   add_subdirectory(cc)
   include(cmake/install.cmake)
+endif()
+
+if(ACCSH_PYTHON)
+  add_subdirectory(python)
 endif()
 
 if(ACCSH_TESTS)

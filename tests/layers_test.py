@@ -24,9 +24,11 @@ MAY_USE: dict[str, set[str]] = {
     "jit": {"ir", "analysis", "plan", "runtime"},
     "engine": {"grammar", "ir", "sema", "analysis", "plan", "runtime", "stdlib", "interp", "check", "jit", "accsh"},
     "shell": {"accsh", "engine/tooling.hpp", "cc/driver.hpp"},
+    "python": {"accsh"},
     "cc": {"accsh", "engine/tooling.hpp", "shell"},
 }
-USERS_OF_LIBRARY = {"llvm": {"jit", "cc"}, "llvm-c": {"jit"}, "tao": {"grammar"}, "CLI": {"shell"}}
+USERS_OF_LIBRARY = {"llvm": {"jit", "cc"}, "llvm-c": {"jit"}, "tao": {"grammar"}, "CLI": {"shell"},
+                    "pybind11": {"python"}}
 
 
 def includes(folder: str) -> Iterator[tuple[str, str, bool]]:
@@ -64,7 +66,7 @@ class Layers(unittest.TestCase):
         self.assertEqual(strays, [])
 
     def test_the_page_names_only_files_that_exist(self) -> None:
-        folders = [*MAY_USE, "cmake", "docs", "include", "tests", "tools"]
+        folders = [*MAY_USE, "cmake", "docs", "include", "packaging", "tests", "tools"]
         paths = [f"/{path.relative_to(ROOT)}" for folder in folders for path in (ROOT / folder).rglob("*")]
         named = FILE_NAME.findall((ROOT / "docs" / "architecture.md").read_text())
         self.assertNotEqual(named, [])

@@ -16,6 +16,8 @@ ROOT = Path(__file__).resolve().parents[2]
 
 def main(first_build: str, command: list[str]) -> None:
     def in_first_build(word: str) -> str:
+        word = re.sub(r"/[^\"=]*/pip-req-build-\w+/build", first_build, word)
+        word = re.sub(r"/[^\"=]*/pip-req-build-\w+", str(ROOT), word)
         word = re.sub(r"/[^\"=]*/_deps/accsh-src", str(ROOT), word)
         return re.sub(r"/[^\"=]*/_deps/accsh-build", first_build, word).removeprefix("_deps/accsh-build/")
 
@@ -33,8 +35,8 @@ def main(first_build: str, command: list[str]) -> None:
             output = words.index("-o") + 1
             os.symlink(Path(entry["directory"], words[output]), command[command.index("-o") + 1])
             return
-    if "/_deps/" in command[-1]:
-        sys.exit(f"as a subproject, accsh is compiled in another way than on its own: {shlex.join(words)}")
+    if "/_deps/" in command[-1] or "/pip-req-build-" in command[-1]:
+        sys.exit(f"as a subproject or a wheel, accsh is compiled in another way than on its own: {shlex.join(words)}")
     os.execvp(command[0], command)
 
 
