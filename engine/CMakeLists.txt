@@ -9,7 +9,5 @@ endif()
 
 # `:help NAME` quotes the manual.
 set(library_page ${PROJECT_SOURCE_DIR}/docs/library.md)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${library_page})
-file(READ ${library_page} library_text)
-file(CONFIGURE OUTPUT library_page.inc CONTENT [[R"page(@library_text@)page"]] @ONLY)
-set_source_files_properties(help.cpp PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
+set_source_files_properties(help.cpp PROPERTIES
+  COMPILE_DEFINITIONS ACCSH_LIBRARY_PAGE="${library_page}" OBJECT_DEPENDS ${library_page})

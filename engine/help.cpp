@@ -6,12 +6,17 @@
 
 #include "engine/dynamic.hpp"
 
+asm(".pushsection .rodata\n"
+    ".global accsh_library_page\n"
+    ".hidden accsh_library_page\n"
+    "accsh_library_page: .incbin \"" ACCSH_LIBRARY_PAGE
+    "\"\n"
+    ".byte 0\n"
+    ".popsection");
+extern "C" [[gnu::visibility("hidden")]] const char accsh_library_page[];
+
 namespace accsh::engine {
 namespace {
-
-constexpr std::string_view library_page =
-#include <library_page.inc>
-    ;
 
 std::string_view trimmed(std::string_view text) {
   text.remove_prefix(std::min(text.find_first_not_of(" \t\n"), text.size()));
@@ -55,7 +60,7 @@ struct PageEntry {
 std::optional<PageEntry> page_entry(std::string_view name) {
   std::string_view section;
   std::vector<std::string_view> headings;
-  for (const std::string_view line : parts_of(library_page, '\n')) {
+  for (const std::string_view line : parts_of(accsh_library_page, '\n')) {
     if (line.starts_with("## ")) section = line.substr(3);
     const auto cells = line.starts_with('|') ? parts_of(line, '|') : std::vector<std::string_view>();
     if (cells.empty() || headings.empty()) headings = cells;

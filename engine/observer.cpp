@@ -1,6 +1,7 @@
 #include "engine/observer.hpp"
 
 #include "engine/advisor.hpp"
+#include "engine/host_times.hpp"
 #include "engine/nvtx.hpp"
 #include "engine/profile.hpp"
 #include "engine/report.hpp"
@@ -51,6 +52,7 @@ Observer::Observer(const Sources& sources, const Options& options, const Instrum
   if (!instruments.profiles) return;
   profile_ = std::make_unique<Profile>(sources);
   advisor_ = std::make_unique<Advisor>(sources);
+  host_times_ = std::make_unique<HostTimes>(sources);
 }
 
 Observer::~Observer() = default;
@@ -60,6 +62,7 @@ bool Observer::allows_batches() const { return !wants_times() && !names_ranges_;
 
 std::size_t Observer::begin_run() {
   const std::scoped_lock lock(mutex_);
+  main_thread_ = std::this_thread::get_id();
   return this_thread().visits.size();
 }
 
@@ -72,6 +75,13 @@ void Observer::end_run(std::size_t depth) noexcept {
       continue;  // A callback has failed; what ended the run is the error to report.
     }
   }
+  if (host_times_ != nullptr) host_times_->leave_all();
+}
+
+/// The body of a data region is host code.
+bool Observer::pauses_host_time(const Construct& construct) const {
+  return host_times_ != nullptr && construct.kind != Construct::Kind::data &&
+         std::this_thread::get_id() == main_thread_;
 }
 
 Observer::ScriptThread& Observer::this_thread() {
@@ -86,6 +96,7 @@ void Observer::entered(const Construct& construct) {
   const Location where = construct.site.where;
   const auto own = constructs_.try_emplace({where.file, where.line, where.column}, construct).first;
   this_thread().visits.push_back({&own->second, Clock::now()});
+  if (pauses_host_time(construct)) host_times_->pause();
 }
 
 void Observer::left() {
@@ -97,6 +108,7 @@ void Observer::leave(ScriptThread& thread) {
   const auto [construct, start] = thread.visits.back();
   const Seconds length = Clock::now() - start;
   thread.visits.pop_back();
+  if (pauses_host_time(*construct)) host_times_->resume();
   if (names_ranges_) nvtx::pop();
   if (profile_ != nullptr) {
     profile_->add_visit(*construct, length.count());
@@ -188,7 +200,7 @@ void Observer::remark_on_shape(Location where, const Event& launch) {
 
 std::string Observer::profile() const {
   const std::scoped_lock lock(mutex_);
-  return profile_ != nullptr ? profile_->report() + advisor_->report() : "";
+  return profile_ != nullptr ? profile_->report() + host_times_->report() + advisor_->report() : "";
 }
 
 }  // namespace accsh::engine

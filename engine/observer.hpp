@@ -16,6 +16,7 @@
 namespace accsh::engine {
 
 class Advisor;
+class HostTimes;
 class Profile;
 
 class Observer final : public runtime::Listener {
@@ -24,6 +25,9 @@ class Observer final : public runtime::Listener {
   ~Observer() override;
 
   [[nodiscard]] bool is_needed() const { return is_needed_; }
+
+  /// Null unless there is to be a profile.
+  [[nodiscard]] HostTimes* host_times() const { return host_times_.get(); }
 
   /// Stands around a run of script code, and leaves the constructs that a fault or `exit` cut short.
   class Run {
@@ -74,6 +78,7 @@ class Observer final : public runtime::Listener {
 
   ScriptThread& this_thread();
   void leave(ScriptThread& thread);
+  [[nodiscard]] bool pauses_host_time(const Construct& construct) const;
   [[nodiscard]] static const Construct* construct_of(const Site& site, const ScriptThread& thread);
   [[nodiscard]] Event event_of(const runtime::Activity& activity, const ScriptThread& thread) const;
   void remark_on_shape(Location where, const Event& launch);
@@ -86,6 +91,8 @@ class Observer final : public runtime::Listener {
   const Clock::time_point origin_ = Clock::now();
   std::unique_ptr<Profile> profile_;
   std::unique_ptr<Advisor> advisor_;
+  std::unique_ptr<HostTimes> host_times_;
+  std::thread::id main_thread_;  ///< That of the latest run.
 
   mutable std::recursive_mutex mutex_;  ///< Recursive, as a callback may ask for the profile.
   std::map<std::thread::id, ScriptThread> threads_;

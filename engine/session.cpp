@@ -1,5 +1,6 @@
 #include "engine/session.hpp"
 
+#include "engine/host_times.hpp"
 #include "engine/report.hpp"
 
 #include <cstdlib>
@@ -189,7 +190,11 @@ std::optional<int> Session::run(const Compiled& compiled) {
     back_ends_.set_watching(has_kernels && options_.checks && checker_ == nullptr &&
                             compiler_.pipeline().is_on(plan::Pass::residency) &&
                             runtime_->offload().expects_own_memory());
-    on_large_stack([&] { back_ends_.catch_up(compiler_.take_stale_code()); });
+    on_large_stack([&] {
+      if (HostTimes* times = observer_.host_times(); times != nullptr && checker_ == nullptr)
+        times->instrument(compiler_.program());
+      back_ends_.catch_up(compiler_.take_stale_code());
+    });
     runtime::Value unused{};
     for (const ir::Function* function : compiled.start_up)
       back_ends_.call(*thread_, function->index, nullptr, unused);

@@ -120,7 +120,7 @@ TEST_CASE("a handle comes back as the object that it was") {
   const auto mine = std::make_shared<Mesh>(Mesh{5});
   engine.set("given", mine);
   engine.eval("Mesh* made = make(7); Mesh* other(Mesh* m) { return m == given ? made : given; }");
-  const auto other = engine.function<std::shared_ptr<Mesh>(std::shared_ptr<Mesh>)>("other");
+  const auto other = engine.function<std::shared_ptr<Mesh>(const std::shared_ptr<Mesh>&)>("other");
   CHECK(other(mine)->cells == 7);
   CHECK(other(nullptr) == mine);
   CHECK(engine.evaluate<int>("cells(made) * cells(0)") == -7);

@@ -102,6 +102,22 @@ f(), f();
         self.assertRegex(profile, r"s.acc:3: data region in 'f' reached 2 times.*\n.*in 2 times.*\n.*\n.*out 2 times")
         self.assertRegex(profile, r"s.acc:5: a call of the library\n.*in 1 time .*80 bytes")
 
+    def test_host_functions_have_their_own_time(self) -> None:
+        script = """\
+void nap(int ms) { usleep(1000 * ms); }
+int inner(int n) { for (int i = 0;; i++) { if (i == n) return i; nap(20); } }
+void outer(void) { for (int i = 0; i < 2; i++) inner(5), nap(20); exit(0); }
+int never(void) { for (;;); }
+for (int i = 0; i < 1; i++) nap(5), outer();
+"""
+        for host in "interp", "native":
+            lines = re.findall(r"s.acc:(\d): host code (.*), ([\d.]+) ms", self.report(script, "--profile", "--host", host))
+            times = {(line, what): float(time) for line, what, time in lines}
+            self.assertEqual(set(times), {("2", "in 'inner' called 2 times"), ("3", "in 'outer' called 1 time"),
+                                          ("5", "at top level")})
+            self.assertGreaterEqual(times["2", "in 'inner' called 2 times"], 200)
+            self.assertTrue(40 <= times["3", "in 'outer' called 1 time"] < times["2", "in 'inner' called 2 times"])
+
     def test_it_comes_after_a_fault_or_an_exit_inside_a_region(self) -> None:
         for ending, status in [("exit(3);", 3), ("a[10] = 0;", FAULT)]:
             profile = self.report(f"int a[10];\n#pragma acc data copy(a)\n{{ {ending} }}", "--profile", status=status)
@@ -179,7 +195,7 @@ for (int step = 0; step < 20; step++) {
     def test_the_manual_shows_what_is_printed(self) -> None:
         page = (ROOT / "docs" / "reports.md").read_text()
         script, shown = re.findall(r"(?s)```c\n(.*?)```.*?```\n(profile:.*?)```", page)[0]
-        printed = self.report(script, "--profile", device="gpu")
+        printed = re.sub(r".*: host code .*\n", "", self.report(script, "--profile", device="gpu"))
         self.assertEqual(re.sub(r"\d+\.\d+", "T", printed), re.sub(r"\d+\.\d+", "T", shown))
 
 
