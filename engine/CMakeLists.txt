@@ -6,3 +6,8 @@ if(ACCSH_NVTX)
   set_source_files_properties(nvtx.cpp PROPERTIES
     COMPILE_DEFINITIONS ACCSH_HAS_NVTX COMPILE_OPTIONS "-isystem;${ACCSH_NVTX}")
 endif()
+
+# `:help NAME` quotes the manual.
+set(library_page ${PROJECT_SOURCE_DIR}/docs/library.md)
+set_source_files_properties(help.cpp PROPERTIES
+  COMPILE_DEFINITIONS ACCSH_LIBRARY_PAGE="${library_page}" OBJECT_DEPENDS ${library_page})

@@ -1,5 +1,6 @@
 #include "engine/session.hpp"
 
+#include "engine/host_times.hpp"
 #include "engine/report.hpp"
 
 #include <cstdlib>
@@ -66,6 +67,21 @@ void hide_progress_before(std::function<void(Report)>& callback, std::optional<s
   }
 }
 
+Options with_check_settled(Options options) {
+  if (!options.check) return options;
+  if (options.device == Device::gpu || options.device == Device::cpu || options.host == Host::native)
+    throw Fault(Kind::usage, {}, "'check' runs on the interpreter; leave the device and the host automatic");
+  if (!options.checks) throw Fault(Kind::usage, {}, "'check' needs the bounds checks; leave 'checks' on");
+  options.device = Device::interp;
+  options.host = Host::interp;
+  return options;
+}
+
+Instruments instruments_for(const Options& options, Instruments instruments) {
+  instruments.finds_mistakes |= options.check;
+  return instruments;
+}
+
 bool is_offload_disabled() {
   const char* policy = std::getenv("OMP_TARGET_OFFLOAD");
   return policy != nullptr && strcasecmp(policy, "disabled") == 0;
@@ -74,8 +90,8 @@ bool is_offload_disabled() {
 }  // namespace
 
 Session::Session(Options options, Instruments instruments)
-    : options_(std::move(options)),
-      instruments_(std::move(instruments)),
+    : options_(with_check_settled(std::move(options))),
+      instruments_(instruments_for(options_, std::move(instruments))),
       observer_(sources_, options_, instruments_),
       runtime_(std::in_place, runtime_options()),
       checker_(make_checker()),
@@ -127,6 +143,7 @@ std::unique_ptr<check::Checker> Session::make_checker() {
     add_call_stack(finding, {&call, 1}, sources_);
     name_rank(finding);
     library_->hide_progress();
+    if (options_.check && finding.severity == Severity::error) return mistakes_.push_back(std::move(finding));
     tell(options_, finding, sources_);
   });
 }
@@ -155,6 +172,15 @@ FindingCount Session::conclude_check() {
   return {tally.errors, tally.warnings};
 }
 
+std::vector<Diagnostic> Session::take_mistakes() {
+  conclude_check();
+  return std::exchange(mistakes_, {});
+}
+
+void Session::trust(const runtime::Allocation& object) {
+  if (checker_ != nullptr) checker_->trust(object);
+}
+
 std::optional<int> Session::run(const Compiled& compiled) {
   std::optional<int> returned;
   const std::optional<int> exited = run_script_code([&] {
@@ -164,7 +190,11 @@ std::optional<int> Session::run(const Compiled& compiled) {
     back_ends_.set_watching(has_kernels && options_.checks && checker_ == nullptr &&
                             compiler_.pipeline().is_on(plan::Pass::residency) &&
                             runtime_->offload().expects_own_memory());
-    on_large_stack([&] { back_ends_.catch_up(compiler_.take_stale_code()); });
+    on_large_stack([&] {
+      if (HostTimes* times = observer_.host_times(); times != nullptr && checker_ == nullptr)
+        times->instrument(compiler_.program());
+      back_ends_.catch_up(compiler_.take_stale_code());
+    });
     runtime::Value unused{};
     for (const ir::Function* function : compiled.start_up)
       back_ends_.call(*thread_, function->index, nullptr, unused);
