@@ -251,7 +251,8 @@ std::unique_ptr<ir::LoweredKernel> lower(const KernelInfo& info, const KernelVar
   run(Pass::interleave, [&] { interleave_private_arrays(lowering); });
   run(Pass::batch_loads, [&] { lowered->batched_loads = variant.has_few_threads ? 64 : 16; });
   run(Pass::vectorize, [&] {
-    if (variant.processor == Processor::cpu && !kernel.has_lone_threads)
+    const bool is_trial = variant.is_mirrored && variant.is_brief && !kernel.compared.empty();
+    if (variant.processor == Processor::cpu && !kernel.has_lone_threads && !is_trial)
       vectorize(lowering.body(), lowered->entry->label_count, lowered->arena);
   });
 

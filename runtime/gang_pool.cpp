@@ -54,7 +54,7 @@ unsigned usable_cores() {
 void GangJob::run(Thread& thread, std::uint64_t number) const {
   thread.runtime().alarm().check(where);
   const GangScope scope(thread);
-  const auto linear = static_cast<std::int64_t>(number);
+  const auto linear = static_cast<std::int64_t>(is_reversed ? gangs() - 1 - number : number);
   const std::int64_t row = linear / grid[0];
   thread.gang = {arguments, {linear % grid[0], row % grid[1], row / grid[1]}, {grid[0], grid[1], grid[2]}};
   run_gang(thread);

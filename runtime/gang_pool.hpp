@@ -23,6 +23,7 @@ struct GangJob {
   const Value* arguments;
   std::array<std::uint32_t, 3> grid;
   Location where;
+  bool is_reversed = false;  ///< The last gang begins first.
 
   [[nodiscard]] std::uint64_t gangs() const { return std::uint64_t{grid[0]} * grid[1] * grid[2]; }
 

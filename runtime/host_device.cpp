@@ -144,7 +144,9 @@ void HostDevice::launch(Thread& caller, const Launch& launch) {
     const Activity activity = launch.activity(launch.variant.on_device ? name() : "host");
     const Timing timing = announce(activity);
     const MonitoredWork work = monitored(launch.queue);
-    run(caller, {launch.code.run_gang, arguments.data(), launch.grid, launch.kernel.site.where});
+    // So `--compare` sees a dependence between gangs, however few threads are at work.
+    const bool is_reversed = !launch.kernel.compared.empty() && !launch.variant.is_mirrored;
+    run(caller, {launch.code.run_gang, arguments.data(), launch.grid, launch.kernel.site.where, is_reversed});
     conclude(timing);
   } catch (...) {
     // A kernel that failed may have left its ticket set, so nothing of it is kept.
