@@ -205,6 +205,14 @@ void Findings::add_unset(const Site& use, const std::string& what, Mark mark) {
   add(std::move(finding));
 }
 
+void Findings::past_row(const Site& site, std::int64_t subscript, std::int64_t length) {
+  if (!causes_.emplace(Kind::bounds, Spot::of(site), Spot{}).second) return;
+  add({Severity::warning, Kind::bounds, site.where,
+       fmt::format("the subscript {} is outside its row of '{}', which has {} elements, so this reaches a "
+                   "neighbour; check the index",
+                   subscript, site.name, length)});
+}
+
 bool Findings::is_new(Probe& probe, Kind kind, Severity severity) {
   const int place = 2 * (static_cast<int>(kind) - static_cast<int>(Kind::race)) + static_cast<int>(severity);
   const auto bit = static_cast<std::uint16_t>(1U << place);

@@ -36,6 +36,7 @@ class Findings {
 
   void race(const Race& race);
   void early_end(const Site& site, Ending ending, const Probe& user, const Strand& queue);
+  void past_row(const Site& site, std::int64_t subscript, std::int64_t length);
   void stale(const Touch& touch, Mark mark);
   void unset(const Touch& touch, Mark mark);
   void unset(Probe& use, Mark mark);  ///< For a value in a register.

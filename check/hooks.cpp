@@ -79,6 +79,13 @@ void on_end_scope(Call& call) {
     inspector.end_use(inspector.shadow_of(probe, pointer_at(call, 1)), probe.site, Ending::out_of_scope);
 }
 
+void on_past_row(Call& call) {
+  Probe& probe = probe_of(call);
+  if (pointer_at(call, 1).allows(probe.bytes, false))
+    probe.state->inspector.findings.past_row(probe.site, call.arguments[2].integer,
+                                             call.arguments[3].integer);
+}
+
 void on_tick(Call& call) { state_of(call).teams.tick(); }
 
 void on_begin_kernel(Call& call) {
@@ -146,7 +153,7 @@ void on_timed_lock(Call& call) {
   if (call.result.integer == 0) state_of(call).teams.acquire(lock_of(call));
 }
 
-void on_sleep(Call& call) {
+void on_yield(Call& call) {
   state_of(call).teams.yield();
   call_original(call);
 }
@@ -209,7 +216,7 @@ constexpr ir::Builtin await_tasks{.name = "check_await_tasks", .invoke = on_awai
 constexpr ir::Builtin inner_lock{.name = "check_inner_lock", .invoke = on_inner_lock};
 constexpr ir::Builtin await_signal{.name = "check_await_signal", .invoke = on_await_signal};
 constexpr ir::Builtin timed_lock{.name = "check_timed_lock", .invoke = on_timed_lock};
-constexpr ir::Builtin sleep{.name = "check_sleep", .invoke = on_sleep};
+constexpr ir::Builtin yield{.name = "check_yield", .invoke = on_yield};
 constexpr ir::Builtin barrier{.name = "check_barrier", .invoke = on_barrier};
 constexpr ir::Builtin await_turn{.name = "check_await_turn", .invoke = on_await_turn};
 constexpr ir::Builtin lock{.name = "check_lock", .invoke = on_lock};
@@ -232,6 +239,7 @@ constexpr ir::Builtin fill{.name = "check_fill", .invoke = on_fill};
 constexpr ir::Builtin use{.name = "check_use", .invoke = on_use};
 constexpr ir::Builtin declare{.name = "check_declare", .invoke = on_declare};
 constexpr ir::Builtin end_scope{.name = "check_end_scope", .invoke = on_end_scope};
+constexpr ir::Builtin past_row{.name = "check_past_row", .invoke = on_past_row};
 constexpr ir::Builtin tick{.name = "check_tick", .invoke = on_tick};
 constexpr ir::Builtin begin_kernel{.name = "check_begin_kernel", .invoke = on_begin_kernel};
 constexpr ir::Builtin begin_loop{.name = "check_begin_loop", .invoke = on_begin_loop};
@@ -249,7 +257,7 @@ const ir::Builtin* stand_in_for(const ir::Builtin& builtin, bool in_library) {
   if (name == "pthread_mutex_lock" && in_library) return &inner_lock;
   if (name == "pthread_cond_wait" || name == "pthread_cond_timedwait") return &await_signal;
   if (name == "pthread_mutex_timedlock") return &timed_lock;
-  if (name.ends_with("sleep") || name == "sched_yield") return &sleep;
+  if (name == "sched_yield") return &yield;
   if (name == team::barrier) return &barrier;
   if (name == team::await_turn) return &await_turn;
   if (name == team::enter_critical || name == "omp_set_lock" || name == "pthread_mutex_lock") return &lock;

@@ -19,6 +19,7 @@ enum class Declared : std::uint8_t { plain, accumulator, carried };
 
 extern const ir::Builtin end_scope;  ///< (Probe, pointer): and it ends.
 
+extern const ir::Builtin past_row;        ///< (Probe, pointer, i64 subscript, i64 length of the row)
 extern const ir::Builtin tick;            ///< (State), in a loop that may never end, and never load.
 extern const ir::Builtin begin_kernel;    ///< (State, i32 is_openmp)
 extern const ir::Builtin begin_loop;      ///< (State, LoopSite)

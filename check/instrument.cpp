@@ -204,7 +204,7 @@ class Instrumenter {
 
   void statement(const ir::Store& written, Emitter& out) {
     const Scalar type = written.value->type;
-    const Expr address = repeatable(values_.used(written.address, out), out);
+    const Expr address = values_.used_address(written.address, written.access, type, out);
     const Expr value = store(values_.probe(written.access, written.address, type, out), address,
                              ir::load(type, written.address, written.access), written.value, out);
     out.emit(ir::Store{address, value, written.access});

@@ -95,6 +95,23 @@ Expr Values::used(const Expr& expr, Emitter& out) {
   return operands == expr->operands ? expr : ir::with_operands(*expr, std::move(operands));
 }
 
+Expr Values::used_address(const Expr& address, const ir::Access& access, Scalar type, Emitter& out) {
+  const Expr whole = used(address, out);
+  if (access.row_length == 0 || is_library_ || whole->op != Op::offset ||
+      stride_of(address, type) != size_of(type))
+    return repeatable(whole, out);
+  const Expr bytes = out.keep(whole->operands[1]), element = plan::bytes(size_of(type));
+  Expr kept = out.keep(ir::offset(whole->operands[0], bytes));
+  const Expr length = ir::i64(access.row_length);
+  ir::If is_inside{
+      plan::less(ir::convert(Scalar::u64, bytes), ir::convert(Scalar::u64, plan::multiply(length, element)))};
+  Emitter report = out.into(is_inside.otherwise);
+  call_hook(hook::past_row,
+            {ir::handle(&probe(access.site, type, out)), kept, plan::divide(bytes, element), length}, report);
+  out.emit(std::move(is_inside));
+  return kept;
+}
+
 void Values::require_set(const ir::Variable& variable, const Expr& mark, Emitter& out) {
   const Site site{out.where(), variable.name};
   ir::If unset{mark};
@@ -105,8 +122,8 @@ void Values::require_set(const ir::Variable& variable, const Expr& mark, Emitter
 
 Marked Values::load(const Expr& expr, bool is_use, Emitter& out) {
   const bool is_variable = expr->op == Op::read;
-  const Expr address =
-      is_variable ? address_of(expr->variable()) : repeatable(used(expr->operands[0], out), out);
+  const Expr address = is_variable ? address_of(expr->variable())
+                                   : used_address(expr->operands[0], expr->access(), expr->type, out);
   Probe& reader =
       is_variable ? probe(*expr->variable(), out) : probe(expr->access(), expr->operands[0], expr->type, out);
   reader.is_use = is_use;

@@ -36,6 +36,8 @@ class Values {
   /// For a value that is only passed on, and for one that must have been set.
   Marked copied(const Expr& expr, Emitter& out);
   Expr used(const Expr& expr, Emitter& out);
+  /// The same for the address of an access, which is also held against its row. It can be read again.
+  Expr used_address(const Expr& address, const ir::Access& access, Scalar type, Emitter& out);
 
   /// Null for a variable that is in memory, or always set.
   [[nodiscard]] ir::Variable* mark_of(ir::Variable* variable) const;

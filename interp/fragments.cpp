@@ -15,6 +15,7 @@ constexpr std::int64_t exit_by_break = -1, exit_by_continue = -2, exit_by_return
 
 /// The loop whose `Break` and `Continue` leave the spot's fragment, or else the entry of the function.
 const HotSpot& scope_of(const HotSpot& spot) {
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): spots live as long as their code.
   return spot.stmt->is<ir::Label>() ? spot.counted_scope() : spot;
 }
 

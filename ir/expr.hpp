@@ -21,6 +21,8 @@ struct Access {
   const Site* site = nullptr;  ///< Names the base of the access: `a` for `a[i]`. Set if it is checked.
   const Type* type = nullptr;  ///< Of the lvalue; null for an access that the compiler made.
   std::uint32_t align = 1;     ///< What the address must be a multiple of, on a device that cares.
+  std::uint32_t row_length =
+      0;  ///< If not 0, the address ends in a subscript of a row that has so many elements.
   bool is_checked = true;
   bool is_volatile = false;
   bool is_member = false;    ///< The lvalue is a member of a struct or union.

@@ -135,11 +135,16 @@ bool any_stmt(const Block& block, const std::function<bool(const Stmt&)>& matche
 
 Expr rewrite(const Expr& expr, const Replace& replace) {
   Expr changed = rewritten(expr, replace);
-  return changed ? std::move(changed) : expr;
+  if (changed) return changed;
+  return expr;
 }
 
 void rewrite(Block& block, const Replace& replace) {
-  edit(block, [&](Stmt& stmt) { operands(stmt, [&](Expr& expr) { if (Expr changed = rewritten(expr, replace)) expr = std::move(changed); }); });
+  edit(block, [&](Stmt& stmt) {
+    operands(stmt, [&](Expr& expr) {
+      if (Expr changed = rewritten(expr, replace)) expr = std::move(changed);
+    });
+  });
 }
 
 }  // namespace accsh::ir

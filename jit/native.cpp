@@ -138,7 +138,7 @@ struct NativeCompiler::State {
     };
     const Closure closure(root, code_of, targets_of, &batch->fragment);
     HostUnit unit(*machine, closure, options, false, runtime, table, batch->literals);
-    for (const ir::Function* function : exported) unit.exported.insert(function);
+    unit.exported.insert(exported.begin(), exported.end());
     emit_host_functions(unit);
 
     std::vector<std::tuple<const ir::Function*, std::string, std::string>> symbols;

@@ -4,6 +4,7 @@
 
 #include "analysis/call_graph.hpp"
 #include "analysis/mod_ref.hpp"
+#include "plan/normalize/privatize.hpp"
 #include "plan/openmp/team.hpp"
 #include "plan/outline/data_calls.hpp"
 #include "plan/parallelize/tight_nest.hpp"
@@ -29,10 +30,19 @@ void mark_iteration(const Expr& index, Block& body, const Emitter& beside) {
   body.insert(body.begin(), mark.begin(), mark.end());
 }
 
-Sharing sharing_of(const Schedule& schedule, const Schedule* outer) {
+Sharing sharing_of(const Region& region, const Schedule& schedule, const Schedule* outer) {
   const Schedule& own = schedule.is_collapsed && outer != nullptr ? *outer : schedule;
   if (own.directive.is_of_threads) return Sharing::threads;
   if (!own.levels.gang) return Sharing::inside_gang;
+  // What a `teams` block declares, the threads of its `distribute parallel for` share.
+  const auto is_plain = [](const std::vector<ir::Section>& sections) {
+    return std::ranges::all_of(sections, is_plain_scalar);
+  };
+  const bool has_threads =
+      own.directive.is_distributed && (own.directive.levels.vector || own.directive.levels.worker);
+  if (has_threads && !region.directive.has_threads && is_plain(region.directive.first_privates) &&
+      own.directive.reductions.empty())
+    return Sharing::all_levels;
   // What OpenMP calls private is each thread's, whatever level has it here.
   const bool is_gangs_only = own.directive.is_openmp || own.directive.levels == Levels{.gang = true} ||
                              own.levels == Levels{.gang = true};
@@ -68,12 +78,15 @@ ParallelLoops::ParallelLoops(const Region& region) {
   // A lone thread may rightly keep state from one iteration to the next, under its team's number.
   if (region.has_lone_threads) return;
   ir::walk(region.body, [&](const Stmt& stmt) {
-    if (is_parallel_loop(stmt)) loops_.push_back(stmt.as<ir::For>()->schedule);
+    // So may a team that knows its number.
+    if (is_parallel_loop(stmt) && !(region.knows_teams && (schedule_of(stmt)->directive.is_distributed ||
+                                                           schedule_of(stmt)->is_collapsed)))
+      loops_.push_back(stmt.as<ir::For>()->schedule);
   });
 }
 
 void ParallelLoops::mark(const Context& context, Region& region, const KernelInfo& kernel) const {
-  const bool is_one_loop = !region.has_lone_threads && sole_loop(region) != nullptr;
+  const bool is_one_loop = !region.has_lone_threads && !region.knows_teams && sole_loop(region) != nullptr;
   if (kernel.levels.gang && !is_one_loop && !region.directive.gangs[0]) region.directive.gangs[0] = i64(2);
   mark_block(region.body, region, nullptr, context.arena());
   if (!region.directive.on_host) {
@@ -104,7 +117,7 @@ void ParallelLoops::mark_block(Block& code, const Region& region, const Schedule
     }
     const Schedule& schedule = *loop->schedule;
     const Schedule& written = schedule.is_collapsed && outer != nullptr ? *outer : schedule;
-    const Sharing sharing = sharing_of(schedule, outer);
+    const Sharing sharing = sharing_of(region, schedule, outer);
     if (sharing == Sharing::gangs) mark_carried(*loop, region, out);
     mark_begin({written.directive.where, schedule.index}, sharing, region.directive.is_openmp, out);
     mark_block(loop->body, region, &written, arena);
@@ -149,13 +162,19 @@ void emit_implied_copy(const Context& context, const Region& region, Variable* s
               host);
 }
 
-void warn_of_inferred_privates(const Context& context, const ir::Compute& construct) {
-  for (const Variable* variable : inferred_privates(construct)) {
-    context.diagnostics.warning(Kind::inferred, construct.directive->where,
-                                "to OpenMP all threads share '{0}', so accsh gives each its own; add "
-                                "'private({0})' to say so",
-                                variable->name);
-  }
+void warn_of_inferred_privates(const Context& context, const Stmt& region) {
+  const ir::ComputeDirective& outer = *region.as<ir::Compute>()->directive;
+  ir::walk(region, [&](const Stmt& stmt) {
+    if (team_of(stmt) == nullptr || team_of(stmt)->kind != ir::TeamDirective::Kind::parallel_for) return;
+    const ir::Compute& construct = *stmt.as<ir::Compute>();
+    for (const Variable* variable : inferred_privates(construct)) {
+      if (names(outer.privates, variable) || names(outer.first_privates, variable)) continue;
+      context.diagnostics.warning(
+          Kind::inferred, construct.directive->where,
+          "to OpenMP all threads share '{0}', so accsh gives each its own; add 'private({0})' to say so",
+          variable->name);
+    }
+  });
 }
 
 void warn_of_lost_atomic(const Context& context, const Block& kernel, const Variable* scalar) {

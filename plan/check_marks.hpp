@@ -70,7 +70,7 @@ bool returns_on_queue(const Context& context, const Region& region);
 void emit_implied_copy(const Context& context, const Region& region, Variable* scalar, Emitter& host);
 
 /// Warns of each scalar that an OpenMP `parallel for` shares, and that accsh takes for private.
-void warn_of_inferred_privates(const Context& context, const ir::Compute& construct);
+void warn_of_inferred_privates(const Context& context, const Stmt& region);
 
 /// Warns of an atomic update of a scalar that is firstprivate by default, as no other gang will see it.
 void warn_of_lost_atomic(const Context& context, const Block& kernel, const Variable* scalar);

@@ -142,8 +142,7 @@ class HostCode {
         region.directive.data_default = (*outer)->data_default;
       }
     }
-    if (region.directive.on_host && context_.options.is_for_check)
-      warn_of_inferred_privates(context_, compute);
+    if (context_.options.is_for_check) warn_of_inferred_privates(context_, stmt);
     const Block source = settle_teams(context_, region, compute.body, out);
     emit_thread_versions(context_, std::move(region), source, out,
                          [&](const Context& context, Region version, Emitter& at) {

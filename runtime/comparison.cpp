@@ -121,7 +121,8 @@ std::vector<std::byte> bytes_of_block(Device& device, const Allocation& block, c
 void compare_results(Device& device, const Launch& launch, Expectation expected) {
   device.wait_all();
   std::ranges::sort(expected, {}, [](const auto& entry) { return entry.first->base; });
-  double noise = 0;
+  // The terms of a sum may have been computed, and have cancelled.
+  double noise = launch.kernel.folds_floats ? 1 : 0;
   for (const auto& [block, bytes] : expected) {
     const MemoryUse use = use_of(launch, *block);
     if (use.loaded.size() == 1 && is_float(*use.loaded.begin()))

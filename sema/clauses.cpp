@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "analysis/variables.hpp"
 #include "ir/build.hpp"
+#include "ir/walk.hpp"
 #include "sema/conversions.hpp"
 #include "sema/expressions.hpp"
 #include "sema/openmp/loops.hpp"
@@ -117,6 +119,27 @@ std::uint32_t collapse_count(Context& cx, const Clause& clause) {
   return static_cast<std::uint32_t>(count);
 }
 
+/// OpenMP promises that a step does not change, so the calls in `i += f(n)` can be made before the loop.
+static void compute_step_once(ir::Loop& loop) {
+  const auto* step = loop.step.empty() ? nullptr : loop.step.back().as<ir::Assign>();
+  if (step == nullptr) return;
+  const auto last = std::prev(loop.step.end());
+  const auto serves_step = [&](const ir::Stmt& stmt) {
+    const auto* call = stmt.as<ir::Call>();
+    return stmt.is<ir::Declare>() ||
+           (call != nullptr && call->result != nullptr && !analysis::mentions(stmt, step->variable));
+  };
+  if (!std::all_of(loop.step.begin(), last, serves_step)) return;
+  // They come first, so the loop's own start must set nothing else that they could read.
+  const auto sets_another = [&](const ir::Stmt& stmt) {
+    const auto* assign = stmt.as<ir::Assign>();
+    return assign != nullptr && !assign->variable->name.empty() && assign->variable != step->variable;
+  };
+  if (ir::any_stmt(loop.init, sets_another)) return;
+  loop.init.insert(loop.init.begin(), loop.step.begin(), last);
+  loop.step.erase(loop.step.begin(), last);
+}
+
 ir::Stmt lower_associated_loop(Context& cx, const Directive& directive, const grammar::Stmt& body) {
   const grammar::Stmt& loop = unwrapped(body);
   if (const grammar::DirectiveStmt* transformation = as_transformation(loop))
@@ -130,7 +153,9 @@ ir::Stmt lower_associated_loop(Context& cx, const Directive& directive, const gr
   const Override region(cx.frame->jumps.region, cx.frame->jumps.region);
   cx.frame->jumps.guard(Kind::nesting, directive.where,
                         fmt::format("the loop of a '{}' directive", directive.name));
-  return lower_loop(cx, loop);
+  ir::Stmt result = lower_loop(cx, loop);
+  if (directive.family == grammar::Family::omp) compute_step_once(*result.as<ir::Loop>());
+  return result;
 }
 
 }  // namespace accsh::sema

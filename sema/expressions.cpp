@@ -146,6 +146,11 @@ class ExpressionLowering {
       element.align = std::min(element.align, array.align);
       element.is_member = array.is_member;
       element.is_in_union = array.is_in_union;
+      // An array of one element may be an old way to write a flexible member.
+      const std::uint64_t length = array.type->count.value_or(0);
+      const bool is_row = array.is_member || std::holds_alternative<grammar::Index>(base->node);
+      if (is_row && length > 1 && length <= UINT32_MAX && !array.is_in_union && !ir::constant_of(index.expr))
+        element.row_length = static_cast<std::uint32_t>(length);
       // A row of `a[i][j]` is no allocation of its own, so a fault names `a`.
       if (std::holds_alternative<grammar::Index>(base->node)) element.base = array.base;
     }

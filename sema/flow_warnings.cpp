@@ -51,8 +51,9 @@ class Flow {
       // To copy a value, or to pass it to a function of the program, is no use of it yet.
       const auto* call = stmt.as<ir::Call>();
       const bool copies = stmt.is<ir::Assign, ir::Store>() || (call != nullptr && call->builtin == nullptr);
+      if (const auto* store = stmt.as<ir::Store>()) use(store->address, stmt.where);
       ir::for_each_operand(stmt, [&](const ir::Expr& operand) {
-        if (!stmt.is<ir::Atomic>() && !(copies && operand->op == Op::read)) use(operand, stmt.where);
+        if (!stmt.is<ir::Atomic>() && !(copies && operand->op == ir::Op::read)) use(operand, stmt.where);
       });
       note_targets(stmt);
       follow(stmt);
@@ -68,9 +69,9 @@ class Flow {
 
   void use(const ir::Expr& expr, Location where) {
     if (!is_reached_) return;
-    if (expr->op == Op::select) return use(expr->operands.front(), where);
+    if (expr->op == ir::Op::select) return use(expr->operands.front(), where);
     for (const ir::Expr& operand : expr->operands) use(operand, where);
-    const ir::Variable* variable = expr->op == Op::read ? expr->variable() : nullptr;
+    const ir::Variable* variable = expr->op == ir::Op::read ? expr->variable() : nullptr;
     if (variable != nullptr && !variable->name.empty() && variable->type != nullptr &&
         !variable->in_memory() && !is_complex(variable->scalar) && set_.insert(variable).second)
       unset_.emplace_back(variable, where);
@@ -84,7 +85,9 @@ class Flow {
       block(branch->then);
       const bool ends_then = std::exchange(is_reached_, was_reached && known.value_or(0) == 0);
       block(branch->otherwise);
-      is_reached_ |= ends_then;
+      // `assert(!"text")` tests an address, which is no constant yet.
+      const bool is_fixed = !known && is_static(branch->condition);
+      is_reached_ = is_fixed ? is_reached_ && ends_then : is_reached_ || ends_then;
     } else if (const auto* label = stmt.as<ir::Label>()) {
       passed_labels_.insert(label->number);
       is_reached_ |= targets_.contains(label->number);

@@ -132,6 +132,7 @@ Operand part_at(const Operand& whole, const Type* type, std::uint64_t offset) {
   part.expr = ir::offset(whole.expr, ir::i64(static_cast<std::int64_t>(offset)));
   part.align = 1U << std::countr_zero(whole.align | offset);
   part.bit_field = nullptr;
+  part.row_length = 0;
   return part;
 }
 
@@ -179,6 +180,7 @@ ir::Access access_to(Context& cx, const Operand& memory) {
   return {.site = site,
           .type = memory.type,
           .align = std::min(memory.align, needed),
+          .row_length = memory.row_length,
           .is_checked = site != nullptr,
           .is_volatile = memory.type->is_volatile,
           .is_member = memory.is_member,

@@ -37,6 +37,7 @@ struct Operand {
   const ir::Member* bit_field = nullptr;
   bool is_member = false;
   bool is_in_union = false;
+  std::uint32_t row_length = 0;  ///< As in `ir::Access`.
 };
 
 /// Whether anything takes the value of an expression. If not, it may have none.

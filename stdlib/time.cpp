@@ -111,7 +111,8 @@ void add_sleep(Table& table) {
                // Signals are the host's affair, so one does not wake the script.
                const std::chrono::duration<double> seconds(static_cast<double>(time.tv_sec) +
                                                            static_cast<double>(time.tv_nsec) / per_second);
-               call.thread->runtime().alarm().sleep(seconds, call.site->where);
+               const auto sleep = [&] { call.thread->runtime().alarm().sleep(seconds, call.site->where); };
+               monitor_of(call) != nullptr ? monitor_of(call)->await_others(sleep) : sleep();
                return 0;
              });
   table.define("unsigned sleep(unsigned seconds) { return nanosleep(&(struct timespec){seconds}, NULL); }");

@@ -182,7 +182,14 @@ class RealTeams {
 
   /// Gangs would have shared this loop, but the teams are no gangs.
   static Stmt dealt_to_teams(Stmt loop) {
-    const ir::LoopDirective& stated = *loop.as<ir::Loop>()->directive;
+    ir::LoopDirective stated = *loop.as<ir::Loop>()->directive;
+    // The teams then take their iterations in the loop's order, so they can work on the original.
+    const bool is_in_place =
+        std::erase_if(stated.last_privates, [](const ir::Section& last) { return last.is_conditional; }) != 0;
+    if (is_in_place && stated.is_static)
+      throw Fault(Kind::unsupported, stated.where,
+                  "a loop that asks about its teams cannot have both 'dist_schedule' and this 'lastprivate'");
+    loop.as<ir::Loop>()->directive = std::make_shared<ir::LoopDirective>(stated);
     const ir::TeamDirective team{.kind = TeamKind::shared_loop};
     auto directive =
         std::make_shared<ir::ComputeDirective>(ir::ComputeDirective{.where = stated.where, .team = team});

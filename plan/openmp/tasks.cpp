@@ -1,5 +1,7 @@
 #include "plan/openmp/tasks.hpp"
 
+#include <algorithm>
+
 #include "plan/normalize/privatize.hpp"
 #include "plan/openmp/iteration_space.hpp"
 #include "plan/openmp/outlined.hpp"

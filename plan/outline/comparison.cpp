@@ -19,7 +19,11 @@ std::string_view obstacle_to_comparison(const Kernel& kernel) {
   walk_kernel(kernel, [&](const Stmt& stmt) {
     if (calls_kind(stmt, ir::Builtin::Kind::output)) obstacle = "it prints";
     if (calls_kind(stmt, ir::Builtin::Kind::heap)) obstacle = "it allocates memory";
+    if (calls_kind(stmt, ir::Builtin::Kind::team_query)) obstacle = "it depends on its teams' numbers";
     if (const auto* atomic = stmt.as<ir::Atomic>()) {
+      const Expr& desired = atomic->desired;
+      if (desired && desired->op != Op::constant && !mentions(desired, atomic->previous))
+        obstacle = "any of its atomic writes may be the last";
       previous.insert(atomic->previous);
       return;
     }
@@ -55,6 +59,7 @@ void prepare_comparison(const Context& context, Kernel& kernel) {
     }
   };
   walk_kernel(kernel, [&](const Stmt& stmt) {
+    if (const auto* fold = stmt.as<ir::Fold>()) kernel.folds_floats |= !is_integer(fold->value->type);
     if (const auto* store = stmt.as<ir::Store>())
       note(store->address, store->access, store->value->type, true);
     if (const auto* atomic = stmt.as<ir::Atomic>())

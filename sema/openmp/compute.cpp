@@ -441,7 +441,7 @@ class ConstructLowering {
     loop_->mode = levels.any() || is_free ? Mode::independent : Mode::sequential;
     loop_->is_distributed = in_target_ && (levels.gang || (is_free && binding == "teams"));
     loop_->is_host_simd = construct_.has("simd") && !in_kernel && !compute_ && !has_safe_length_ &&
-                          !has_scan_ && declared_.empty();
+                          !has_scan_ && declared_.empty() && !find_clause(construct_.clauses, "if");
     // `simd` keeps the dependences that lead forward in the text. Threads keep none, so it is no promise.
     if (is_simd && levels.any() && !levels.gang && !(construct_.has("for") && has_threads))
       loop_->mode = Mode::automatic;

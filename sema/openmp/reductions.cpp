@@ -1,5 +1,7 @@
 #include "sema/openmp/reductions.hpp"
 
+#include <algorithm>
+
 #include "analysis/terms.hpp"
 #include "ir/build.hpp"
 #include "sema/declarations.hpp"

@@ -85,6 +85,9 @@ void lower_synchronization(Context& cx, const grammar::DirectiveStmt& stmt) {
   ir::Block body = lower_construct(cx, directive, [&] {
     if (stmt.body) declared.around(cx, TeamKind::in_turn, [&] { lower_statement(cx, *stmt.body); });
   });
+  // A loop with a call makes no promise to `--check`.
+  if (find_clause(clauses, "simd") && !nest.in_kernel)
+    call_hidden(cx, ir::team_call::flush, {}, {directive.where, "ordered"});
   if (kind == TeamKind::ordered && !waits_for_order(clauses)) return cx.out().append(std::move(body));
   if (ir::constant_of(thread) == 0) return cx.out().emit(ir::Compute{construct, std::move(body)});
   const ir::Expr own = call_hidden(cx, "omp_get_thread_num", {}, {directive.where, "masked"});
