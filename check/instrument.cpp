@@ -375,7 +375,10 @@ class Instrumenter {
   void call_builtin(ir::Call call, Emitter& out) {
     const std::string_view name = call.builtin->name;
     std::vector<Expr> passed;
-    if (only_passes_on(name)) {
+    // OpenMP's `map(from: p)` may be there to give `p` its first value.
+    const bool maps_pointer =
+        name == calls::map && clause_of(call).whole_allocation && clause_of(call).modifiers.has_one_counter;
+    if (only_passes_on(name) || maps_pointer) {
       passed = pass(call.arguments, out);
     } else {
       for (Expr& argument : call.arguments) argument = values_.used(argument, out);
