@@ -18,7 +18,9 @@ class RememberingOptimizer : public interp::Optimizer {
  public:
   explicit RememberingOptimizer(jit::DiskCache& cache) : cache_(cache) {}
 
-  [[nodiscard]] bool was_hot(std::string_view name) const override { return cache_.load(cache_.key(name)).has_value(); }
+  [[nodiscard]] bool was_hot(std::string_view name) const override {
+    return cache_.load(cache_.key(name)).has_value();
+  }
   void note_hot(std::string_view name) override {
     if (!was_hot(name)) cache_.store(cache_.key(name), "");
   }
@@ -30,7 +32,9 @@ class RememberingOptimizer : public interp::Optimizer {
 /// Compiles the hot parts of one kernel.
 class KernelOptimizer final : public RememberingOptimizer {
  public:
-  KernelOptimizer(jit::DiskCache& cache, jit::NativeCompiler& native, std::shared_ptr<const ir::LoweredKernel> kernel) : RememberingOptimizer(cache), native_(native), kernel_(std::move(kernel)) {}
+  KernelOptimizer(jit::DiskCache& cache, jit::NativeCompiler& native,
+                  std::shared_ptr<const ir::LoweredKernel> kernel)
+      : RememberingOptimizer(cache), native_(native), kernel_(std::move(kernel)) {}
 
   runtime::NativeCode compile(const ir::Function& function, const runtime::Profile& /*profile*/) override {
     return native_.compile(kernel_, function);

@@ -1,7 +1,8 @@
 // When compiled code takes over from bytecode, and what it is given.
 //
 // A spot is compiled once the interpreter has spent on it a fraction of what compiling it will take. So what
-// is cold costs nothing, however large, and what is hot loses little. One that an earlier run has compiled is taken from the disk cache much sooner. When the change comes affects nothing but speed.
+// is cold costs nothing, however large, and what is hot loses little. One that an earlier run has compiled is
+// taken from the disk cache much sooner. When the change comes affects nothing but speed.
 #pragma once
 
 #include "interp/bytecode.hpp"

@@ -282,7 +282,8 @@ llvm::Value* Emitter::math(const ir::Node& node) {
     if (ir::is_square(node)) return code_.CreateFMul(arguments[0], arguments[0]);
   } else if (type->isX86_FP80Ty()) {
     const llvm::Intrinsic::ID intrinsic = intrinsic_for(stem_of(*node.builtin()));
-    if (intrinsic == llvm::Intrinsic::sqrt || intrinsic == llvm::Intrinsic::fabs) return code_.CreateIntrinsic(intrinsic, {type}, arguments);
+    if (intrinsic == llvm::Intrinsic::sqrt || intrinsic == llvm::Intrinsic::fabs)
+      return code_.CreateIntrinsic(intrinsic, {type}, arguments);
   }
   return call_math(*node.builtin(), arguments);
 }

@@ -29,7 +29,7 @@ HostUnit::HostUnit(const llvm::TargetMachine& machine, const Closure& functions,
   const runtime::PageTable& pages = owner.memory().pages(runtime::Side::host);
   imports["accsh.pages"] = number_of(&pages);
   imports["accsh.stray_mask"] = number_of(&pages.stray_mask());
-imports["accsh.directory"] = number_of(pages.directory());
+  imports["accsh.directory"] = number_of(pages.directory());
   no_bounds = import_bounds("accsh.no_bounds", runtime::no_bounds,
                             llvm::ConstantPointerNull::get(llvm::PointerType::getUnqual(context)));
 }

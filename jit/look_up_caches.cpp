@@ -16,10 +16,13 @@ class Steadiness {
   bool stays_in_allocation(const llvm::Value* address) {
     const auto* instruction = inside(address);
     if (instruction == nullptr || !seen_.insert(instruction).second) return true;
-    if (const auto* load = llvm::dyn_cast<llvm::LoadInst>(instruction)) return stays(load->getPointerOperand(), deepest);
+    if (const auto* load = llvm::dyn_cast<llvm::LoadInst>(instruction))
+      return stays(load->getPointerOperand(), deepest);
     if (const auto* phi = llvm::dyn_cast<llvm::PHINode>(instruction))
-      return std::ranges::all_of(phi->incoming_values(), [&](const llvm::Use& each) { return stays_in_allocation(each); });
-    return llvm::isa<llvm::CastInst, llvm::GetElementPtrInst, llvm::BinaryOperator>(instruction) && stays_in_allocation(instruction->getOperand(0));
+      return std::ranges::all_of(phi->incoming_values(),
+                                 [&](const llvm::Use& each) { return stays_in_allocation(each); });
+    return llvm::isa<llvm::CastInst, llvm::GetElementPtrInst, llvm::BinaryOperator>(instruction) &&
+           stays_in_allocation(instruction->getOperand(0));
   }
 
  private:
@@ -34,7 +37,8 @@ class Steadiness {
     const auto* instruction = inside(value);
     if (instruction == nullptr) return true;
     if (depth == 0 || llvm::isa<llvm::PHINode, llvm::CallBase>(instruction)) return false;
-    return std::ranges::all_of(instruction->operands(), [&](const llvm::Use& operand) { return stays(operand, depth - 1); });
+    return std::ranges::all_of(instruction->operands(),
+                               [&](const llvm::Use& operand) { return stays(operand, depth - 1); });
   }
 
   const llvm::Loop& loop_;
@@ -56,8 +60,10 @@ void add_cache(HostUnit& unit, llvm::CallInst& look_up) {
   llvm::LoadInst* trust = word(unit.module.getOrInsertGlobal("accsh.stray_mask", code.getInt64Ty()), 0);
   trust->setVolatile(true);  // LLVM has been told that a note of a stray changes nothing.
   llvm::Value* offset = code.CreateSub(look_up.getArgOperand(0), word(last, offsetof(runtime::Bounds, base)));
-  llvm::Value* misses = code.CreateICmpUGE(offset, code.CreateAnd(word(last, offsetof(runtime::Bounds, size)), trust));
-  llvm::Instruction* missed = llvm::SplitBlockAndInsertIfThen(misses, look_up.getIterator(), false, llvm::MDBuilder(unit.context).createUnlikelyBranchWeights());
+  llvm::Value* misses =
+      code.CreateICmpUGE(offset, code.CreateAnd(word(last, offsetof(runtime::Bounds, size)), trust));
+  llvm::Instruction* missed = llvm::SplitBlockAndInsertIfThen(
+      misses, look_up.getIterator(), false, llvm::MDBuilder(unit.context).createUnlikelyBranchWeights());
 
   code.SetInsertPoint(&look_up);
   look_up.replaceAllUsesWith(code.CreateLoad(code.getPtrTy(), cache));
@@ -80,7 +86,8 @@ bool cache_look_ups(HostUnit& unit) {
     const llvm::LoopInfo loops{llvm::DominatorTree(*function)};
     std::erase_if(calls, [&](const llvm::CallInst* call) {
       const llvm::Loop* loop = loops.getLoopFor(call->getParent());
-      return loop == nullptr || !loop->isInnermost() || !Steadiness(*loop).stays_in_allocation(call->getArgOperand(0));
+      return loop == nullptr || !loop->isInnermost() ||
+             !Steadiness(*loop).stays_in_allocation(call->getArgOperand(0));
     });
     if (calls.size() > most_in_function) continue;
     for (llvm::CallInst* call : calls) add_cache(unit, *call);

@@ -12,7 +12,9 @@ namespace {
 std::vector<llvm::CallBase*> calls_in(llvm::Function& caller, const llvm::Function& callee) {
   std::vector<llvm::CallBase*> calls;
   for (llvm::Instruction& instruction : llvm::instructions(caller)) {
-    if (auto* call = llvm::dyn_cast<llvm::CallBase>(&instruction); call != nullptr && call->getCalledFunction() == &callee) calls.push_back(call);
+    if (auto* call = llvm::dyn_cast<llvm::CallBase>(&instruction);
+        call != nullptr && call->getCalledFunction() == &callee)
+      calls.push_back(call);
   }
   return calls;
 }
@@ -22,7 +24,8 @@ int levels_for(std::uint64_t nodes, std::uint64_t calls) {
   constexpr std::uint64_t most_nodes = 600;
   constexpr int most_levels = 4;
   int levels = 1;
-  for (std::uint64_t copies = calls, total = nodes * (1 + calls); total <= most_nodes && levels < most_levels; ++levels) {
+  for (std::uint64_t copies = calls, total = nodes * (1 + calls); total <= most_nodes && levels < most_levels;
+       ++levels) {
     copies *= calls;
     total += nodes * copies;
   }
