@@ -7,6 +7,7 @@
 #include "analysis/jumps.hpp"
 #include "check/hooks.hpp"
 #include "check/values.hpp"
+#include "ir/cycles.hpp"
 #include "plan/check_marks.hpp"
 #include "plan/normalize/privatize.hpp"
 
@@ -63,16 +64,15 @@ plan::VariableSet take_carried(const Block& code) {
 
 /// Null unless it is a `simd` loop whose accesses are all in its own text, and to memory that it shares.
 Variable* simd_index(const ir::Loop& loop) {
-  if (!loop.directive || !loop.directive->is_host_simd || loop.step.empty() || plan::has_exit(loop.body))
-    return nullptr;
+  if (!loop.directive || !loop.directive->is_host_simd || plan::has_exit(loop.body)) return nullptr;
   const ir::LoopDirective& directive = *loop.directive;
   const auto is_opaque = [](const ir::Stmt& stmt) { return stmt.is<ir::Call, ir::Copy, ir::Fill>(); };
   if (ir::any_stmt(loop.body, is_opaque) || !std::ranges::all_of(directive.privates, plan::is_plain_scalar) ||
       !std::ranges::all_of(directive.last_privates, plan::is_plain_scalar) ||
       !std::ranges::all_of(directive.reductions, plan::is_plain_scalar, &ir::Reduction::section))
     return nullptr;
-  const auto* step = loop.step.back().as<ir::Assign>();
-  return step != nullptr && is_integer(step->variable->scalar) ? step->variable : nullptr;
+  Variable* index = ir::stepped_variable(loop);
+  return index != nullptr && is_integer(index->scalar) ? index : nullptr;
 }
 
 class Instrumenter {

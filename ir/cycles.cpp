@@ -19,6 +19,11 @@ std::set<std::uint32_t> repeating_labels(const Block& code) {
   return repeating;
 }
 
+Variable* stepped_variable(const Loop& loop) {
+  const auto* step = loop.step.empty() ? nullptr : loop.step.back().as<Assign>();
+  return step != nullptr ? step->variable : nullptr;
+}
+
 bool may_spin(const Loop& loop) {
   const auto reads = [](const Expr& expr, const Variable* variable) {
     return any_node(expr,

@@ -15,4 +15,7 @@ std::set<std::uint32_t> repeating_labels(const Block& code);
 /// always polls in such a loop, so that it stops if that thread fails.
 bool may_spin(const Loop& loop);
 
+/// The variable that the last statement of a loop's step sets; null if that is no assignment.
+Variable* stepped_variable(const Loop& loop);
+
 }  // namespace accsh::ir

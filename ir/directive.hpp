@@ -136,6 +136,8 @@ struct TeamDirective {
 
   /// The name of the critical section in which tasks fold their partial results.
   static constexpr std::string_view reductions_lock = "task reductions";
+  /// What the runtime knows the critical section of that name by.
+  static std::uint64_t lock_number(std::string_view name) { return std::hash<std::string_view>{}(name); }
 
   Kind kind = Kind::parallel;
   Expr size;          ///< i64, or null: the number of threads, teams or tasks.

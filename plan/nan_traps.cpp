@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/build.hpp"
+#include "ir/cycles.hpp"
 #include "ir/schedule.hpp"
 #include "ir/walk.hpp"
 #include "plan/check_marks.hpp"
@@ -83,9 +84,9 @@ class NanTraps {
   };
 
   void note_index(const ir::Loop& loop) {
-    const auto* step = loop.step.empty() ? nullptr : loop.step.back().as<ir::Assign>();
-    if (step != nullptr && !step->variable->name.empty() && is_integer(step->variable->scalar))
-      indices_.push_back({step->variable->name, wide(ir::read(step->variable))});
+    Variable* index = ir::stepped_variable(loop);
+    if (index != nullptr && !index->name.empty() && is_integer(index->scalar))
+      indices_.push_back({index->name, wide(ir::read(index))});
   }
 
   /// Emits the tests of an expression, and gives what stands for its value after them. A tree of operations

@@ -4,6 +4,7 @@
 
 #include "analysis/variables.hpp"
 #include "ir/build.hpp"
+#include "ir/cycles.hpp"
 #include "ir/walk.hpp"
 #include "sema/conversions.hpp"
 #include "sema/expressions.hpp"
@@ -121,19 +122,19 @@ std::uint32_t collapse_count(Context& cx, const Clause& clause) {
 
 /// OpenMP promises that a step does not change, so the calls in `i += f(n)` can be made before the loop.
 static void compute_step_once(ir::Loop& loop) {
-  const auto* step = loop.step.empty() ? nullptr : loop.step.back().as<ir::Assign>();
-  if (step == nullptr) return;
+  const ir::Variable* index = ir::stepped_variable(loop);
+  if (index == nullptr) return;
   const auto last = std::prev(loop.step.end());
   const auto serves_step = [&](const ir::Stmt& stmt) {
     const auto* call = stmt.as<ir::Call>();
     return stmt.is<ir::Declare>() ||
-           (call != nullptr && call->result != nullptr && !analysis::mentions(stmt, step->variable));
+           (call != nullptr && call->result != nullptr && !analysis::mentions(stmt, index));
   };
   if (!std::all_of(loop.step.begin(), last, serves_step)) return;
   // They come first, so the loop's own start must set nothing else that they could read.
   const auto sets_another = [&](const ir::Stmt& stmt) {
     const auto* assign = stmt.as<ir::Assign>();
-    return assign != nullptr && !assign->variable->name.empty() && assign->variable != step->variable;
+    return assign != nullptr && !assign->variable->name.empty() && assign->variable != index;
   };
   if (ir::any_stmt(loop.init, sets_another)) return;
   loop.init.insert(loop.init.begin(), loop.step.begin(), last);

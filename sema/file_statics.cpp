@@ -2,23 +2,18 @@
 
 #include <algorithm>
 
+#include "sema/linker.hpp"
+
 namespace accsh::sema {
 namespace {
 
 /// The functions and variables that a unit declares at its top level, and whether each is `static`.
 NameMap<bool> top_level_names(const grammar::Unit& unit) {
   NameMap<bool> names;
-  const auto add = [&](const grammar::Specifiers& specifiers, const grammar::Declarator& declarator) {
-    names[std::string(declarator.name.text)] |= specifiers.storage == grammar::Storage::static_;
-  };
-  for (const grammar::Stmt* item : unit.items) {
-    if (const auto* function = std::get_if<grammar::FunctionDefinition>(&item->node)) {
-      add(*function->specifiers, *function->declarator);
-    } else if (const auto* declaration = std::get_if<grammar::Declaration>(&item->node)) {
-      for (const grammar::InitDeclarator& each : declaration->declarators)
-        add(*declaration->specifiers, each.declarator);
-    }
-  }
+  for_each_declarator(
+      unit, [&](const grammar::Specifiers& specifiers, const grammar::Declarator& declarator) {
+        names[std::string(declarator.name.text)] |= specifiers.storage == grammar::Storage::static_;
+      });
   return names;
 }
 

@@ -256,25 +256,31 @@ const Symbol* interpose(Context& cx, grammar::Name name, const Symbol& offered) 
 
 }  // namespace
 
-std::map<std::string_view, grammar::Attributes> function_attributes(const grammar::Unit& unit) {
-  std::map<std::string_view, grammar::Attributes> all;
-  const auto add = [&](const grammar::Specifiers& specifiers, const grammar::Declarator& declarator) {
-    for (const grammar::Attributes& more : {specifiers.attributes, declarator.attributes}) {
-      if (!more.is_weak && !more.is_constructor && !more.is_destructor) continue;
-      grammar::Attributes& sum = all[declarator.name.text];
-      sum.is_weak |= more.is_weak;
-      sum.is_constructor |= more.is_constructor;
-      sum.is_destructor |= more.is_destructor;
-    }
-  };
+void for_each_declarator(
+    const grammar::Unit& unit,
+    const std::function<void(const grammar::Specifiers&, const grammar::Declarator&)>& visit) {
   for (const grammar::Stmt* item : unit.items) {
     if (const auto* function = std::get_if<grammar::FunctionDefinition>(&item->node)) {
-      add(*function->specifiers, *function->declarator);
+      visit(*function->specifiers, *function->declarator);
     } else if (const auto* declaration = std::get_if<grammar::Declaration>(&item->node)) {
       for (const grammar::InitDeclarator& each : declaration->declarators)
-        add(*declaration->specifiers, each.declarator);
+        visit(*declaration->specifiers, each.declarator);
     }
   }
+}
+
+std::map<std::string_view, grammar::Attributes> function_attributes(const grammar::Unit& unit) {
+  std::map<std::string_view, grammar::Attributes> all;
+  for_each_declarator(
+      unit, [&](const grammar::Specifiers& specifiers, const grammar::Declarator& declarator) {
+        for (const grammar::Attributes& more : {specifiers.attributes, declarator.attributes}) {
+          if (!more.is_weak && !more.is_constructor && !more.is_destructor) continue;
+          grammar::Attributes& sum = all[declarator.name.text];
+          sum.is_weak |= more.is_weak;
+          sum.is_constructor |= more.is_constructor;
+          sum.is_destructor |= more.is_destructor;
+        }
+      });
   return all;
 }
 

@@ -1,6 +1,7 @@
 // Which function or global a name stands for, across files and with the library behind them.
 #pragma once
 
+#include <functional>
 #include <optional>
 
 #include "sema/context.hpp"
@@ -43,5 +44,10 @@ ir::Function* add_function(Context& cx, grammar::Name name, const Type* type);
 
 /// A function that calls `builtin`, to stand for it where an address is needed.
 ir::Function* wrapper_of(Context& cx, const ir::Builtin& builtin, Location where);
+
+/// Each function and variable that a unit declares or defines at its top level.
+void for_each_declarator(
+    const grammar::Unit& unit,
+    const std::function<void(const grammar::Specifiers&, const grammar::Declarator&)>& visit);
 
 }  // namespace accsh::sema

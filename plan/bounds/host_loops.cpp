@@ -1,8 +1,7 @@
 // Prepares the loops of host code for a native compiler: counts them, and hoists their checks.
-#include "analysis/mod_ref.hpp"
-
 #include <algorithm>
 
+#include "analysis/mod_ref.hpp"
 #include "plan/bounds/hoist_checks.hpp"
 #include "plan/normalize/count_loops.hpp"
 #include "plan/planner.hpp"

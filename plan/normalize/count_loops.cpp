@@ -4,6 +4,7 @@
 #include <iterator>
 
 #include "analysis/mod_ref.hpp"
+#include "ir/cycles.hpp"
 #include "plan/normalize/privatize.hpp"
 
 namespace accsh::plan {
@@ -136,7 +137,7 @@ class LoopReader {
     ir::Loop copy{block(source.init), block(source.test),
                   source.condition,   block(source.body, directive.collapse - 1, directive.mode),
                   block(source.step), source.tests_first};
-    const Variable* index = form != nullptr ? form->index : index_of(source);
+    const Variable* index = form != nullptr ? form->index : ir::stepped_variable(source);
     const auto names_index = [&](const ir::Section& section) { return section.variable == index; };
     const bool is_index_private = std::erase_if(directive.privates, names_index) != 0 ||
                                   (directive.is_openmp && !directive.keeps_index);
@@ -208,11 +209,6 @@ class LoopReader {
     privatize_iterations(loop, privates);
     if (!has_one_thread) return out.emit(std::move(loop));
     out.emit(ir::If{has_one_thread, std::move(in_order), {{std::move(loop), out.where()}}});
-  }
-
-  static const Variable* index_of(const ir::Loop& loop) {
-    const auto* step = loop.step.empty() ? nullptr : loop.step.back().as<ir::Assign>();
-    return step != nullptr ? step->variable : nullptr;
   }
 
   /// Each iteration gets its own copies: of the innermost collapsed loop, unless the code before that uses

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/mod_ref.hpp"
+#include "ir/cycles.hpp"
 #include "plan/normalize/count_loops.hpp"
 #include "plan/normalize/privatize.hpp"
 
@@ -91,8 +92,7 @@ std::vector<Variable*> indices_of(const ir::Loop& loop) {
       throw Fault(Kind::loop_form, loop.directive->where, "'collapse' needs {} more nested loop{} here", left,
                   left > 1 ? "s" : "");
     }
-    const auto* step = level->step.empty() ? nullptr : level->step.back().as<ir::Assign>();
-    if (step != nullptr) indices.push_back(step->variable);
+    if (Variable* index = ir::stepped_variable(*level)) indices.push_back(index);
     const auto inner =
         std::ranges::find_if(level->body, [](const Stmt& stmt) { return stmt.is<ir::Loop>(); });
     level = inner != level->body.end() ? inner->as<ir::Loop>() : nullptr;

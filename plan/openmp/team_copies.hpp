@@ -45,6 +45,6 @@ class ThreadCopies {
 };
 
 /// The argument that stands for a critical section.
-inline Expr critical_named(std::string_view name) { return bytes(std::hash<std::string_view>{}(name)); }
+inline Expr critical_named(std::string_view name) { return bytes(ir::TeamDirective::lock_number(name)); }
 
 }  // namespace accsh::plan

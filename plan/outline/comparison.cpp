@@ -37,7 +37,7 @@ std::string_view obstacle_to_comparison(const Kernel& kernel) {
   return obstacle;
 }
 
-Scalar part_type(Scalar type) { return is_complex(type) ? ir::real(ir::number(type, 0))->type : type; }
+Scalar part_type(Scalar type) { return is_complex(type) ? part_of(type) : type; }
 
 }  // namespace
 

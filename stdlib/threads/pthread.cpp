@@ -138,8 +138,8 @@ void fork_if_pool_is_free(Call& call, void (*fork)(Call&)) {
 
 /// A `critical` section excludes only the threads of one team.
 void enter_unless_started(Call& call, void (*enter)(Call&)) {
-  const bool is_of_reduction = static_cast<std::size_t>(call.arguments[0].integer) ==
-                               std::hash<std::string_view>{}(ir::TeamDirective::reductions_lock);
+  const bool is_of_reduction = static_cast<std::uint64_t>(call.arguments[0].integer) ==
+                               ir::TeamDirective::lock_number(ir::TeamDirective::reductions_lock);
   if (!is_of_reduction && call.thread->runtime().script_threads != 0 && own_data(call).is_started) {
     throw Fault(
         Kind::unsupported, call.site->where,

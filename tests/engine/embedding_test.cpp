@@ -7,6 +7,7 @@
 
 #include "engine/tooling.hpp"
 #include "tests/catch.hpp"
+#include "tests/engine/failure.hpp"
 #include "tests/simt/emulator.hpp"
 
 namespace {
@@ -28,15 +29,7 @@ Engine engine_on(Device device, Host host = Host::automatic) {
 Engine engine_on_any_device() { return engine_on(GENERATE(Device::interp, Device::cpu, Device::gpu)); }
 Engine engine_on_any_host() { return engine_on(Device::interp, GENERATE(Host::interp, Host::native)); }
 
-/// The kind of the `Error` that `action` throws.
-std::string failure(const std::function<void()>& action) {
-  try {
-    action();
-  } catch (const Error& error) {
-    return error.kind();
-  }
-  return "none";
-}
+using accsh::testing::failure;
 
 template <typename Signature>
 std::string failure_to_find(Engine& engine, std::string_view name) {

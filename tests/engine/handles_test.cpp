@@ -4,13 +4,13 @@
 #include <algorithm>
 
 #include "tests/catch.hpp"
+#include "tests/engine/failure.hpp"
 
 namespace {
 
 using accsh::Buffer;
 using accsh::Device;
 using accsh::Engine;
-using accsh::Error;
 using accsh::Function;
 using accsh::Host;
 using accsh::Value;
@@ -20,15 +20,7 @@ Engine engine_on_any_host() {
   return Engine({.device = Device::interp, .host = GENERATE(Host::interp, Host::native)});
 }
 
-/// The kind of the `Error` that `action` throws.
-std::string failure(const std::function<void()>& action) {
-  try {
-    action();
-  } catch (const Error& error) {
-    return error.kind();
-  }
-  return "none";
-}
+using accsh::testing::failure;
 
 struct Mesh {
   int cells = 0;
