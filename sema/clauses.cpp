@@ -125,6 +125,8 @@ static void compute_step_once(ir::Loop& loop) {
   const ir::Variable* index = ir::stepped_variable(loop);
   if (index == nullptr) return;
   const auto last = std::prev(loop.step.end());
+  // `i = next()` has no step.
+  if (!analysis::mentions(last->as<ir::Assign>()->value, index)) return;
   const auto serves_step = [&](const ir::Stmt& stmt) {
     const auto* call = stmt.as<ir::Call>();
     return stmt.is<ir::Declare>() ||
