@@ -7,6 +7,7 @@ gcc ignores the directives, which are all meant to give the sequential result. W
     tools/differential_check.py build/accsh --device interp --count 100 -- --host native
     tools/differential_check.py build/accsh --device cpu --each-pass-off --cache build/differential
     tools/differential_check.py build/accsh --kind transfers --count 200
+    tools/differential_check.py build/accsh-simt --device gpu --kind traces
     tools/differential_check.py build/accsh --device cpu --reduce 17
 """
 
@@ -22,11 +23,14 @@ from pathlib import Path
 
 import harness
 from differential import reducer, regions, shapes, transfers, tree
+from differential.traces import kernels, steps
 
 GCC = ["gcc", "-std=c11", "-O0", "-w"]
 GENERATORS: dict[str, Callable[[int], tree.Node]] = {
     "regions": regions.program, "transfers": transfers.program, "shapes": shapes.program,
-    "large-shapes": lambda seed: shapes.program(seed, is_large=True)}
+    "large-shapes": lambda seed: shapes.program(seed, is_large=True),
+    "traces": steps.program, "large-traces": lambda seed: steps.program(seed, is_large=True)}
+KIND_ARGUMENTS = {"traces": ["--fuse-always"], "large-traces": ["--fuse-always"]}
 SANITIZERS = ["-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
 
 
@@ -42,6 +46,12 @@ class NoOracle(Exception):
 class Problem:
     kind: str  # What has to stay the same while a program is reduced.
     text: str
+
+
+def fault_line(program: Path) -> int | None:
+    """The line at which accsh has to stop the program, if there is one. Under gcc it ends just before."""
+    lines = program.read_text().splitlines()
+    return next((number for number, line in enumerate(lines, 1) if line.endswith(kernels.FAULT_MARK)), None)
 
 
 @dataclass(frozen=True)
@@ -78,8 +88,14 @@ class Checker:
     def problem_of(self, program: Path, arguments: list[str]) -> Problem | None:
         expected = self.expected_output(program)
         result = harness.run([self.options.accsh, *arguments, program.name], self.options.seconds, self.scratch)
-        if result.status != 0:
-            summary = result.summary()
+        summary = result.summary()
+        if fault := fault_line(program):
+            if result.status == 0:
+                return Problem("no fault", f"line {fault} does not fault")
+            has_failed = result.status != harness.FAULT or not re.search(rf"{program.name}:{fault}:.*\[bounds\]$", summary)
+        else:
+            has_failed = result.status != 0
+        if has_failed:
             kind = re.search(r"\[[a-z-]+\]$", summary)
             return Problem(kind[0] if kind else f"exit {result.status}", summary)
         difference = harness.first_difference(result.output, expected)
@@ -160,7 +176,8 @@ def main() -> int:
             return harness.SKIPPED
     modes = [["--device", device] for device in options.device] + [["--check"]] * options.check or [["--device", "interp"]]
     variants = [["--disable-pass", name] for name in optional_passes(options.accsh)] if options.each_pass_off else [[]]
-    runs = [[*mode, *variant, *sys.argv[split + 1:]] for mode in modes for variant in variants]
+    runs = [[*mode, *variant, *KIND_ARGUMENTS.get(options.kind, []), *sys.argv[split + 1:]]
+            for mode in modes for variant in variants]
     for folder in (options.keep, options.cache):
         if folder:
             folder.mkdir(parents=True, exist_ok=True)

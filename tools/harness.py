@@ -11,7 +11,7 @@ from typing import TypeVar
 
 Case = TypeVar("Case")
 
-NO_DEVICE, SKIPPED, TIMED_OUT = 64, 77, 124
+NO_DEVICE, FAULT, SKIPPED, TIMED_OUT = 64, 70, 77, 124
 
 
 @dataclass(frozen=True)

@@ -15,5 +15,6 @@ The programs are valid by construction, and stay so when the reducer drops any p
     regions      compute constructs, data regions and the whole program
     transfers    another kind of program, in which kernels and the host take turns on arrays
     shapes       another, of products, structs, rows and sparse matrices
+    traces       another, of time loops that launch the same kernels on a grid
     reducer      shrinks a program that fails
 """
