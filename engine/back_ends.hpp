@@ -39,6 +39,10 @@ class BackEnds final : public runtime::Functions, public runtime::KernelProvider
   runtime::KernelCode compile(const KernelInfo& kernel, const KernelVariant& variant,
                               int architecture) override;
 
+  runtime::KernelCode describe(const KernelInfo& kernel, const KernelVariant& variant) override;
+ [[nodiscard]] bool has_checks() const { return !jit_options_.unchecked; }
+ runtime::KernelCode compile_fused(const ir::LoweredKernel& kernel, int architecture);
+
   /// A kernel as a launch of unknown size has it when all its run-time tests succeed.
   [[nodiscard]] std::shared_ptr<const ir::LoweredKernel> lower_typical(const KernelInfo& kernel,
                                                                        Processor processor,

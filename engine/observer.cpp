@@ -122,21 +122,31 @@ void Observer::leave(ScriptThread& thread) {
                      .thread = thread.number});
 }
 
+void Observer::held(const Site& kernel) {
+  const std::scoped_lock lock(mutex_);
+  savers_[&kernel] = construct_of(kernel, this_thread());
+}
+
+/// A fused launch is reported as those that it stands for.
 std::uint64_t Observer::issued(const Activity& activity) {
   const std::scoped_lock lock(mutex_);
   const ScriptThread& thread = this_thread();
-  Event event = event_of(activity, thread);
-  if (instruments_.on_activity) instruments_.on_activity(notice_of(event));
-  if (instruments_.on_info && activity.launch != nullptr &&
-      !sources_.file(activity.site->where.file).is_library)
-    remark_on_shape(activity.site->where, event);
-  if (!wants_times()) return 0;
-
+  const bool is_fused = activity.launch != nullptr && !activity.launch->parts.empty();
   const bool was_put_off = !activity.pieces.empty() && activity.pieces.front().was_put_off;
-  const Construct* construct = was_put_off ? savers_[activity.site] : construct_of(*activity.site, thread);
+  const runtime::LaunchPart whole{activity.site, 1};
+  std::vector<Pending> parts;
+  for (const auto& [site, share] : is_fused ? activity.launch->parts : std::span(&whole, 1)) {
+    Event event = event_of(activity, *site, thread);
+    if (instruments_.on_activity) instruments_.on_activity(notice_of(event));
+    if (instruments_.on_info && activity.launch != nullptr && !is_fused && !sources_.file(site->where.file).is_library)
+      remark_on_shape(site->where, event);
+    const bool is_late = was_put_off || (activity.launch != nullptr && savers_.contains(site));
+    parts.push_back({std::move(event), is_late ? savers_[site] : construct_of(*site, thread), was_put_off, share});
+  }
+  if (!wants_times()) return 0;
   const std::uint64_t number = ++activities_;
-  if (advisor_ != nullptr) advisor_->issued(number, activity, construct);
-  pending_.emplace(number, Pending{std::move(event), construct, was_put_off});
+  if (advisor_ != nullptr) advisor_->issued(number, activity, parts[0].construct);
+  pending_.emplace(number, std::move(parts));
   return number;
 }
 
@@ -157,20 +167,20 @@ void Observer::saved(bool is_upload, const Site& clause, std::uint64_t bytes) {
 
 void Observer::finished(std::uint64_t number, Clock::time_point start, Seconds length) {
   const std::scoped_lock lock(mutex_);
-  auto [event, construct, was_put_off] = std::move(pending_.extract(number).mapped());
-  event.start = Seconds(start - origin_).count();
-  event.seconds = length.count();
-  if (profile_ != nullptr) {
-    profile_->add_work(construct, event, was_put_off);
-    advisor_->finished(number, event.seconds);
+  const std::vector<Pending> parts = std::move(pending_.extract(number).mapped());
+  if (advisor_ != nullptr) advisor_->finished(number, length.count());
+  double next = Seconds(start - origin_).count();
+  for (auto [event, construct, was_put_off, share] : parts) {
+    event.seconds = share * length.count();
+    event.start = std::exchange(next, next + event.seconds);
+    if (profile_ != nullptr) profile_->add_work(construct, event, was_put_off);
+    if (options_.on_event) options_.on_event(event);
   }
-  if (options_.on_event) options_.on_event(event);
 }
 
-Event Observer::event_of(const Activity& activity, const ScriptThread& thread) const {
+Event Observer::event_of(const Activity& activity, const Site& site, const ScriptThread& thread) const {
   Event event{.what = what_of(activity),
-              .name = activity.site->name,
-              .place = place_of(activity.site->where, sources_),
+              .name = site.name, .place = place_of(site.where, sources_),
               .thread = thread.number,
               .device = std::string(activity.device),
               .device_number = activity.device_number};

@@ -48,6 +48,7 @@ class Observer final : public runtime::Listener {
 
   void entered(const Construct& construct) override;
   void left() override;
+  void held(const Site& kernel) override;
   std::uint64_t issued(const runtime::Activity& activity) override;
   void saved(bool is_upload, const Site& clause, std::uint64_t bytes) override;
   [[nodiscard]] bool wants_times() const override;
@@ -70,7 +71,8 @@ class Observer final : public runtime::Listener {
     Event event;
     const Construct* construct;
     bool was_put_off;
-  };
+ double share = 1;  ///< Of the time of a fused launch.
+};
 
   /// Gives the number of constructs that the thread is in, to which `end_run` goes back.
   std::size_t begin_run();
@@ -80,7 +82,7 @@ class Observer final : public runtime::Listener {
   void leave(ScriptThread& thread);
   [[nodiscard]] bool pauses_host_time(const Construct& construct) const;
   [[nodiscard]] static const Construct* construct_of(const Site& site, const ScriptThread& thread);
-  [[nodiscard]] Event event_of(const runtime::Activity& activity, const ScriptThread& thread) const;
+  [[nodiscard]] Event event_of(const runtime::Activity& activity, const Site& site, const ScriptThread& thread) const;
   void remark_on_shape(Location where, const Event& launch);
 
   const Sources& sources_;
@@ -98,9 +100,9 @@ class Observer final : public runtime::Listener {
   std::map<std::thread::id, ScriptThread> threads_;
   /// By file, line and column. Reports know a construct by its address here.
   std::map<std::array<std::uint32_t, 3>, Construct> constructs_;
-  std::map<const Site*, const Construct*> savers_;  ///< Of the clauses whose copies have been put off.
+  std::map<const Site*, const Construct*> savers_;  ///< Of the copies and launches that have been put off.
   std::uint64_t activities_ = 0;
-  std::unordered_map<std::uint64_t, Pending> pending_;
+  std::unordered_map<std::uint64_t, std::vector<Pending>> pending_;
   std::map<std::pair<std::uint32_t, std::uint32_t>, std::set<std::string>> shapes_;  ///< By file and line.
 };
 

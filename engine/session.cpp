@@ -102,7 +102,9 @@ Session::Session(Options options, Instruments instruments)
                 [this] { return runtime_->offload().resolve() == runtime::DeviceChoice::gpu; }),
       back_ends_(compiler_.program(), *runtime_, options_, instruments_, checker_.get(),
                  compiler_.pipeline()),
-      collector_(sources_, compiler_, back_ends_, *runtime_, *library_, natives_.get()) {
+      fuser_(back_ends_, compiler_.pipeline().is_on(plan::Pass::fusion),  instruments_.fuses_always, [this](Location where, const std::string& text) {
+ if (instruments_.on_info && !sources_.file(where.file).is_library) instruments_.on_info(make_remark(where, text, sources_)); }),
+ collector_(sources_, compiler_, back_ends_, *runtime_, *library_, natives_.get()) {
   compiler_.on_idle = [this] {
     if (collector_.is_due()) collect_garbage();
   };
@@ -110,6 +112,7 @@ Session::Session(Options options, Instruments instruments)
   hide_progress_before(instruments_.on_info, library_);
   runtime_->functions = &back_ends_;
   runtime_->kernels = &back_ends_;
+ runtime_->fuser = &fuser_;
   if (natives_ != nullptr) natives_->program = &compiler_.program();
   // Devices start when a region needs one, but a demand that cannot be met should not go unseen.
   thread_->is_initial = true;

@@ -13,6 +13,7 @@
 #include "runtime/alarm.hpp"
 #include "runtime/runtime.hpp"
 #include "stdlib/library.hpp"
+#include "engine/fuser.hpp"
 
 namespace accsh::engine {
 
@@ -140,6 +141,7 @@ class Session {
   std::unique_ptr<stdlib::native::Bridge> natives_;  ///< Null unless the options name a library.
   Compiler compiler_;
   BackEnds back_ends_;
+  PlanFuser fuser_;
   Collector collector_;
 };
 

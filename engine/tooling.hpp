@@ -56,6 +56,7 @@ struct Instruments {
   bool verifies = false;       ///< The IR, after each pass.
   std::vector<std::string> disabled_passes;
   std::optional<std::int64_t> compile_after;  ///< So many turns of a loop, or calls, whatever that repays.
+  bool fuses_always = false;  ///< Whatever launches recur and can be fused are, whatever that repays.
 
   /// Stands in for the GPU's driver, and is given LLVM assembly in place of PTX. It outlives the engine.
   const runtime::CudaDriver* emulator = nullptr;

@@ -30,6 +30,8 @@ class SpotMarker {
   /// About how many instructions are run on the way here, those of loops that have ended aside.
   [[nodiscard]] std::int64_t path() const { return size() - skipped_; }
 
+  /// The calls of the runtime around a launch take as long as many instructions.
+  void pass_launch() { skipped_ -= 600; }
   /// After two branches that began at this `path`.
   void join(std::int64_t fork) { skipped_ += (path() - fork) / 2; }
 

@@ -178,6 +178,7 @@ struct Shuffle {
   Expr value;
   std::uint32_t threads = 32;
   std::uint32_t butterfly = 0;
+  std::int32_t rotation = 0;  ///< If not 0, it is that of the thread so many places on, round the group.
 };
 
 /// GPU only. As `Shuffle` from the first thread, but for the whole gang and several registers at once.

@@ -49,8 +49,9 @@ enum class Pass : std::uint8_t {
   vectorize,
   host_loops,
   residency,
+ fusion,
 };
-constexpr std::size_t pass_count = static_cast<std::size_t>(Pass::residency) + 1;
+constexpr std::size_t pass_count = static_cast<std::size_t>(Pass::fusion) + 1;
 
 struct PassInfo {
   Pass pass;

@@ -42,6 +42,12 @@ struct Convoy {
 
 enum class Direction : std::uint8_t { upload, download };
 
+/// One of the launches that a fused one stands for.
+struct LaunchPart {
+  const Site* site = nullptr;
+  double share = 0;  ///< Of the time, by an estimate.
+};
+
 struct Launch {
   const KernelInfo& kernel;
   const KernelVariant& variant;
@@ -51,10 +57,22 @@ struct Launch {
   Queue queue;
   std::uint64_t rows = 0, pieces = 0;  ///< How many of these own scratch memory,
   Address list = 0;                    ///< which lies here, in the order of the requests.
+  double iterations = 0;      ///< Of its parallel loops, where the host knows them.
+  bool has_own_grid = false;  ///< The program has stated its gangs, and could tell them from others.
+  std::span<const LaunchPart> parts;
 
   /// Bytes for one of `code.scratch`, over the whole grid. Saturates rather than overflows.
   [[nodiscard]] std::uint64_t scratch_bytes(const ScratchRequest& request) const;
-  [[nodiscard]] Activity activity(std::string_view device) const;
+  /// Whether the device may have to make room for it, which it cannot while it holds other launches back.
+ [[nodiscard]] bool needs_much_memory() const;
+ [[nodiscard]] Activity activity(std::string_view device) const;
+};
+
+/// Completes a launch whose code is still being compiled.
+struct LateCode {
+  std::function<bool()> is_ready;
+  /// Waits for the code, and gives the launch with these arguments. Throws what the compiler has.
+  std::function<Launch(std::span<const Value>)> complete;
 };
 
 Activity transfer_activity(Direction direction, std::span<const Piece> pieces, Queue queue, const Site& site,
@@ -145,6 +163,10 @@ class Device {
   virtual std::uint64_t resident_gangs(const KernelInfo& kernel, const KernelVariant& variant,
                                        const KernelCode& code) = 0;
   virtual void launch(Thread& caller, const Launch& launch) = 0;
+  /// `early` has no grid, and only what `KernelProvider::describe` gives of its code.
+  virtual void launch_later(Thread& caller, const Launch& early, LateCode code) { launch(caller, code.complete(early.arguments)); }
+  /// Does what it can of loading the code. Any thread may call it, at any time.
+  virtual void preload(const KernelCode& /*code*/) {}
 
   /// Waits for the launches on a queue, and gives what they left in their first ticket.
   [[nodiscard]] virtual std::uint64_t read_ticket(Queue /*queue*/) { return 0; }

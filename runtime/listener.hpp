@@ -39,6 +39,8 @@ class Listener {
   virtual void entered(const Construct& construct) = 0;
   virtual void left() = 0;
 
+  /// The innermost construct has launched this kernel, which may be issued after it has been left.
+  virtual void held(const Site& kernel) = 0;
   /// Gives the number by which `finished` will name the activity.
   virtual std::uint64_t issued(const Activity& activity) = 0;
 

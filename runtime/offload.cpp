@@ -12,6 +12,7 @@
 #include "runtime/gpu/gpu_device.hpp"
 #include "runtime/host_device.hpp"
 #include "runtime/rank.hpp"
+#include "runtime/holding_device.hpp"
 
 namespace accsh::runtime {
 namespace {
@@ -92,6 +93,9 @@ void drop_declarations(std::vector<Section>& declarations, const std::vector<Uni
 }
 
 }  // namespace
+
+/// Launches that are held back need their code.
+Unit::~Unit() { std::ignore = device->settle(); }
 
 void Unit::wait(Queue later, std::optional<Queue> earlier) const {
   earlier ? device->order(later, *earlier) : device->order_after_all(later);
@@ -227,10 +231,11 @@ Unit& Offload::open(int number) {
   std::unique_ptr<Device> device;
   if (kind == DeviceChoice::gpu) {
     device = open_gpu(runtime_, driver_, pins_, number);
+ if (runtime_.fuser != nullptr) device = holding_launches(runtime_, std::move(device));
   } else {
     device = std::make_unique<HostDevice>(runtime_, Processor::interpreter, Side::device, number);
   }
-  unit = std::make_unique<Unit>(runtime_, std::move(device));
+  unit = std::make_unique<Unit>(runtime_, compilers_, std::move(device));
   return *unit;
 }
 
@@ -239,7 +244,7 @@ Unit& Offload::host() {
   const std::scoped_lock lock(mutex_);
   if (host_ == nullptr) {
     const Processor processor = choice() == DeviceChoice::interp ? Processor::interpreter : Processor::cpu;
-    host_ = std::make_unique<Unit>(runtime_, std::make_unique<HostDevice>(runtime_, processor, Side::host));
+    host_ = std::make_unique<Unit>(runtime_, compilers_, std::make_unique<HostDevice>(runtime_, processor, Side::host));
   }
   return *host_;
 }
@@ -406,19 +411,18 @@ void Offload::launch(Thread& thread, const KernelInfo& kernel, LaunchRequest req
     variant.known = region.unit->sizes.meet(kernel, *size_class, arguments);
 
   const auto prepare = [&](const KernelVariant& chosen) {
-    const KernelCode& code = code_for(*region.unit, kernel, chosen);
-    Launch launch{kernel, chosen, code, {1, 1, 1}, arguments, region.queue};
-    GridLimits limits{.resident_gangs = device.resident_gangs(kernel, chosen, code)};
-    for (const ScratchRequest& scratch : code.scratch)
-      limits.scratch_per_gang += launch.scratch_bytes(scratch);
-    if (runtime_.options().limits.is_interruptible) limits.most_gangs = most_interruptible_gangs;
-    if (limits.scratch_per_gang != 0)
-      limits.most_gangs =
-          std::clamp<std::uint64_t>(device.scratch_limit() / limits.scratch_per_gang, 1, limits.most_gangs);
-    launch.grid = choose_grid(kernel, request, chosen, limits);
-    return launch;
+    return with_grid({kernel, chosen, region.unit->code.request(kernel, chosen).await(), {1, 1, 1}, arguments, region.queue}, request, device);
   };
-  const Launch launch = prepare(variant);
+  KernelCodes::Entry& entry = region.unit->code.request(kernel, variant);
+  const Launch early{kernel, *entry.variant, entry.code, {1, 1, 1}, arguments, region.queue};
+  const auto complete = [this, early, request, &entry, &device](std::span<const Value> values) {
+    entry.await();
+    Launch launch = early;
+    launch.arguments = values;
+    return with_grid(launch, request, device);
+  };
+  const bool is_late = entry.coming.valid() && !early.needs_much_memory() && kernel.compared.empty() && variant.row_phase == RowPhase::none;
+  const Launch launch = is_late ? early : complete(arguments);
   region.unit->data.before_launch(thread, launch);
   const bool is_compared = !kernel.compared.empty() && !is_mirrored && !region.is_in_team &&
                            device.processor() != Processor::interpreter &&
@@ -434,6 +438,7 @@ void Offload::launch(Thread& thread, const KernelInfo& kernel, LaunchRequest req
     return compare();
   }
   if (is_mirrored) return launch_mirrored(thread, *region.unit->device, launch, nullptr);
+ if (is_late) return device.launch_later(thread, early, {[&entry] { return entry.is_ready(); }, complete});
   const auto trade_back = [](Captures* captures) { captures->trade_places(); };
   Captures& captures = region.unit->data.captures();
   const std::unique_ptr<Captures, decltype(trade_back)> traded(region.is_on && !captures.empty() ? &captures
@@ -458,7 +463,7 @@ Expectation Offload::try_in_order(Thread& thread, Device& device, LaunchRequest 
   variant.on_device = launch.variant.on_device;
   variant.switches = launch.variant.switches;
   variant.is_mirrored = variant.is_brief = true;
-  const KernelCode& code = code_for(*thread.regions.back()->unit, kernel, variant);
+  const KernelCode& code = thread.regions.back()->unit->code.request(kernel, variant).await();
   std::optional<Watches::Pause> pause;
   if (device.shares_memory()) pause.emplace(runtime_.memory().watches);
   Expectation expected;
@@ -488,14 +493,17 @@ void Offload::launch_mirrored(Thread& thread, Device& gpu, Launch launch, Expect
   *of_trial = mirror->end_trial();
 }
 
-const KernelCode& Offload::code_for(Unit& unit, const KernelInfo& kernel, const KernelVariant& variant) {
-  const std::pair key(&kernel, variant);
-  if (const auto known = unit.code.find(key); known != unit.code.end()) return known->second;
-  const int architecture = variant.processor == Processor::gpu ? unit.device->properties().architecture : 0;
-  const std::scoped_lock lock(compiler_mutex_);
-  KernelCode code;
-  on_large_stack([&] { code = runtime_.kernels->compile(kernel, variant, architecture); });
-  return unit.code.emplace(key, std::move(code)).first->second;
+Launch Offload::with_grid(Launch launch, const LaunchRequest& request, Device& device) const {
+  const KernelInfo& kernel = launch.kernel;
+  GridLimits limits{.resident_gangs = device.resident_gangs(kernel, launch.variant, launch.code)};
+  for (const ScratchRequest& scratch : launch.code.scratch) limits.scratch_per_gang += launch.scratch_bytes(scratch);
+  if (runtime_.options().limits.is_interruptible) limits.most_gangs = most_interruptible_gangs;
+  if (limits.scratch_per_gang != 0) limits.most_gangs = std::clamp<std::uint64_t>(device.scratch_limit() / limits.scratch_per_gang, 1, limits.most_gangs);
+  launch.grid = choose_grid(kernel, request, launch.variant, limits);
+  const std::int64_t inner_trips = kernel.layout == KernelInfo::Layout::flat ? 1 : request.inner_trips;
+  launch.iterations = static_cast<double>(std::max<std::int64_t>(request.outer_trips, 0)) * static_cast<double>(std::max<std::int64_t>(inner_trips, 1));
+  launch.has_own_grid = !launch.variant.one_gang && !kernel.has_free_sizes && request.gangs != decltype(request.gangs){};
+  return launch;
 }
 
 bool Offload::are_apart(const Thread& thread, std::vector<Footprint> footprints) {

@@ -23,13 +23,15 @@
 #include "runtime/overlap.hpp"
 #include "runtime/row_balance.hpp"
 #include "runtime/runtime.hpp"
+#include "runtime/kernel_codes.hpp"
 
 namespace accsh::runtime {
 
 /// A device, with the data that is on it and the code that was made for it.
 struct Unit {
-  Unit(Runtime& runtime, std::unique_ptr<Device> made)
-      : device(std::move(made)), data(runtime.memory(), *device, runtime.options().listener) {}
+  ~Unit();
+ Unit(Runtime& runtime, Compilers& compilers, std::unique_ptr<Device> made)
+      : device(std::move(made)), data(runtime.memory(), *device, runtime.options().listener), code(runtime, compilers, *device) {}
 
   /// Makes `later` wait for the work that `earlier` has now, or with none for that of all queues. If `later`
   /// is `queue_sync` the host waits.
@@ -43,7 +45,7 @@ struct Unit {
   std::recursive_mutex mutex;
   std::unique_ptr<Device> device;
   DataManager data;
-  std::map<std::pair<const KernelInfo*, KernelVariant>, KernelCode> code;
+  KernelCodes code;
   KnownSizes sizes;
   RowBalance row_balance;
   std::int64_t last_event = 0;
@@ -175,14 +177,14 @@ class Offload {
   Unit& unit_for_region(const Thread& thread);
   LockedUnit with_declarations(const Thread& thread, Unit& unit);
   void check_number(std::int64_t number, Location where);
-  const KernelCode& code_for(Unit& unit, const KernelInfo& kernel, const KernelVariant& variant);
+  [[nodiscard]] Launch with_grid(Launch launch, const LaunchRequest& request, Device& device) const;
   void launch_mirrored(Thread& thread, Device& gpu, Launch launch, Expectation* of_trial);
   Expectation try_in_order(Thread& thread, Device& device, LaunchRequest request, const Launch& launch);
   std::vector<Unit*> open_units();
   void for_each_open_unit(const std::function<void(Unit&)>& visit);
 
   Runtime& runtime_;
-  std::mutex compiler_mutex_;
+  Compilers compilers_;
   std::mutex mirror_mutex_;  ///< Held for as long as there is a mirror.
   std::optional<Mirror> mirror_;
   std::recursive_mutex mutex_;  ///< Guards what follows. No unit is locked while it is held.

@@ -22,6 +22,7 @@
 namespace accsh::runtime {
 
 class Alarm;
+class Fuser;
 class Listener;
 class Offload;
 struct CudaDriver;
@@ -102,6 +103,7 @@ class Runtime {
   // The engine sets these before any code runs.
   Functions* functions = nullptr;
   KernelProvider* kernels = nullptr;
+  Fuser* fuser = nullptr;  ///< Without one, no launch is held back.
 
   std::unique_ptr<Attachment> library;  ///< The built-in library's state.
 

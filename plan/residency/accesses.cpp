@@ -1,12 +1,15 @@
 #include "plan/residency/accesses.hpp"
 
 #include <fmt/core.h>
+#include <algorithm>
 
 #include "analysis/access_paths.hpp"
 #include "ir/print.hpp"
 #include "plan/kernel.hpp"
 #include "plan/outline/deep_copy.hpp"
 #include "plan/residency/overwrites.hpp"
+#include "ir/walk.hpp"
+#include "plan/code.hpp"
 
 namespace accsh::plan {
 
@@ -34,6 +37,35 @@ KernelAccesses accesses_of(const KernelInfo& info) {
     return found->at(values);
   };
   return accesses;
+}
+
+bool may_find_pointers(const KernelInfo& kernel) {
+  const auto finds = [](const Block& code) {
+    bool is_found = ir::any_stmt(code, [](const Stmt& stmt) {
+      const auto* atomic = stmt.as<ir::Atomic>();
+      return builtin_of(stmt) != nullptr || (atomic != nullptr && atomic->previous->scalar == Scalar::ptr);
+    });
+    ir::walk_nodes(code, [&](const ir::Node& node) {
+      is_found |= node.type == Scalar::ptr && (node.op == Op::load || node.op == Op::convert || (node.op == Op::read && node.variable()->in_memory()));
+    });
+    return is_found;
+  };
+  const auto& planned = static_cast<const Kernel&>(kernel);
+  return finds(planned.body) || std::ranges::any_of(planned.functions, finds, &ir::Function::body);
+}
+
+bool may_need_much_memory(const KernelInfo& kernel) {
+  constexpr std::uint64_t largest_small = 1024;
+  const auto& planned = static_cast<const Kernel&>(kernel);
+  const auto needs = [&](const Block& code) {
+    return ir::any_stmt(code, [&](const Stmt& stmt) {
+      const Variable* local = stmt.is<ir::Declare>() ? stmt.as<ir::Declare>()->variable : nullptr;
+      if (local != nullptr) return local->is_dynamic || local->size > largest_small;
+      const auto* call = stmt.as<ir::Call>();
+      return call != nullptr && (call->function == nullptr || &code != &planned.body);
+    });
+  };
+  return needs(planned.body) || std::ranges::any_of(planned.functions, needs, &ir::Function::body);
 }
 
 std::string describe_accesses(const KernelInfo& info) {

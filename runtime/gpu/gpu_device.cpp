@@ -170,7 +170,9 @@ class GpuDevice final : public Device {
     return modules_.load(code, variant).resident_gangs;
   }
 
-  void launch(Thread& /*caller*/, const Launch& launch) override {
+  void preload(const KernelCode& code) override { modules_.preload(code); }
+
+ void launch(Thread& /*caller*/, const Launch& launch) override {
     if (is_halted_) report();
     const Current current(at(launch.kernel.site));
     launcher_.launch(launch);

@@ -48,7 +48,19 @@ const Module& Modules::load(const KernelCode& code, const KernelVariant& variant
   return loaded_.emplace(&code, module).first->second;
 }
 
-cuda::Module Modules::compile(const KernelCode& code) const {
+void Modules::preload(const KernelCode& code) {
+  const Current current(card_);
+  cuda::Module module = nullptr;
+  if (card_.driver.load_module(&module, code.image.c_str(), 0, nullptr, nullptr) != cuda::success) return;
+  const std::scoped_lock lock(mutex_);
+  preloaded_.emplace(code.image, module);
+}
+
+cuda::Module Modules::compile(const KernelCode& code) {
+  {
+    const std::scoped_lock lock(mutex_);
+    if (const auto ready = preloaded_.extract(code.image)) return ready.mapped();
+  }
   std::array<char, 2048> log{};
   std::array options{cuda::jit_error_log, cuda::jit_error_log_size};
   cuda::Module module = nullptr;
@@ -113,8 +125,10 @@ void Modules::reserve_stack(const Module& module) {
 void Modules::unload() {
   const Current current(card_);
   for (const auto& [code, module] : loaded_) card_.driver.unload_module(module.handle);
-  release_stacks();
-  loaded_.clear();
+  const std::scoped_lock lock(mutex_);
+ for (const auto& [image, module] : std::exchange(preloaded_, {})) card_.driver.unload_module(module);
+ release_stacks();
+ loaded_.clear();
   latest_ = nullptr;
   numbered_.clear();
 }

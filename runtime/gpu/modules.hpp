@@ -3,6 +3,8 @@
 
 #include <unordered_map>
 #include <vector>
+#include <mutex>
+#include <string>
 
 #include "runtime/code.hpp"
 #include "runtime/gpu/pool.hpp"
@@ -29,7 +31,9 @@ class Modules {
   /// Loads the code when it is first met.
   const Module& load(const KernelCode& code, const KernelVariant& variant);
 
-  /// Before each launch: makes the threads' stacks large enough.
+  /// Has the driver compile it, for `load` to find. Any thread may call this; `load` meets any failure again.
+ void preload(const KernelCode& code);
+ /// Before each launch: makes the threads' stacks large enough.
   void reserve_stack(const Module& module);
 
   /// See `Context::stack_budget`.
@@ -43,7 +47,7 @@ class Modules {
   [[nodiscard]] const DeviceSite* site(SiteId id) const;
 
  private:
-  [[nodiscard]] cuda::Module compile(const KernelCode& code) const;
+  [[nodiscard]] cuda::Module compile(const KernelCode& code);
   void prepare(Module& module, const KernelCode& code, std::uint64_t threads) const;
 
   Card& card_;
@@ -53,6 +57,8 @@ class Modules {
   std::unordered_map<const KernelCode*, Module> loaded_;
   const std::pair<const KernelCode* const, Module>* latest_ = nullptr;  ///< A launch asks twice.
   std::vector<const KernelCode*> numbered_;
+ std::mutex mutex_;  ///< Guards what follows.
+ std::unordered_multimap<std::string, cuda::Module> preloaded_;  ///< By image.
 };
 
 }  // namespace accsh::runtime::gpu
