@@ -71,6 +71,11 @@ class BackEnds::HostOptimizer final : public RememberingOptimizer {
  public:
   explicit HostOptimizer(BackEnds& owner) : RememberingOptimizer(owner.cache_), owner_(owner) {}
 
+  [[nodiscard]] bool is_feeding_gpu() const override {
+    constexpr std::uint64_t many = 64;
+    return owner_.runtime_.offload().gpu_launches() >= many;
+  }
+
   runtime::NativeCode compile(const ir::Function& function, const runtime::Profile& profile) override {
     runtime::NativeCode code = owner_.native_.compile(function, &profile);
     owner_.entries_[function.index].store(code.entry, std::memory_order_release);
@@ -115,7 +120,7 @@ void BackEnds::start_machine() {
           .unchecked = jit_options_.unchecked,
           .optimizer = host_ == Host::automatic ? std::make_shared<HostOptimizer>(*this) : nullptr,
           .compile_after = compile_after_,
- .feeds_gpu = is_watching_,
+ 
           .instrument = instrumenter(checker_)});
 }
 

@@ -60,6 +60,8 @@ class Optimizer {
   /// What was hot in an earlier run is likely to be in the disk cache. Names need not be unique.
   [[nodiscard]] virtual bool was_hot(std::string_view name) const = 0;
   virtual void note_hot(std::string_view name) = 0;
+  /// Whether the code keeps launching kernels on a GPU.
+  [[nodiscard]] virtual bool is_feeding_gpu() const { return false; }
 
   virtual runtime::NativeCode compile(const ir::Function& function, const runtime::Profile& profile) = 0;
   virtual runtime::NativeCode compile(ir::Fragment fragment, const runtime::Profile& profile) = 0;

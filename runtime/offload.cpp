@@ -400,7 +400,10 @@ void Offload::launch(Thread& thread, const KernelInfo& kernel, LaunchRequest req
     request.product_columns = arguments[product->columns_argument].integer;
     request.product_depth = arguments[product->depth_argument].integer;
   }
-  if (device.processor() == Processor::gpu) request = reshaped(kernel, request);
+  if (device.processor() == Processor::gpu) {
+ request = reshaped(kernel, request);
+ gpu_launches_.store(gpu_launches() + 1, std::memory_order_relaxed);
+}
   KernelVariant variant = choose_variant(kernel, request, device.processor());
   variant.on_device = region.is_on;
   variant.is_mirrored = is_mirrored;

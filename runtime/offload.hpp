@@ -134,7 +134,8 @@ class Offload {
   void launch(Thread& thread, const KernelInfo& kernel, LaunchRequest request,
               std::span<const Value> arguments);
 
-  /// Whether nothing that is written overlaps another row or array, as far as the host can tell.
+  [[nodiscard]] std::uint64_t gpu_launches() const { return gpu_launches_.load(std::memory_order_relaxed); }
+ /// Whether nothing that is written overlaps another row or array, as far as the host can tell.
   [[nodiscard]] bool are_apart(const Thread& thread, std::vector<Footprint> footprints);
 
   /// `enter data` for a `declare` at file scope, which holds on every device: on the thread's at once, and on
@@ -199,6 +200,7 @@ class Offload {
   std::atomic<Unit*> usual_unit_ = nullptr;  ///< That of `first_number_`, once it has seen all declarations.
   std::vector<Section> declarations_;
   OverlapTests overlap_tests_;
+ std::atomic<std::uint64_t> gpu_launches_ = 0;  ///< Threads may lose each other's counts.
   std::future<std::unique_ptr<gpu::Card>> starting_;  ///< Keeps the context that it has made.
 };
 

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <utility>
+#include <fmt/format.h>
 
 #include "ir/build.hpp"
 #include "ir/walk.hpp"
 #include "plan/code.hpp"
 #include "plan/normalize/count_loops.hpp"
 #include "plan/schedule/specialize.hpp"
+#include "ir/print.hpp"
 
 namespace accsh::plan::fusion {
 namespace {
@@ -110,6 +112,10 @@ void Summary::find_uses() {
  uses[target->index] = Use::updates;
  if (flat.reductions.size() == 1) result = target->index;
   }
+}
+
+std::string describe(const KernelInfo& kernel) {
+  return fmt::format("// {}, line {}, before fusion\n{}\n", kernel.site.name, kernel.site.where.line, ir::to_string(static_cast<const Kernel&>(kernel).body));
 }
 
 const Sweep& Summary::add_sweep(FlatNest nest) const {

@@ -208,7 +208,7 @@ class TilingModel {
  const auto registers_for = [&](std::int64_t rows) { return 28 + busiest + cells * (carried_words_ + loaded_words_ * rows * (tiling.prefetches ? 2 : 1)); };
     const std::int64_t room = std::min(knob("XR", most_registers), registers_per_multiprocessor / threads);
     std::int64_t& rows = tiling.patch[0];
-    while (rows > 1 && (registers_for(rows) > (getenv("XU") ? 999 : std::min<std::int64_t>(room, 168)) || nodes * static_cast<double>(rows) > most_code_nodes / 4)) --rows;
+    while (rows > 1 && (registers_for(rows) > (getenv("XU") ? 999 : std::min<std::int64_t>(room, interior_.empty() ? 128 : 168)) || nodes * static_cast<double>(rows) > most_code_nodes / 4)) --rows;
     if ((registers_for(rows) > room && !getenv("XU")) || nodes > most_code_nodes || 2 * shared_bytes + staged_bytes(tiling) > 2 * most_exchanged_bytes) return false;
 
     if (rows != 3) work.issue += static_cast<double>(cells * carried_words_) / static_cast<double>(rows);
