@@ -120,7 +120,7 @@ void BackEnds::start_machine() {
           .unchecked = jit_options_.unchecked,
           .optimizer = host_ == Host::automatic ? std::make_shared<HostOptimizer>(*this) : nullptr,
           .compile_after = compile_after_,
- 
+
           .instrument = instrumenter(checker_)});
 }
 
@@ -172,12 +172,15 @@ runtime::KernelCode BackEnds::compile(const KernelInfo& kernel, const KernelVari
   runtime::KernelCode code = generate(kernel, variant, architecture);
   runtime::KernelCode known = describe(kernel, variant);
   code.accesses = std::move(known.accesses);
+  if (variant.processor != Processor::gpu) code.looks_up_pointers = known.looks_up_pointers;
   code.only_stores_results = known.only_stores_results;
   return code;
 }
 
 runtime::KernelCode BackEnds::describe(const KernelInfo& kernel, const KernelVariant& variant) {
-  runtime::KernelCode code{.looks_up_pointers = plan::may_find_pointers(kernel), .uses_heap = plan::may_need_much_memory(kernel), .only_stores_results = plan::only_stores_results(kernel, variant)};
+  runtime::KernelCode code{.looks_up_pointers = plan::may_find_pointers(kernel),
+                           .uses_heap = plan::may_need_much_memory(kernel),
+                           .only_stores_results = plan::only_stores_results(kernel, variant)};
   if (is_watching_ || runtime_.options().listener != nullptr) code.accesses = plan::accesses_of(kernel);
   return code;
 }
@@ -193,11 +196,13 @@ runtime::KernelCode BackEnds::generate(const KernelInfo& kernel, const KernelVar
           .run_gang = variant.processor == Processor::cpu ? for_cpu(lowered) : for_interpreter(lowered)};
 }
 
-/// It has no polls: it soon ends, and to stop it would leave a second buffer half written.
-runtime::KernelCode BackEnds::compile_fused(const ir::LoweredKernel& kernel, int architecture) {
+runtime::KernelCode BackEnds::compile_fused(const std::shared_ptr<const ir::LoweredKernel>& kernel,
+                                            int architecture) {
+  if (kernel->variant.processor == Processor::cpu)
+    return {.arguments = kernel->arguments, .scratch = kernel->scratch, .run_gang = for_cpu(kernel)};
   jit::Options options = jit_options_;
-  options.polls = false;
-  return jit::compile_for_gpu(kernel, architecture, options, gpu_format_, &cache_);
+  options.polls &= kernel->polls;
+  return jit::compile_for_gpu(*kernel, architecture, options, gpu_format_, &cache_);
 }
 
 BackEnds::RunGang BackEnds::for_cpu(const std::shared_ptr<const ir::LoweredKernel>& kernel) {

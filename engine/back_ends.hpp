@@ -40,8 +40,8 @@ class BackEnds final : public runtime::Functions, public runtime::KernelProvider
                               int architecture) override;
 
   runtime::KernelCode describe(const KernelInfo& kernel, const KernelVariant& variant) override;
- [[nodiscard]] bool has_checks() const { return !jit_options_.unchecked; }
- runtime::KernelCode compile_fused(const ir::LoweredKernel& kernel, int architecture);
+  [[nodiscard]] bool has_checks() const { return !jit_options_.unchecked; }
+  runtime::KernelCode compile_fused(const std::shared_ptr<const ir::LoweredKernel>& kernel, int architecture);
 
   /// A kernel as a launch of unknown size has it when all its run-time tests succeed.
   [[nodiscard]] std::shared_ptr<const ir::LoweredKernel> lower_typical(const KernelInfo& kernel,

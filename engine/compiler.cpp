@@ -58,7 +58,8 @@ int follower_rank() {
 }
 
 Compiler::Compiler(Sources& sources, const stdlib::Library& library, ir::NativeLinker* natives,
-                   const Options& options, const Instruments& instruments, std::function<bool()> is_for_gpu)
+                   const Options& options, const Instruments& instruments, std::function<bool()> is_for_gpu,
+                   std::function<bool()> shares_memory)
     : sources_(sources),
       library_(library),
       options_(options),
@@ -73,6 +74,7 @@ Compiler::Compiler(Sources& sources, const stdlib::Library& library, ir::NativeL
                 .strict = options.strict,
                 .is_whole_program = instruments.is_one_run,
                 .is_for_gpu = std::move(is_for_gpu),
+                .shares_memory = std::move(shares_memory),
                 .compares = instruments.compares,
                 .traps_nan = instruments.traps_nan,
                 .is_for_check = instruments.finds_mistakes}) {}

@@ -37,7 +37,8 @@ struct CompiledEntry {
 class Compiler {
  public:
   Compiler(Sources& sources, const stdlib::Library& library, ir::NativeLinker* natives,
-           const Options& options, const Instruments& instruments, std::function<bool()> is_for_gpu);
+           const Options& options, const Instruments& instruments, std::function<bool()> is_for_gpu,
+           std::function<bool()> shares_memory);
 
   /// The last source goes on in the scope that lasts; each of the others has its own.
   Compiled compile(std::span<const Source> sources);

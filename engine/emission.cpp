@@ -7,11 +7,11 @@
 #include "engine/session.hpp"
 #include "engine/tooling.hpp"
 #include "ir/print.hpp"
+#include "plan/fusion/summary.hpp"
 #include "plan/kernel.hpp"
 #include "plan/passes.hpp"
 #include "plan/planner.hpp"
 #include "plan/residency/accesses.hpp"
-#include "plan/fusion/summary.hpp"
 
 namespace accsh::engine {
 namespace {
@@ -44,7 +44,7 @@ std::string print_ir(Session& session, std::span<const Source> sources, const Em
   }
   for (const KernelInfo* kernel : compiler.kernels()) {
     if (pass == plan::Pass::residency) text += plan::describe_accesses(*kernel);
- if (pass == plan::Pass::fusion) text += plan::fusion::describe(*kernel);
+    if (pass == plan::Pass::fusion) text += plan::fusion::describe(*kernel);
     if (pass >= plan::Pass::specialize && pass < plan::Pass::host_loops)
       (void)session.back_ends().lower_typical(*kernel, emission.is_for_cpu ? Processor::cpu : Processor::gpu,
                                               emission.architecture);

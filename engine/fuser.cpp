@@ -24,9 +24,10 @@ std::unique_ptr<Fusion> PlanFuser::fuse(std::span<const TracedLaunch> trace, con
 runtime::KernelCode PlanFuser::compile(Fusion& fusion, int architecture) {
   runtime::KernelCode code;
   on_large_stack([&] {
-    const auto lowered = static_cast<plan::fusion::FusedKernel&>(fusion).lower();
+    const std::shared_ptr<const ir::LoweredKernel> lowered =
+        static_cast<plan::fusion::FusedKernel&>(fusion).lower();
     ir::verify(*lowered->entry);
-    code = back_ends_.compile_fused(*lowered, architecture);
+    code = back_ends_.compile_fused(lowered, architecture);
   });
   return code;
 }

@@ -138,10 +138,12 @@ std::uint64_t Observer::issued(const Activity& activity) {
   for (const auto& [site, share] : is_fused ? activity.launch->parts : std::span(&whole, 1)) {
     Event event = event_of(activity, *site, thread);
     if (instruments_.on_activity) instruments_.on_activity(notice_of(event));
-    if (instruments_.on_info && activity.launch != nullptr && !is_fused && !sources_.file(site->where.file).is_library)
+    if (instruments_.on_info && activity.launch != nullptr && !is_fused &&
+        !sources_.file(site->where.file).is_library)
       remark_on_shape(site->where, event);
     const bool is_late = was_put_off || (activity.launch != nullptr && savers_.contains(site));
-    parts.push_back({std::move(event), is_late ? savers_[site] : construct_of(*site, thread), was_put_off, share});
+    parts.push_back(
+        {std::move(event), is_late ? savers_[site] : construct_of(*site, thread), was_put_off, share});
   }
   if (!wants_times()) return 0;
   const std::uint64_t number = ++activities_;
@@ -180,7 +182,8 @@ void Observer::finished(std::uint64_t number, Clock::time_point start, Seconds l
 
 Event Observer::event_of(const Activity& activity, const Site& site, const ScriptThread& thread) const {
   Event event{.what = what_of(activity),
-              .name = site.name, .place = place_of(site.where, sources_),
+              .name = site.name,
+              .place = place_of(site.where, sources_),
               .thread = thread.number,
               .device = std::string(activity.device),
               .device_number = activity.device_number};

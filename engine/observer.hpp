@@ -71,8 +71,8 @@ class Observer final : public runtime::Listener {
     Event event;
     const Construct* construct;
     bool was_put_off;
- double share = 1;  ///< Of the time of a fused launch.
-};
+    double share = 1;  ///< Of the time of a fused launch.
+  };
 
   /// Gives the number of constructs that the thread is in, to which `end_run` goes back.
   std::size_t begin_run();
@@ -82,7 +82,8 @@ class Observer final : public runtime::Listener {
   void leave(ScriptThread& thread);
   [[nodiscard]] bool pauses_host_time(const Construct& construct) const;
   [[nodiscard]] static const Construct* construct_of(const Site& site, const ScriptThread& thread);
-  [[nodiscard]] Event event_of(const runtime::Activity& activity, const Site& site, const ScriptThread& thread) const;
+  [[nodiscard]] Event event_of(const runtime::Activity& activity, const Site& site,
+                               const ScriptThread& thread) const;
   void remark_on_shape(Location where, const Event& launch);
 
   const Sources& sources_;

@@ -98,13 +98,21 @@ Session::Session(Options options, Instruments instruments)
       library_(std::in_place, *runtime_, library_options(options_, instruments_)),
       thread_(std::in_place, *runtime_),
       natives_(open_libraries()),
-      compiler_(sources_, *library_, natives_.get(), options_, instruments_,
-                [this] { return runtime_->offload().resolve() == runtime::DeviceChoice::gpu; }),
+      compiler_(
+          sources_, *library_, natives_.get(), options_, instruments_,
+          [this] { return runtime_->offload().resolve() == runtime::DeviceChoice::gpu; },
+          [this] { return !runtime_->offload().expects_own_memory(); }),
       back_ends_(compiler_.program(), *runtime_, options_, instruments_, checker_.get(),
                  compiler_.pipeline()),
-      fuser_(back_ends_, compiler_.pipeline().is_on(plan::Pass::fusion),  instruments_.fuses_always, [this](Location where, const std::string& text) {
- if (instruments_.on_info && !sources_.file(where.file).is_library) instruments_.on_info(make_remark(where, text, sources_)); }),
- collector_(sources_, compiler_, back_ends_, *runtime_, *library_, natives_.get()) {
+      fuser_(
+          back_ends_,
+          compiler_.pipeline().is_on(plan::Pass::fusion) && !instruments_.traps_nan && !instruments_.compares,
+          instruments_.fuses_always,
+          [this](Location where, const std::string& text) {
+            if (instruments_.on_info && !sources_.file(where.file).is_library)
+              instruments_.on_info(make_remark(where, text, sources_));
+          }),
+      collector_(sources_, compiler_, back_ends_, *runtime_, *library_, natives_.get()) {
   compiler_.on_idle = [this] {
     if (collector_.is_due()) collect_garbage();
   };
@@ -112,7 +120,7 @@ Session::Session(Options options, Instruments instruments)
   hide_progress_before(instruments_.on_info, library_);
   runtime_->functions = &back_ends_;
   runtime_->kernels = &back_ends_;
- runtime_->fuser = &fuser_;
+  runtime_->fuser = &fuser_;
   if (natives_ != nullptr) natives_->program = &compiler_.program();
   // Devices start when a region needs one, but a demand that cannot be met should not go unseen.
   thread_->is_initial = true;

@@ -7,13 +7,13 @@
 #include "engine/back_ends.hpp"
 #include "engine/collector.hpp"
 #include "engine/compiler.hpp"
+#include "engine/fuser.hpp"
 #include "engine/observer.hpp"
 #include "engine/report.hpp"
 #include "engine/tooling.hpp"
 #include "runtime/alarm.hpp"
 #include "runtime/runtime.hpp"
 #include "stdlib/library.hpp"
-#include "engine/fuser.hpp"
 
 namespace accsh::engine {
 

@@ -232,7 +232,7 @@ class FunctionCompiler {
     Operation operation = Operation::call_pointer;
     if (call.builtin != nullptr) {
       operation = Operation::call_builtin;
- if (call.builtin->name == ir::directive_call::launch) spots_.pass_launch();
+      if (call.builtin->name == ir::directive_call::launch) spots_.pass_launch();
       outside.invoke = call.builtin->invoke;
     } else if (call.function != nullptr) {
       operation = Operation::call_outside;

@@ -22,8 +22,8 @@ struct Options {
   /// Compiles hot code. With none, nothing is counted.
   std::shared_ptr<Optimizer> optimizer;
   std::optional<std::int64_t> compile_after;  ///< So many turns of each spot, whatever that repays.
-  
-/// If set, gives what is to run in the place of each function. It may be called from any thread.
+
+  /// If set, gives what is to run in the place of each function. It may be called from any thread.
   std::function<const ir::Function&(const ir::Function&, ir::Arena&)> instrument;
 };
 

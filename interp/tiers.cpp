@@ -77,7 +77,8 @@ void grant_turns(Code& code, const Options& options) {
 }
 
 void heat_up(Code& code, HotSpot& spot, const Options& options, const runtime::Profile& profile) {
-  if (spot.entry == nullptr && spot.left <= 0 && !spot.is_due && !std::exchange(spot.has_asked, true) && !is_hurried(spot, options))
+  if (spot.entry == nullptr && spot.left <= 0 && !spot.is_due && !std::exchange(spot.has_asked, true) &&
+      !is_hurried(spot, options))
     recall_earlier_run(code, spot, *options.optimizer);
   if (spot.entry != nullptr || spot.left > 0) return;
   if (HotSpot* wider = spot.is_due ? nullptr : find_wider(code, spot)) {

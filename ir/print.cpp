@@ -241,8 +241,9 @@ class Printer {
   static std::string statement(const Fence& /*unused*/) { return "fence"; }
   static std::string statement(const Barrier& s) { return fmt::format("barrier {}", s.threads); }
   std::string statement(const Shuffle& s) {
-    return fmt::format("{} = shuffle {} among {} {}", name(s.result), expression(s.value), s.threads,
- s.rotation != 0 ? fmt::format("rotate {}", s.rotation) : fmt::format("xor {}", s.butterfly));
+    return fmt::format(
+        "{} = shuffle {} among {} {}", name(s.result), expression(s.value), s.threads,
+        s.rotation != 0 ? fmt::format("rotate {}", s.rotation) : fmt::format("xor {}", s.butterfly));
   }
   std::string statement(const MatrixMultiply& s) {
     std::string text;

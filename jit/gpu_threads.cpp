@@ -86,14 +86,16 @@ llvm::Value* GpuEmitter::shuffle(llvm::Value* value, const ir::Shuffle& stmt) {
     return code_.assemble(type, parts);
   }
   llvm::Value* source = code_.getInt32(stmt.butterfly);
-  if (stmt.rotation != 0) source = code_.CreateAnd(code_.CreateAdd(thread_number(), code_.getInt32(stmt.rotation)), stmt.threads - 1);
+  if (stmt.rotation != 0)
+    source =
+        code_.CreateAnd(code_.CreateAdd(thread_number(), code_.getInt32(stmt.rotation)), stmt.threads - 1);
   const auto move = [&](llvm::Value* bits) {
     const char* name = stmt.butterfly != 0 ? "llvm.nvvm.shfl.sync.bfly.i32" : "llvm.nvvm.shfl.sync.idx.i32";
     const std::uint32_t segments = (warp_size - stmt.threads) << 8 | (warp_size - 1);  // PTX ISA, shfl.sync.
     llvm::Value* moved =
         code_.call(name, code_.getInt32Ty(),
-                   {group_mask(stmt.threads), code_.CreateZExtOrTrunc(bits, code_.getInt32Ty()),
-                    source, code_.getInt32(segments)});
+                   {group_mask(stmt.threads), code_.CreateZExtOrTrunc(bits, code_.getInt32Ty()), source,
+                    code_.getInt32(segments)});
     return code_.CreateZExtOrTrunc(moved, bits->getType());
   };
   const auto width = static_cast<unsigned>(unit_.module.getDataLayout().getTypeSizeInBits(type));

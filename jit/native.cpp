@@ -175,6 +175,7 @@ struct NativeCompiler::State {
     own.resumes = false;
     own.mirrored = kernel.variant.is_mirrored;
     own.fuses = kernel.fuses;
+    own.polls &= kernel.polls;
     HostUnit unit(*machine, closure, own, true, runtime, table, batch.literals);
     if (is_routine) unit.exported.insert(&root);
     emit_host_functions(unit);

@@ -220,7 +220,6 @@ runtime::KernelCode compile(const ir::LoweredKernel& kernel, int architecture, c
   check_limits(unit);
   check_complete(unit);
   unit.code.image = image_of(unit.module, *machine, format);
-  if (getenv("XDUMP") && kernel.name.starts_with("fused")) { static int n; FILE* f = fopen((getenv("XDUMP") + std::to_string(n++) + ".ptx").c_str(), "w"); fputs(image_of(unit.module, *machine, ImageFormat::ptx).c_str(), f); fclose(f); } //XX
   if (cache != nullptr)
     cache->store(
         key, fmt::format("{:d} {}\n{}", unit.code.looks_up_pointers, unit.code.stack_bytes, unit.code.image));

@@ -185,7 +185,7 @@ std::unique_ptr<ir::LoweredKernel> lower(const KernelInfo& info, const KernelVar
   lowered->name = name_for(kernel);
   lowered->variant = variant;
   lowered->arguments = kernel.arguments;
-  lowered->fuses = variant.processor == Processor::cpu && __builtin_cpu_supports("fma");
+  lowered->fuses = fuses_products(variant.processor);
   Lowering lowering(kernel, *lowered, has_checks);
   VariableMap names;
   for (Variable* parameter : kernel.parameters) {

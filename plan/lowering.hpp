@@ -49,6 +49,11 @@ class Lowering {
   std::vector<PrivateArray> private_arrays;
 };
 
+/// See `ir::LoweredKernel::fuses`.
+inline bool fuses_products(Processor processor) {
+  return processor == Processor::cpu && __builtin_cpu_supports("fma");
+}
+
 /// For a kernel that one thread runs: a floating-point partial result goes on from the value that it would be
 /// folded into, and then replaces it. So the roundings are those of the sequential program.
 void reduce_in_order(Lowering& lowering, const VariableMap& names);

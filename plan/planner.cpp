@@ -6,6 +6,7 @@
 
 #include "ir/verify.hpp"
 #include "plan/check_marks.hpp"
+#include "plan/fusion/host_guards.hpp"
 #include "plan/nan_traps.hpp"
 #include "plan/normalize/device_code.hpp"
 #include "plan/normalize/privatize.hpp"
@@ -203,9 +204,15 @@ Planner::~Planner() = default;
 
 bool Planner::plan(std::span<ir::Function* const> functions, Diagnostics& diagnostics) {
   const bool traps_nan = state_->options.traps_nan;
+  const Options& options = state_->options;
+  const bool may_fuse = !traps_nan && !options.compares && options.pipeline->is_on(Pass::fusion) &&
+                        (has_plans() || std::ranges::any_of(functions, &ir::Function::has_constructs)) &&
+                        options.shares_memory && options.shares_memory();
+  const fusion::FunctionSet launching =
+      may_fuse ? fusion::launching_functions(functions) : fusion::FunctionSet();
   const auto needs_plan = [&](const ir::Function* function) {
     return !function->planned &&
-           (function->has_constructs ||
+           (function->has_constructs || launching.contains(function) ||
             (traps_nan && function->is_defined && !function->is_library && !function->is_outlined));
   };
   if (std::ranges::none_of(functions, needs_plan)) return true;
@@ -227,6 +234,8 @@ bool Planner::plan(std::span<ir::Function* const> functions, Diagnostics& diagno
     function->planned = host.block(function->body);
     function->label_count = host.label_count();
     use_own_copies(context, *function->planned);
+    if (launching.contains(function))
+      fusion::add_host_guards(context, launching, *function->planned, function->where);
     if (traps_nan) add_nan_traps(*function->planned, context.builtin(ir::trap_nan_call), context.arena());
     for (std::size_t k = first; k < descriptions.kernels.size(); ++k)
       plan.kernels.push_back(&descriptions.kernels[k]);

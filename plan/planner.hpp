@@ -13,13 +13,14 @@
 namespace accsh::plan {
 
 struct Options {
-  const Pipeline* pipeline = nullptr;  ///< It outlives the plans.
-  bool is_sequential = false;          ///< One thread runs each region.
-  bool strict = false;                 ///< An inference that OpenACC does not promise is an error.
-  bool is_whole_program = false;       ///< No later code can read a global that this program leaves unread.
-  std::function<bool()> is_for_gpu;    ///< Asked only about a kernel that a GPU would compute differently.
-  bool compares = false;               ///< See outline/comparison.hpp.
-  bool traps_nan = false;              ///< See nan_traps.hpp.
+  const Pipeline* pipeline = nullptr;   ///< It outlives the plans.
+  bool is_sequential = false;           ///< One thread runs each region.
+  bool strict = false;                  ///< An inference that OpenACC does not promise is an error.
+  bool is_whole_program = false;        ///< No later code can read a global that this program leaves unread.
+  std::function<bool()> is_for_gpu;     ///< Asked only about a kernel that a GPU would compute differently.
+  std::function<bool()> shares_memory;  ///< Whether kernels are to run on the host's own memory.
+  bool compares = false;                ///< See outline/comparison.hpp.
+  bool traps_nan = false;               ///< See nan_traps.hpp.
   bool is_for_check = false;  ///< Parallel loops are marked, and nothing is tuned: see check_marks.hpp.
 };
 

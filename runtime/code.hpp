@@ -93,7 +93,9 @@ class KernelProvider {
   virtual KernelCode compile(const KernelInfo& kernel, const KernelVariant& variant, int architecture) = 0;
   /// What is known without compiling: `accesses`, `only_stores_results`, whether it may look up pointers,
   /// and in `uses_heap` whether it may need much memory of any kind.
-  virtual KernelCode describe(const KernelInfo& /*kernel*/, const KernelVariant& /*variant*/) { return {.looks_up_pointers = true, .uses_heap = true}; }
+  virtual KernelCode describe(const KernelInfo& /*kernel*/, const KernelVariant& /*variant*/) {
+    return {.looks_up_pointers = true, .uses_heap = true};
+  }
 };
 
 }  // namespace accsh::runtime

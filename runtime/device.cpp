@@ -26,7 +26,9 @@ std::uint64_t Launch::scratch_bytes(const ScratchRequest& request) const {
 
 bool Launch::needs_much_memory() const {
   constexpr std::uint64_t little = 16 << 20;
-  return code.uses_heap || code.stack_bytes != 0 || std::ranges::any_of(code.scratch, [&](const ScratchRequest& request) { return scratch_bytes(request) > little; });
+  return code.uses_heap || code.stack_bytes != 0 ||
+         std::ranges::any_of(code.scratch,
+                             [&](const ScratchRequest& request) { return scratch_bytes(request) > little; });
 }
 
 Activity Launch::activity(std::string_view device) const {

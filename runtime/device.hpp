@@ -57,15 +57,16 @@ struct Launch {
   Queue queue;
   std::uint64_t rows = 0, pieces = 0;  ///< How many of these own scratch memory,
   Address list = 0;                    ///< which lies here, in the order of the requests.
-  double iterations = 0;      ///< Of its parallel loops, where the host knows them.
-  bool has_own_grid = false;  ///< The program has stated its gangs, and could tell them from others.
+  double iterations = 0;               ///< Of its parallel loops, where the host knows them.
+  bool has_own_grid = false;           ///< The program has stated its gangs, and could tell them from others.
   std::span<const LaunchPart> parts;
+  bool may_wait = false;  ///< On memory that the host shares: it will say before it uses that.
 
   /// Bytes for one of `code.scratch`, over the whole grid. Saturates rather than overflows.
   [[nodiscard]] std::uint64_t scratch_bytes(const ScratchRequest& request) const;
   /// Whether the device may have to make room for it, which it cannot while it holds other launches back.
- [[nodiscard]] bool needs_much_memory() const;
- [[nodiscard]] Activity activity(std::string_view device) const;
+  [[nodiscard]] bool needs_much_memory() const;
+  [[nodiscard]] Activity activity(std::string_view device) const;
 };
 
 /// Completes a launch whose code is still being compiled.
@@ -164,7 +165,12 @@ class Device {
                                        const KernelCode& code) = 0;
   virtual void launch(Thread& caller, const Launch& launch) = 0;
   /// `early` has no grid, and only what `KernelProvider::describe` gives of its code.
-  virtual void launch_later(Thread& caller, const Launch& early, LateCode code) { launch(caller, code.complete(early.arguments)); }
+  virtual void launch_later(Thread& caller, const Launch& early, LateCode code) {
+    launch(caller, code.complete(early.arguments));
+  }
+  /// Makes the launches that `may_wait`, if they use that allocation or with null in any case. Gives whether
+  /// any is left.
+  virtual bool before_host_access(const Bounds* /*allocation*/) { return false; }
   /// Does what it can of loading the code. Any thread may call it, at any time.
   virtual void preload(const KernelCode& /*code*/) {}
 

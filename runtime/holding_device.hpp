@@ -1,5 +1,6 @@
-// A device that holds back the launches of another: while their code is being compiled (waiting_launches.hpp),
-// and to fuse them (fusion/window.hpp). It issues them before anything that could tell.
+// A device that holds back the launches of another: while their code is being compiled
+// (waiting_launches.hpp), and to fuse them (fusion/window.hpp). It issues them before anything that could
+// tell.
 #pragma once
 
 #include <memory>

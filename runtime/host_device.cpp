@@ -111,7 +111,10 @@ void HostDevice::transfer(Direction direction, std::span<const Piece> pieces, Qu
 
 void HostDevice::copy(Address to, Address from, std::uint64_t bytes, Queue queue) {
   const MonitoredWork work = monitored(queue);
-  move(to, side_, from, side_, bytes, nullptr);
+  if (processor_ != Processor::cpu || (to < from + bytes && from < to + bytes))
+    return move(to, side_, from, side_, bytes, nullptr);
+  const gpu::Move whole{reinterpret_cast<void*>(to), reinterpret_cast<const void*>(from), bytes};
+  copier_.copy({&whole, 1});
 }
 
 void HostDevice::clear(Address start, std::uint64_t bytes) {

@@ -8,6 +8,7 @@
 
 #include "runtime/device.hpp"
 #include "runtime/gang_pool.hpp"
+#include "runtime/gpu/copier.hpp"
 
 namespace accsh::runtime {
 
@@ -80,6 +81,7 @@ class HostDevice final : public Device {
 
   std::mutex mutex_;  ///< Guards `spare_scratch_`.
   std::vector<Allocation*> spare_scratch_;
+  gpu::Copier copier_{runtime_};
   std::once_flag pool_started_;
   std::unique_ptr<GangPool> pool_;
   std::mutex device_thread_mutex_;

@@ -4,9 +4,11 @@
 
 namespace accsh::runtime {
 
-KeptArguments::KeptArguments(const Launch& launch) : values(launch.arguments.begin(), launch.arguments.end()), bounds_(values.size()) {
+KeptArguments::KeptArguments(const Launch& launch)
+    : values(launch.arguments.begin(), launch.arguments.end()), bounds_(values.size()) {
   for (std::size_t index = 0; index < values.size(); ++index) {
-    if (launch.kernel.arguments[index] == Scalar::ptr) set_pointer(index, values[index].pointer.address, *values[index].pointer.bounds);
+    if (launch.kernel.arguments[index] == Scalar::ptr)
+      set_pointer(index, values[index].pointer.address, *values[index].pointer.bounds);
   }
 }
 
@@ -16,7 +18,9 @@ void KeptArguments::set_pointer(std::size_t index, Address address, const Bounds
 }
 
 bool KeptArguments::reaches(Address start, std::uint64_t bytes) const {
-  return std::ranges::any_of(bounds_, [&](const Bounds& block) { return block.base < start + bytes && start < block.base + block.size; });
+  return std::ranges::any_of(bounds_, [&](const Bounds& block) {
+    return block.base < start + bytes && start < block.base + block.size;
+  });
 }
 
 }  // namespace accsh::runtime

@@ -28,11 +28,14 @@ class KernelCodes {
     KernelCode code;  ///< While it is coming, what `KernelProvider::describe` gives.
     std::shared_future<KernelCode> coming;
 
-    [[nodiscard]] bool is_ready() const { return !coming.valid() || coming.wait_for(std::chrono::seconds(0)) == std::future_status::ready; }
+    [[nodiscard]] bool is_ready() const {
+      return !coming.valid() || coming.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+    }
     const KernelCode& await();
   };
 
-  KernelCodes(Runtime& runtime, Compilers& compilers, Device& device) : runtime_(runtime), compilers_(compilers), device_(device) {}
+  KernelCodes(Runtime& runtime, Compilers& compilers, Device& device)
+      : runtime_(runtime), compilers_(compilers), device_(device) {}
 
   /// Starts to compile it, unless that has been done. The entry lasts until `clear`.
   Entry& request(const KernelInfo& kernel, const KernelVariant& variant);

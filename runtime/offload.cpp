@@ -10,9 +10,9 @@
 
 #include "runtime/alarm.hpp"
 #include "runtime/gpu/gpu_device.hpp"
+#include "runtime/holding_device.hpp"
 #include "runtime/host_device.hpp"
 #include "runtime/rank.hpp"
-#include "runtime/holding_device.hpp"
 
 namespace accsh::runtime {
 namespace {
@@ -231,7 +231,7 @@ Unit& Offload::open(int number) {
   std::unique_ptr<Device> device;
   if (kind == DeviceChoice::gpu) {
     device = open_gpu(runtime_, driver_, pins_, number);
- if (runtime_.fuser != nullptr) device = holding_launches(runtime_, std::move(device));
+    if (runtime_.fuser != nullptr) device = holding_launches(runtime_, std::move(device));
   } else {
     device = std::make_unique<HostDevice>(runtime_, Processor::interpreter, Side::device, number);
   }
@@ -244,7 +244,9 @@ Unit& Offload::host() {
   const std::scoped_lock lock(mutex_);
   if (host_ == nullptr) {
     const Processor processor = choice() == DeviceChoice::interp ? Processor::interpreter : Processor::cpu;
-    host_ = std::make_unique<Unit>(runtime_, compilers_, std::make_unique<HostDevice>(runtime_, processor, Side::host));
+    std::unique_ptr<Device> device = std::make_unique<HostDevice>(runtime_, processor, Side::host);
+    if (runtime_.fuser != nullptr) device = holding_launches(runtime_, std::move(device));
+    host_ = std::make_unique<Unit>(runtime_, compilers_, std::move(device));
   }
   return *host_;
 }
@@ -401,9 +403,9 @@ void Offload::launch(Thread& thread, const KernelInfo& kernel, LaunchRequest req
     request.product_depth = arguments[product->depth_argument].integer;
   }
   if (device.processor() == Processor::gpu) {
- request = reshaped(kernel, request);
- gpu_launches_.store(gpu_launches() + 1, std::memory_order_relaxed);
-}
+    request = reshaped(kernel, request);
+    gpu_launches_.store(gpu_launches() + 1, std::memory_order_relaxed);
+  }
   KernelVariant variant = choose_variant(kernel, request, device.processor());
   variant.on_device = region.is_on;
   variant.is_mirrored = is_mirrored;
@@ -414,7 +416,13 @@ void Offload::launch(Thread& thread, const KernelInfo& kernel, LaunchRequest req
     variant.known = region.unit->sizes.meet(kernel, *size_class, arguments);
 
   const auto prepare = [&](const KernelVariant& chosen) {
-    return with_grid({kernel, chosen, region.unit->code.request(kernel, chosen).await(), {1, 1, 1}, arguments, region.queue}, request, device);
+    return with_grid({kernel,
+                      chosen,
+                      region.unit->code.request(kernel, chosen).await(),
+                      {1, 1, 1},
+                      arguments,
+                      region.queue},
+                     request, device);
   };
   KernelCodes::Entry& entry = region.unit->code.request(kernel, variant);
   const Launch early{kernel, *entry.variant, entry.code, {1, 1, 1}, arguments, region.queue};
@@ -424,8 +432,17 @@ void Offload::launch(Thread& thread, const KernelInfo& kernel, LaunchRequest req
     launch.arguments = values;
     return with_grid(launch, request, device);
   };
-  const bool is_late = entry.coming.valid() && !early.needs_much_memory() && kernel.compared.empty() && variant.row_phase == RowPhase::none;
-  const Launch launch = is_late ? early : complete(arguments);
+  const bool is_late = entry.coming.valid() && !early.needs_much_memory() && kernel.compared.empty() &&
+                       variant.row_phase == RowPhase::none;
+  Launch launch = is_late ? early : complete(arguments);
+  launch.may_wait = std::exchange(thread.has_holding_permit, false) && device.shares_memory() &&
+                    thread.is_alone() && !thread.has_company() && region.unit->data.captures().empty() &&
+                    runtime_.options().limits.memory == 0;
+  if (launch.may_wait) {
+    is_holding_ = true;
+  } else if (device.shares_memory()) {
+    before_host_access(nullptr);
+  }
   region.unit->data.before_launch(thread, launch);
   const bool is_compared = !kernel.compared.empty() && !is_mirrored && !region.is_in_team &&
                            device.processor() != Processor::interpreter &&
@@ -441,7 +458,7 @@ void Offload::launch(Thread& thread, const KernelInfo& kernel, LaunchRequest req
     return compare();
   }
   if (is_mirrored) return launch_mirrored(thread, *region.unit->device, launch, nullptr);
- if (is_late) return device.launch_later(thread, early, {[&entry] { return entry.is_ready(); }, complete});
+  if (is_late) return device.launch_later(thread, early, {[&entry] { return entry.is_ready(); }, complete});
   const auto trade_back = [](Captures* captures) { captures->trade_places(); };
   Captures& captures = region.unit->data.captures();
   const std::unique_ptr<Captures, decltype(trade_back)> traded(region.is_on && !captures.empty() ? &captures
@@ -499,13 +516,18 @@ void Offload::launch_mirrored(Thread& thread, Device& gpu, Launch launch, Expect
 Launch Offload::with_grid(Launch launch, const LaunchRequest& request, Device& device) const {
   const KernelInfo& kernel = launch.kernel;
   GridLimits limits{.resident_gangs = device.resident_gangs(kernel, launch.variant, launch.code)};
-  for (const ScratchRequest& scratch : launch.code.scratch) limits.scratch_per_gang += launch.scratch_bytes(scratch);
+  for (const ScratchRequest& scratch : launch.code.scratch)
+    limits.scratch_per_gang += launch.scratch_bytes(scratch);
   if (runtime_.options().limits.is_interruptible) limits.most_gangs = most_interruptible_gangs;
-  if (limits.scratch_per_gang != 0) limits.most_gangs = std::clamp<std::uint64_t>(device.scratch_limit() / limits.scratch_per_gang, 1, limits.most_gangs);
+  if (limits.scratch_per_gang != 0)
+    limits.most_gangs =
+        std::clamp<std::uint64_t>(device.scratch_limit() / limits.scratch_per_gang, 1, limits.most_gangs);
   launch.grid = choose_grid(kernel, request, launch.variant, limits);
   const std::int64_t inner_trips = kernel.layout == KernelInfo::Layout::flat ? 1 : request.inner_trips;
-  launch.iterations = static_cast<double>(std::max<std::int64_t>(request.outer_trips, 0)) * static_cast<double>(std::max<std::int64_t>(inner_trips, 1));
-  launch.has_own_grid = !launch.variant.one_gang && !kernel.has_free_sizes && request.gangs != decltype(request.gangs){};
+  launch.iterations = static_cast<double>(std::max<std::int64_t>(request.outer_trips, 0)) *
+                      static_cast<double>(std::max<std::int64_t>(inner_trips, 1));
+  launch.has_own_grid =
+      !launch.variant.one_gang && !kernel.has_free_sizes && request.gangs != decltype(request.gangs){};
   return launch;
 }
 

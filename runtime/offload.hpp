@@ -17,21 +17,23 @@
 #include "runtime/device.hpp"
 #include "runtime/gpu/card.hpp"
 #include "runtime/gpu/pins.hpp"
+#include "runtime/kernel_codes.hpp"
 #include "runtime/known_sizes.hpp"
 #include "runtime/launch_shape.hpp"
 #include "runtime/mirror.hpp"
 #include "runtime/overlap.hpp"
 #include "runtime/row_balance.hpp"
 #include "runtime/runtime.hpp"
-#include "runtime/kernel_codes.hpp"
 
 namespace accsh::runtime {
 
 /// A device, with the data that is on it and the code that was made for it.
 struct Unit {
   ~Unit();
- Unit(Runtime& runtime, Compilers& compilers, std::unique_ptr<Device> made)
-      : device(std::move(made)), data(runtime.memory(), *device, runtime.options().listener), code(runtime, compilers, *device) {}
+  Unit(Runtime& runtime, Compilers& compilers, std::unique_ptr<Device> made)
+      : device(std::move(made)),
+        data(runtime.memory(), *device, runtime.options().listener),
+        code(runtime, compilers, *device) {}
 
   /// Makes `later` wait for the work that `earlier` has now, or with none for that of all queues. If `later`
   /// is `queue_sync` the host waits.
@@ -135,7 +137,12 @@ class Offload {
               std::span<const Value> arguments);
 
   [[nodiscard]] std::uint64_t gpu_launches() const { return gpu_launches_.load(std::memory_order_relaxed); }
- /// Whether nothing that is written overlaps another row or array, as far as the host can tell.
+  /// See `Device::before_host_access`.
+  void before_host_access(const Bounds* allocation) {
+    if (is_holding_.load(std::memory_order_relaxed))
+      is_holding_ = host_unit()->device->before_host_access(allocation);
+  }
+  /// Whether nothing that is written overlaps another row or array, as far as the host can tell.
   [[nodiscard]] bool are_apart(const Thread& thread, std::vector<Footprint> footprints);
 
   /// `enter data` for a `declare` at file scope, which holds on every device: on the thread's at once, and on
@@ -200,7 +207,8 @@ class Offload {
   std::atomic<Unit*> usual_unit_ = nullptr;  ///< That of `first_number_`, once it has seen all declarations.
   std::vector<Section> declarations_;
   OverlapTests overlap_tests_;
- std::atomic<std::uint64_t> gpu_launches_ = 0;  ///< Threads may lose each other's counts.
+  std::atomic<bool> is_holding_ = false;
+  std::atomic<std::uint64_t> gpu_launches_ = 0;       ///< Threads may lose each other's counts.
   std::future<std::unique_ptr<gpu::Card>> starting_;  ///< Keeps the context that it has made.
 };
 

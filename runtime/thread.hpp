@@ -128,6 +128,7 @@ class Thread : public ThreadCore {
 
   std::vector<std::unique_ptr<Region>> regions;  ///< The open data regions, outermost first.
   Unit* ahead_of = nullptr;                      ///< See `catch_up`.
+  bool has_holding_permit = false;               ///< See `guard_call`.
   bool has_late_fault = false;  ///< The fault is an earlier kernel's, so `unwound_calls` do not lead to it.
 
  private:

@@ -14,16 +14,18 @@ class WaitingLaunches {
  public:
   using Issue = std::function<void(Thread&, const Launch&)>;
 
-  WaitingLaunches(Watches& watches, Issue issue) : watches_(watches),  issue_(std::move(issue)) {}
+  WaitingLaunches(Watches& watches, Issue issue) : watches_(watches), issue_(std::move(issue)) {}
 
   /// Without `late` code the launch is complete.
   void add(Thread& caller, const Launch& launch, LateCode late = {});
   /// If one fails, those behind it are dropped.
-  void issue_all() { issue_while([](const Waiting& /*first*/) { return true; }); }
+  void issue_all() {
+    issue_while([](const Waiting& /*first*/) { return true; });
+  }
 
   [[nodiscard]] bool empty() const { return waiting_.empty(); }
   [[nodiscard]] bool has_async() const { return has_async_; }
- /// Whether one needs the blocks to stay as they are.
+  /// Whether one needs the blocks to stay as they are.
   [[nodiscard]] bool looks_up_pointers() const { return looks_up_pointers_; }
   /// Whether work on those bytes and that queue must come after them.
   [[nodiscard]] bool must_precede(Address start, std::uint64_t bytes, Queue queue) const;
@@ -39,7 +41,7 @@ class WaitingLaunches {
   void issue_while(const std::function<bool(const Waiting&)>& is_due);
 
   Watches& watches_;
- Issue issue_;
+  Issue issue_;
   std::deque<Waiting> waiting_;
   bool looks_up_pointers_ = false, has_async_ = false;
 };

@@ -48,7 +48,7 @@ void Watches::unwatch_all(bool only_shared) {
 bool Watches::make_room() {
   bool had_any = false;
   if (count_ == 0 || device_calls_ != 0) return false;
- for (Watcher* watcher : watchers_) had_any |= watcher->make_room();
+  for (Watcher* watcher : watchers_) had_any |= watcher->make_room();
   return had_any;
 }
 

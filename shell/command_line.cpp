@@ -134,7 +134,9 @@ void add_pass_options(CLI::App& app, Request& request) {
   add_value(app, "--disable-pass", "NAME", "Turn an optional pass off",
             [&](const std::string& name) { instruments.disabled_passes.push_back(name); });
   app.add_flag_callback("--verify-ir", [&] { instruments.verifies = true; }, "Check the IR after each pass");
-  app.add_flag_callback("--fuse-always", [&] { instruments.fuses_always = true; }, "Fuse all launches that recur, however small");
+  app.add_flag_callback(
+      "--fuse-always", [&] { instruments.fuses_always = true; },
+      "Fuse all launches that recur, however small");
   app.add_option("--compile-after", instruments.compile_after,
                  "Compile each loop and function after N turns or calls")
       ->type_name("N")

@@ -1,11 +1,13 @@
 // The builtins that directives become. They only unpack their arguments for the runtime.
 #include <cstring>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "runtime/faults.hpp"
 #include "runtime/offload.hpp"
 #include "stdlib/devices.hpp"
+#include "support/fusion.hpp"
 
 namespace accsh::stdlib {
 namespace {
@@ -141,6 +143,12 @@ void add_regions(Table& table) {
     return region_unit(call)->data.known_bytes(place, static_cast<std::uint64_t>(bytes)) != nullptr ? 1 : 0;
   });
   table.hidden(names::launch, [](Call& call, Handle kernel) { launch(call, kernel); });
+  table.hidden(guard_call::permit, [](Call& call) { call.thread->has_holding_permit = true; });
+  table.hidden(guard_call::take_permit,
+               [](Call& call) { return std::exchange(call.thread->has_holding_permit, false) ? 1 : 0; });
+  table.hidden(guard_call::before_access,
+               [](Call& call, Pointer pointer) { offload(call).before_host_access(pointer.bounds); });
+  table.hidden(guard_call::settle, [](Call& call) { offload(call).before_host_access(nullptr); });
   table.hidden(names::queue, [](Call& call) { return std::int64_t{region(call).queue}; });
   table.hidden(names::is_on_host, [](Call& call) {
     return call.thread->selection.prefers_host || offload(call).resolve() == runtime::DeviceChoice::cpu ? 1

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <optional>
 #include <stdexcept>
+#include <string_view>
 #include <vector>
 
 #include "support/offload.hpp"
@@ -14,7 +15,8 @@ namespace accsh {
 /// A kernel, with all of its arguments that decide which bytes of their blocks it uses.
 struct LaunchPattern {
   struct Argument {
-    std::optional<std::int64_t> value;  ///< Of an integer that does not vary; a pointer's offset in its block.
+    std::optional<std::int64_t>
+        value;  ///< Of an integer that does not vary; a pointer's offset in its block.
     std::uint64_t block_bytes = 0;
     std::uint64_t misalignment = 0;  ///< The block's address, modulo `widest_access`.
     /// The pointer steps through a larger block from launch to launch, and one step stands for its block.
@@ -24,6 +26,7 @@ struct LaunchPattern {
   };
 
   const KernelInfo* kernel = nullptr;
+  Processor processor = Processor::gpu;
   bool has_one_gang = false;
   bool has_own_grid = false;  ///< Its results may depend on how its loops are shared out.
   bool is_loose = false;      ///< It stands for launches of any sizes, and its pointers have no offsets.
@@ -43,9 +46,9 @@ struct LaunchSummary {
 
   /// It reaches memory only through its arguments, calls no builtin, and cannot tell where its blocks lie.
   bool is_self_contained = false;
-  bool cannot_fault = false;  ///< And it is self-contained.
-  std::optional<std::uint32_t> result;  ///< If it has one reduction, the argument that points to its result.
- std::vector<Use> uses;  ///< By argument.
+  bool cannot_fault = false;           ///< And it is self-contained.
+  std::vector<std::uint32_t> results;  ///< The arguments that point to those of its reductions.
+  std::vector<Use> uses;               ///< By argument.
 };
 
 /// One launch of a trace. Blocks are numbered from 0, in the order in which the trace names them.
@@ -95,12 +98,28 @@ struct Fusion {
   KernelVariant variant;
   std::vector<Array> arrays;
   std::vector<Argument> arguments;
-  bool keeps_inputs = false;  ///< So it can be launched again, to store what it has left out.
-  double seconds = 0;         ///< An estimate, with no dead block stored,
+  bool keeps_inputs = false;            ///< So it can be launched again, to store what it has left out.
+  double seconds = 0;                   ///< An estimate, with no dead block stored,
   std::vector<double> unfused_seconds;  ///< and that of each launch alone.
 };
 
-/// What the estimates take a GPU to do.
-constexpr double nominal_bytes_per_second = 3.5e12, nominal_launch_seconds = 2e-6;
+/// What the estimates take a device to be: a GPU of the H100's kind, or 16 cores. Only ratios matter.
+struct NominalDevice {
+  double bytes_per_second, launch_seconds;
+  double held_seconds;  ///< What the host spends on a launch that it holds back.
+
+  static constexpr NominalDevice of(Processor processor) {
+    return processor == Processor::gpu ? NominalDevice{3.5e12, 2e-6, 4e-6} : NominalDevice{1e11, 8e-6, 4e-6};
+  }
+};
+
+/// The builtins by which launches can be held back where the host shares their memory: see
+/// plan/fusion/host_guards.hpp.
+namespace guard_call {
+constexpr std::string_view permit = "__accsh_permit_holding";        ///< (): for the next launch or call.
+constexpr std::string_view take_permit = "__accsh_take_permit";      ///< () gives the i32 1 if there is one.
+constexpr std::string_view before_access = "__accsh_before_access";  ///< (pointer)
+constexpr std::string_view settle = "__accsh_settle";                ///< (): before any access whatever.
+}  // namespace guard_call
 
 }  // namespace accsh

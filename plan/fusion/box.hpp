@@ -15,8 +15,12 @@ inline std::int64_t dot(const Point& a, const Point& b) { return a[0] * b[0] + a
 
 /// For a positive divisor.
 template <typename Integer>
-Integer floor_divide(Integer value, Integer divisor) { return value / divisor - (value % divisor < 0 ? 1 : 0); }
-inline std::int64_t ceiling_divide(std::int64_t value, std::int64_t divisor) { return -floor_divide(-value, divisor); }
+Integer floor_divide(Integer value, Integer divisor) {
+  return value / divisor - (value % divisor < 0 ? 1 : 0);
+}
+inline std::int64_t ceiling_divide(std::int64_t value, std::int64_t divisor) {
+  return -floor_divide(-value, divisor);
+}
 
 /// From `low`, up to but not including `high`.
 struct Box {
@@ -24,7 +28,9 @@ struct Box {
 
   static Box at(const Point& point) { return {point, {point[0] + 1, point[1] + 1, point[2] + 1}}; }
 
-  [[nodiscard]] std::int64_t length(std::size_t axis) const { return std::max<std::int64_t>(high[axis] - low[axis], 0); }
+  [[nodiscard]] std::int64_t length(std::size_t axis) const {
+    return std::max<std::int64_t>(high[axis] - low[axis], 0);
+  }
   [[nodiscard]] std::int64_t volume() const { return length(0) * length(1) * length(2); }
   [[nodiscard]] bool empty() const { return volume() == 0; }
   [[nodiscard]] bool contains(const Box& other) const { return (*this & other).volume() == other.volume(); }

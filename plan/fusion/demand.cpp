@@ -10,7 +10,9 @@ constexpr std::int64_t largest_moving_cell = 512;
 constexpr Box own_cell{{0, 0, 0}, {1, 1, 1}};
 
 /// Whether all that is needed of a version lies in the box.
-bool is_needed_only_in(const Version& version, const Box& box) { return box.contains(version.needed) || version.spare.contains(version.needed); }
+bool is_needed_only_in(const Version& version, const Box& box) {
+  return box.contains(version.needed) || version.spare.contains(version.needed);
+}
 
 class DemandFinder {
  public:
@@ -44,7 +46,8 @@ class DemandFinder {
  private:
   [[nodiscard]] Box written_cells(std::size_t field) const {
     Box cells;
-    for (const Version& version : demand_.versions) cells = version.field == field ? cells | version.written : cells;
+    for (const Version& version : demand_.versions)
+      cells = version.field == field ? cells | version.written : cells;
     return cells;
   }
 
@@ -62,8 +65,11 @@ class DemandFinder {
       Version& version = demand_.versions[latest_[store.field]];
       version.written = version.written | store.taps[0].to;
       const Box both = version.sure | store.sure;
-      const bool is_box = both.volume() == version.sure.volume() + store.sure.volume() - (version.sure & store.sure).volume();
-      version.sure = is_box ? both : std::max(version.sure, store.sure, [](const Box& a, const Box& b) { return a.volume() < b.volume(); });
+      const bool is_box =
+          both.volume() == version.sure.volume() + store.sure.volume() - (version.sure & store.sure).volume();
+      version.sure = is_box ? both : std::max(version.sure, store.sure, [](const Box& a, const Box& b) {
+        return a.volume() < b.volume();
+      });
     }
   }
 
@@ -73,6 +79,7 @@ class DemandFinder {
     const std::int64_t row = reach.high[0] - 1;
     version.spare = version.is_needed() ? version.spare & spare : spare;
     version.oldest = version.is_needed() ? std::min(version.oldest, row) : row;
+    version.is_read = true;
     version.needed = version.needed | cells;
     version.reach = version.reach | reach;
     demand_.reach = demand_.reach | reach;
@@ -85,6 +92,7 @@ class DemandFinder {
     if (last.stored.empty()) return;
     demand_.owned = demand_.owned | last.stored;
     need(number, last.stored, {}, own_cell);
+    last.is_read = false;
   }
 
   void need_inputs(std::size_t number) {
@@ -103,7 +111,8 @@ class DemandFinder {
       version.lead = own.lead();
       if (!version.is_needed() || is_needed_only_in(version, version.sure)) continue;
       version.before = own.inputs[version.field];
-      need(own.inputs[version.field], version.needed, version.sure.volume() >= version.spare.volume() ? version.sure : version.spare, own.reach);
+      need(own.inputs[version.field], version.needed,
+           version.sure.volume() >= version.spare.volume() ? version.sure : version.spare, own.reach);
     }
     for (std::size_t k = 0; k < stage.references.size(); ++k) {
       if (stage.sweep->references[k].is_store) continue;
@@ -117,7 +126,8 @@ class DemandFinder {
   void settle_lead(Version& first) const {
     for (std::size_t field = 0; field < grid_.fields.size(); ++field) {
       const Version& other = demand_.versions[field];
-      if (other.is_needed() && grid_.fields[field].array == grid_.fields[first.field].array) first.lead = std::max(first.lead, other.reach.high[0] - 1);
+      if (other.is_needed() && grid_.fields[field].array == grid_.fields[first.field].array)
+        first.lead = std::max(first.lead, other.reach.high[0] - 1);
     }
   }
 
@@ -129,18 +139,23 @@ class DemandFinder {
 /// What no stage touches has to move too.
 void fill_gaps(Grid& grid, std::size_t number) {
   const GridArray& array = grid.arrays[number];
-  if (array.cell_bytes() > largest_moving_cell) throw FusionObstacle("the elements of '" + array.name + "' are too large to copy");
+  if (array.cell_bytes() > largest_moving_cell)
+    throw FusionObstacle("the elements of '" + array.name + "' are too large to copy");
   std::vector<bool> is_covered(array.cell_bytes());
   Scalar usual = Scalar::u8;
   for (const Field& field : grid.fields) {
-    if (field.array == number) std::fill_n(is_covered.begin() + field.offset, size_of(usual = field.type), true);
+    if (field.array == number)
+      std::fill_n(is_covered.begin() + field.offset, size_of(usual = field.type), true);
   }
   for (std::int64_t offset = 0; offset < array.cell_bytes(); ++offset) {
     for (const Scalar type : {usual, Scalar::u32, Scalar::u8}) {
       const std::int64_t size = size_of(type);
       const auto place = is_covered.begin() + offset;
-      const bool is_aligned = (static_cast<std::int64_t>(array.misalignment) + offset) % size == 0 && array.cell_bytes() % size == 0;
-      if (!is_aligned || offset + size > array.cell_bytes() || std::find(place, place + size, true) != place + size) continue;
+      const bool is_aligned = (static_cast<std::int64_t>(array.misalignment) + offset) % size == 0 &&
+                              array.cell_bytes() % size == 0;
+      if (!is_aligned || offset + size > array.cell_bytes() ||
+          std::find(place, place + size, true) != place + size)
+        continue;
       std::fill_n(place, size, true);
       grid.field_for({number, offset, type});
     }
@@ -148,6 +163,22 @@ void fill_gaps(Grid& grid, std::size_t number) {
 }
 
 }  // namespace
+
+std::vector<std::vector<std::size_t>> stored_together(const Grid& grid, const Demand& demand,
+                                                      std::optional<std::size_t> stage) {
+  std::vector<std::vector<std::size_t>> groups;
+  for (std::size_t number = 0; number < demand.versions.size(); ++number) {
+    const Version& version = demand.versions[number];
+    if (version.stage != stage || version.stored.empty()) continue;
+    const auto group = std::ranges::find_if(groups, [&](const std::vector<std::size_t>& each) {
+      const Version& other = demand.versions[each[0]];
+      return other.stored == version.stored &&
+             grid.fields[other.field].array == grid.fields[version.field].array;
+    });
+    (group != groups.end() ? *group : groups.emplace_back()).push_back(number);
+  }
+  return groups;
+}
 
 Demand find_demand(Grid& grid) {
   for (;;) {

@@ -13,15 +13,18 @@ namespace accsh::plan::fusion {
 
 struct Version {
   std::size_t field = 0;
-  std::optional<std::size_t> stage;   ///< None for a first version.
-  std::optional<std::size_t> before;  ///< The version that shows where the stage does not store, if that is needed.
-  Box written, sure;                  ///< Where the stage may store, and where it does.
+  std::optional<std::size_t> stage;  ///< None for a first version.
+  std::optional<std::size_t>
+      before;         ///< The version that shows where the stage does not store, if that is needed.
+  Box written, sure;  ///< Where the stage may store, and where it does.
 
   Box needed, spare;  ///< It is needed at the cells of the first box that are not in the second.
   Box reach;          ///< The shifts from a tile's own cells at which it is needed.
-  /// While a tile's row `r` is due, row `r + lead` of this is made, and those from `r + oldest` on are in use.
+  /// While a tile's row `r` is due, row `r + lead` of this is made, and those from `r + oldest` on are in
+  /// use.
   std::int64_t lead = 0, oldest = 0;
-  Box stored;  ///< Of a last version.
+  bool is_read = false;  ///< By a stage.
+  Box stored;            ///< Of a last version.
 
   [[nodiscard]] bool is_needed() const { return !reach.empty(); }
 };
@@ -42,6 +45,11 @@ struct Demand {
   Box reach;  ///< Of all versions.
   bool keeps_inputs = true;
 };
+
+/// The last versions that a stage makes, or with none that are first versions, in groups of one array and one
+/// box.
+std::vector<std::vector<std::size_t>> stored_together(const Grid& grid, const Demand& demand,
+                                                      std::optional<std::size_t> stage);
 
 /// Also settles which arrays move, and gives those a field for each byte. Throws a `FusionObstacle`.
 Demand find_demand(Grid& grid);

@@ -37,17 +37,20 @@ Expr table_element(const Variable& table, std::int64_t offset, Scalar type) {
 }
 
 /// Shows the scalars that an object is made of. Gives the bytes that they cover.
-std::int64_t for_each_scalar(const ir::Type& type, std::int64_t offset, const std::function<void(Scalar, std::int64_t)>& visit) {
+std::int64_t for_each_scalar(const ir::Type& type, std::int64_t offset,
+                             const std::function<void(Scalar, std::int64_t)>& visit) {
   if (type.scalar != Scalar::none) {
     visit(type.scalar, offset);
     return size_of(type.scalar);
   }
   std::int64_t covered = 0;
   if (type.kind == ir::TypeKind::array) {
-    for (std::uint64_t index = 0; index < type.count.value_or(0); ++index) covered += for_each_scalar(*type.element, offset + covered, visit);
+    for (std::uint64_t index = 0; index < type.count.value_or(0); ++index)
+      covered += for_each_scalar(*type.element, offset + covered, visit);
   } else if (type.kind == ir::TypeKind::record && !type.record->is_union) {
     for (const ir::Member& member : type.record->members) {
-      if (!member.bit_width) covered += for_each_scalar(*member.type, offset + static_cast<std::int64_t>(member.offset), visit);
+      if (!member.bit_width)
+        covered += for_each_scalar(*member.type, offset + static_cast<std::int64_t>(member.offset), visit);
     }
   }
   return covered;
@@ -55,7 +58,8 @@ std::int64_t for_each_scalar(const ir::Type& type, std::int64_t offset, const st
 
 class Flattener {
  public:
-  Flattener(bool has_one_gang, ir::Arena& arena) : has_one_gang_(has_one_gang), arena_(arena), jump_(arena.temporary(Scalar::i64, "jump")) {}
+  Flattener(bool has_one_gang, ir::Arena& arena)
+      : has_one_gang_(has_one_gang), arena_(arena), jump_(arena.temporary(Scalar::i64, "jump")) {}
 
   /// Gives the place of the last nest in `body`.
   std::size_t run(const Block& body, Location where, FlatKernel& flat) {
@@ -72,7 +76,8 @@ class Flattener {
         throw FusionObstacle("it does work outside its gang loops");
       effect_depths_.clear();
       share(*body[index].as<ir::For>(), inside);
-      if (std::ranges::any_of(effect_depths_, [&](std::size_t depth) { return depth != nest_.counters.size(); }))
+      if (std::ranges::any_of(effect_depths_,
+                              [&](std::size_t depth) { return depth != nest_.counters.size(); }))
         throw FusionObstacle("its loops are not tightly nested");
       if (!Box{{}, nest_.counts}.empty()) flat.nests.push_back(std::move(nest_));
       place = index;
@@ -98,7 +103,8 @@ class Flattener {
   };
 
   void require_own(Variable* variable) const {
-    if (known_.foreign.contains(variable)) throw FusionObstacle("'" + variable->name + "' passes from one iteration to another");
+    if (known_.foreign.contains(variable))
+      throw FusionObstacle("'" + variable->name + "' passes from one iteration to another");
   }
 
   Variable* offset_of(Variable* pointer) {
@@ -111,11 +117,13 @@ class Flattener {
     require_own(variable);
     const auto known = known_.values.find(variable);
     if (known == known_.values.end()) return ir::read(variable);
-    return variable->scalar == Scalar::ptr ? ir::offset(known->second, read(offset_of(variable))) : known->second;
+    return variable->scalar == Scalar::ptr ? ir::offset(known->second, read(offset_of(variable)))
+                                           : known->second;
   }
 
   static Expr plain_address(const Expr& address, const ir::Access& access, Scalar type) {
-    if (access.is_volatile || access.align < align_of(type)) throw FusionObstacle("it has a volatile or a packed access");
+    if (access.is_volatile || access.align < align_of(type))
+      throw FusionObstacle("it has a volatile or a packed access");
     const auto [base, offset] = split_address(address);
     return ir::offset(base, offset);
   }
@@ -123,7 +131,8 @@ class Flattener {
   Expr load(Scalar type, const Expr& pointer, const ir::Access& access, Emitter& out) {
     const Expr address = plain_address(pointer, access, type);
     const auto [base, offset] = split_address(address);
-    if (const auto place = ir::constant_of(offset); place && is_argument(base) && base->variable()->is_table) {
+    if (const auto place = ir::constant_of(offset);
+        place && is_argument(base) && base->variable()->is_table) {
       if (Expr element = table_element(*base->variable(), *place, type)) return element;
     }
     Variable* loaded = arena_.temporary(type);
@@ -151,10 +160,13 @@ class Flattener {
     std::vector<Expr> operands{value(expr->operands[0], out)};
     if (expr->op == Op::load) return load(expr->type, operands[0], expr->access(), out);
     if (expr->op == Op::select) {
-      if (const auto choice = ir::constant_of(operands[0])) return value(expr->operands[*choice != 0 ? 1 : 2], out);
+      if (const auto choice = ir::constant_of(operands[0]))
+        return value(expr->operands[*choice != 0 ? 1 : 2], out);
       if (has_load(expr->operands[1]) || has_load(expr->operands[2])) {
         Variable* result = arena_.temporary(expr->type);
-        const auto arm = [&](std::size_t k) { return [&, k](Emitter& at) { assign(result, value(expr->operands[k], at), at); }; };
+        const auto arm = [&](std::size_t k) {
+          return [&, k](Emitter& at) { assign(result, value(expr->operands[k], at), at); };
+        };
         branch(operands[0], arm(1), arm(2), out);
         return read(result);
       }
@@ -224,7 +236,8 @@ class Flattener {
   void arrive(std::int64_t target, Emitter& out) {
     ahead_.erase(target);
     if (awaited_.erase(target) == 0) return;
-    assign(jump_, awaited_.empty() ? i64(0) : ir::select(equal(read(jump_), i64(target)), i64(0), read(jump_)), out);
+    assign(jump_,
+           awaited_.empty() ? i64(0) : ir::select(equal(read(jump_), i64(target)), i64(0), read(jump_)), out);
   }
 
   std::int64_t new_target() { return *ahead_.insert(--last_target_).first; }
@@ -235,7 +248,8 @@ class Flattener {
       if (const auto* declare = stmt.as<ir::Declare>()) declared_at_[declare->variable] = depth_;
     }
     while (!code.empty()) {
-      const auto length = static_cast<std::size_t>(std::ranges::find_if(code, &Stmt::is<ir::Label>) - code.begin());
+      const auto length =
+          static_cast<std::size_t>(std::ranges::find_if(code, &Stmt::is<ir::Label>) - code.begin());
       straight(code.first(length), out);
       if (length == code.size()) break;
       arrive(target_of(code[length].as<ir::Label>()->number), out);
@@ -245,7 +259,8 @@ class Flattener {
 
   /// Of statements with no label between them.
   void straight(std::span<const Stmt> code, Emitter& out) {
-    for (; !code.empty() && ir::constant_of(read(jump_)) == 0; code = code.subspan(1)) statement(code.front(), out);
+    for (; !code.empty() && ir::constant_of(read(jump_)) == 0; code = code.subspan(1))
+      statement(code.front(), out);
     if (code.empty()) return;
     const auto rest = [&](Emitter& at) {
       assign(jump_, i64(0), at);
@@ -271,12 +286,14 @@ class Flattener {
 
   /// The loop's counter becomes one of the nest's.
   void share(const ir::For& loop, Emitter& out) {
-    if (nest_.counters.size() != depth_ || exits_.size() != depth_) throw FusionObstacle("its loops are not tightly nested");
+    if (nest_.counters.size() != depth_ || exits_.size() != depth_)
+      throw FusionObstacle("its loops are not tightly nested");
     nest_.counts[depth_++] = constant(loop.end, out);
     assign(loop.counter, ir::read(nest_.counters.emplace_back(arena_.temporary(Scalar::i64))), out);
     const auto estrange = [&, carried = ModRef(loop).assigned_outside()] {
       for (Variable* variable : carried) {
-        if (variable != loop.counter && (!variable->is_accumulator || declared_at_[variable] != 0)) known_.foreign.insert(variable);
+        if (variable != loop.counter && (!variable->is_accumulator || declared_at_[variable] != 0))
+          known_.foreign.insert(variable);
       }
     };
     estrange();
@@ -316,43 +333,53 @@ class Flattener {
       count_statement();
       parts.emplace_back(offset, load(type, ir::offset(from, i64(offset)), stmt.from_access, out));
     };
-    if (stmt.to_access.type == nullptr || for_each_scalar(*stmt.to_access.type, 0, take) != ir::constant_of(value(stmt.size, out)))
+    if (stmt.to_access.type == nullptr ||
+        for_each_scalar(*stmt.to_access.type, 0, take) != ir::constant_of(value(stmt.size, out)))
       throw FusionObstacle("it copies a run of bytes");
     for (const auto& [offset, part] : parts) store(ir::offset(to, i64(offset)), part, stmt.to_access, out);
   }
 
   void fill(const ir::Fill& stmt, Emitter& out) {
     const Expr to = value(stmt.to, out);
-    if (to->op != Op::address || ir::constant_of(stmt.size) != static_cast<std::int64_t>(to->variable()->size))
+    if (to->op != Op::address ||
+        ir::constant_of(stmt.size) != static_cast<std::int64_t>(to->variable()->size))
       throw FusionObstacle("it fills a run of bytes");
     note_store(to);
     emit(ir::Fill{to, value(stmt.byte, out), stmt.size, ir::trusted(Scalar::u8)}, out);
   }
 
   void statement(const Stmt& stmt, Emitter& out) {
-    std::visit(ir::Overloaded{
-        [&](const ir::Declare& declare) { if (declare.size) throw FusionObstacle("it has an array of run-time size"); },
-        [&](const ir::Assign& set) { assign(set.variable, value(set.value, out), out); },
-        [&](const ir::Fold& fold) { assign(fold.result, value(fold.value, out), out); },
-        [&](const ir::Store& put) {
-          const Expr address = value(put.address, out);
-          store(address, value(put.value, out), put.access, out);
-        },
-        [&](const ir::Copy& each) { copy(each, out); },
-        [&](const ir::Fill& each) { fill(each, out); },
-        [&](const ir::If& choice) {
-          branch(value(choice.condition, out), [&](Emitter& at) { block(choice.then, at); }, [&](Emitter& at) { block(choice.otherwise, at); }, out);
-        },
-        [&](const ir::For& loop) {
-          const bool is_shared = is_parallel_loop(stmt) && depth_ != 0 && depth_ < axes && (constant(loop.end, out) > most_unrolled_parallel || (exits_.size() == depth_ && depth_ + 1 < axes && ir::any_stmt(loop.body, is_parallel_loop)));
-          is_shared ? share(loop, out) : unroll(loop, out);
-        },
-        [&](const ir::Loop& loop) { unroll(loop, out); },
-        [&](const ir::Break& /*unused*/) { jump(exits_.back().leave, out); },
-        [&](const ir::Continue& /*unused*/) { jump(exits_.back().next, out); },
-        [&](const ir::Goto& go) { jump(target_of(go.label), out); },
-        [&](const ir::Atomic& /*unused*/) { throw FusionObstacle("it has an atomic access"); },
-        [&](const auto& /*unused*/) { throw FusionObstacle("it has a call or a 'switch'"); }}, stmt.node);
+    std::visit(
+        ir::Overloaded{[&](const ir::Declare& declare) {
+                         if (declare.size) throw FusionObstacle("it has an array of run-time size");
+                       },
+                       [&](const ir::Assign& set) { assign(set.variable, value(set.value, out), out); },
+                       [&](const ir::Fold& fold) { assign(fold.result, value(fold.value, out), out); },
+                       [&](const ir::Store& put) {
+                         const Expr address = value(put.address, out);
+                         store(address, value(put.value, out), put.access, out);
+                       },
+                       [&](const ir::Copy& each) { copy(each, out); },
+                       [&](const ir::Fill& each) { fill(each, out); },
+                       [&](const ir::If& choice) {
+                         branch(
+                             value(choice.condition, out), [&](Emitter& at) { block(choice.then, at); },
+                             [&](Emitter& at) { block(choice.otherwise, at); }, out);
+                       },
+                       [&](const ir::For& loop) {
+                         const bool is_shared = is_parallel_loop(stmt) && depth_ != 0 && depth_ < axes &&
+                                                (constant(loop.end, out) > most_unrolled_parallel ||
+                                                 (exits_.size() == depth_ && depth_ + 1 < axes &&
+                                                  ir::any_stmt(loop.body, is_parallel_loop)));
+                         is_shared ? share(loop, out) : unroll(loop, out);
+                       },
+                       [&](const ir::Loop& loop) { unroll(loop, out); },
+                       [&](const ir::Break& /*unused*/) { jump(exits_.back().leave, out); },
+                       [&](const ir::Continue& /*unused*/) { jump(exits_.back().next, out); },
+                       [&](const ir::Goto& go) { jump(target_of(go.label), out); },
+                       [&](const ir::Atomic& /*unused*/) { throw FusionObstacle("it has an atomic access"); },
+                       [&](const auto& /*unused*/) { throw FusionObstacle("it has a call or a 'switch'"); }},
+        stmt.node);
   }
 
   bool has_one_gang_;
@@ -373,12 +400,14 @@ class Flattener {
 
 void require_plain_values(const Block& body) {
   const auto check = [](const Expr& expr) {
-    if (ir::any_node(expr, [](const ir::Node& node) { return node.type == Scalar::ptr || node.op == Op::query; }))
+    if (ir::any_node(expr,
+                     [](const ir::Node& node) { return node.type == Scalar::ptr || node.op == Op::query; }))
       throw FusionObstacle("it loads, compares or chooses a pointer");
   };
   ir::walk(body, [&](const Stmt& stmt) {
     const Expr* address = address_in(stmt);
-    if (address == nullptr) return stmt.is<ir::Fill>() ? check(stmt.as<ir::Fill>()->byte) : ir::for_each_operand(stmt, check);
+    if (address == nullptr)
+      return stmt.is<ir::Fill>() ? check(stmt.as<ir::Fill>()->byte) : ir::for_each_operand(stmt, check);
     const auto [base, offset] = split_address(*address);
     check(is_argument(base) || base->op == Op::address ? offset : base);
     check(stmt.is<ir::Store>() ? stmt.as<ir::Store>()->value : ir::read(stmt.as<ir::Assign>()->variable));
@@ -393,9 +422,13 @@ void take_frame(const Block& body, std::size_t place, FlatKernel& flat) {
     const Stmt& stmt = body[index];
     const auto* declare = stmt.as<ir::Declare>();
     const auto is_needed = [&](Variable* variable) { return needed.contains(variable); };
-    if (index == place || !(declare != nullptr ? is_needed(declare->variable) : std::ranges::any_of(ModRef(stmt).assigned_outside(), is_needed))) continue;
+    if (index == place ||
+        !(declare != nullptr ? is_needed(declare->variable)
+                             : std::ranges::any_of(ModRef(stmt).assigned_outside(), is_needed)))
+      continue;
     bool is_plain = stmt.is<ir::Declare, ir::Assign, ir::Fold>();
-    ir::walk_nodes(stmt, [&](const ir::Node& node) { is_plain &= !can_fault(node) && node.op != Op::address; });
+    ir::walk_nodes(stmt,
+                   [&](const ir::Node& node) { is_plain &= !can_fault(node) && node.op != Op::address; });
     if (!is_plain) throw FusionObstacle("its reduction has work outside the loop");
     for (Variable* variable : mentioned({&stmt, 1})) needed.insert(variable);
     Block& side = index < place ? flat.before : flat.after;
@@ -416,7 +449,8 @@ void tidy_body(Block& body, const VariableSet& free) {
     std::erase_if(body, [](const Stmt& stmt) { return stmt.is<ir::Declare>(); });
     Block declarations;
     for (Variable* variable : mentioned(body)) {
-      if (variable->storage != ir::Storage::argument && !free.contains(variable)) declarations.emplace_back(ir::Declare{variable});
+      if (variable->storage != ir::Storage::argument && !free.contains(variable))
+        declarations.emplace_back(ir::Declare{variable});
     }
     body.insert(body.begin(), declarations.begin(), declarations.end());
   };
@@ -425,7 +459,8 @@ void tidy_body(Block& body, const VariableSet& free) {
   declare_locals();
 }
 
-FlatKernel flatten(const Kernel& kernel, const Block& body, const VariableMap& names, bool has_one_gang, ir::Arena& arena) {
+FlatKernel flatten(const Kernel& kernel, const Block& body, const VariableMap& names, bool has_one_gang,
+                   ir::Arena& arena) {
   FlatKernel flat{.reductions = kernel.reductions};
   for (GangReduction& reduction : flat.reductions) {
     if (reduction.partial->scalar == Scalar::none) throw FusionObstacle("it reduces into an array");
@@ -434,7 +469,8 @@ FlatKernel flatten(const Kernel& kernel, const Block& body, const VariableMap& n
   }
   const std::size_t place = Flattener(has_one_gang, arena).run(body, kernel.site.where, flat);
   if (!flat.reductions.empty()) {
-    if (has_one_gang || kernel.reads_results || flat.nests.size() != 1 || std::ranges::count_if(body, is_parallel_loop) != 1)
+    if (has_one_gang || kernel.reads_results || flat.nests.size() != 1 ||
+        std::ranges::count_if(body, is_parallel_loop) != 1)
       throw FusionObstacle("its reduction is not that of one gang loop");
     take_frame(body, place, flat);
   } else if (!flat.accumulators.empty()) {

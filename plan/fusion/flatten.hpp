@@ -27,7 +27,8 @@ struct FlatKernel {
 };
 
 /// `body` is a copy of the kernel's, with `names` for its locals. Throws a `FusionObstacle`.
-FlatKernel flatten(const Kernel& kernel, const Block& body, const VariableMap& names, bool has_one_gang, ir::Arena& arena);
+FlatKernel flatten(const Kernel& kernel, const Block& body, const VariableMap& names, bool has_one_gang,
+                   ir::Arena& arena);
 
 /// Drops what nothing reads, and declares at the top each local that is left but for those in `free`.
 void tidy_body(Block& body, const VariableSet& free);

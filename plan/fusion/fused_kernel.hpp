@@ -21,14 +21,12 @@ class FusedKernel final : public Fusion {
   FusedKernel(std::span<const TracedLaunch> trace, const std::vector<bool>& dead);
 
   [[nodiscard]] const KernelInfo& kernel() const override { return kernel_; }
-  [[nodiscard]] Grid grid(std::uint64_t resident_gangs) const override { return tiling_.grid(resident_gangs); }
+  [[nodiscard]] Grid grid(std::uint64_t resident_gangs) const override;
 
-  /// For a GPU. It sets `arguments`, and may be called once.
+  /// It sets `arguments`, and may be called once.
   std::unique_ptr<ir::LoweredKernel> lower();
 
  private:
-  class Writer;
-
   fusion::Grid grid_;
   Demand demand_;
   std::vector<bool> is_stored_;  ///< By array: whatever the launch says.

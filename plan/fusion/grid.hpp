@@ -70,6 +70,7 @@ struct Grid {
   Box cells;                       ///< Those of all arrays.
   std::array<bool, axes> wraps{};  ///< Along such an axis, the first cell follows the last.
 
+  [[nodiscard]] Processor processor() const { return launches[0]->pattern.processor; }
   std::size_t field_for(const Field& field);
 };
 

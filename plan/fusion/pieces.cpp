@@ -6,13 +6,13 @@
 #include <map>
 #include <numeric>
 #include <set>
+#include <tuple>
 #include <unordered_map>
 #include <utility>
-#include <tuple>
 
+#include "analysis/affine.hpp"
 #include "ir/build.hpp"
 #include "ir/walk.hpp"
-#include "analysis/affine.hpp"
 
 namespace accsh::plan::fusion {
 namespace {
@@ -37,13 +37,16 @@ struct Linear {
   }
 
   Linear operator*(Exact factor) const {
-    Linear product{strides, std::min(low * factor, high * factor), std::max(low * factor, high * factor), step * (factor < 0 ? -factor : factor)};
+    Linear product{strides, std::min(low * factor, high * factor), std::max(low * factor, high * factor),
+                   step * (factor < 0 ? -factor : factor)};
     for (Exact& stride : product.strides) stride *= factor;
     return product;
   }
 
   [[nodiscard]] bool is_constant() const { return low == high && strides == decltype(strides){}; }
-  static Exact common_step(Exact a, Exact b) { return std::gcd(static_cast<std::int64_t>(a), static_cast<std::int64_t>(b)); }
+  static Exact common_step(Exact a, Exact b) {
+    return std::gcd(static_cast<std::int64_t>(a), static_cast<std::int64_t>(b));
+  }
   auto operator<=>(const Linear&) const = default;
 };
 
@@ -89,7 +92,8 @@ class BoxRun {
   [[nodiscard]] std::pair<Exact, Exact> range(const Linear& value) const {
     Exact low = value.low, high = value.high;
     for (std::size_t axis = 0; axis < axes; ++axis) {
-      const Exact first = value.strides[axis] * box_.low[axis], last = value.strides[axis] * (box_.high[axis] - 1);
+      const Exact first = value.strides[axis] * box_.low[axis],
+                  last = value.strides[axis] * (box_.high[axis] - 1);
       low += std::min(first, last);
       high += std::max(first, last);
     }
@@ -107,9 +111,14 @@ class BoxRun {
     const auto [low, high] = range(value);
     if (classify(low) == classify(high)) return classify(low);
     const auto varies = [](Exact stride) { return stride != 0; };
-    if (cut || value.low != value.high || std::ranges::count_if(value.strides, varies) != 1 || classify(high) - classify(low) >= most_cut_quotients) return std::nullopt;
-    const auto axis = static_cast<std::size_t>(std::ranges::find_if(value.strides, varies) - value.strides.begin());
-    const auto outcome = [&](std::int64_t counter) { return classify(value.low + value.strides[axis] * counter); };
+    if (cut || value.low != value.high || std::ranges::count_if(value.strides, varies) != 1 ||
+        classify(high) - classify(low) >= most_cut_quotients)
+      return std::nullopt;
+    const auto axis =
+        static_cast<std::size_t>(std::ranges::find_if(value.strides, varies) - value.strides.begin());
+    const auto outcome = [&](std::int64_t counter) {
+      return classify(value.low + value.strides[axis] * counter);
+    };
     std::int64_t same = box_.low[axis], other = box_.high[axis] - 1;
     while (other - same > 1) {
       const std::int64_t middle = std::midpoint(same, other);
@@ -124,10 +133,13 @@ class BoxRun {
     if (!value) return any_value(type);
     const auto [low, high] = range(*value);
     const auto is_large = [](Exact part) { return part < -largest_exact || part > largest_exact; };
-    if (std::ranges::any_of(std::array{low, high, value->low, value->high}, is_large) || std::ranges::any_of(value->strides, is_large)) return any_value(type);
+    if (std::ranges::any_of(std::array{low, high, value->low, value->high}, is_large) ||
+        std::ranges::any_of(value->strides, is_large))
+      return any_value(type);
     if (size_of(type) == 8) return value;
     const Exact count = count_of_values(type);
-    const auto turns = settle(*value, [&](Exact each) { return floor_divide(each - least_value(type), count); });
+    const auto turns =
+        settle(*value, [&](Exact each) { return floor_divide(each - least_value(type), count); });
     return turns ? *value + Linear::between(-*turns * count, -*turns * count) : any_value(type);
   }
 
@@ -135,7 +147,8 @@ class BoxRun {
 
   std::optional<bool> compare(Op op, const Linear& difference) {
     if (op == Op::less || op == Op::less_equal) {
-      const auto fails = settle(difference, [&](Exact each) { return each >= (op == Op::less ? 0 : 1) ? 1 : 0; });
+      const auto fails =
+          settle(difference, [&](Exact each) { return each >= (op == Op::less ? 0 : 1) ? 1 : 0; });
       return fails ? std::optional(*fails == 0) : std::nullopt;
     }
     const auto sign = settle(difference, [](Exact each) { return std::clamp<Exact>(each, -1, 1); });
@@ -151,7 +164,8 @@ class BoxRun {
   Linear divided(const Linear& dividend, Exact divisor, bool wants_remainder) {
     Linear whole, rest = dividend;
     for (std::size_t axis = 0; axis < axes; ++axis) {
-      if (rest.strides[axis] % divisor == 0) whole.strides[axis] = std::exchange(rest.strides[axis], 0) / divisor;
+      if (rest.strides[axis] % divisor == 0)
+        whole.strides[axis] = std::exchange(rest.strides[axis], 0) / divisor;
     }
     const auto quotient = [&](Exact each) { return floor_divide(each, divisor); };
     if (const auto fixed = settle(rest, quotient)) {
@@ -159,7 +173,8 @@ class BoxRun {
       return wants_remainder ? rest + part * -divisor : whole + part;
     }
     const auto [low, high] = range(rest);
-    return wants_remainder ? Linear::between(0, divisor - 1) : whole + Linear::between(quotient(low), quotient(high));
+    return wants_remainder ? Linear::between(0, divisor - 1)
+                           : whole + Linear::between(quotient(low), quotient(high));
   }
 
   Abstract truncated(const Linear& dividend, const Linear& divisor, bool wants_remainder) {
@@ -167,15 +182,18 @@ class BoxRun {
     if (range(dividend).second <= 0) return divided(dividend * -1, divisor.low, wants_remainder) * -1;
     if (compare(Op::less, dividend) == false) return divided(dividend, divisor.low, wants_remainder);
     const auto [low, high] = range(dividend);
-    return wants_remainder ? Linear::between(1 - divisor.low, divisor.low - 1) : Linear::between(low / divisor.low, high / divisor.low);
+    return wants_remainder ? Linear::between(1 - divisor.low, divisor.low - 1)
+                           : Linear::between(low / divisor.low, high / divisor.low);
   }
 
   [[nodiscard]] Abstract joined(const Abstract& a, const Abstract& b) const {
     if (!a || !b) return std::nullopt;
     if (a->strides == b->strides) {
-      return Linear{a->strides, std::min(a->low, b->low), std::max(a->high, b->high), Linear::common_step(Linear::common_step(a->step, b->step), a->low - b->low)};
+      return Linear{a->strides, std::min(a->low, b->low), std::max(a->high, b->high),
+                    Linear::common_step(Linear::common_step(a->step, b->step), a->low - b->low)};
     }
-    return Linear::between(std::min(range(*a).first, range(*b).first), std::max(range(*a).second, range(*b).second));
+    return Linear::between(std::min(range(*a).first, range(*b).first),
+                           std::max(range(*a).second, range(*b).second));
   }
 
   Abstract product(const Linear& a, const Linear& b) const {
@@ -187,17 +205,22 @@ class BoxRun {
   }
 
   Abstract bitwise(Op op, const Linear& a, const Linear& b) {
-    if (op == Op::bit_and && b.is_constant() && b.low >= 0 && std::has_single_bit(static_cast<std::uint64_t>(b.low + 1))) return divided(a, b.low + 1, true);
+    if (op == Op::bit_and && b.is_constant() && b.low >= 0 &&
+        std::has_single_bit(static_cast<std::uint64_t>(b.low + 1)))
+      return divided(a, b.low + 1, true);
     if (!is_natural(a) || !is_natural(b)) return std::nullopt;
     if (op == Op::bit_and) return Linear::between(0, std::min(range(a).second, range(b).second));
     const auto most = static_cast<std::uint64_t>(std::max(range(a).second, range(b).second));
-    return Linear::between(op == Op::bit_or ? std::max(range(a).first, range(b).first) : 0, std::bit_ceil(most + 1) - 1);
+    return Linear::between(op == Op::bit_or ? std::max(range(a).first, range(b).first) : 0,
+                           std::bit_ceil(most + 1) - 1);
   }
 
   Abstract binary(const ir::Node& node, const Linear& a, const Linear& b) {
     const Scalar type = node.operands[0]->type;
     if (a.is_constant() && b.is_constant()) {
-      const auto operand = [&](const Linear& each) { return ir::integer(type, static_cast<std::int64_t>(each.low)); };
+      const auto operand = [&](const Linear& each) {
+        return ir::integer(type, static_cast<std::int64_t>(each.low));
+      };
       const auto folded = ir::constant_of(ir::binary(node.op, operand(a), operand(b)));
       return folded ? Abstract(Linear::between(*folded, *folded)) : std::nullopt;
     }
@@ -206,15 +229,22 @@ class BoxRun {
       case Op::add: return a + b;
       case Op::subtract: return a + b * -1;
       case Op::multiply: return product(a, b);
-      case Op::shift_left: return is_shift && size_of(type) >= 4 ? Abstract(a * (Exact{1} << b.low)) : std::nullopt;
-      case Op::bit_and: case Op::bit_or: case Op::bit_xor: return bitwise(node.op, a, b);
+      case Op::shift_left:
+        return is_shift && size_of(type) >= 4 ? Abstract(a * (Exact{1} << b.low)) : std::nullopt;
+      case Op::bit_and:
+      case Op::bit_or:
+      case Op::bit_xor: return bitwise(node.op, a, b);
       default: break;
     }
-    if (type == Scalar::u64 && (compare(Op::less, a) != false || compare(Op::less, b) != false)) return std::nullopt;
+    if (type == Scalar::u64 && (compare(Op::less, a) != false || compare(Op::less, b) != false))
+      return std::nullopt;
     switch (node.op) {
-      case Op::shift_right: return is_shift && size_of(type) >= 4 ? Abstract(divided(a, Exact{1} << b.low, false)) : std::nullopt;
-      case Op::divide: case Op::remainder: return truncated(a, b, node.op == Op::remainder);
-      case Op::minimum: case Op::maximum: return extreme(node.op == Op::minimum, a, b);
+      case Op::shift_right:
+        return is_shift && size_of(type) >= 4 ? Abstract(divided(a, Exact{1} << b.low, false)) : std::nullopt;
+      case Op::divide:
+      case Op::remainder: return truncated(a, b, node.op == Op::remainder);
+      case Op::minimum:
+      case Op::maximum: return extreme(node.op == Op::minimum, a, b);
       default: break;
     }
     const auto outcome = compare(node.op, a + b * -1);
@@ -264,7 +294,8 @@ class BoxRun {
     block(choice.otherwise);
     std::erase_if(state_.stored, [&](const auto& place) { return !other.stored.contains(place); });
     std::erase_if(state_.values, [&](const auto& entry) { return !other.values.contains(entry.first); });
-    for (auto& [variable, known] : state_.values) known = joined(known, other.values.at(variable)).value_or(known);
+    for (auto& [variable, known] : state_.values)
+      known = joined(known, other.values.at(variable)).value_or(known);
   }
 
   void block(const Block& code) {
@@ -276,13 +307,15 @@ class BoxRun {
       if (address != nullptr) {
         const Abstract offset = value(split_address(*address).second);
         reached.push_back({&stmt, offset, is_stored(stmt, offset)});
-        if (stmt.is<ir::Store>() && offset && offset->low == offset->high) state_.stored.emplace(argument_of(stmt), type_of(stmt), *offset);
+        if (stmt.is<ir::Store>() && offset && offset->low == offset->high)
+          state_.stored.emplace(argument_of(stmt), type_of(stmt), *offset);
       }
       if (const auto* choice = stmt.as<ir::If>()) branch(*choice);
       if (const auto* assign = stmt.as<ir::Assign>()) {
         const Abstract given = address != nullptr ? std::nullopt : value(assign->value);
         state_.values.erase(assign->variable);
-        if (given && !assign->variable->in_memory() && !assign->variable->is_accumulator) state_.values[assign->variable] = *given;
+        if (given && !assign->variable->in_memory() && !assign->variable->is_accumulator)
+          state_.values[assign->variable] = *given;
       }
     }
   }
@@ -293,7 +326,8 @@ class BoxRun {
 };
 
 /// Gives the bytes that the access may touch, from its base.
-std::pair<std::int64_t, std::int64_t> prove_safe(const BoxRun& run, const BoxRun::Reached& access, const LaunchPattern& pattern) {
+std::pair<std::int64_t, std::int64_t> prove_safe(const BoxRun& run, const BoxRun::Reached& access,
+                                                 const LaunchPattern& pattern) {
   const Scalar type = BoxRun::type_of(*access.stmt);
   const Variable& base = *split_address(*address_in(*access.stmt)).first->variable();
   Exact start = 0, bytes = base.size, skew = base.align;
@@ -306,10 +340,12 @@ std::pair<std::int64_t, std::int64_t> prove_safe(const BoxRun& run, const BoxRun
   if (const Abstract& offset = access.offset) {
     const auto [low, high] = run.range(*offset);
     const auto is_aligned = [&](Exact part) { return part % align_of(type) == 0; };
-    if (start + low >= 0 && start + high + size_of(type) <= bytes && is_aligned(skew + start + offset->low) && is_aligned(offset->step) && std::ranges::all_of(offset->strides, is_aligned))
+    if (start + low >= 0 && start + high + size_of(type) <= bytes && is_aligned(skew + start + offset->low) &&
+        is_aligned(offset->step) && std::ranges::all_of(offset->strides, is_aligned))
       return {static_cast<std::int64_t>(low), static_cast<std::int64_t>(high) + size_of(type)};
   }
-  throw FusionObstacle("an index" + (base.name.empty() ? "" : " of '" + base.name + "'") + " is not known to be in bounds");
+  throw FusionObstacle("an index" + (base.name.empty() ? "" : " of '" + base.name + "'") +
+                       " is not known to be in bounds");
 }
 
 }  // namespace
@@ -348,9 +384,14 @@ std::vector<NestReference> references_of(const FlatNest& nest, const LaunchPatte
       NestReference& reference = references[places[access.stmt]];
       reference.first = reference.pieces.empty() ? first : std::min(reference.first, first);
       reference.end = reference.pieces.empty() ? end : std::max(reference.end, end);
-      Piece& piece = reference.pieces.emplace_back(Piece{box, {}, static_cast<std::int64_t>(access.offset->low), static_cast<std::int64_t>(access.offset->high),
-                                     reference.is_store ? run.is_stored(*access.stmt, access.offset) : access.follows_store});
-      std::ranges::transform(access.offset->strides, piece.strides.begin(), [](Exact stride) { return static_cast<std::int64_t>(stride); });
+      Piece& piece = reference.pieces.emplace_back(
+          Piece{box,
+                {},
+                static_cast<std::int64_t>(access.offset->low),
+                static_cast<std::int64_t>(access.offset->high),
+                reference.is_store ? run.is_stored(*access.stmt, access.offset) : access.follows_store});
+      std::ranges::transform(access.offset->strides, piece.strides.begin(),
+                             [](Exact stride) { return static_cast<std::int64_t>(stride); });
     }
   }
   return references;

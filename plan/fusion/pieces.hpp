@@ -11,7 +11,8 @@
 
 namespace accsh::plan::fusion {
 
-/// Over a box of iterations, the offset of an access is `dot(strides, counters)` plus a value from `low` to `high`.
+/// Over a box of iterations, the offset of an access is `dot(strides, counters)` plus a value from `low` to
+/// `high`.
 struct Piece {
   Box box;
   Point strides{};  ///< 0 where the box is one iteration thick.
@@ -25,14 +26,15 @@ struct NestReference {
   std::uint32_t argument = 0;
   Scalar type = Scalar::none;
   bool is_store = false;
-  std::vector<Piece> pieces;  ///< Where it may run.
+  std::vector<Piece> pieces;        ///< Where it may run.
   std::int64_t first = 0, end = 0;  ///< The bytes that it may touch, from the argument.
 };
 
 /// The argument that a statement loads or stores through.
 std::optional<std::uint32_t> argument_of(const Stmt& stmt);
 
-/// One for each such statement, in their order. Throws a `FusionObstacle` unless the nest is sure not to fault.
+/// One for each such statement, in their order. Throws a `FusionObstacle` unless the nest is sure not to
+/// fault.
 std::vector<NestReference> references_of(const FlatNest& nest, const LaunchPattern& pattern);
 
 }  // namespace accsh::plan::fusion

@@ -1,27 +1,34 @@
 #include "plan/fusion/summary.hpp"
 
+#include <fmt/format.h>
 #include <algorithm>
 #include <utility>
-#include <fmt/format.h>
 
+#include "analysis/cost.hpp"
 #include "ir/build.hpp"
+#include "ir/print.hpp"
 #include "ir/walk.hpp"
 #include "plan/code.hpp"
 #include "plan/normalize/count_loops.hpp"
 #include "plan/schedule/specialize.hpp"
-#include "ir/print.hpp"
 
 namespace accsh::plan::fusion {
 namespace {
 
-/// A copy of the kernel's body, for these arguments. A range test that is left fails: `references_of` proves more.
+constexpr std::uint64_t most_summarized_nodes = 12'000;
+
+/// A copy of the kernel's body, for these arguments. A range test that is left fails: `references_of` proves
+/// more.
 Block specialized(const LaunchPattern& pattern, const Kernel& kernel, VariableMap& names, ir::Arena& arena) {
   Block body = clone(kernel.body, arena, names);
   ir::rewrite(body, [&](const Expr& node) -> Expr {
     if (node->op == Op::readable || node->op == Op::writable) return i32(0);
     const auto is_zero = [](const Expr& operand) { return ir::constant_of(operand) == 0; };
-    if (node->op == Op::bit_and && std::ranges::any_of(node->operands, is_zero) && !can_fault(node)) return ir::integer(node->type, 0);
-    const auto value = is_argument(node) && is_integer(node->type) ? pattern.arguments[node->variable()->index].value : std::nullopt;
+    if (node->op == Op::bit_and && std::ranges::any_of(node->operands, is_zero) && !can_fault(node))
+      return ir::integer(node->type, 0);
+    const auto value = is_argument(node) && is_integer(node->type)
+                           ? pattern.arguments[node->variable()->index].value
+                           : std::nullopt;
     return value ? ir::integer(node->type, *value) : nullptr;
   });
   propagate_constants(body, arena);
@@ -35,11 +42,15 @@ bool keeps_pointers_to_itself(const Block& code) {
     const auto* call = stmt.as<ir::Call>();
     const auto* store = stmt.as<ir::Store>();
     const auto* atomic = stmt.as<ir::Atomic>();
-    keeps &= (call == nullptr || call->function != nullptr) && (store == nullptr || store->value->type != Scalar::ptr) && (atomic == nullptr || atomic->previous->scalar != Scalar::ptr);
+    keeps &= (call == nullptr || call->function != nullptr) &&
+             (store == nullptr || store->value->type != Scalar::ptr) &&
+             (atomic == nullptr || atomic->previous->scalar != Scalar::ptr);
   });
   ir::walk_nodes(code, [&](const ir::Node& node) {
-    const bool has_pointer = node.type == Scalar::ptr || (node.op == Op::convert && node.operands[0]->type == Scalar::ptr);
-    keeps &= !has_pointer || (node.op != Op::load && node.op != Op::convert && (node.op != Op::read || !node.variable()->in_memory()));
+    const bool has_pointer =
+        node.type == Scalar::ptr || (node.op == Op::convert && node.operands[0]->type == Scalar::ptr);
+    keeps &= !has_pointer || (node.op != Op::load && node.op != Op::convert &&
+                              (node.op != Op::read || !node.variable()->in_memory()));
   });
   return keeps;
 }
@@ -51,7 +62,8 @@ std::int64_t own_row_length(const FlatNest& nest) {
   const std::int64_t count = nest.counts[std::max<std::size_t>(nest.counters.size(), 1) - 1];
   ir::walk_nodes(nest.body, [&](const ir::Node& node) {
     const std::int64_t divisor = node.op == Op::divide ? ir::constant_of(node.operands[1]).value_or(0) : 0;
-    if (divisor >= shortest_row && divisor < count && count % divisor == 0) length = std::max(length, divisor);
+    if (divisor >= shortest_row && divisor < count && count % divisor == 0)
+      length = std::max(length, divisor);
   });
   return length;
 }
@@ -62,14 +74,17 @@ FlatNest cut_into_rows(FlatNest nest, std::int64_t length, ir::Arena& arena) {
   nest.counters.push_back(arena.temporary(Scalar::i64));
   nest.counts[last] /= length;
   nest.counts[last + 1] = length;
-  nest.body.emplace(nest.body.begin(), ir::Assign{whole, add(multiply(ir::read(nest.counters[last]), i64(length)), ir::read(nest.counters[last + 1]))});
+  nest.body.emplace(nest.body.begin(),
+                    ir::Assign{whole, add(multiply(ir::read(nest.counters[last]), i64(length)),
+                                          ir::read(nest.counters[last + 1]))});
   return nest;
 }
 
 }  // namespace
 
 std::size_t Sweep::rank() const {
-  return static_cast<std::size_t>(std::ranges::count_if(nest.counts, [](std::int64_t count) { return count > 1; }));
+  return static_cast<std::size_t>(
+      std::ranges::count_if(nest.counts, [](std::int64_t count) { return count > 1; }));
 }
 
 Summary::Summary(const LaunchPattern& given) : pattern(given) {
@@ -77,23 +92,29 @@ Summary::Summary(const LaunchPattern& given) : pattern(given) {
     const bool only_reads = parameter->is_read_only && !kernel().guess_argument;
     uses.push_back(parameter->scalar != Scalar::ptr ? Use::none : only_reads ? Use::reads : Use::updates);
   }
+  if (cost_of(kernel().body).nodes > most_summarized_nodes) {
+    obstacle = "an iteration is too long";
+    return;
+  }
   VariableMap names;
   const Block body = specialized(pattern, kernel(), names, arena_);
-  is_self_contained = keeps_pointers_to_itself(body) && std::ranges::all_of(kernel().functions, keeps_pointers_to_itself, &ir::Function::body);
+  is_self_contained = keeps_pointers_to_itself(body) &&
+                      std::ranges::all_of(kernel().functions, keeps_pointers_to_itself, &ir::Function::body);
   try {
     if (pattern.has_own_grid) throw FusionObstacle("its clauses decide how its loops are shared out");
- if (pattern.is_loose) throw FusionObstacle("its sizes or its places keep changing");
+    if (pattern.is_loose) throw FusionObstacle("its sizes or its places keep changing");
     flat = flatten(kernel(), body, names, pattern.has_one_gang, arena_);
     for (FlatNest nest : flat.nests) {
       const bool is_single = nest.counters.size() == 1;
-      while (is_single && nest.counters.size() < axes && own_row_length(nest) != 0) nest = cut_into_rows(nest, own_row_length(nest), arena_);
+      while (is_single && nest.counters.size() < axes && own_row_length(nest) != 0)
+        nest = cut_into_rows(nest, own_row_length(nest), arena_);
       sweeps.push_back(&add_sweep(std::move(nest)));
     }
     is_self_contained = cannot_fault = true;
     find_uses();
   } catch (const FusionObstacle& refusal) {
     obstacle = refusal.what();
- is_self_contained &= std::ranges::none_of(pattern.arguments, &LaunchPattern::Argument::slides);
+    is_self_contained &= std::ranges::none_of(pattern.arguments, &LaunchPattern::Argument::slides);
   }
 }
 
@@ -109,13 +130,14 @@ void Summary::find_uses() {
   }
   for (const Variable* target : mentioned(flat.before)) {
     if (target->storage != ir::Storage::argument || target->scalar != Scalar::ptr) continue;
- uses[target->index] = Use::updates;
- if (flat.reductions.size() == 1) result = target->index;
+    uses[target->index] = Use::updates;
+    results.push_back(target->index);
   }
 }
 
 std::string describe(const KernelInfo& kernel) {
-  return fmt::format("// {}, line {}, before fusion\n{}\n", kernel.site.name, kernel.site.where.line, ir::to_string(static_cast<const Kernel&>(kernel).body));
+  return fmt::format("// {}, line {}, before fusion\n{}\n", kernel.site.name, kernel.site.where.line,
+                     ir::to_string(static_cast<const Kernel&>(kernel).body));
 }
 
 const Sweep& Summary::add_sweep(FlatNest nest) const {

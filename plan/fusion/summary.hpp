@@ -46,7 +46,8 @@ class Summary final : public LaunchSummary {
   mutable std::map<std::pair<const Sweep*, std::vector<bool>>, const Sweep*> with_stores_;
 };
 
-/// For `--emit ir=fusion`. What is fused is known only from a run, so this is the code that the pass starts from.
+/// For `--emit ir=fusion`. What is fused is known only from a run, so this is the code that the pass starts
+/// from.
 std::string describe(const KernelInfo& kernel);
 
 }  // namespace accsh::plan::fusion

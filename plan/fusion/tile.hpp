@@ -1,12 +1,11 @@
 // Where a thread of a fused kernel stands on the grid, and how it loads and stores its cells.
 #pragma once
 
-
-#include <vector>
 #include <unordered_map>
+#include <vector>
 
+#include "plan/fusion/stage_writer.hpp"
 #include "plan/fusion/tiling.hpp"
-#include "plan/lowering.hpp"
 
 namespace accsh::plan::fusion {
 
@@ -26,25 +25,26 @@ class Tile {
 
   /// Whether all that the tile touches lies in the tiling's interior.
   [[nodiscard]] Expr is_interior() const;
-  /// The code that follows is for such a tile, and needs no tests for edges; or for any.
-  void assume_interior(bool is_interior) { is_interior_ = is_interior; }
 
   /// In what follows, a `row` is counted from this one, and code goes to `out` until the next call.
   void begin_turn(const Expr& row, Emitter& out);
 
   /// The i32 coordinate of a cell of the patch, brought round where the axis wraps.
   Expr coordinate(std::size_t axis, std::int64_t row, std::int64_t cell);
-  /// A counter of the stage at that cell, or at the nearest one of its domain.
-  Expr counter(const Stage& stage, std::size_t number, std::int64_t row, std::int64_t cell);
   Expr is_in(const Box& box, std::int64_t row, std::int64_t cell);
   /// Whether it is also one of the tile's own.
   Expr owns(const Box& box, std::int64_t row, std::int64_t cell);
 
   /// What the thread loads for some fields of one array. It need not load the cells of `spare`.
-  Patch load(const std::vector<std::size_t>& fields, const Expr& array, std::int64_t row, const Box& spare, Emitter& out);
+  Patch load(const std::vector<std::size_t>& fields, const Expr& array, std::int64_t row, const Box& spare,
+             Emitter& out);
   /// Makes a patch for each field of that.
-  std::vector<Patch> unpack(const std::vector<std::size_t>& fields, const Patch& loaded, const Box& spare, Emitter& out);
-  void store(const std::vector<std::size_t>& fields, const std::vector<Patch>& values, const Expr& array, std::int64_t row, const Box& box, Emitter& out);
+  std::vector<Patch> unpack(const std::vector<std::size_t>& fields, const Patch& loaded, const Box& spare,
+                            Emitter& out);
+  void store(const std::vector<std::size_t>& fields, const std::vector<Patch>& values, const Expr& array,
+             std::int64_t row, const Box& box, Emitter& out);
+
+  Edges edges;
 
  private:
   struct Word {
@@ -53,12 +53,11 @@ class Tile {
 
   [[nodiscard]] Expr unwrapped(std::size_t axis, std::int64_t row, std::int64_t cell) const;
   [[nodiscard]] Expr brought_round(std::size_t axis, const Expr& coordinate) const;
-  [[nodiscard]] Expr clamped(const Expr& coordinate, std::int64_t last) const;
-  [[nodiscard]] Expr lies_in(const Box& box, std::size_t axis, const Expr& coordinate) const;
   [[nodiscard]] Expr is_own(std::size_t axis, std::int64_t row, const Expr& unwrapped) const;
   Expr row_address(const GridArray& array, const Expr& start, std::int64_t row, std::int64_t cell);
   Expr address(const Field& field, const Expr& start, std::int64_t row, std::int64_t cell);
-  Word staged_word(const Field& field, const Expr& start, std::int64_t row, std::int64_t index, const Box& box);
+  Word staged_word(const Field& field, const Expr& start, std::int64_t row, std::int64_t index,
+                   const Box& box);
   Expr staging(Scalar type, const Expr& word);
   [[nodiscard]] bool stages(const std::vector<std::size_t>& fields, const Box& spare) const;
   [[nodiscard]] std::int64_t words_of(const Field& field) const;
@@ -72,7 +71,7 @@ class Tile {
   Expr top_, bottom_, end_, row_;
   Expr staging_;
   std::int64_t staging_bytes_ = 0;  ///< For each warp.
-  bool is_interior_ = false;
+
   Emitter* turn_ = nullptr;
   std::unordered_map<Expr, Expr, SameExpr, SameExpr> remembered_;
 };

@@ -10,91 +10,38 @@
 
 #include "ir/builtin.hpp"
 #include "ir/walk.hpp"
+#include "plan/fusion/costs.hpp"
 #include "plan/gpu/folds.hpp"
 
 namespace accsh::plan::fusion {
 namespace {
 
 // A GPU of the H100's kind. Only ratios matter, and they differ little among GPUs that are good at `double`.
-constexpr double multiprocessors = 132, slots_per_second = multiprocessors * 128 * 1.7e9 * 0.85;
+constexpr double multiprocessors = 132;
 constexpr double load_seconds = 0.5e-6, lone_slot_seconds = 2.5e-9;
 constexpr std::int64_t registers_per_multiprocessor = 65536, most_registers = 232;
-constexpr std::int64_t most_exchanged_bytes = 20 << 10;  ///< By one stage, which has half of the shared memory.
+constexpr std::int64_t most_exchanged_bytes = 20
+                                              << 10;  ///< By one stage, which has half of the shared memory.
 constexpr double most_code_nodes = 60000, longest_versioned_body = 24;
-
-long knob(const char* name, long usual) { return getenv(name) ? atol(getenv(name)) : usual; }
 
 std::int64_t words_in(Scalar type) { return ceiling_divide(size_of(type), 4); }
 
-/// How long a thread keeps each of three parts of a multiprocessor busy, in slots for issuing instructions.
-struct Slots {
-  double issue = 0, doubles = 0, exchange = 0;
-
-  Slots operator+(const Slots& other) const { return {issue + other.issue, doubles + other.doubles, exchange + other.exchange}; }
-  Slots operator*(double times) const { return {issue * times, doubles * times, exchange * times}; }
-  /// They work side by side, nearly.
-  [[nodiscard]] double total() const { return 0.85 * std::max({issue, doubles, exchange}) + 0.15 * (issue + doubles + exchange); }
-};
-
-Slots cost_of_cell(const Sweep& sweep) {
-  Slots cost;
-  ir::walk_nodes(sweep.nest.body, [&](const ir::Node& node) {
-    if (node.operands.empty() || node.op == Op::load || !(is_float(node.type) || is_float(node.operands[0]->type))) return;
-    const std::string_view name = node.op == Op::math ? std::string_view(node.builtin()->name) : "";
-    const bool is_simple = name.empty() || name.starts_with("fabs") || name.starts_with("fm");
-    const double count = node.op == Op::divide || name.starts_with("sqrt") ? 9 : is_simple ? 0.7 : 24;
-    cost = cost + Slots{count * (count > 1 ? 2 : 1.2), size_of(node.type) >= 8 ? 2 * count : 0};
-  });
-  return cost;
-}
-
-Box interior_of(const Grid& grid, const Demand& demand) {
-  Box inner = grid.cells;
-  const auto narrow_to = [&](const Box& box) {
-    if (2 * box.volume() > demand.owned.volume()) inner = inner & box;
-  };
-  for (const Field& field : grid.fields) inner = inner & grid.arrays[field.array].cells;
-  for (const Stage& stage : grid.stages) {
-    narrow_to(stage.domain);
-    for (const GridReference& reference : stage.references) {
-      if (!reference.taps.empty()) narrow_to(reference.taps[0].from);
-    }
-  }
-  return 2 * inner.volume() > demand.owned.volume() ? inner : Box{};
-}
-
-double time_for(const Grid& grid, double bytes, double slots) {
- constexpr double cached_bytes = 32 << 20;
- double all_bytes = 0;
- for (const GridArray& array : grid.arrays) all_bytes += static_cast<double>(array.bytes);
- const double moving = bytes / nominal_bytes_per_second / (all_bytes < cached_bytes ? 2 : 1), computing = slots / slots_per_second;
-  return nominal_launch_seconds + std::max(moving, computing) + std::min(moving, computing) / 4;
-}
-
 class TilingModel {
  public:
-  TilingModel(const Grid& grid, const Demand& demand, const std::vector<bool>& is_stored) : grid_(grid), demand_(demand) {
+  TilingModel(const Grid& grid, const Demand& demand, const std::vector<bool>& is_stored)
+      : grid_(grid), demand_(demand), traffic_(traffic_of(grid, demand, is_stored)) {
     for (const Stage& stage : grid.stages) costs_.push_back(cost_of_cell(*stage.sweep));
     // Beside a long body the tests for edges cost little, and a second version of it much.
     const auto is_long = [](const Slots& cost) { return cost.issue > longest_versioned_body; };
     if (std::ranges::none_of(costs_, is_long)) interior_ = interior_of(grid, demand);
     for (const Version& version : demand.versions) {
       const Field& field = grid.fields[version.field];
-      const auto size = static_cast<double>(size_of(field.type));
-      if (is_stored[field.array]) stored_bytes_ += size * static_cast<double>(version.stored.volume());
+
       if (!version.is_needed()) continue;
       widest_ = std::max<std::int64_t>(widest_, size_of(field.type));
       has_staging_ |= is_staged(grid, field.array);
       carried_words_ += (version.lead - version.oldest) * words_in(field.type);
-      if (version.stage) continue;
-      if (version.spare.empty()) loaded_words_ += words_in(field.type);
-      loaded_bytes_ += size * static_cast<double>(version.needed.volume() - (version.needed & version.spare).volume());
-    }
-    for (const Stage& stage : grid.stages) {
-      for (std::size_t k = 0; k < stage.references.size(); ++k) {
-        const NestReference& reference = stage.sweep->references[k];
-        if (stage.references[k].taps.empty()) loaded_bytes_ += static_cast<double>(std::min(reference.end - reference.first, stage.domain.volume() * size_of(reference.type))) / 2;
-      }
+      if (!version.stage && version.spare.empty()) loaded_words_ += words_in(field.type);
     }
   }
 
@@ -104,7 +51,6 @@ class TilingModel {
     std::optional<Tiling> best;
     for (const std::int64_t columns : {1, 2, 4}) {
       for (const auto& [height, workers] : shapes) {
-        if (knob("XW", columns) != columns || knob("XH", height) != height || (is_stacked() && knob("XY", workers) != workers)) continue;
         if (columns * widest_ > (has_staging_ ? widest_ : 2 * widest_access)) continue;
         std::optional<Tiling> tiling = shaped({1, height, columns}, workers);
         if (tiling && estimate(*tiling) && (!best || tiling->seconds < best->seconds)) best = tiling;
@@ -117,36 +63,24 @@ class TilingModel {
   [[nodiscard]] bool is_stacked() const { return grid_.rank == 3; }
 
   [[nodiscard]] std::optional<Tiling> shaped(Point patch, std::int64_t workers) const {
-    Tiling tiling{.patch = patch, .workers = workers, .interior = knob("XI", 1) ? interior_ : Box{}};
-    const Box &owned = demand_.owned, &reach = demand_.reach;
-    tiling.reduces = std::ranges::any_of(demand_.stages, &StageDemand::reduces);
+    Tiling tiling = Tiling::of(demand_);
+    tiling.patch = patch;
+    tiling.workers = workers;
+    tiling.interior = interior_;
     tiling.span = {0, is_stacked() ? workers * patch[1] : 1, warp * patch[2]};
-    for (const std::size_t axis : {1, 2}) {
-      const std::int64_t grain = axis == 2 ? patch[2] : 1;
-      tiling.halo[axis] = ceiling_divide(-reach.low[axis], grain) * grain;
-      tiling.useful[axis] = tiling.span[axis] - tiling.halo[axis] - ceiling_divide(reach.high[axis] - 1, grain) * grain;
-      if (tiling.useful[axis] <= 0) return std::nullopt;
-      tiling.origin[axis] = floor_divide(owned.low[axis], grain) * grain;
-      tiling.tiles[axis] = ceiling_divide(owned.high[axis] - tiling.origin[axis], tiling.useful[axis]);
-    }
-    tiling.origin[0] = owned.low[0];
-    tiling.length = owned.length(0);
- tiling.end = owned.high[2];
-    if (grid_.rank == 1) tiling.length = ceiling_divide(std::exchange(tiling.tiles[2], 1), workers);
+    if (!tiling.cover(grid_, demand_)) return std::nullopt;
     if (grid_.rank == 2) {
       if (tiling.tiles[2] < 32 && (tiling.tiles[2] - 1) % 4 < 2) tiling.workers = 2;
-      tiling.workers = knob("XY", tiling.workers);
+
       tiling.tiles[2] = ceiling_divide(tiling.tiles[2], tiling.workers);
-    }
-    for (const Version& version : demand_.versions) {
-      if (!version.is_needed()) continue;
- tiling.warm_up = std::max(tiling.warm_up, version.lead - version.reach.low[0]);
- tiling.look_ahead = std::max(tiling.look_ahead, version.lead);
     }
     // A thread needs some 16 words on their way to keep the memory busy. With as many rows as a version has
     // in use, its registers need not be shifted.
-    tiling.patch[0] = knob("XU", tiling.warm_up != 0 ? 3 : std::clamp<std::int64_t>(16 / std::max<std::int64_t>(loaded_words_ * patch[1] * patch[2], 1), 1, 4));
-    tiling.prefetches = knob("XP", tiling.warm_up != 0) != 0;
+    tiling.patch[0] = tiling.warm_up != 0
+                          ? 3
+                          : std::clamp<std::int64_t>(
+                                16 / std::max<std::int64_t>(loaded_words_ * patch[1] * patch[2], 1), 1, 4);
+    tiling.prefetches = tiling.warm_up != 0;
     return tiling;
   }
 
@@ -162,7 +96,9 @@ class TilingModel {
     for (const GridReference& reference : stage.references) {
       for (const Tap& tap : reference.taps) {
         for (std::int64_t k = 0; k < tiling.patch[1] * tiling.patch[2]; ++k)
-          places.insert({reference.field, {tap.shift[0], k / tiling.patch[2] + tap.shift[1], k % tiling.patch[2] + tap.shift[2]}});
+          places.insert(
+              {reference.field,
+               {tap.shift[0], k / tiling.patch[2] + tap.shift[1], k % tiling.patch[2] + tap.shift[2]}});
       }
     }
     Exchanges exchanges;
@@ -171,8 +107,10 @@ class TilingModel {
       const Scalar type = grid_.fields[field].type;
       const std::int64_t lanes = floor_divide(place[2], tiling.patch[2]);
       if (place[0] == 0) exchanges.input_words += words_in(type);
-      if (lanes != 0) exchanges.slots = exchanges.slots + Slots{1.5, 0, 4} * static_cast<double>(words_in(type));
-      if (floor_divide(place[1], tiling.patch[1]) != 0 && posted.insert({field, {place[0], place[1], place[2] - lanes * tiling.patch[2]}}).second) {
+      if (lanes != 0)
+        exchanges.slots = exchanges.slots + Slots{1.5, 0, 4} * static_cast<double>(words_in(type));
+      if (floor_divide(place[1], tiling.patch[1]) != 0 &&
+          posted.insert({field, {place[0], place[1], place[2] - lanes * tiling.patch[2]}}).second) {
         exchanges.slots = exchanges.slots + Slots{1.5, 0, 8} * static_cast<double>(words_in(type));
         exchanges.shared_bytes += std::max(size_of(type), 4U) * warp * tiling.workers;
       }
@@ -183,7 +121,8 @@ class TilingModel {
   [[nodiscard]] std::int64_t staged_bytes(const Tiling& tiling) const {
     std::int64_t bytes = 0;
     for (std::size_t array = 0; array < grid_.arrays.size(); ++array) {
-      if (is_staged(grid_, array)) bytes = std::max(bytes, grid_.arrays[array].cell_bytes() * warp * tiling.workers);
+      if (is_staged(grid_, array))
+        bytes = std::max(bytes, grid_.arrays[array].cell_bytes() * warp * tiling.workers);
     }
     return bytes;
   }
@@ -191,45 +130,58 @@ class TilingModel {
   /// Gives whether the GPU has room for it.
   bool estimate(Tiling& tiling) const {
     const std::int64_t cells = tiling.patch[1] * tiling.patch[2], threads = warp * tiling.workers;
-    Slots work = Slots{16} + (has_staging_ ? Slots{6, 0, 16} : Slots{2, 0, 4}) * static_cast<double>(cells * loaded_words_);
- double nodes = 0;
+    Slots work = Slots{16} + (has_staging_ ? Slots{6, 0, 16} : Slots{2, 0, 4}) *
+                                 static_cast<double>(cells * loaded_words_);
+    double nodes = 0;
     std::int64_t busiest = 0, shared_bytes = 0;
     for (std::size_t stage = 0; stage < grid_.stages.size(); ++stage) {
       if (demand_.stages[stage].reach.empty()) continue;
       const Exchanges exchanges = exchanges_of(stage, tiling);
       const auto outputs = static_cast<double>(demand_.stages[stage].outputs.size());
       const bool is_at_edge = !interior_.empty() && (grid_.stages[stage].domain & interior_).empty();
-      work = work + (exchanges.slots + (costs_[stage] + Slots{1 + outputs}) * static_cast<double>(cells)) * (is_at_edge ? 0.4 : 1);
+      work = work + (exchanges.slots + (costs_[stage] + Slots{1 + outputs}) * static_cast<double>(cells)) *
+                        (is_at_edge ? 0.4 : 1);
       nodes += static_cast<double>(cells) * (3 * costs_[stage].issue + 20 * outputs + 20);
       busiest = std::max(busiest, exchanges.input_words);
       shared_bytes = std::max(shared_bytes, exchanges.shared_bytes);
     }
-    
- const auto registers_for = [&](std::int64_t rows) { return 28 + busiest + cells * (carried_words_ + loaded_words_ * rows * (tiling.prefetches ? 2 : 1)); };
-    const std::int64_t room = std::min(knob("XR", most_registers), registers_per_multiprocessor / threads);
+
+    const auto registers_for = [&](std::int64_t rows) {
+      return 28 + busiest + cells * (carried_words_ + loaded_words_ * rows * (tiling.prefetches ? 2 : 1));
+    };
+    const std::int64_t room = std::min(most_registers, registers_per_multiprocessor / threads);
     std::int64_t& rows = tiling.patch[0];
-    while (rows > 1 && (registers_for(rows) > (getenv("XU") ? 999 : std::min<std::int64_t>(room, interior_.empty() ? 128 : 168)) || nodes * static_cast<double>(rows) > most_code_nodes / 4)) --rows;
-    if ((registers_for(rows) > room && !getenv("XU")) || nodes > most_code_nodes || 2 * shared_bytes + staged_bytes(tiling) > 2 * most_exchanged_bytes) return false;
+    while (rows > 1 && (registers_for(rows) > std::min<std::int64_t>(room, interior_.empty() ? 128 : 168) ||
+                        nodes * static_cast<double>(rows) > most_code_nodes / 4))
+      --rows;
+    if (registers_for(rows) > room || nodes > most_code_nodes ||
+        2 * shared_bytes + staged_bytes(tiling) > 2 * most_exchanged_bytes)
+      return false;
 
     if (rows != 3) work.issue += static_cast<double>(cells * carried_words_) / static_cast<double>(rows);
     const double slots = work.total();
-    const std::int64_t at_once = std::min<std::int64_t>(registers_per_multiprocessor / std::min(room, registers_for(rows)) / threads, 2048 / threads);
+    const std::int64_t at_once = std::min<std::int64_t>(
+        registers_per_multiprocessor / std::min(room, registers_for(rows)) / threads, 2048 / threads);
     const Fusion::Grid launch = tiling.grid(static_cast<std::uint64_t>(multiprocessors) * at_once);
     const auto walked = static_cast<double>(launch.rows + tiling.warm_up);
     const double thread_rows = static_cast<double>(launch.gangs) * static_cast<double>(threads) * walked;
-    const double overlap = thread_rows * static_cast<double>(cells) / static_cast<double>(demand_.owned.volume());
+    const double overlap =
+        thread_rows * static_cast<double>(cells) / static_cast<double>(demand_.owned.volume());
     const double readiness = std::min(1.0, 0.35 + static_cast<double>(at_once * tiling.workers) / 25);
     const double waves = launch.gangs / (multiprocessors * static_cast<double>(at_once));
- const double alone = walked * (load_seconds / static_cast<double>(rows) + slots * lone_slot_seconds);
-    tiling.seconds = std::max(time_for(grid_, loaded_bytes_ * (1 + (overlap - 1) / 3) + stored_bytes_, thread_rows * slots / readiness * (1 + 0.3 / std::max(waves, 1.0))), nominal_launch_seconds + alone);
+    const double alone = walked * (load_seconds / static_cast<double>(rows) + slots * lone_slot_seconds);
+    tiling.seconds = std::max(time_for(grid_, traffic_.with_overlap(overlap),
+                                       thread_rows * slots / readiness * (1 + 0.3 / std::max(waves, 1.0))),
+                              NominalDevice::of(Processor::gpu).launch_seconds + alone);
     return true;
   }
 
   const Grid& grid_;
   const Demand& demand_;
+  Traffic traffic_;
   Box interior_;
- std::vector<Slots> costs_;
-  double loaded_bytes_ = 0, stored_bytes_ = 0;
+  std::vector<Slots> costs_;
+
   std::int64_t loaded_words_ = 0, carried_words_ = 0;  ///< For each cell.
   std::int64_t widest_ = 1;
   bool has_staging_ = false;
@@ -237,13 +189,40 @@ class TilingModel {
 
 }  // namespace
 
+Tiling Tiling::of(const Demand& demand) {
+  Tiling tiling{.reduces = std::ranges::any_of(demand.stages, &StageDemand::reduces)};
+  for (const Version& version : demand.versions) {
+    if (!version.is_needed()) continue;
+    tiling.warm_up = std::max(tiling.warm_up, version.lead - version.reach.low[0]);
+    tiling.look_ahead = std::max(tiling.look_ahead, version.lead);
+  }
+  return tiling;
+}
+
+bool Tiling::cover(const Grid& grid, const Demand& demand) {
+  const Box &owned = demand.owned, &reach = demand.reach;
+  for (const std::size_t axis : {1, 2}) {
+    const std::int64_t grain = axis == 2 ? patch[2] : 1;
+    halo[axis] = ceiling_divide(-reach.low[axis], grain) * grain;
+    useful[axis] = span[axis] - halo[axis] - ceiling_divide(reach.high[axis] - 1, grain) * grain;
+    if (useful[axis] <= 0) return false;
+    origin[axis] = floor_divide(owned.low[axis], grain) * grain;
+    tiles[axis] = ceiling_divide(owned.high[axis] - origin[axis], useful[axis]);
+  }
+  origin[0] = grid.rank == 1 ? 0 : owned.low[0];
+  length = grid.rank == 1 ? ceiling_divide(std::exchange(tiles[2], 1), workers) : owned.length(0);
+  end = owned.high[2];
+  return true;
+}
+
 /// Long walks repeat less, and many short ones end together.
 Fusion::Grid Tiling::grid(std::uint64_t resident_gangs) const {
   const std::int64_t across = tiles[1] * tiles[2];
   std::int64_t rows = 1;
-  for (std::int64_t waves = knob("XV", reduces ? 2 : 8); waves >= 1; --waves) {
-    rows = ceiling_divide(length, std::max<std::int64_t>(waves * static_cast<std::int64_t>(resident_gangs) / across, 1));
-    if (rows >= knob("XL", 4) * warm_up) break;
+  for (std::int64_t waves = reduces ? 2 : 8; waves >= 1; --waves) {
+    rows = ceiling_divide(
+        length, std::max<std::int64_t>(waves * static_cast<std::int64_t>(resident_gangs) / across, 1));
+    if (rows >= 4 * warm_up) break;
   }
   rows = ceiling_divide(rows + warm_up, patch[0]) * patch[0] - warm_up;
   return {static_cast<std::uint32_t>(across * ceiling_divide(length, rows)), rows};
@@ -260,34 +239,14 @@ bool is_staged(const Grid& grid, std::size_t array) {
     used += size_of(field.type);
     if (field.offset % size_of(field.type) != 0 || cell_bytes % size_of(field.type) != 0) return false;
   }
-  return knob("XS", 1) && cell_bytes > widest_access && cell_bytes <= largest_staged_cell && types.size() == 1 && 2 * used > cell_bytes;
+  return cell_bytes > widest_access && cell_bytes <= largest_staged_cell && types.size() == 1 &&
+         2 * used > cell_bytes;
 }
 
 Tiling choose_tiling(const Grid& grid, const Demand& demand, const std::vector<bool>& is_stored) {
-  if (demand.owned.empty()) throw FusionObstacle("they do nothing");
   const std::optional<Tiling> best = TilingModel(grid, demand, is_stored).best();
   if (!best) throw FusionObstacle("together they need more registers than a thread has");
   return *best;
-}
-
-std::vector<double> unfused_seconds(const Grid& grid) {
-  std::vector<double> bytes(grid.launches.size()), slots(grid.launches.size()), seconds;
-  for (const Stage& stage : grid.stages) {
-    const std::int64_t cells = stage.domain.volume();
-    std::set<std::pair<std::size_t, bool>> used;
-    for (std::size_t k = 0; k < stage.references.size(); ++k) {
-      const NestReference& reference = stage.sweep->references[k];
-      const std::int64_t size = std::min(cells * size_of(reference.type), reference.end - reference.first);
-      if (stage.references[k].taps.empty()) {
-        bytes[stage.launch] += static_cast<double>(size) / 2;
-      } else if ((reference.is_store || !stage.references[k].taps[0].is_sure) && used.emplace(stage.references[k].field, reference.is_store).second) {
-        bytes[stage.launch] += static_cast<double>(size);
-      }
-    }
-    slots[stage.launch] += static_cast<double>(cells) * (cost_of_cell(*stage.sweep) + Slots{2, 0, 4} * static_cast<double>(stage.references.size())).total() / 2;
-  }
-  for (std::size_t launch = 0; launch < bytes.size(); ++launch) seconds.push_back(time_for(grid, bytes[launch], slots[launch]));
-  return seconds;
 }
 
 }  // namespace accsh::plan::fusion

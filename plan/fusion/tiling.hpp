@@ -17,20 +17,25 @@ struct Tiling {
   bool prefetches = false;   ///< A turn loads the rows of the next.
 
   // These follow from the above. On axis 0 they count only in `warm_up`.
-  Point span{};    ///< The cells that a tile computes,
-  Point halo{};    ///< how many of them come before its own,
-  Point useful{};  ///< and how many are its own.
-  Point origin{};  ///< The first own cell of the first tile.
-  Point tiles{1, 1, 1};      ///< Gangs. In two dimensions each has a strip for each warp.
-  std::int64_t length = 0;   ///< The rows to share out. In one dimension a row is a strip.
-  std::int64_t warm_up = 0;  ///< The rows that a tile walks before its first.
-  std::int64_t end = 0;      ///< Of the cells to share out, on axis 2.
+  Point span{};                 ///< The cells that a tile computes,
+  Point halo{};                 ///< how many of them come before its own,
+  Point useful{};               ///< and how many are its own.
+  Point origin{};               ///< The first own cell of the first tile.
+  Point tiles{1, 1, 1};         ///< Gangs. In two dimensions each has a strip for each warp.
+  std::int64_t length = 0;      ///< The rows to share out. In one dimension a row is a strip.
+  std::int64_t warm_up = 0;     ///< The rows that a tile walks before its first.
+  std::int64_t end = 0;         ///< Of the cells to share out, on axis 2.
   std::int64_t look_ahead = 0;  ///< The greatest lead.
-  Box interior;  ///< Cells that no edge of a stage or an array is near. Empty if they get no code of their own.
+  Box interior;  ///< Cells that no edge of a stage or an array is near. Empty if they get no code of their
+                 ///< own.
   bool reduces = false;
 
   double seconds = 0;
 
+  /// With what follows from the demand alone.
+  static Tiling of(const Demand& demand);
+  /// Lays out tiles of its `span`. False if they would have no cells of their own.
+  bool cover(const Grid& grid, const Demand& demand);
   [[nodiscard]] Fusion::Grid grid(std::uint64_t resident_gangs) const;
 };
 
@@ -39,8 +44,5 @@ bool is_staged(const Grid& grid, std::size_t array);
 
 /// `is_stored` is by array. Throws a `FusionObstacle`.
 Tiling choose_tiling(const Grid& grid, const Demand& demand, const std::vector<bool>& is_stored);
-
-/// The estimate for each launch on its own.
-std::vector<double> unfused_seconds(const Grid& grid);
 
 }  // namespace accsh::plan::fusion

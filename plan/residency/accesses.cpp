@@ -5,11 +5,11 @@
 
 #include "analysis/access_paths.hpp"
 #include "ir/print.hpp"
+#include "ir/walk.hpp"
+#include "plan/code.hpp"
 #include "plan/kernel.hpp"
 #include "plan/outline/deep_copy.hpp"
 #include "plan/residency/overwrites.hpp"
-#include "ir/walk.hpp"
-#include "plan/code.hpp"
 
 namespace accsh::plan {
 
@@ -46,7 +46,8 @@ bool may_find_pointers(const KernelInfo& kernel) {
       return builtin_of(stmt) != nullptr || (atomic != nullptr && atomic->previous->scalar == Scalar::ptr);
     });
     ir::walk_nodes(code, [&](const ir::Node& node) {
-      is_found |= node.type == Scalar::ptr && (node.op == Op::load || node.op == Op::convert || (node.op == Op::read && node.variable()->in_memory()));
+      is_found |= node.type == Scalar::ptr && (node.op == Op::load || node.op == Op::convert ||
+                                               (node.op == Op::read && node.variable()->in_memory()));
     });
     return is_found;
   };

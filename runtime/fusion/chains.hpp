@@ -3,13 +3,13 @@
 // It goes by counts and estimates, never by a clock, so a program is fused alike in every run.
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <memory>
 #include <optional>
 #include <set>
 #include <string>
 #include <vector>
-#include <algorithm>
 
 #include "runtime/fusion/trace.hpp"
 
@@ -23,7 +23,8 @@ struct Chain {
   std::string obstacle;
   std::vector<LaunchPart> parts;
   double unfused_seconds = 0;
-  /// It begins with a repetition of the launch before it. That is cheaper than to store and load what that makes.
+  /// It begins with a repetition of the launch before it. That is cheaper than to store and load what that
+  /// makes.
   bool repeats = false;
 
   int sightings = 0;
@@ -31,7 +32,7 @@ struct Chain {
 
   bool is_due = false;  ///< It is to be compiled when it next comes.
 
- // Once it is in use.
+  // Once it is in use.
   std::optional<KernelCode> code;
   Fusion::Grid grid;
   double gain = 0;  ///< The seconds that it has saved, less what it has caused elsewhere.
@@ -53,17 +54,19 @@ class ChainFinder {
     end,     ///< Anything that needs all arrays complete, and in their places.
   };
   void note(Gap gap);
- [[nodiscard]] bool has_just_used(const Allocation* block) const {
- return block != nullptr && !history_.empty() && std::ranges::count(history_.back().blocks, block->base) != 0; }
+  [[nodiscard]] bool has_just_used(const Allocation* block) const {
+    return block != nullptr && !history_.empty() &&
+           std::ranges::count(history_.back().blocks, block->base) != 0;
+  }
 
   /// Those that are now worth compiling. It is quick unless enough has been added.
   std::vector<Chain*> take_due();
 
- /// For `--info`: that it has been compiled, or why its two launches are not fused.
- void remark_on(const Chain& chain);
+  /// For `--info`: that it has been compiled, or why its two launches are not fused.
+  void remark_on(const Chain& chain);
 
  private:
-  /// `history_[first]` and those after it, up to the next end.
+  /// `history_[first]` and those after it, as far as a window would hold them.
   [[nodiscard]] std::span<const TraceEntry> rest_from(std::size_t first) const;
   Chain* chain_of(std::span<const TraceEntry> trace, std::span<const TraceEntry> later, bool repeats);
   Chain* chain_at(std::size_t first, std::size_t length);
@@ -72,9 +75,8 @@ class ChainFinder {
   void plan(Chain& chain, std::vector<bool> dead);
   [[nodiscard]] static double seconds_for(const Chain& chain, std::size_t run_length);
   /// Gives how many launches it has dealt with.
- std::size_t study();
+  std::size_t study();
   [[nodiscard]] bool repays(const Chain& chain) const;
-  
 
   Fuser& fuser_;
   Patterns& patterns_;
@@ -85,7 +87,7 @@ class ChainFinder {
 
   std::vector<TraceEntry> history_;
   std::vector<Gap> gaps_;  ///< After each of those.
-  double history_seconds_ = 0, latest_seconds_ = 0, total_seconds_ = 0, lost_seconds_ = 0;
+  double history_seconds_ = 0, latest_seconds_ = 0, total_seconds_ = 0, lost_seconds_ = 0, host_seconds_ = 0;
   std::uint64_t since_large_ = UINT32_MAX;
   std::uint64_t pause_ = 0;  ///< The launches to pass over before the next that is wanted.
   std::uint64_t passed_over_ = 0;

@@ -19,10 +19,11 @@ class Fuser {
   /// For tests: whatever recurs and can be fused is, however small.
   [[nodiscard]] virtual bool is_eager() const = 0;
   [[nodiscard]] virtual bool has_checks() const = 0;
- [[nodiscard]] virtual std::unique_ptr<LaunchSummary> summarize(const LaunchPattern& pattern) = 0;
+  [[nodiscard]] virtual std::unique_ptr<LaunchSummary> summarize(const LaunchPattern& pattern) = 0;
   /// A block is `dead` if what the trace stores there is likely to be overwritten unread. Throws a
   /// `FusionObstacle`.
-  [[nodiscard]] virtual std::unique_ptr<Fusion> fuse(std::span<const TracedLaunch> trace, const std::vector<bool>& dead) = 0;
+  [[nodiscard]] virtual std::unique_ptr<Fusion> fuse(std::span<const TracedLaunch> trace,
+                                                     const std::vector<bool>& dead) = 0;
   [[nodiscard]] virtual KernelCode compile(Fusion& fusion, int architecture) = 0;
   /// For `--info`.
   virtual void remark(Location where, const std::string& text) = 0;

@@ -14,6 +14,7 @@ class SecondBuffers {
     Address home = 0;
     Allocation* buffer = nullptr;
     bool is_away = false;
+    bool is_in_use = true;   ///< Since the last `note_end`.
     double* gain = nullptr;  ///< Is charged the time of bringing it home.
 
     [[nodiscard]] Address present() const { return is_away ? buffer->base : home; }
@@ -21,7 +22,7 @@ class SecondBuffers {
   };
 
   /// Copies go to whichever `queue` is at the time.
- SecondBuffers(Device& device, const Queue& queue) : device_(device), queue_(queue) {}
+  SecondBuffers(Device& device, const Queue& queue) : device_(device), queue_(queue) {}
 
   /// Where those bytes lie now. An array that has only some of them, or more, comes home first.
   Address locate(Address home, std::uint64_t bytes);
@@ -29,6 +30,10 @@ class SecondBuffers {
   Pair* pair_for(Address home, std::uint64_t bytes, const Site& site);
 
   void bring_home(Address start = 0, std::uint64_t bytes = UINT64_MAX);
+  /// The buffers may now make way for those of other arrays.
+  void note_end() {
+    for (Pair& pair : pairs_) pair.is_in_use = false;
+  }
   /// Nothing may be away.
   void release();
 
@@ -37,7 +42,7 @@ class SecondBuffers {
 
  private:
   Device& device_;
- const Queue& queue_;
+  const Queue& queue_;
   std::list<Pair> pairs_;  ///< They do not overlap.
 };
 

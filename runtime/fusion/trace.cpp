@@ -18,18 +18,21 @@ Argument argument_of(const Launch& launch, std::size_t index) {
   const Scalar type = launch.kernel.arguments[index];
   if (type != Scalar::ptr) return {is_integer(type) ? std::optional(value.integer) : std::nullopt};
   const Bounds& block = *value.pointer.bounds;
-  return {static_cast<std::int64_t>(value.pointer.address - block.base), block.size, block.base % widest_access};
+  return {static_cast<std::int64_t>(value.pointer.address - block.base), block.size,
+          block.base % widest_access};
 }
 
 bool fits(const Argument& wanted, const Launch& launch, std::size_t index) {
   if (!wanted.slides) return !wanted.value || wanted == argument_of(launch, index);
   const Pointer& pointer = launch.arguments[index].pointer;
-  return pointer.address % widest_access == wanted.misalignment && pointer.passes_check(wanted.block_bytes, false);
+  return pointer.address % widest_access == wanted.misalignment &&
+         pointer.passes_check(wanted.block_bytes, false);
 }
 
 /// An integer that no count or address depends on, such as the number of a step, may vary within a pattern.
 bool may_vary(const KernelInfo& kernel, std::size_t index) {
-  return kernel.arguments[index] != Scalar::ptr && std::ranges::count(kernel.sizes, index) == 0 && std::ranges::count(kernel.switches, index) == 0;
+  return kernel.arguments[index] != Scalar::ptr && std::ranges::count(kernel.sizes, index) == 0 &&
+         std::ranges::count(kernel.switches, index) == 0;
 }
 
 /// Makes a pointer slide if those launches have had it at enough places of such a block.
@@ -42,8 +45,10 @@ void find_slide(Argument& own, std::size_t index, std::span<KnownPattern* const>
   }
   if (places.size() < fewest_sliding_places) return;
   std::int64_t step = INT64_MAX;
-  for (auto place = places.begin(); std::next(place) != places.end(); ++place) step = std::min(step, *std::next(place) - *place);
-  if (offset >= 0 && std::cmp_less_equal(offset + step, own.block_bytes)) own = {0, static_cast<std::uint64_t>(step), (own.misalignment + offset) % widest_access, true};
+  for (auto place = places.begin(); std::next(place) != places.end(); ++place)
+    step = std::min(step, *std::next(place) - *place);
+  if (offset >= 0 && std::cmp_less_equal(offset + step, own.block_bytes))
+    own = {0, static_cast<std::uint64_t>(step), (own.misalignment + offset) % widest_access, true};
 }
 
 }  // namespace
@@ -52,7 +57,8 @@ KnownPattern* Patterns::pattern_of(const Launch& launch) {
   const KernelInfo& kernel = launch.kernel;
   std::vector<KnownPattern*>& known = by_kernel_[&kernel];
   for (KnownPattern*& pattern : known | std::views::reverse) {
-    bool is_alike = !pattern->is_loose && pattern->has_one_gang == launch.variant.one_gang && pattern->has_own_grid == launch.has_own_grid;
+    bool is_alike = !pattern->is_loose && pattern->has_one_gang == launch.variant.one_gang &&
+                    pattern->has_own_grid == launch.has_own_grid;
     std::vector<std::size_t> changed;
     for (std::size_t index = 0; index < kernel.arguments.size() && is_alike; ++index) {
       if (fits(pattern->arguments[index], launch, index)) continue;
@@ -65,7 +71,9 @@ KnownPattern* Patterns::pattern_of(const Launch& launch) {
     return pattern;
   }
   if (known.size() == most_patterns_of_kernel) return known.back();
-  KnownPattern& made = all_.emplace_back(KnownPattern{{&kernel, launch.variant.one_gang, launch.has_own_grid, known.size() + 1 == most_patterns_of_kernel}});
+  KnownPattern& made =
+      all_.emplace_back(KnownPattern{{&kernel, launch.variant.processor, launch.variant.one_gang,
+                                      launch.has_own_grid, known.size() + 1 == most_patterns_of_kernel}});
   for (std::size_t index = 0; index < kernel.arguments.size(); ++index) {
     Argument& own = made.arguments.emplace_back(made.is_loose ? Argument{} : argument_of(launch, index));
     if (own.block_bytes != 0) find_slide(own, index, known);
@@ -77,7 +85,8 @@ TraceEntry Patterns::meet(const Launch& launch) {
   TraceEntry entry{pattern_of(launch), std::vector<Address>(launch.arguments.size())};
   for (std::size_t index = 0; index < entry.blocks.size(); ++index) {
     const Pointer& pointer = launch.arguments[index].pointer;
-    if (launch.kernel.arguments[index] == Scalar::ptr) entry.blocks[index] = entry.pattern->arguments[index].slides ? pointer.address : pointer.bounds->base;
+    if (launch.kernel.arguments[index] == Scalar::ptr)
+      entry.blocks[index] = entry.pattern->arguments[index].slides ? pointer.address : pointer.bounds->base;
   }
   return entry;
 }
@@ -85,12 +94,15 @@ TraceEntry Patterns::meet(const Launch& launch) {
 std::optional<TraceEntry> repetition_of(const TraceEntry& entry, Address result) {
   using Use = LaunchSummary::Use;
   const LaunchSummary* summary = entry.pattern->summary.get();
-  if (summary == nullptr || !summary->result || std::ranges::count(summary->uses, Use::updates) != 1) return std::nullopt;
+  if (summary == nullptr || summary->results.size() != 1 ||
+      std::ranges::count(summary->uses, Use::updates) != 1)
+    return std::nullopt;
   for (std::size_t index = 0; index < entry.blocks.size(); ++index) {
-    if (summary->uses[index] >= Use::updates && std::ranges::count(entry.blocks, entry.blocks[index]) != 1) return std::nullopt;
+    if (summary->uses[index] >= Use::updates && std::ranges::count(entry.blocks, entry.blocks[index]) != 1)
+      return std::nullopt;
   }
   TraceEntry again = entry;
-  again.blocks[*summary->result] = result;
+  again.blocks[summary->results[0]] = result;
   return again;
 }
 
@@ -115,7 +127,8 @@ std::pair<std::vector<TracedLaunch>, std::vector<Address>> numbered(std::span<co
 BlockStores::BlockStores(Address block, std::span<const TraceEntry> trace) : block_(block) {
   for (const TraceEntry& entry : trace) {
     for (std::size_t index = 0; index < entry.blocks.size(); ++index) {
-      const LaunchSummary::Use use = entry.blocks[index] == block ? entry.pattern->summary->uses[index] : LaunchSummary::Use::none;
+      const LaunchSummary::Use use =
+          entry.blocks[index] == block ? entry.pattern->summary->uses[index] : LaunchSummary::Use::none;
       if (use == LaunchSummary::Use::overwrites) stores_.emplace_back(entry.pattern, index);
       if (use == LaunchSummary::Use::updates) {
         stores_.clear();

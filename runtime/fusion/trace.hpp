@@ -3,11 +3,11 @@
 
 #include <deque>
 #include <memory>
+#include <optional>
 #include <span>
 #include <unordered_map>
 #include <utility>
 #include <vector>
-#include <optional>
 
 #include "runtime/device.hpp"
 #include "runtime/fusion/fuser.hpp"
@@ -32,7 +32,6 @@ class Patterns {
  public:
   explicit Patterns(Fuser& fuser) : fuser_(fuser) {}
 
-  
   TraceEntry meet(const Launch& launch);
   const LaunchSummary& summary_of(KnownPattern& pattern);
 
@@ -50,7 +49,8 @@ std::optional<TraceEntry> repetition_of(const TraceEntry& entry, Address result)
 /// The trace with its blocks numbered from 0, in the order of their first use; and those blocks.
 std::pair<std::vector<TracedLaunch>, std::vector<Address>> numbered(std::span<const TraceEntry> trace);
 
-/// What some launches store to one block. It is *dead* if the same stores come again before anything reads it.
+/// What some launches store to one block. It is *dead* if the same stores come again before anything reads
+/// it.
 class BlockStores {
  public:
   enum class Fate : std::uint8_t { live, dead, unknown };
@@ -62,7 +62,8 @@ class BlockStores {
 
  private:
   Address block_;
-  std::vector<std::pair<const KnownPattern*, std::size_t>> stores_;  ///< With the argument. Empty if one is not sure.
+  std::vector<std::pair<const KnownPattern*, std::size_t>>
+      stores_;  ///< With the argument. Empty if one is not sure.
 };
 
 }  // namespace accsh::runtime

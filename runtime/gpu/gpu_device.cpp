@@ -172,7 +172,7 @@ class GpuDevice final : public Device {
 
   void preload(const KernelCode& code) override { modules_.preload(code); }
 
- void launch(Thread& /*caller*/, const Launch& launch) override {
+  void launch(Thread& /*caller*/, const Launch& launch) override {
     if (is_halted_) report();
     const Current current(at(launch.kernel.site));
     launcher_.launch(launch);

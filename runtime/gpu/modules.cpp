@@ -126,9 +126,9 @@ void Modules::unload() {
   const Current current(card_);
   for (const auto& [code, module] : loaded_) card_.driver.unload_module(module.handle);
   const std::scoped_lock lock(mutex_);
- for (const auto& [image, module] : std::exchange(preloaded_, {})) card_.driver.unload_module(module);
- release_stacks();
- loaded_.clear();
+  for (const auto& [image, module] : std::exchange(preloaded_, {})) card_.driver.unload_module(module);
+  release_stacks();
+  loaded_.clear();
   latest_ = nullptr;
   numbered_.clear();
 }

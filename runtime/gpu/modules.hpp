@@ -1,10 +1,10 @@
 // The kernels that the driver has loaded, and the sites in them that a fault or a recorded call names.
 #pragma once
 
-#include <unordered_map>
-#include <vector>
 #include <mutex>
 #include <string>
+#include <unordered_map>
+#include <vector>
 
 #include "runtime/code.hpp"
 #include "runtime/gpu/pool.hpp"
@@ -32,8 +32,8 @@ class Modules {
   const Module& load(const KernelCode& code, const KernelVariant& variant);
 
   /// Has the driver compile it, for `load` to find. Any thread may call this; `load` meets any failure again.
- void preload(const KernelCode& code);
- /// Before each launch: makes the threads' stacks large enough.
+  void preload(const KernelCode& code);
+  /// Before each launch: makes the threads' stacks large enough.
   void reserve_stack(const Module& module);
 
   /// See `Context::stack_budget`.
@@ -57,8 +57,8 @@ class Modules {
   std::unordered_map<const KernelCode*, Module> loaded_;
   const std::pair<const KernelCode* const, Module>* latest_ = nullptr;  ///< A launch asks twice.
   std::vector<const KernelCode*> numbered_;
- std::mutex mutex_;  ///< Guards what follows.
- std::unordered_multimap<std::string, cuda::Module> preloaded_;  ///< By image.
+  std::mutex mutex_;                                              ///< Guards what follows.
+  std::unordered_multimap<std::string, cuda::Module> preloaded_;  ///< By image.
 };
 
 }  // namespace accsh::runtime::gpu

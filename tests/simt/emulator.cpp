@@ -187,7 +187,6 @@ Result launch(cuda::Function function, unsigned grid_x, unsigned grid_y, unsigne
       return run_ferry(device, *static_cast<const runtime::gpu::Crossing*>(parameters[0]),
                        std::uint64_t{grid_x} * block_y);
     }
-if (getenv("XSKIP")) return cuda::success; //XX
     const void* block = kernel.parameter_bytes != 0 ? parameters[0] : *static_cast<void**>(parameters[0]);
     std::string error =
         run_grid({kernel, {grid_x, grid_y, grid_z}, block_x, block_y, block}, device.memory(), device.random);
