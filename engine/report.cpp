@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <utility>
 
 namespace accsh::engine {
 namespace {
@@ -18,14 +19,32 @@ struct Frame {
   std::size_t times;
 };
 
-std::vector<Frame> script_frames(std::span<const Site* const> calls, const Sources& sources) {
+std::vector<Frame> script_frames(const Diagnostic& fault, std::span<const Site* const> unwound,
+                                 const Sources& sources) {
   std::vector<Frame> frames;
-  for (const Site* call : calls) {
-    if (call == nullptr || !is_in_script(call->where, sources)) continue;
-    if (frames.empty() || frames.back().call->where != call->where) frames.push_back({call, 0});
+  const auto add = [&](const Site& call) {
+    if (!is_in_script(call.where, sources)) return;
+    if (frames.empty() || frames.back().call->where != call.where) frames.push_back({&call, 0});
     ++frames.back().times;
+  };
+  std::ranges::for_each(fault.calls, add);
+  for (const Site* call : unwound) {
+    for (; call != nullptr; call = call->inlined ? &call->inlined->call : nullptr) add(*call);
   }
   return frames;
+}
+
+void add_values(Diagnostic& fault, const Sources& sources) {
+  std::string known, unknown;
+  for (const ShownValue& value : std::exchange(fault.values, {})) {
+    if (!is_in_script(value.declared, sources)) continue;
+    std::string& list = value.text.empty() ? unknown : known;
+    if (!list.empty()) list += ", ";
+    list +=
+        value.text.empty() ? fmt::format("'{}'", value.name) : fmt::format("{} = {}", value.name, value.text);
+  }
+  if (!known.empty()) fault.note({}, "in this statement, {}", known);
+  if (!unknown.empty()) fault.note({}, "the GPU did not keep {}; '--device cpu' shows all values", unknown);
 }
 
 void add_frame(Diagnostic& fault, const Frame& frame) {
@@ -100,7 +119,8 @@ std::vector<Error::Call> add_call_stack(Diagnostic& fault, std::span<const Site*
   // A call that could not be made is the fault's own place, and no frame.
   if (!calls.empty() && calls.front() != nullptr && calls.front()->where == fault.where)
     calls = calls.subspan(1);
-  std::vector<Frame> frames = script_frames(calls, sources);
+  add_values(fault, sources);
+  std::vector<Frame> frames = script_frames(fault, calls, sources);
   if (!is_in_script(fault.where, sources) && !frames.empty()) {
     const Site& call = *frames.front().call;
     if (fault.where) fault.message = fmt::format("in '{}': {}", call.name, fault.message);

@@ -297,8 +297,8 @@ int Session::call_main(const ir::Function& main) {
 int Session::recover(runtime::Thread& thread, std::size_t locals, std::size_t regions) {
   library_->hide_progress();
   const auto add_calls = [&](Diagnostic& fault) {
-    auto calls = thread.has_late_fault ? std::vector<Error::Call>()
-                                       : add_call_stack(fault, thread.unwound_calls, sources_);
+    if (thread.has_late_fault) thread.unwound_calls.clear();
+    auto calls = add_call_stack(fault, thread.unwound_calls, sources_);
     name_rank(fault);
     return calls;
   };

@@ -5,7 +5,9 @@
 #include <utility>
 
 #include "interp/code_cache.hpp"
+#include "interp/fault_values.hpp"
 #include "interp/fragments.hpp"
+#include "runtime/fault_details.hpp"
 #include "runtime/faults.hpp"
 #include "runtime/runtime.hpp"
 #include "runtime/zeroes.hpp"
@@ -77,7 +79,11 @@ void Activation::run(Code& code, const Value* arguments, Value& result) {
   at(entry, frame);
   try {
     dispatch(*this, entry, frame);
-  } catch (const Fault& fault) {
+  } catch (Fault& fault) {
+    if (fault.diagnostic.where == site().where) {
+      runtime::add_details(fault.diagnostic, site(),
+                           values_at(*header_of(frame_).code, instruction_, frame_, thread.runtime()));
+    }
     note_unwound_calls(fault.diagnostic);
     throw;
   }

@@ -30,6 +30,7 @@ Assembler::Assembler(Code& code, Register first_temporary, const Site* function_
   code_.frame_bytes = aligned(top_);
   code_.instructions.clear();
   code_.sites.clear();
+  code_.statements.clear();
   code_.spots.clear();
   emit(Operation::fence, {});  // Never runs: `entry` needs an instruction before the first.
 }
@@ -45,6 +46,7 @@ Instruction& Assembler::emit(Operation operation, Scalar type, Operands operands
                 function_site_->name, most_instructions);
   }
   code_.sites.push_back(or_function(site));
+  code_.statements.push_back(statement_);
   return code_.instructions.emplace_back(
       Instruction{*opcode, operands.a, operands.b, operands.c, {operands.d, operands.e}});
 }

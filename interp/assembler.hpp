@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "interp/bytecode.hpp"
@@ -52,6 +53,9 @@ class Assembler {
     return emit(operation, Scalar::none, operands, site);
   }
 
+  /// The statement that the next instructions are for. Gives the one that was.
+  const ir::Stmt* set_statement(const ir::Stmt* stmt) { return std::exchange(statement_, stmt); }
+
   Label new_label();
   void bind(Label label);
 
@@ -88,6 +92,7 @@ class Assembler {
 
   Code& code_;
   const Site* function_site_;
+  const ir::Stmt* statement_ = nullptr;
   Register top_;
   std::vector<std::size_t> labels_;
   std::vector<Pool> pools_;

@@ -96,7 +96,8 @@ struct Code {
 
   const ir::Function& function;
   std::vector<Instruction> instructions;
-  std::vector<const Site*> sites;  ///< For each instruction. Never null.
+  std::vector<const Site*> sites;           ///< For each instruction. Never null.
+  std::vector<const ir::Stmt*> statements;  ///< For each instruction, the one whose variables a fault shows.
 
   // What instructions point to.
   std::deque<OutsideCall> calls;

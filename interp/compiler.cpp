@@ -10,6 +10,7 @@
 #include "interp/tiers.hpp"
 #include "ir/build.hpp"
 #include "ir/cycles.hpp"
+#include "ir/shown_variables.hpp"
 #include "ir/walk.hpp"
 #include "runtime/runtime.hpp"
 
@@ -142,9 +143,17 @@ class FunctionCompiler {
       const bool has_pool = open_pool(stmt);
       where_ = stmt.where ? stmt.where : where_;
       stmt_ = &stmt;
+      const ir::Stmt* outer = out_.set_statement(&stmt);
       std::visit([this](const auto& node) { this->compile(node); }, stmt.node);
+      out_.set_statement(outer);
       if (has_pool) out_.close_pool();
     }
+  }
+
+  void compile_arm(const ir::Block& arm) {
+    if (!ir::only_fails(arm)) return compile_block(arm);
+    const Assembler::Scope scope(out_);
+    compile(*arm.front().as<ir::Call>());
   }
 
   bool open_pool(const ir::Stmt& stmt) {
@@ -265,17 +274,17 @@ class FunctionCompiler {
   void compile(const ir::If& branch) {
     if (const std::optional<Label> target = only_jump(branch.then)) {
       expressions_.branch(branch.condition, true, *target);
-      compile_block(branch.otherwise);
+      compile_arm(branch.otherwise);
       return;
     }
     const Label otherwise = out_.new_label();
     const Label end = out_.new_label();
     expressions_.branch(branch.condition, false, otherwise);
     const std::int64_t fork = spots_.path();
-    compile_block(branch.then);
+    compile_arm(branch.then);
     if (!branch.otherwise.empty()) out_.emit(Operation::jump, {end});
     out_.bind(otherwise);
-    compile_block(branch.otherwise);
+    compile_arm(branch.otherwise);
     out_.bind(end);
     spots_.join(fork);
   }

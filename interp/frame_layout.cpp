@@ -275,7 +275,7 @@ FrameLayout lay_out_frame(const ir::Function& function) {
       layout.kernel_arguments.push_back(variable);
     } else if (variable->in_memory()) {
       place_in_memory(variable);
-    } else if (!scan.may_be_read_unset(life)) {
+    } else if (!scan.may_be_read_unset(life) && !variable->is_loop_index) {  // A fault may show an index.
       sharing.push_back(&life);
     } else if (variable->scalar == Scalar::ptr) {
       place(variable);

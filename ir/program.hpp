@@ -153,6 +153,7 @@ struct LoweredKernel {
   std::vector<Scalar> arguments;  ///< The kernel's own, then a pointer for each of `scratch`.
   std::vector<ScratchRequest> scratch;
   bool fuses = false;                ///< For a CPU: see `fused_operand`.
+  bool expects_fault = false;        ///< A range test has failed, so its speed matters little.
   std::uint32_t batched_loads = 0;   ///< See jit/gpu_batches.hpp.
   Function* entry = nullptr;         ///< Has no parameters. Each gang runs it; on a GPU, each thread.
   std::vector<Function*> functions;  ///< The entry too.

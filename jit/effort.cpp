@@ -36,18 +36,23 @@ bool is_worth_running(llvm::StringRef pass, const llvm::Function& function) {
   return true;
 }
 
-/// As the script has them: the copies that tiling and range tests make count once.
+/// As the script has them: the copies that tiling, range tests and inlining make count once.
 std::size_t accesses_in(const Closure& closure) {
   std::set<const Site*> sites;
+  std::set<std::array<std::uint32_t, 4>> inlined;
+  const auto add = [&](const Site* site) {
+    if (site == nullptr || !site->inlined) return static_cast<void>(sites.insert(site));
+    inlined.insert({site->where.file, site->where.line, site->where.column, site->where.expansion});
+  };
   for (const Definition& definition : closure.definitions()) {
     ir::walk_nodes(*definition.code, [&](const ir::Node& node) {
-      if (node.op == ir::Op::load) sites.insert(node.access().site);
+      if (node.op == ir::Op::load) add(node.access().site);
     });
     ir::walk(*definition.code, [&](const ir::Stmt& stmt) {
-      if (const auto* store = stmt.as<ir::Store>()) sites.insert(store->access.site);
+      if (const auto* store = stmt.as<ir::Store>()) add(store->access.site);
     });
   }
-  return sites.size();
+  return sites.size() + inlined.size();
 }
 
 }  // namespace

@@ -212,7 +212,7 @@ void Emitter::store(Scalar type, llvm::Value* value, llvm::Value* address, const
 
 llvm::Value* Emitter::load(const ir::Node& node) {
   const ir::Access access = as_made(node.access(), unit_.options);
-  const Use use{access, code_.getInt64(size_of(node.type)), false};
+  const Use use{access, code_.getInt64(size_of(node.type)), false, false, node.operands[0].get()};
   const Place place = place_of(node.operands[0]);
   llvm::Value* address = checked_address(place, use);
   if (place.argument != nullptr && place.argument->is_table && !access.is_volatile)
@@ -228,7 +228,7 @@ void Emitter::emit(const ir::Store& stmt) {
   const Place place = place_of(stmt.address);
   llvm::Value* value = value_of(stmt.value);
   const ir::Access access = as_made(stmt.access, unit_.options);
-  const Use use{access, code_.getInt64(size_of(stmt.value->type)), true};
+  const Use use{access, code_.getInt64(size_of(stmt.value->type)), true, false, stmt.address.get()};
   store(stmt.value->type, value, checked_address(place, use), access);
   if (const ir::Variable* root = unaliased_root(stmt.address.get()))
     unit_.set_apart(code_.GetInsertBlock()->back(), *root);

@@ -1,6 +1,7 @@
 // A function's frame and its control flow.
 #include <llvm/Analysis/VectorUtils.h>
 
+#include "ir/shown_variables.hpp"
 #include "ir/walk.hpp"
 #include "jit/emitter.hpp"
 #include "support/diagnostic.hpp"
@@ -76,6 +77,7 @@ void Emitter::emit(const ir::Block& block) {
 
 void Emitter::emit(const ir::Stmt& stmt) {
   if (stmt.where) where_ = stmt.where;
+  const ir::Stmt* outer = std::exchange(statement_, &stmt);
   const auto unplanned = [&](const auto&) {
     throw Fault(Kind::internal, where_, "a directive reached the code generator without a plan");
   };
@@ -110,6 +112,12 @@ void Emitter::emit(const ir::Stmt& stmt) {
                  [&](const auto& s) { emit(s); },
              },
              stmt.node);
+  statement_ = outer;
+}
+
+llvm::Value* Emitter::shown_bits(const ir::Variable& variable) {
+  llvm::Value* bits = code_.CreateBitCast(read(variable), code_.getIntNTy(8 * size_of(variable.scalar)));
+  return code_.CreateIntCast(bits, code_.getInt64Ty(), is_signed(variable.scalar));
 }
 
 void Emitter::emit(const ir::Assign& stmt) {
@@ -140,11 +148,15 @@ void Emitter::emit(const ir::If& stmt) {
   llvm::BasicBlock* after = code_.new_block("after");
   code_.CreateCondBr(condition, then, otherwise);
   code_.SetInsertPoint(then);
-  emit(stmt.then);
+  emit_arm(stmt.then);
   code_.CreateBr(after);
   code_.SetInsertPoint(otherwise);
-  emit(stmt.otherwise);
+  emit_arm(stmt.otherwise);
   code_.fall_into(after);
+}
+
+void Emitter::emit_arm(const ir::Block& arm) {
+  ir::only_fails(arm) ? emit(*arm.front().as<ir::Call>()) : emit(arm);
 }
 
 void Emitter::emit_body(const ir::Block& body, LoopExits exits) {

@@ -8,6 +8,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "ir/shown_variables.hpp"
 #include "jit/unit.hpp"
 #include "support/diagnostic.hpp"
 
@@ -35,7 +36,8 @@ class Emitter {
     const ir::Access& access;
     llvm::Value* bytes;
     bool is_write;
-    bool is_block = false;  ///< A copy or a fill, whose size may be zero.
+    bool is_block = false;              ///< A copy or a fill, whose size may be zero.
+    const ir::Node* address = nullptr;  ///< Of a plain load or store.
   };
 
   // The frame.
@@ -109,6 +111,9 @@ class Emitter {
   /// The value whose parts are the LLVM function's parameters from `first` on.
   llvm::Value* parameter_at(std::size_t first, Scalar type);
   void fail_if(llvm::Value* condition, llvm::function_ref<void()> fail);
+  /// Those of the statement that is being emitted, and the i64 that holds the value of one.
+  const std::vector<const ir::Variable*>& shown_variables() { return shown_[statement_]; }
+  llvm::Value* shown_bits(const ir::Variable& variable);
   llvm::SyncScope::ID atomic_scope();
   /// What the LLVM function for a callee takes, given the hidden arguments and the script's.
   Values flatten(Values hidden, const Values& arguments);
@@ -144,6 +149,7 @@ class Emitter {
   void emit(const ir::Assign& stmt);
   void emit(const ir::Call& call);
   void emit(const ir::If& stmt);
+  void emit_arm(const ir::Block& arm);
   void emit(const ir::Loop& loop);
   void emit(const ir::For& loop);
   void emit(const ir::Switch& stmt);
@@ -206,6 +212,8 @@ class Emitter {
 
   std::unordered_map<const ir::Variable*, llvm::AllocaInst*> slots_;
   std::unordered_map<std::uint32_t, llvm::BasicBlock*> labels_;
+  const ir::Stmt* statement_ = nullptr;
+  ir::ShownVariables shown_ = ir::find_shown_variables(*definition_.code);
   std::vector<LoopExits> loops_;
   llvm::BasicBlock* exit_ = nullptr;
   llvm::AllocaInst* result_ = nullptr;

@@ -1,5 +1,8 @@
 // A GPU thread's calls, and the faults and output that it leaves for the host.
+#include "ir/shown_variables.hpp"
 #include "jit/gpu_emitter.hpp"
+#include "jit/gpu_subscripts.hpp"
+#include "runtime/gpu_abi.hpp"
 
 namespace accsh::jit {
 namespace {
@@ -9,24 +12,60 @@ using What = runtime::DeviceSite::What;
 }  // namespace
 
 llvm::Value* GpuEmitter::site_id(runtime::DeviceSite device_site, const Site& site) {
-  return code_.CreateOr(code_.function().getArg(GpuUnit::kernel_number_parameter),
-                        gpu_.add_site(std::move(device_site), site));
+  // A sum folds with those that the calls have made.
+  return code_.CreateBinOp(
+      definition_.function == gpu_.kernel.entry ? llvm::Instruction::Or : llvm::Instruction::Add,
+      code_.function().getArg(GpuUnit::kernel_number_parameter),
+      code_.getInt64(gpu_.add_site(std::move(device_site), site)));
 }
 
-void GpuEmitter::fail(runtime::DeviceSite device_site, const Site& site, Values facts) {
-  facts.resize(4, code_.getInt64(0));
+void GpuEmitter::fail(runtime::DeviceSite device_site, const Site& site, Values facts, const Values& values) {
+  constexpr std::size_t most_facts = 4;
+  static_assert(std::tuple_size_v<decltype(runtime::gpu::FaultRecord::values)> == ir::most_shown_variables);
+  facts.resize(most_facts, code_.getInt64(0));
+  facts.append(values);
+  if (gpu_.kernel.expects_fault) facts.resize(most_facts + ir::most_shown_variables, code_.getInt64(0));
   Values arguments{context_, site_id(std::move(device_site), site)};
   arguments.append(facts);
   code_.call("accsh_fail", code_.getVoidTy(), arguments);
 }
 
-void GpuEmitter::fail_access(const Use& use, llvm::Value* root, llvm::Value* offset) {
-  const Extent extent = extent_of(root, use.is_write);
-  fail({.what = use.is_write ? What::write : What::read, .align = use.access.align}, *use.access.site,
-       {offset, use.bytes, extent.base, extent.size});
+// To record a value keeps its register busy until the check, so only a kernel that expects to fault does.
+Emitter::Values GpuEmitter::add_shown(runtime::DeviceSite& device_site, bool may_record,
+                                      const ir::Node* address) {
+  using Source = runtime::DeviceValue::Source;
+  const SolvedSubscript solved = address != nullptr ? solve_subscript(*address) : SolvedSubscript{};
+  device_site.subscript = solved.subscript;
+  Values recorded;
+  for (const ir::Variable* variable : shown_variables()) {
+    runtime::DeviceValue value{{variable->name, variable->where, variable->scalar}};
+    if (may_record && gpu_.kernel.expects_fault) {
+      value.source = Source::record;
+      value.index = static_cast<std::uint32_t>(recorded.size());
+      recorded.push_back(shown_bits(*variable));
+    } else if (variable->storage == ir::Storage::argument) {
+      value.source = Source::argument;
+      value.index = variable->index;
+    } else if (variable == solved.variable) {
+      value.source = Source::subscript;
+    }
+    device_site.values.push_back(std::move(value));
+  }
+  return recorded;
 }
 
-void GpuEmitter::fail_division(const Site& site) { fail({.what = What::division}, site); }
+void GpuEmitter::fail_access(const Use& use, llvm::Value* root, llvm::Value* offset) {
+  const Extent extent = extent_of(root, use.is_write);
+  runtime::DeviceSite site{.what = use.is_write ? What::write : What::read, .align = use.access.align};
+  const Values values = add_shown(site, true, use.address);
+  fail(std::move(site), *use.access.site, {offset, use.bytes, extent.base, extent.size}, values);
+}
+
+void GpuEmitter::fail_division(const Site& site) {
+  runtime::DeviceSite device_site{.what = What::division};
+  const Values values = add_shown(device_site, true);
+  fail(std::move(device_site), site, {}, values);
+}
 
 void GpuEmitter::fail_with(Kind kind, const Site& site) { fail({.what = What::message, .kind = kind}, site); }
 
@@ -37,6 +76,10 @@ llvm::Value* GpuEmitter::call_function(const ir::Call& call, const Values& argum
   for (unsigned i = 0; i < unit_.hidden_parameters.size(); i++) hidden.push_back(code_.function().getArg(i));
   hidden[GpuUnit::chain_parameter] = chain_;
   hidden[GpuUnit::fuel_parameter] = fuel_;
+  if (const auto step = gpu_.call_paths.steps.find(&call); step != gpu_.call_paths.steps.end()) {
+    llvm::Value*& path = hidden[GpuUnit::kernel_number_parameter];
+    path = code_.CreateAdd(path, code_.getInt64(step->second * runtime::gpu::most_sites));
+  }
   return code_.CreateCall(unit_.function_for(*call.function), flatten(hidden, arguments));
 }
 
@@ -63,6 +106,7 @@ void GpuEmitter::record_call(const ir::Call& call, const Values& arguments) {
   gpu_.code.records_calls = true;
   runtime::DeviceSite site{.what = What::call, .invoke = call.builtin->invoke};
   for (const ir::Expr& argument : call.arguments) site.types.push_back(argument->type);
+  if (call.builtin->kind == ir::Builtin::Kind::fatal) add_shown(site, false);
 
   // The record as a list: each piece is a word, or a string with the bytes that it takes.
   struct Piece {

@@ -49,7 +49,9 @@ class GpuEmitter final : public Emitter {
 
   llvm::Value* site_id(runtime::DeviceSite device_site, const Site& site);
   /// `facts` are the first members of the `FaultRecord` after its site.
-  void fail(runtime::DeviceSite device_site, const Site& site, Values facts = {});
+  void fail(runtime::DeviceSite device_site, const Site& site, Values facts = {}, const Values& values = {});
+  /// Says where the host finds the statement's variables. Gives those that the kernel is to record.
+  Values add_shown(runtime::DeviceSite& device_site, bool may_record, const ir::Node* address = nullptr);
   void record_call(const ir::Call& call, const Values& arguments);
 
   // gpu_heap.cpp

@@ -15,7 +15,7 @@ namespace abi = runtime::gpu;
 
 /// Puts a number in the place of each `$name`. A member of the `Context` stands for its offset.
 std::string with_numbers(std::string text) {
-  static_assert(sizeof(abi::FaultRecord) == 48 && sizeof(abi::TableEntry) == 32);
+  static_assert(offsetof(abi::FaultRecord, values) == 48 && sizeof(abi::TableEntry) == 32);
   constexpr std::array<std::pair<std::string_view, std::uint64_t>, 11> numbers{{
       {"$fault_claim", offsetof(abi::Context, fault_claim)},
       {"$fault_record", offsetof(abi::Context, fault_record)},
@@ -53,11 +53,8 @@ define void @accsh_exit() alwaysinline noreturn nounwind {
   unreachable
 }
 
-define void @accsh_fail(ptr addrspace(1) %context, i64 %site, i64 %offset, i64 %bytes, i64 %base, i64 %size)
-    cold noinline noreturn nounwind {
-  %is_first = call i1 @accsh_claim_fault(ptr addrspace(1) %context)
-  br i1 %is_first, label %report, label %leave
-report:
+define void @accsh_report_fault(ptr addrspace(1) %context, i64 %site, i64 %offset, i64 %bytes, i64 %base,
+    i64 %size) alwaysinline nounwind {
   %record_member = getelementptr i8, ptr addrspace(1) %context, i64 $fault_record
   %record = load ptr addrspace(1), ptr addrspace(1) %record_member
   %address = add i64 %base, %offset
@@ -70,6 +67,15 @@ report:
   store [5 x i64] %facts, ptr addrspace(1) %after_flag
   call void @llvm.nvvm.membar.sys()
   store volatile i64 1, ptr addrspace(1) %record
+  ret void
+}
+
+define void @accsh_fail(ptr addrspace(1) %context, i64 %site, i64 %offset, i64 %bytes, i64 %base, i64 %size)
+    cold noinline noreturn nounwind {
+  %is_first = call i1 @accsh_claim_fault(ptr addrspace(1) %context)
+  br i1 %is_first, label %report, label %leave
+report:
+  call void @accsh_report_fault(ptr addrspace(1) %context, i64 %site, i64 %offset, i64 %bytes, i64 %base, i64 %size)
   br label %leave
 leave:
   call void @accsh_exit()

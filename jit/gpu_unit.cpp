@@ -12,6 +12,9 @@ GpuUnit::GpuUnit(const llvm::TargetMachine& machine, const Closure& functions, O
       has_escaping_objects(
           functions.any_object([&](const ir::Variable& object) { return functions.escapes(object); })) {
   code.storage = sites_;
+  code.call_paths = call_paths.paths;
+  for (runtime::CallPath& path : code.call_paths)
+    path.call = &sites_->emplace_back(path.call != nullptr ? *path.call : Site{});
   llvm::Type* word = type_of(Scalar::u64);
   hidden_parameters = {llvm::PointerType::get(context, global_space), word,
                        llvm::PointerType::getUnqual(context), word, llvm::PointerType::getUnqual(context)};
@@ -22,6 +25,10 @@ GpuUnit::GpuUnit(const llvm::TargetMachine& machine, const Closure& functions, O
 }
 
 std::uint64_t GpuUnit::add_site(runtime::DeviceSite device_site, const Site& site) {
+  if (code.sites.size() == runtime::gpu::most_sites) {
+    throw Fault(Kind::limit, kernel.entry->where, "this region has more than {} checks; split it",
+                runtime::gpu::most_sites);
+  }
   device_site.site = &sites_->emplace_back(site);
   code.sites.push_back(std::move(device_site));
   return code.sites.size() - 1;
@@ -36,7 +43,33 @@ llvm::Constant* GpuUnit::add_shared(std::uint64_t bytes, std::uint64_t align) {
   return llvm::ConstantExpr::getAddrSpaceCast(memory, llvm::PointerType::getUnqual(context));
 }
 
+/// Takes the place of the usual `accsh_fail`, with a word more for each of `FaultRecord::values`.
+void GpuUnit::define_fail_with_values() {
+  using runtime::gpu::FaultRecord;
+  llvm::Function* fail = module.getFunction("accsh_fail");
+  if (fail == nullptr) return;
+  fail->setLinkage(llvm::GlobalValue::InternalLinkage);
+  for (const auto kind : {llvm::Attribute::Cold, llvm::Attribute::NoInline, llvm::Attribute::NoReturn,
+                          llvm::Attribute::NoUnwind})
+    fail->addFnAttr(kind);
+  llvm::SmallVector<llvm::Value*> words;
+  for (llvm::Argument& parameter : fail->args()) words.push_back(&parameter);
+  const std::size_t facts = words.size() - std::tuple_size_v<decltype(FaultRecord::values)>;
+
+  Builder body(*fail);
+  body.when(body.call("accsh_claim_fault", body.getInt1Ty(), {words[0]}), [&] {
+    llvm::Value* record = body.CreateLoad(words[0]->getType(),
+                                          body.at(words[0], offsetof(runtime::gpu::Context, fault_record)));
+    for (std::size_t index = facts; index < words.size(); ++index)
+      body.CreateStore(words[index], body.at(record, offsetof(FaultRecord, values) + 8 * (index - facts)));
+    body.call("accsh_report_fault", body.getVoidTy(), llvm::ArrayRef(words).take_front(facts));
+  });
+  body.call("accsh_exit", body.getVoidTy(), {});
+  body.CreateUnreachable();
+}
+
 void GpuUnit::define_entry() {
+  if (kernel.expects_fault) define_fail_with_values();
   std::uint64_t words = runtime::gpu::header_words;
   for (const Scalar argument : kernel.arguments) words += runtime::gpu::words_of(argument);
 

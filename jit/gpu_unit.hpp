@@ -6,6 +6,7 @@
 #include <memory>
 #include <string>
 
+#include "jit/gpu_call_paths.hpp"
 #include "jit/unit.hpp"
 #include "runtime/code.hpp"
 
@@ -24,7 +25,7 @@ class GpuUnit : public Unit {
   /// function does not use, and the rest never touch memory.
   enum Hidden : std::uint8_t {
     context_parameter,
-    kernel_number_parameter,  ///< The high half of a `SiteId`.
+    kernel_number_parameter,  ///< A `SiteId` but for the index of the site.
     chain_parameter,          ///< The callers' objects that a look-up can find.
     stack_floor_parameter,
     fuel_parameter,  ///< See gpu_polls.cpp.
@@ -49,9 +50,12 @@ class GpuUnit : public Unit {
   std::unordered_map<const ir::Variable*, llvm::Constant*> shared_objects;
   std::map<std::string, Location> math_uses;  ///< The first use of each function.
   const bool has_escaping_objects;
+  const CallPaths call_paths{*kernel.entry};
   int architecture = 0;
 
  private:
+  void define_fail_with_values();
+
   std::shared_ptr<std::deque<Site>> sites_ = std::make_shared<std::deque<Site>>();
 };
 

@@ -315,17 +315,40 @@ class HostEmitter final : public Emitter {
     return access;
   }
 
+  static void mark_failing(const llvm::CallInst& call) {
+    call.getCalledFunction()->setDoesNotReturn();
+    call.getCalledFunction()->addFnAttr(llvm::Attribute::Cold);
+  }
+
   void fail(const char* routine, llvm::ArrayRef<llvm::Value*> arguments) {
-    llvm::Function* function = code_.call(routine, code_.getVoidTy(), arguments)->getCalledFunction();
-    function->setDoesNotReturn();
-    function->addFnAttr(llvm::Attribute::Cold);
+    mark_failing(*code_.call(routine, code_.getVoidTy(), arguments));
+  }
+
+  /// Adds the values of the statement's variables to `words`, and describes them.
+  std::vector<runtime::ShownVariable> add_shown(Values& words) {
+    std::vector<runtime::ShownVariable> shown;
+    for (const ir::Variable* variable : shown_variables()) {
+      shown.push_back({variable->name, variable->where, variable->scalar});
+      words.push_back(shown_bits(*variable));
+    }
+    return shown;
+  }
+
+  /// The routine takes a `CheckSite`, then `facts`, and then as many values as there are.
+  void fail_check(const char* routine, const Site& site, Values facts) {
+    llvm::SmallVector<llvm::Type*> fixed{code_.getPtrTy()};
+    for (const llvm::Value* fact : facts) fixed.push_back(fact->getType());
+    llvm::Value* check = literal(CheckSite{&site, add_shown(facts)});
+    facts.insert(facts.begin(), check);
+    llvm::FunctionCallee callee =
+        unit_.module.getOrInsertFunction(routine, llvm::FunctionType::get(code_.getVoidTy(), fixed, true));
+    mark_failing(*code_.CreateCall(callee, facts));
   }
 
   void fail_access(const Use& use, llvm::Value* root, llvm::Value* offset) override {
-    const Values arguments{thread_,   literal(use.access.site),
-                           offset,    code_.part(root, 1),
-                           use.bytes, code_.getInt64(use.is_write ? 1 : 0)};
-    fail(use.is_block ? "accsh.fail_range" : "accsh.fail_access", arguments);
+    const std::uint64_t kind = (use.is_write ? write_access : 0) | (use.is_block ? block_access : 0);
+    fail_check("accsh.fail_access", *use.access.site,
+               {thread_, offset, code_.part(root, 1), use.bytes, code_.getInt64(kind)});
   }
 
   /// LLVM is told that the call changes nothing. It brings only bytes that no earlier check has passed, and a
@@ -342,7 +365,7 @@ class HostEmitter final : public Emitter {
     return code_.CreateIsNotNull(call);
   }
 
-  void fail_division(const Site& site) override { fail("accsh.fail_division", {literal(&site)}); }
+  void fail_division(const Site& site) override { fail_check("accsh.fail_division", site, {}); }
 
   void fail_with(Kind kind, const Site& site) override {
     fail("accsh.fail_with", {literal(&site), code_.getInt64(static_cast<std::uint64_t>(kind))});
@@ -447,7 +470,10 @@ class HostEmitter final : public Emitter {
   }
 
   llvm::Value* call_builtin(const ir::Call& call, const Values& arguments) override {
-    code_.call("accsh.call_builtin", code_.getVoidTy(), pack(call, arguments));
+    const bool has_details =
+        call.site != nullptr && (call.builtin->kind == ir::Builtin::Kind::fatal || call.site->inlined);
+    code_.call(has_details ? "accsh.call_with_details" : "accsh.call_builtin", code_.getVoidTy(),
+               pack(call, arguments));
     return unpack_result(call);
   }
 
@@ -459,13 +485,19 @@ class HostEmitter final : public Emitter {
       call_ = code_.new_slot(llvm::ArrayType::get(code_.getInt8Ty(), sizeof(runtime::Call)));
       call_->setAlignment(llvm::Align(alignof(runtime::Call)));
     }
-    most_values_ = std::max(most_values_, arguments.size());
+    CallSite site{call.site, call.builtin, signature_of(call)};
+    Values words;
+    if (call.builtin != nullptr && call.builtin->kind == ir::Builtin::Kind::fatal)
+      site.shown = add_shown(words);
+    most_values_ = std::max(most_values_, arguments.size() + words.size());
     values_->setOperand(0, code_.getInt64(most_values_));
 
     for (std::size_t i = 0; i < arguments.size(); i++)
       HostUnit::store_value(code_, call.arguments[i]->type, arguments[i],
                             code_.at(values_, i * sizeof(runtime::Value)));
-    return {thread_, literal(CallSite{call.site, call.builtin, signature_of(call)}), values_, call_};
+    for (std::size_t i = 0; i < words.size(); i++)
+      code_.CreateStore(words[i], code_.at(values_, (arguments.size() + i) * sizeof(runtime::Value)));
+    return {thread_, literal(std::move(site)), values_, call_};
   }
 
   llvm::Value* unpack_result(const ir::Call& call) {

@@ -1,5 +1,7 @@
 #include "jit/host_routines.hpp"
 
+#include <cstdarg>
+
 #include "runtime/alarm.hpp"
 #include "runtime/faults.hpp"
 #include "runtime/offload.hpp"
@@ -13,14 +15,43 @@ using runtime::Bounds;
 using runtime::PageTable;
 using runtime::Thread;
 
-void fail_access(const Thread& thread, const Site& site, std::uint64_t offset, const Bounds* bounds,
-                 std::uint64_t bytes, std::uint64_t is_write) {
-  runtime::fail_access(thread, site, {bounds->base + offset, bounds}, bytes, is_write != 0);
+/// Runs what may fault at `site`. `next_word` gives the values of `shown` in turn.
+template <typename Action, typename Words>
+void with_details(const Site& site, std::span<const runtime::ShownVariable> shown, Words next_word,
+                  Action action) {
+  try {
+    action();
+  } catch (Fault& fault) {
+    std::vector<ShownValue> values;
+    values.reserve(shown.size());
+    for (const runtime::ShownVariable& variable : shown) values.push_back(variable.with(next_word()));
+    runtime::add_details(fault.diagnostic, site, std::move(values));
+    throw;
+  }
 }
 
-void fail_range(const Thread& thread, const Site& site, std::uint64_t offset, const Bounds* bounds,
-                std::uint64_t bytes, std::uint64_t is_write) {
-  runtime::fail_range(thread, site, {bounds->base + offset, bounds}, bytes, is_write != 0);
+template <typename Action>
+void fail_check(const CheckSite& check, std::va_list words, Action fail) {
+  with_details(*check.site, check.shown, [&] { return va_arg(words, std::uint64_t); }, fail);
+}
+
+// These take their values as C does, since each check then needs only one call.
+void fail_access(const CheckSite* check, const Thread& thread, std::uint64_t offset, const Bounds* bounds,
+                 std::uint64_t bytes, std::uint64_t kind, ...) {
+  std::va_list words;
+  va_start(words, kind);
+  fail_check(*check, words, [&] {
+    const auto fail = (kind & block_access) != 0 ? runtime::fail_range : runtime::fail_access;
+    fail(thread, *check->site, {bounds->base + offset, bounds}, bytes, (kind & write_access) != 0);
+  });
+  va_end(words);
+}
+
+void fail_division(const CheckSite* check, ...) {
+  std::va_list words;
+  va_start(words, check);
+  fail_check(*check, words, [&] { runtime::fail_division(*check->site); });
+  va_end(words);
 }
 
 bool resume_access(std::uint64_t offset, const Bounds* bounds, std::uint64_t bytes, std::uint64_t is_write) {
@@ -28,7 +59,9 @@ bool resume_access(std::uint64_t offset, const Bounds* bounds, std::uint64_t byt
 }
 
 void fail_with(const Site& site, std::uint64_t kind) {
-  throw Fault(static_cast<Kind>(kind), site.where, "{}", site.name);
+  Fault fault(static_cast<Kind>(kind), site.where, "{}", site.name);
+  runtime::add_details(fault.diagnostic, site, {});
+  throw std::move(fault);
 }
 
 void fail_alarm(const runtime::Alarm& alarm, const Site& site) { alarm.fail(site.where); }
@@ -80,6 +113,15 @@ void call_builtin(Thread& thread, const CallSite& site, const runtime::Value* va
   site.builtin->invoke(call);
 }
 
+/// It is apart, so that other calls need no frame here.
+void call_with_details(Thread& thread, const CallSite& site, const runtime::Value* values,
+                       runtime::Call& call) {
+  const auto next_word = [word = values + site.signature.parameters.size()]() mutable {
+    return (word++)->integer;
+  };
+  with_details(*site.site, site.shown, next_word, [&] { call_builtin(thread, site, values, call); });
+}
+
 void call_pointer(Thread& thread, const CallSite& site, const runtime::Value* values, runtime::Call& call,
                   Address address) {
   call.result.pointer = runtime::null_pointer;
@@ -96,9 +138,8 @@ void call_function(Thread& thread, std::uint64_t index, const runtime::Value* ar
 Symbols host_routines() {
   return {
       {"accsh.fail_access", number_of(&fail_access)},
-      {"accsh.fail_range", number_of(&fail_range)},
       {"accsh.resume_access", number_of(&resume_access)},
-      {"accsh.fail_division", number_of(&runtime::fail_division)},
+      {"accsh.fail_division", number_of(&fail_division)},
       {"accsh.fail_stack_overflow", number_of(&runtime::fail_stack_overflow)},
       {"accsh.fail_with", number_of(&fail_with)},
       {"accsh.fail_alarm", number_of(&fail_alarm)},
@@ -113,6 +154,7 @@ Symbols host_routines() {
       {"accsh.replace_local", number_of(&replace_local)},
       {"accsh.replace_global", number_of(&replace_global)},
       {"accsh.call_builtin", number_of(&call_builtin)},
+      {"accsh.call_with_details", number_of(&call_with_details)},
       {"accsh.call_function", number_of(&call_function)},
       {"accsh.call_pointer", number_of(&call_pointer)},
   };

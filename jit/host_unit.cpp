@@ -60,6 +60,14 @@ llvm::Constant* HostUnit::import_bounds(const std::string& name, const runtime::
   return record;
 }
 
+llvm::Value* HostUnit::literal(Builder& code, CheckSite check) {
+  std::vector<const CheckSite*>& known = checks_[check.site];
+  const auto same = std::ranges::find(known, check.shown, &CheckSite::shown);
+  return literal(code, same != known.end()
+                           ? *same
+                           : known.emplace_back(&literals_.checks.emplace_back(std::move(check))));
+}
+
 llvm::Value* HostUnit::literal(Builder& code, const void* address) {
   const auto [number, is_new] = literal_numbers_.try_emplace(address, literals_.addresses.size());
   if (is_new) literals_.addresses.push_back(address);

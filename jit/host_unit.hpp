@@ -18,6 +18,7 @@ namespace accsh::jit {
 struct Literals {
   std::vector<const void*> addresses;
   std::deque<CallSite> calls;
+  std::deque<CheckSite> checks;
 };
 
 /// Every function takes the `runtime::Thread` first.
@@ -42,6 +43,9 @@ class HostUnit : public Unit {
   llvm::Value* literal(Builder& code, CallSite call) {
     return literal(code, &literals_.calls.emplace_back(std::move(call)));
   }
+
+  /// The copies of one check share it, so that LLVM can merge what they do when they fail.
+  llvm::Value* literal(Builder& code, CheckSite check);
 
   /// The address of the `CallTable::Target` with this index, and the number of targets.
   llvm::Value* target_at(Builder& code, llvm::Value* index);
@@ -82,6 +86,7 @@ class HostUnit : public Unit {
 
   Literals& literals_;
   std::unordered_map<const void*, std::size_t> literal_numbers_;
+  std::unordered_map<const Site*, std::vector<const CheckSite*>> checks_;
 };
 
 /// A `Bounds` can always be read, so loads from it may leave a loop ahead of the checks that need them.

@@ -92,6 +92,9 @@ struct Kernel : KernelInfo {
   std::optional<Histogram> histogram;
   /// The switch that says whether the host has a guess at its members: see plan/outline/lift_members.hpp.
   std::optional<std::uint32_t> guess_argument;
+  std::vector<std::uint32_t> range_tests;  ///< The switches that are off where a launch is likely to fault.
+  /// For `--trap-nan`, if the traps are left to the lowering: see plan/cpu/nan_flags.hpp.
+  const ir::Builtin* nan_trap = nullptr;
 
   CpuTile cpu_tile;
   std::size_t tiled_depth = 0;  ///< The loop of a `rows` nest that `row_unroll` is for, from the outermost.

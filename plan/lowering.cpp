@@ -186,6 +186,11 @@ std::unique_ptr<ir::LoweredKernel> lower(const KernelInfo& info, const KernelVar
   lowered->variant = variant;
   lowered->arguments = kernel.arguments;
   lowered->fuses = variant.processor == Processor::cpu && __builtin_cpu_supports("fma");
+  // With no guess at the members, the tests have nothing to go by.
+  lowered->expects_fault =
+      (!kernel.guess_argument || switch_of(kernel, variant, *kernel.guess_argument) == true) &&
+      std::ranges::any_of(kernel.range_tests,
+                          [&](std::uint32_t test) { return switch_of(kernel, variant, test) == false; });
   Lowering lowering(kernel, *lowered, has_checks);
   VariableMap names;
   for (Variable* parameter : kernel.parameters) {

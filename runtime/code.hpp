@@ -4,9 +4,11 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "runtime/fault_details.hpp"
 #include "runtime/value.hpp"
 #include "support/access_path.hpp"
 #include "support/diagnostic.hpp"
@@ -42,6 +44,35 @@ class Functions {
   virtual void call(Thread& thread, std::uint32_t index, const Value* arguments, Value& result) = 0;
 };
 
+/// A variable of a statement in a GPU kernel, and where the host finds its value after a fault.
+struct DeviceValue {
+  enum class Source : std::uint8_t { none, argument, record, subscript };
+
+  ShownVariable variable;
+  Source source = Source::none;
+  std::uint32_t index = 0;  ///< Of the argument, or in `FaultRecord::values`.
+};
+
+/// An address as `root + displacement + stride * (constant ± arguments ± variable)`, from which the host can
+/// tell the variable.
+struct Subscript {
+  struct Term {
+    std::uint32_t argument;
+    std::uint64_t sign;
+  };
+
+  std::optional<std::uint32_t> root;  ///< An argument; without one, the start of the bounds.
+  std::int64_t stride = 1;
+  std::uint64_t displacement = 0, constant = 0, sign = 1;
+  std::vector<Term> terms;
+};
+
+/// One way in which a GPU kernel reaches a function.
+struct CallPath {
+  const Site* call = nullptr;
+  std::uint32_t caller = 0;  ///< The path to the function that makes the call.
+};
+
 /// A place in a GPU kernel that can fault, or that asks the host to call a builtin.
 struct DeviceSite {
   enum class What : std::uint8_t {
@@ -58,6 +89,8 @@ struct DeviceSite {
   Kind kind = Kind::internal;
   void (*invoke)(Call&) = nullptr;
   std::vector<Scalar> types;  ///< Of the call's arguments.
+  std::vector<DeviceValue> values;
+  Subscript subscript;  ///< If one of `values` is found from that.
 };
 
 /// A kernel, compiled for one variant.
@@ -72,7 +105,8 @@ struct KernelCode {
   std::string image;  ///< What the driver loads: PTX.
   std::string entry;
   std::vector<DeviceSite> sites;
-  bool looks_up_pointers = false;  ///< The pointer table must be current.
+  std::vector<CallPath> call_paths;  ///< The first stands for the kernel itself.
+  bool looks_up_pointers = false;    ///< The pointer table must be current.
   bool records_calls = false;
   bool uses_heap = false;
   std::uint64_t stack_bytes =

@@ -6,6 +6,7 @@
 // device memory, and the parameter is its address.
 #pragma once
 
+#include <array>
 #include <cstdint>
 
 #include "support/scalar.hpp"
@@ -27,9 +28,15 @@ constexpr std::uint32_t words_of(Scalar type) {
   return is_complex(type) ? 2 : 1;
 }
 
-/// Identifies a site: the launch's `kernel` number in the high half, the index of its `DeviceSite` in the
-/// low. The first word of the parameter block is followed by that high half, before the arguments.
+/// Identifies a site: the launch's `kernel` number in the high half; in the low, the index of a `CallPath`
+/// above that of its `DeviceSite`. The first word of the parameter block is followed by that high half,
+/// before the arguments.
 using SiteId = std::uint64_t;
+constexpr std::uint64_t most_sites = 1 << 20, most_call_paths = 1 << 12;
+constexpr std::uint64_t kernel_of(SiteId id) { return id / (most_sites * most_call_paths); }
+constexpr std::uint64_t call_path_of(SiteId id) { return id / most_sites % most_call_paths; }
+constexpr std::uint64_t site_index_of(SiteId id) { return id % most_sites; }
+
 constexpr std::uint32_t header_words = 2;
 
 /// In host memory that the device can write, so the host reads it at no cost when it next waits.
@@ -37,6 +44,7 @@ struct FaultRecord {
   std::uint64_t is_set;  ///< Written last.
   SiteId site;
   std::uint64_t address, bytes, base, size;  ///< Of an access.
+  std::array<std::uint64_t, 8> values;       ///< Of variables, from a kernel that expects to fault.
 };
 
 /// Kernels find the bounds of a loaded pointer in two steps. `exact` is an open-addressed table, probed

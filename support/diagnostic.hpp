@@ -75,12 +75,23 @@ struct Note {
   std::string message;
 };
 
+/// A variable of the statement that has faulted.
+struct ShownValue {
+  std::string name;
+  Location declared;
+  std::string text;  ///< Empty if the code did not keep its value.
+};
+
 struct Diagnostic {
   Severity severity = Severity::error;
   Kind kind = Kind::internal;
   Location where;
   std::string message;
   std::vector<Note> notes;
+
+  // What a back end adds to a fault, and a report turns into notes.
+  std::vector<ShownValue> values{};
+  std::vector<Site> calls{};  ///< Those that no unwinding passes, innermost first: inlined, or on a GPU.
 
   template <typename... Args>
   Diagnostic& note(Location place, fmt::format_string<Args...> text, Args&&... args) {

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -66,10 +67,24 @@ class Sources {
   std::uint64_t bytes_ = 0;
 };
 
+struct InlinedCall;
+
 /// Something in the program that can fail at run time, and what a message calls it.
 struct Site {
   Location where;
   std::string name;  ///< As written: `a`, `land.heights`, `table[r]`, or a function's name.
+  std::shared_ptr<const InlinedCall> inlined{};  ///< The call whose place its function's code has taken.
+};
+
+struct InlinedCall {
+  /// A parameter whose uses read a variable of the caller. Variables are known by their declarations.
+  struct Alias {
+    std::string name;
+    Location parameter, argument;
+  };
+
+  Site call;
+  std::vector<Alias> aliases;
 };
 
 }  // namespace accsh

@@ -35,9 +35,7 @@ bool is_small_and_plain(const ir::Function& function) {
 
 /// Library text is not the user's to read, so whatever faults in it is reported at the call.
 void blame_call(Block& body, const ir::Call& call, ir::Arena& arena) {
-  const auto moved = [&](const Site* site) {
-    return site != nullptr ? arena.add(Site{call.site->where, call.site->name}) : nullptr;
-  };
+  const auto moved = [&](const Site* site) { return site != nullptr ? arena.add(*call.site) : nullptr; };
   ir::rewrite(body, [&](const Expr& node) -> Expr {
     if (node->op != Op::load) return nullptr;
     ir::Access access = node->access();
@@ -48,6 +46,40 @@ void blame_call(Block& body, const ir::Call& call, ir::Arena& arena) {
     stmt.where = call.site->where;
     if (auto* store = stmt.as<ir::Store>()) store->access.site = moved(store->access.site);
     if (auto* inner = stmt.as<ir::Call>()) inner->site = moved(inner->site);
+  });
+}
+
+Site within(Site site, const std::shared_ptr<const InlinedCall>& outermost) {
+  site.inlined = !site.inlined ? outermost
+                               : std::make_shared<const InlinedCall>(InlinedCall{
+                                     within(site.inlined->call, outermost), site.inlined->aliases});
+  return site;
+}
+
+/// Lets whatever faults in the body name the call.
+void note_inlined(Block& body, InlinedCall call, ir::Arena& arena) {
+  const auto outermost = std::make_shared<const InlinedCall>(std::move(call));
+  std::map<const Site*, const Site*> copies{{nullptr, nullptr}};
+  const auto note = [&](const Site*& site) {
+    const auto [copy, is_new] = copies.try_emplace(site);
+    if (is_new) copy->second = arena.add(within(*site, outermost));
+    site = copy->second;
+  };
+  ir::rewrite(body, [&](const Expr& node) -> Expr {
+    if (node->op != Op::load && !std::holds_alternative<const Site*>(node->detail)) return nullptr;
+    auto copy = std::make_shared<ir::Node>(*node);
+    note(node->op == Op::load ? std::get<ir::Access>(copy->detail).site
+                              : std::get<const Site*>(copy->detail));
+    return copy;
+  });
+  ir::edit(body, [&](Stmt& stmt) {
+    std::visit(
+        [&](auto& node) {
+          if constexpr (requires { node.site; }) note(node.site);
+          if constexpr (requires { node.access; }) note(node.access.site);
+          if constexpr (requires { node.to_access; }) note(node.to_access.site), note(node.from_access.site);
+        },
+        stmt.node);
   });
 }
 
@@ -69,8 +101,8 @@ void use_scalars_by_name(Block& body) {
 
 /// An address, or a variable that the body cannot change, takes the place of its parameter. The analyses then
 /// see `next(&seed)` as setting `seed`, and `e = larger(e, x)` as accumulating.
-void pass_arguments(const ir::Call& call, const std::vector<Variable*>& parameters, Block& body,
-                    Emitter& out) {
+std::vector<InlinedCall::Alias> pass_arguments(const ir::Call& call, const std::vector<Variable*>& parameters,
+                                               Block& body, Emitter& out) {
   const ModRef effects(body);
   const auto reads_memory = [](const Expr& each) {
     return each->op == Op::read && each->variable()->in_memory();
@@ -83,6 +115,7 @@ void pass_arguments(const ir::Call& call, const std::vector<Variable*>& paramete
         return stmt.is<ir::Compute, ir::Data>() || (stmt.is<ir::Loop>() && stmt.as<ir::Loop>()->directive);
       });
   bool names_scalars = false;
+  std::vector<InlinedCall::Alias> aliases;
   for (std::size_t k = 0; k < parameters.size(); ++k) {
     Variable* parameter = parameters[k];
     const Expr& argument = call.arguments[k];
@@ -97,8 +130,11 @@ void pass_arguments(const ir::Call& call, const std::vector<Variable*>& paramete
     }
     ir::rewrite(body, [&](const Expr& node) { return is_read_of(node, parameter) ? argument : nullptr; });
     names_scalars = names_scalars || argument->op == Op::address;
+    if (argument->op == Op::read)
+      aliases.push_back({parameter->name, parameter->where, argument->variable()->where});
   }
   if (names_scalars) use_scalars_by_name(body);
+  return aliases;
 }
 
 /// From the bottom up, so that each function is judged as it will be.
@@ -136,7 +172,8 @@ void inline_where(Block& body, std::uint32_t& label_count, ir::Arena& arena,
 void emit_inline(const ir::Call& call, const ir::Function& callee, std::uint32_t& label_count, Emitter& out) {
   ir::Function& copy = *clone(callee, out.arena());
   Block body = std::move(copy.body);
-  pass_arguments(call, copy.parameters, body, out);
+  std::vector<InlinedCall::Alias> aliases = pass_arguments(call, copy.parameters, body, out);
+  if (call.site != nullptr) note_inlined(body, {*call.site, std::move(aliases)}, out.arena());
   if (callee.is_library) blame_call(body, call, out.arena());
   relabel(body, label_count);
 

@@ -32,8 +32,10 @@ class Launch {
   void emit(const std::vector<Variable*>& range_tests, std::optional<GeneralVersion> general) {
     find_sizes(kernel_.body);
     std::vector<Variable*> switches = add_histogram_switches(kernel_, host_);
+    const std::size_t first_test = switches.size();
     // What the host finds before the launch does not hold after a `free`.
     lift_range_tests(ModRef(kernel_.body).frees() ? std::vector<Variable*>{} : range_tests, switches);
+    const std::size_t test_count = switches.size() - first_test;
     lift_object_sizes();
     if (context_.pipeline().is_on(Pass::tile_products)) lift_product_sizes();
     for (GangReduction& reduction : kernel_.reductions) {
@@ -45,6 +47,8 @@ class Launch {
     mark_unwritten_pointers();
     if (general) add_general(std::move(*general), switches);
     for (Variable* each : switches) kernel_.switches.push_back(parameter_for(each)->index);
+    std::ranges::copy(std::span(kernel_.switches).subspan(first_test, test_count),
+                      std::back_inserter(kernel_.range_tests));
     kernel_.sizes = size_arguments(kernel_);
 
     const auto or_else = [](const Expr& value, std::int64_t otherwise) {

@@ -76,10 +76,9 @@ void Launcher::launch(const Launch& launch) {
 
   Stream& stream = streams_.enter(launch.queue);
   update_context(desk, wanted, stream);
-  if (spilled.address != 0) {
-    mover_.upload(spilled.address, parameters_.data(), parameter_bytes, stream);
-    parameters_.assign({spilled.address});
-  }
+  if (spilled.address != 0) mover_.upload(spilled.address, parameters_.data(), parameter_bytes, stream);
+  desk.arguments.add(code, parameters_);
+  if (spilled.address != 0) parameters_.assign({spilled.address});
   issue(launch, module, stream);
   if (spilled.address != 0) pool_.retire(spilled);
   if (code.records_calls) {
@@ -226,7 +225,11 @@ bool Launcher::has_faulted(const Stream& stream) const {
 
 void Launcher::collect(Stream& stream) {
   Desk& desk = desks_[stream.number];
-  if (!is_in_order(desk)) return;
+  if (is_in_order(desk)) collect_results(desk, stream);
+  desk.arguments.clear();
+}
+
+void Launcher::collect_results(Desk& desk, Stream& stream) {
   bool has_stopped = false;
   try {
     if (std::exchange(desk.may_have_calls, false)) collect_calls(desk, stream);
@@ -243,9 +246,13 @@ void Launcher::collect(Stream& stream) {
   card_.check(driver.fill(desk.context + first_ticket, 0, desk_bytes - first_ticket, stream.handle),
               "clear memory");
   card_.check(driver.wait_stream(stream.handle), "clear memory");
+  if (!is_faulty) return;
+  const FaultRecord record = std::exchange(faults_[stream.number], {});
   try {
-    if (is_faulty) raise(std::exchange(faults_[stream.number], {}));
-  } catch (const Fault&) {
+    raise(record);
+  } catch (Fault& fault) {
+    if (modules_.site(record.site) != nullptr)
+      add_kernel_details(fault.diagnostic, modules_.code_of(record.site), record, desk.arguments);
     streams_.keep_failure(std::current_exception());
   }
 }
@@ -265,7 +272,13 @@ void Launcher::collect_calls(Desk& desk, Stream& stream) {
 
   Thread thread(runtime_);
   const Watches::DeviceCall in_device(runtime_.memory().watches);
-  replay_calls(thread, records, [&](SiteId id) { return modules_.site(id); });
+  SiteId latest = 0;
+  try {
+    replay_calls(thread, records, [&](SiteId id) { return modules_.site(latest = id); });
+  } catch (Fault& fault) {
+    add_kernel_details(fault.diagnostic, modules_.code_of(latest), {.site = latest}, desk.arguments);
+    throw;
+  }
   if (used > calls_capacity) {
     throw Fault(
         Kind::limit, desk.recorder,

@@ -7,6 +7,7 @@
 
 #include "runtime/gpu/alarm_word.hpp"
 #include "runtime/gpu/blocks.hpp"
+#include "runtime/gpu/kernel_faults.hpp"
 #include "runtime/gpu/modules.hpp"
 #include "runtime/gpu/mover.hpp"
 
@@ -49,6 +50,7 @@ class Launcher {
     Allocation* scratch = nullptr;
     Location recorder;  ///< The latest kernel that records calls.
     bool may_have_calls = false;
+    PendingArguments arguments;
     std::optional<std::uint64_t> failures;  ///< The card's, when the desk was last put in order.
   };
   struct Table {
@@ -64,6 +66,7 @@ class Launcher {
   const Table& current_table();
   void update_context(Desk& desk, const Context& wanted, Stream& stream);
   void issue(const Launch& launch, const Module& module, Stream& stream);
+  void collect_results(Desk& desk, Stream& stream);
   void collect_calls(Desk& desk, Stream& stream);
   void raise(const FaultRecord& record) const;
 

@@ -120,7 +120,7 @@ void Modules::unload() {
 }
 
 const DeviceSite* Modules::site(SiteId id) const {
-  const std::uint64_t kernel = id >> 32, index = id & UINT32_MAX;
+  const std::uint64_t kernel = kernel_of(id), index = site_index_of(id);
   if (kernel >= numbered_.size() || index >= numbered_[kernel]->sites.size()) return nullptr;
   return &numbered_[kernel]->sites[index];
 }

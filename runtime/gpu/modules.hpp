@@ -41,6 +41,8 @@ class Modules {
 
   /// Null if no loaded kernel has this site.
   [[nodiscard]] const DeviceSite* site(SiteId id) const;
+  /// For a site that there is.
+  [[nodiscard]] const KernelCode& code_of(SiteId id) const { return *numbered_[kernel_of(id)]; }
 
  private:
   [[nodiscard]] cuda::Module compile(const KernelCode& code) const;
