@@ -168,8 +168,8 @@ constexpr std::string_view defer = "__accsh_defer";
 
 }  // namespace task_call
 
-/// (operands' count, f64 operands, f64 result, i64 indices...) is the fault of `--trap-nan`. Its site names
-/// the operation and then each index, with spaces between.
+/// (operands' count, operands, result, i64 indices...) is the fault of `--trap-nan`; the floats are f64 or
+/// f80. Its site names the operation and then each index, with spaces between.
 constexpr std::string_view trap_nan_call = "__accsh_trap_nan";
 
 }  // namespace accsh::ir

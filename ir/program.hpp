@@ -49,6 +49,7 @@ struct Variable {
   bool is_accumulator = false;
   /// It helps to count a loop whose directive promises that the loop changes nothing which its count needs.
   bool is_loop_bound = false;
+  bool is_loop_index = false;  ///< A counted loop's own, which each iteration sets first.
 
   /// A parameter that is in memory gets its argument stored there on entry.
   [[nodiscard]] bool in_memory() const {

@@ -93,8 +93,9 @@ struct Kernel : KernelInfo {
   /// The switch that says whether the host has a guess at its members: see plan/outline/lift_members.hpp.
   std::optional<std::uint32_t> guess_argument;
   std::vector<std::uint32_t> range_tests;  ///< The switches that are off where a launch is likely to fault.
-  /// For `--trap-nan`, if the traps are left to the lowering: see plan/cpu/nan_flags.hpp.
+  /// For `--trap-nan` in a kernel that no GPU will run, whose traps are left to the lowering.
   const ir::Builtin* nan_trap = nullptr;
+  const ir::Builtin* note_sum = nullptr;  ///< For `--compare`: see plan/cpu/sum_errors.hpp.
 
   CpuTile cpu_tile;
   std::size_t tiled_depth = 0;  ///< The loop of a `rows` nest that `row_unroll` is for, from the outermost.

@@ -58,7 +58,8 @@ void reduce_in_order(Lowering& lowering, const VariableMap& names);
 /// `names` leads from the kernel's locals to those of this copy.
 void finish_gang_reductions(Lowering& lowering, const VariableMap& names);
 
-/// For the interpreter and the CPU: a gang is one thread, which takes one run of each gang loop.
+/// For the interpreter and the CPU: a gang is one thread, which takes one run of each gang loop. Adds the
+/// traps of `Kernel::nan_trap`, as a gang runs only its own share again.
 void share_among_gangs(Lowering& lowering);
 
 /// For a GPU: every thread runs the code between the levels, and only its effects are left to one.

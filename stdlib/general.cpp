@@ -18,9 +18,13 @@ Fault nan_fault(const Call& call, std::size_t count) {
   std::istringstream names(call.site->name);
   std::string operation, iteration;
   names >> operation;
-  std::vector<double> operands;
-  for (const runtime::Value& operand : std::span(call.arguments + 1, count)) operands.push_back(operand.f64);
-  const double result = call.arguments[1 + count].f64;
+  const auto is_long = [&](std::size_t place) { return call.types[place] == Scalar::f80; };
+  std::vector<std::string> operands;
+  for (std::size_t place = 1; place <= count; ++place) {
+    const runtime::Value& operand = call.arguments[place];
+    operands.push_back(is_long(place) ? fmt::to_string(operand.f80) : fmt::to_string(operand.f64));
+  }
+  const long double result = is_long(1 + count) ? call.arguments[1 + count].f80 : call.arguments[1 + count].f64;
   const runtime::Value* index = call.arguments + 2 + count;
   for (std::string name; names >> name; ++index)
     iteration += fmt::format("{}{}={}", iteration.empty() ? " at " : ", ", name, index->integer);

@@ -45,6 +45,8 @@ endif()
 accsh_python_test(shell/surroundings COMMAND shell/surroundings_test.py ENVIRONMENT ACCSH=$<TARGET_FILE:accsh-simt>)
 accsh_python_test(shell/architectures COMMAND shell/architectures_test.py ENVIRONMENT ACCSH=$<TARGET_FILE:accsh>)
 accsh_python_test(shell/cache COMMAND shell/cache_test.py ENVIRONMENT ACCSH=$<TARGET_FILE:accsh-simt>)
+accsh_python_test(shell/faults COMMAND shell/faults_test.py ENVIRONMENT ACCSH=$<TARGET_FILE:accsh-simt>)
+accsh_python_test(shell/trap_nan COMMAND shell/trap_nan_test.py ENVIRONMENT ACCSH=$<TARGET_FILE:accsh-simt>)
 accsh_python_test(shell/diagnostics COMMAND shell/diagnostics_test.py ENVIRONMENT ACCSH=$<TARGET_FILE:accsh-simt>)
 
 foreach(part arrays csv pictures saving)

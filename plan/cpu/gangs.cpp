@@ -3,8 +3,10 @@
 //     for i in 0, n <gang>    =>    for i in gang * n / gangs, (gang + 1) * n / gangs
 #include <algorithm>
 
+#include "plan/cpu/nan_flags.hpp"
 #include "plan/cpu/vectorize.hpp"
 #include "plan/lowering.hpp"
+#include "plan/nan_traps.hpp"
 #include "plan/reductions/reduce.hpp"
 #include "plan/schedule/unroll_and_jam.hpp"
 
@@ -32,7 +34,8 @@ void take_share(const Lowering& lowering, ir::For& loop, std::int64_t grain, Emi
   loop.end = out.keep(minimum(add(loop.begin, multiply(add(each, wide(less(gang, spare))), step)), count));
 }
 
-void share_out(const Lowering& lowering, Block& code, bool may_overlap) {
+/// Adds the counters of the nests that it gives the steps of a tile to `tiled`.
+void share_out(const Lowering& lowering, Block& code, bool may_overlap, VariableSet& tiled) {
   const CpuTile tile =
       lowering.variant().processor == Processor::cpu && may_overlap ? lowering.kernel.cpu_tile : CpuTile{};
   Block result;
@@ -46,14 +49,24 @@ void share_out(const Lowering& lowering, Block& code, bool may_overlap) {
       columns->step = i64(tile.columns);
       take_share(lowering, *loop, tile.rows, out);
       take_share(lowering, *columns, tile.columns, out);
-      unroll_and_jam_tile(*loop, {tile.rows, 1}, {tile.columns, 1}, out);
+      tiled.insert(loop->counter);
     } else {
-      ir::for_each_block(stmt, [&](Block& inner) { share_out(lowering, inner, may_overlap); });
+      ir::for_each_block(stmt, [&](Block& inner) { share_out(lowering, inner, may_overlap, tiled); });
       if (loop != nullptr) take_share(lowering, *loop, tile.rows == 1 ? tile.columns : 1, out);
     }
     out.append(std::move(stmt));
   }
   code = std::move(result);
+}
+
+void trap_nans(const Lowering& lowering) {
+  for (ir::Function* function : lowering.lowered.functions) {
+    if (function->is_library) continue;
+    const VariableSet flagged = lowering.variant().processor == Processor::cpu
+                                    ? add_nan_flags(function->body, lowering.arena())
+                                    : VariableSet{};
+    add_nan_traps(function->body, *lowering.kernel.nan_trap, lowering.arena(), flagged);
+  }
 }
 
 }  // namespace
@@ -62,7 +75,17 @@ void share_among_gangs(Lowering& lowering) {
   expand(lowering.body(), lowering.arena(), [](Stmt& stmt, Emitter& out) {
     if (!fold_of(stmt)) out.append(std::move(stmt));
   });
-  share_out(lowering, lowering.body(), can_overlap_iterations(lowering.body()));
+  VariableSet tiled;
+  share_out(lowering, lowering.body(), can_overlap_iterations(lowering.body()), tiled);
+  if (lowering.kernel.nan_trap != nullptr) trap_nans(lowering);
+  if (tiled.empty()) return;
+  const CpuTile& tile = lowering.kernel.cpu_tile;
+  expand(lowering.body(), lowering.arena(), [&](Stmt& stmt, Emitter& out) {
+    auto* loop = stmt.as<ir::For>();
+    if (loop != nullptr && tiled.contains(loop->counter) && ir::constant_of(loop->step) == tile.rows)
+      unroll_and_jam_tile(*loop, {tile.rows, 1}, {tile.columns, 1}, out);
+    out.append(std::move(stmt));
+  });
 }
 
 }  // namespace accsh::plan

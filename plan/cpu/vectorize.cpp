@@ -6,6 +6,7 @@
 
 #include "analysis/locality.hpp"
 #include "plan/bounds/hoist_checks.hpp"
+#include "plan/cpu/nan_flags.hpp"
 #include "plan/schedule/peel.hpp"
 #include "plan/schedule/unroll_and_jam.hpp"
 
@@ -209,7 +210,8 @@ class Shaper {
 }  // namespace
 
 bool can_overlap_iterations(const Block& body) {
-  return std::ranges::none_of(declared(body), &Variable::in_memory);
+  return std::ranges::none_of(
+      declared(body), [](const Variable* each) { return each->in_memory() && !is_nan_flag_or_log(each); });
 }
 
 void vectorize(Block& body, std::uint32_t& label_count, ir::Arena& arena) {

@@ -299,6 +299,7 @@ void emit_counted(ir::Loop loop, const CountedLoop& form, std::shared_ptr<ir::Sc
     counted.cannot_wrap = is_exact;
   }
   Variable* own = local_like(*form.index, out.arena());
+  own->is_loop_index = true;
   rename(loop.body, {{form.index, own}});
   Emitter body = out.into(counted.body);
   body.emit(ir::Declare{own});

@@ -87,7 +87,9 @@ void outline_version(const Context& context, Region region, Emitter& host) {
   run(Pass::lift_members, [&] { general = lift_members(context, kernel, host); });
   if (context.pipeline().is_on(Pass::hoist_invariants))
     hoist_invariants(kernel.body, PointsTo(kernel.body), arena);
-  if (context.options.traps_nan) {
+  if (context.options.traps_nan && (directive.on_host || !context.options.is_for_gpu())) {
+    kernel.nan_trap = &context.builtin(ir::trap_nan_call);
+  } else if (context.options.traps_nan) {
     add_nan_traps(kernel.body, context.builtin(ir::trap_nan_call), arena);
     for (ir::Function* function : kernel.functions) {
       if (!function->is_library) add_nan_traps(function->body, context.builtin(ir::trap_nan_call), arena);

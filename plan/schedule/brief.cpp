@@ -5,6 +5,7 @@
 #include "analysis/cost.hpp"
 #include "ir/rounding.hpp"
 #include "ir/walk.hpp"
+#include "plan/cpu/nan_flags.hpp"
 
 namespace accsh::plan {
 namespace {
@@ -69,7 +70,8 @@ void find_brief_launches(Kernel& kernel) {
 
 void keep_sums_in_order(Block& code) {
   ir::edit(code, [](Stmt& stmt) {
-    if (auto* assign = stmt.as<ir::Assign>(); assign != nullptr && assign->variable->is_accumulator)
+    if (auto* assign = stmt.as<ir::Assign>();
+        assign != nullptr && assign->variable->is_accumulator && !is_nan_flag_or_log(assign->variable))
       assign->variable->is_accumulator = false;
   });
 }
