@@ -163,13 +163,18 @@ constexpr std::string_view begin_group = "__accsh_begin_group";
 constexpr std::string_view end_group = "__accsh_end_group";
 constexpr std::string_view include =
     "__accsh_include_tasks";  ///< (1 or -1): between the two, none is deferred.
-/// (1 or 0), for `--check`: between the two stands a `target` construct with `nowait`.
+/// (Deferral) tells `--check` of a `target` construct with `nowait`.
 constexpr std::string_view defer = "__accsh_defer";
+enum class Deferral : std::uint8_t { ends, begins, states_dependences };
 
 }  // namespace task_call
 
 /// (operands' count, operands, result, i64 indices...) is the fault of `--trap-nan`; the floats are f64 or
 /// f80. Its site names the operation and then each index, with spaces between.
 constexpr std::string_view trap_nan_call = "__accsh_trap_nan";
+
+/// (sum, the sum of its terms' magnitudes, their count, epsilon), all f64, tells `--compare` of a sum in a
+/// kernel's trial run.
+constexpr std::string_view note_sum_call = "__accsh_note_sum";
 
 }  // namespace accsh::ir

@@ -5,12 +5,14 @@
 
 #include "analysis/mod_ref.hpp"
 #include "plan/bounds/hoist_checks.hpp"
+#include "plan/cpu/sum_errors.hpp"
 #include "plan/cpu/vectorize.hpp"
 #include "plan/gpu/coarsening.hpp"
 #include "plan/gpu/interleave.hpp"
 #include "plan/gpu/product_tiles.hpp"
 #include "plan/gpu/staging.hpp"
 #include "plan/gpu/uneven_rows.hpp"
+#include "plan/nan_traps.hpp"
 #include "plan/normalize/count_loops.hpp"
 #include "plan/parallelize/tight_nest.hpp"
 #include "plan/planner.hpp"
@@ -227,6 +229,11 @@ std::unique_ptr<ir::LoweredKernel> lower(const KernelInfo& info, const KernelVar
     }
     functions.push_back(lowered->entry);
   });
+  // `--emit` asks for a GPU's code on a machine that has none.
+  for (ir::Function* function : functions) {
+    if (kernel.nan_trap != nullptr && variant.processor == Processor::gpu && !function->is_library)
+      add_nan_traps(function->body, *kernel.nan_trap, lowered->arena);
+  }
   run_on_each(Pass::propagate_constants,
               [&](ir::Function& function) { propagate_constants(function.body, lowered->arena); });
   run(Pass::tile_products, [&] { tile_products(lowering); });
@@ -235,7 +242,11 @@ std::unique_ptr<ir::LoweredKernel> lower(const KernelInfo& info, const KernelVar
     if (variant.processor != Processor::interpreter && !(walks_rows && &function == lowered->entry))
       hoist_inner_checks(lowering, function);
   });
-  for (ir::Function* function : functions) restore_tested_loops(function->body);
+  const bool is_trial = variant.is_mirrored && variant.is_brief && !kernel.compared.empty();
+  for (ir::Function* function : functions) {
+    restore_tested_loops(function->body);
+    if (is_trial && !function->is_library) measure_sums(function->body, *kernel.note_sum, lowered->arena);
+  }
 
   run(Pass::tile, [&] {
     if (variant.row_unroll > 1) cut_rows_into_tiles(lowering);
@@ -256,7 +267,6 @@ std::unique_ptr<ir::LoweredKernel> lower(const KernelInfo& info, const KernelVar
   run(Pass::interleave, [&] { interleave_private_arrays(lowering); });
   run(Pass::batch_loads, [&] { lowered->batched_loads = variant.has_few_threads ? 64 : 16; });
   run(Pass::vectorize, [&] {
-    const bool is_trial = variant.is_mirrored && variant.is_brief && !kernel.compared.empty();
     if (variant.processor == Processor::cpu && !kernel.has_lone_threads && !is_trial)
       vectorize(lowering.body(), lowered->entry->label_count, lowered->arena);
   });

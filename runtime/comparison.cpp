@@ -46,8 +46,8 @@ class BlockComparison {
  public:
   /// `noise` is the largest mean magnitude of any array that the kernel reads.
   BlockComparison(const MemoryUse& use, std::span<const std::byte> expected,
-                  std::span<const std::byte> actual, double noise)
-      : use_(use), expected_(expected), actual_(actual), noise_(noise) {
+                  std::span<const std::byte> actual, double noise, double sum_error)
+      : use_(use), expected_(expected), actual_(actual), noise_(noise), sum_error_(sum_error) {
     if (use.stored.size() == 1 && is_float(*use.stored.begin()))
       mean_ = mean_magnitude(expected, *use.stored.begin());
   }
@@ -80,13 +80,13 @@ class BlockComparison {
     const double epsilon =
         is_single ? std::numeric_limits<float>::epsilon() : std::numeric_limits<double>::epsilon();
     return std::isfinite(largest) &&
-           std::abs(wanted - found) <=
-               std::sqrt(epsilon) * std::max<long double>(largest, mean_) + ulps_of_noise * epsilon * noise_;
+           std::abs(wanted - found) <= std::sqrt(epsilon) * std::max<long double>(largest, mean_) +
+                                           ulps_of_noise * epsilon * noise_ + sum_error_;
   }
 
   const MemoryUse& use_;
   std::span<const std::byte> expected_, actual_;
-  double noise_, mean_ = 0;
+  double noise_, sum_error_, mean_ = 0;
 };
 
 MemoryUse use_of(const Launch& launch, const Allocation& block) {
@@ -117,21 +117,28 @@ std::vector<std::byte> bytes_of_block(Device& device, const Allocation& block, c
 
 }  // namespace
 
+// The errors of the additions mostly cancel, and so grow as the root of their number.
+double error_of_sum(double sum, double size, double count, double epsilon) {
+  constexpr double margin = 4;
+  const double error = margin * std::sqrt(count) * epsilon * size;
+  return std::isfinite(error) && error > std::sqrt(epsilon) * std::abs(sum) ? error : 0;
+}
+
 void compare_results(Device& device, const Launch& launch, Expectation expected) {
   device.wait_all();
-  std::ranges::sort(expected, {}, [](const auto& entry) { return entry.first->base; });
-  // The terms of a sum may have been computed, and have cancelled.
-  double noise = launch.kernel.folds_floats ? 1 : 0;
-  for (const auto& [block, bytes] : expected) {
+  std::ranges::sort(expected.blocks, {}, [](const auto& entry) { return entry.first->base; });
+  double noise = 0;
+  for (const auto& [block, bytes] : expected.blocks) {
     const MemoryUse use = use_of(launch, *block);
     if (use.loaded.size() == 1 && is_float(*use.loaded.begin()))
       noise = std::max(noise, mean_magnitude(bytes, *use.loaded.begin()));
   }
-  for (const auto& [block, bytes] : expected) {
+  for (const auto& [block, bytes] : expected.blocks) {
     const MemoryUse use = use_of(launch, *block);
     if (use.stored.empty() || bytes.empty()) continue;
     const std::vector<std::byte> actual = bytes_of_block(device, *block, launch.kernel.site);
-    const std::optional<std::uint64_t> offset = BlockComparison(use, bytes, actual, noise).first_difference();
+    const std::optional<std::uint64_t> offset =
+        BlockComparison(use, bytes, actual, noise, expected.sum_error).first_difference();
     if (!offset) continue;
 
     const bool has_one_type = use.stored.size() == 1;

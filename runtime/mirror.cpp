@@ -48,16 +48,21 @@ void Mirror::keep(const Allocation* object) {
     kept_[object] = {object->base, {object->data(), object->data() + object->extent()}};
 }
 
+void Mirror::note_sum_error(double error) {
+  double known = sum_error_;
+  while (error > known && !sum_error_.compare_exchange_weak(known, error)) continue;
+}
+
 Expectation Mirror::end_trial() {
-  Expectation results;
+  Expectation results{.sum_error = sum_error_};
   for (const auto& [block, copy] : copies_)
-    results.emplace_back(block, std::vector(copy->data(), copy->data() + copy->size));
+    results.blocks.emplace_back(block, std::vector(copy->data(), copy->data() + copy->size));
   for (auto& [object, kept] : kept_) {
     auto& [base, bytes] = kept;
     // The kernel's own locals have ended.
     if (!object->is_live || object->base != base || object->extent() != bytes.size()) continue;
     if (!object->is_read_only()) std::swap_ranges(bytes.begin(), bytes.end(), object->data());
-    results.emplace_back(object, std::move(bytes));
+    results.blocks.emplace_back(object, std::move(bytes));
   }
   return results;
 }

@@ -4,6 +4,7 @@
 // block is fetched when the first pointer into it is met.
 #pragma once
 
+#include <atomic>
 #include <shared_mutex>
 #include <unordered_map>
 #include <vector>
@@ -34,6 +35,7 @@ class Mirror {
   void begin_trial() { is_trial_ = true; }
   /// Undoes the trial, and gives each block that it has met with the bytes that it left there.
   Expectation end_trial();
+  void note_sum_error(double error);
 
  private:
   Pointer in_copy(const Allocation& block, Address address);
@@ -45,6 +47,7 @@ class Mirror {
   Device& device_;
   const Site& kernel_;
   bool is_trial_ = false;
+  std::atomic<double> sum_error_ = 0;
   std::shared_mutex mutex_;
   std::unordered_map<const Allocation*, std::pair<Address, std::vector<std::byte>>>
       kept_;                                                     ///< With its base.

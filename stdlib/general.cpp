@@ -6,6 +6,7 @@
 #include <cstring>
 #include <sstream>
 
+#include "runtime/offload.hpp"
 #include "stdlib/checked.hpp"
 #include "stdlib/state.hpp"
 
@@ -24,7 +25,8 @@ Fault nan_fault(const Call& call, std::size_t count) {
     const runtime::Value& operand = call.arguments[place];
     operands.push_back(is_long(place) ? fmt::to_string(operand.f80) : fmt::to_string(operand.f64));
   }
-  const long double result = is_long(1 + count) ? call.arguments[1 + count].f80 : call.arguments[1 + count].f64;
+  const long double result =
+      is_long(1 + count) ? call.arguments[1 + count].f80 : call.arguments[1 + count].f64;
   const runtime::Value* index = call.arguments + 2 + count;
   for (std::string name; names >> name; ++index)
     iteration += fmt::format("{}{}={}", iteration.empty() ? " at " : ", ", name, index->integer);
@@ -74,6 +76,14 @@ void add_ending(Table& table) {
       ir::trap_nan_call,
       [](Call& call, std::int64_t operands) { throw nan_fault(call, static_cast<std::size_t>(operands)); },
       fatal);
+
+  table.hidden(
+      ir::note_sum_call,
+      [](Call& call, double sum, double size, double count, double epsilon) {
+        call.thread->runtime().offload().mirror().note_sum_error(
+            runtime::error_of_sum(sum, size, count, epsilon));
+      },
+      marker);
 
   table.header("assert.h", R"(
 #undef assert

@@ -189,7 +189,6 @@ struct KernelInfo {
 
   /// Empty unless its launches are compared: one for each argument, and one for what loaded pointers lead to.
   std::vector<MemoryUse> compared;
-  bool folds_floats = false;  ///< Also, the threads of a gang reduce floating-point numbers.
 
   std::vector<Scalar> arguments;
   std::vector<std::uint32_t> switches;  ///< Arguments that are 0 or 1; code is made for each setting met.

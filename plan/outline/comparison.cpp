@@ -59,7 +59,6 @@ void prepare_comparison(const Context& context, Kernel& kernel) {
     }
   };
   walk_kernel(kernel, [&](const Stmt& stmt) {
-    if (const auto* fold = stmt.as<ir::Fold>()) kernel.folds_floats |= !is_integer(fold->value->type);
     if (const auto* store = stmt.as<ir::Store>())
       note(store->address, store->access, store->value->type, true);
     if (const auto* atomic = stmt.as<ir::Atomic>())
@@ -83,6 +82,7 @@ void prepare_comparison(const Context& context, Kernel& kernel) {
     for (const Reduced::Number& number : reduction.what.numbers) use.stored.insert(part_type(number.type));
   }
   kernel.compared = std::move(uses);
+  kernel.note_sum = &context.builtin(ir::note_sum_call);
 }
 
 }  // namespace accsh::plan
