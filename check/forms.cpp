@@ -98,6 +98,37 @@ plan::VariableSet find_doubtful(const ir::Function& function) {
   return doubtful;
 }
 
+std::set<const ir::Atomic*> find_flag_tests(const ir::Block& code) {
+  std::set<const ir::Atomic*> tests;
+  if (!ir::contains<ir::Atomic>(code)) return tests;
+  // The variables that decide a branch, and those that do so by no comparison of sizes.
+  plan::VariableSet tested, matched;
+  const std::function<void(const ir::Node&, bool)> add = [&](const ir::Node& node, bool is_matched) {
+    if (node.op == ir::Op::read) tested.insert(node.variable());
+    if (node.op == ir::Op::read && is_matched) matched.insert(node.variable());
+    if (node.op == ir::Op::load) return;
+    for (const ir::Expr& operand : node.operands)
+      add(*operand, is_matched && node.op != ir::Op::less && node.op != ir::Op::less_equal);
+  };
+  const auto sizes = [&] { return tested.size() + matched.size(); };
+  for (std::size_t known = SIZE_MAX; known != sizes();) {
+    known = sizes();
+    ir::walk(code, [&](const ir::Stmt& stmt) {
+      if (stmt.is<ir::If, ir::Loop, ir::Switch>())
+        ir::for_each_operand(stmt, [&](const ir::Expr& condition) { add(*condition, true); });
+      if (const auto* assign = stmt.as<ir::Assign>(); assign != nullptr && tested.contains(assign->variable))
+        add(*assign->value, matched.contains(assign->variable));
+      if (const auto* exit = stmt.as<ir::Return>(); exit != nullptr && exit->value) add(*exit->value, false);
+    });
+  }
+  ir::walk(code, [&](const ir::Stmt& stmt) {
+    const auto* atomic = stmt.as<ir::Atomic>();
+    if (atomic != nullptr && (atomic->desired ? matched : tested).contains(atomic->previous))
+      tests.insert(atomic);
+  });
+  return tests;
+}
+
 std::uint32_t stride_of(const Expr& address, Scalar type) {
   std::int64_t stride = 0;
   for (const ir::Node* node = address.get(); node->op == Op::offset; node = node->operands[0].get()) {

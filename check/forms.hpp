@@ -17,6 +17,10 @@ plan::VariableSet find_doubtful(const ir::Function& function);
 /// Whether the variable that `block[index]` declares is surely set before anything reads it.
 bool is_set_at_once(const ir::Block& block, std::size_t index);
 
+/// The atomic accesses that look at a flag: the code branches on what a read gives, or on whether what an
+/// update gives equals something, as with the last of some tickets.
+std::set<const ir::Atomic*> find_flag_tests(const ir::Block& code);
+
 /// The bytes of the elements that an address indexes; 0 if it has no index.
 std::uint32_t stride_of(const ir::Expr& address, Scalar type);
 

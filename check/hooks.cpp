@@ -45,6 +45,8 @@ void on_atomic(Call& call) {
   } else {
     state.inspector.load(probe, place);
   }
+  if (probe.is_write) state.inspector.handoffs.release(place.address);
+  if (probe.is_awaited) state.inspector.handoffs.acquire(place.address);
   state.teams.tick();
 }
 
@@ -116,17 +118,34 @@ void on_await_turn(Call& call) {
 }
 
 void on_defer(Call& call) {
-  state_of(call).inspector.timeline.current().defers = call.arguments[2].integer != 0;
+  Deferrals& deferrals = state_of(call).deferrals;
+  switch (static_cast<ir::task_call::Deferral>(call.arguments[2].integer)) {
+    case ir::task_call::Deferral::ends: return deferrals.end();
+    case ir::task_call::Deferral::begins: return deferrals.begin();
+    case ir::task_call::Deferral::states_dependences: return deferrals.begin_stating();
+  }
 }
 
-/// To be safe, what waits for any task is taken to wait for all `nowait` constructs.
+/// A task's dependences are taken for its maker's.
+void on_depend(Call& call) {
+  call_original(call);
+  state_of(call).deferrals.depend(bytes_at(call, 2), static_cast<Dependence>(call.arguments[3].integer));
+}
+
+/// The thread may run other tasks meanwhile.
+void on_await_dependences(Call& call) {
+  Deferrals::Dependences stated = state_of(call).deferrals.take_stated();
+  call_original(call);
+  state_of(call).deferrals.hold(std::move(stated));
+}
+
 void on_await_tasks(Call& call) {
-  state_of(call).inspector.timeline.await_deferred();
+  state_of(call).deferrals.await_all();
   call_original(call);
 }
 
 void on_barrier(Call& call) {
-  state_of(call).inspector.timeline.await_deferred();
+  state_of(call).deferrals.await_all();
   if (call.thread->seat.size > 1) state_of(call).teams.barrier([&] { call_original(call); });
 }
 
@@ -212,6 +231,8 @@ void on_thread_number(Call& call) {
 }
 
 constexpr ir::Builtin defer{.name = "check_defer", .invoke = on_defer};
+constexpr ir::Builtin depend{.name = "check_depend", .invoke = on_depend};
+constexpr ir::Builtin await_dependences{.name = "check_await_dependences", .invoke = on_await_dependences};
 constexpr ir::Builtin await_tasks{.name = "check_await_tasks", .invoke = on_await_tasks};
 constexpr ir::Builtin inner_lock{.name = "check_inner_lock", .invoke = on_inner_lock};
 constexpr ir::Builtin await_signal{.name = "check_await_signal", .invoke = on_await_signal};
@@ -251,8 +272,9 @@ const ir::Builtin* stand_in_for(const ir::Builtin& builtin, bool in_library) {
   namespace task = ir::task_call;
   const std::string_view name = builtin.name;
   if (name == task::defer) return &defer;
-  if (name == task::depend || name == task::await_children || name == task::end_group ||
-      name == "__accsh_await_objects")
+  if (name == task::depend) return &depend;
+  if (name == task::await_dependences) return &await_dependences;
+  if (name == task::await_children || name == task::end_group || name == "__accsh_await_objects")
     return &await_tasks;
   if (name == "pthread_mutex_lock" && in_library) return &inner_lock;
   if (name == "pthread_cond_wait" || name == "pthread_cond_timedwait") return &await_signal;

@@ -34,6 +34,15 @@ Time birth_for(const Probe& probe, const Shadow& shadow) {
   return probe.maker == Maker::plan ? Shadow::never_shared : shadow.birth;
 }
 
+/// The lanes of a `simd` loop go through its text in step, and each has its own copy of a scalar that it sets
+/// before it reads it.
+bool simd_keeps_order(const Loop& loop, const Probe& earlier, Time time, const Probe& probe,
+                      const Shadow& shadow) {
+  if (loop.site == nullptr || loop.site->sharing != Sharing::lanes) return false;
+  return earlier.place < probe.place || loop.iterations_since(time) >= loop.site->safe_length ||
+         (shadow.object.size == probe.bytes && std::ranges::count(loop.site->carried, probe.site.name) == 0);
+}
+
 }  // namespace
 
 Inspector::Inspector(const runtime::Memory& memory, Findings::Report report)
@@ -172,10 +181,10 @@ inline bool Inspector::may_race(const Probe& probe, const Shadow& shadow) const 
 bool Inspector::judge_rival(Probe& probe, Shadow& shadow, std::uint64_t offset, Stamp earlier, Rival rival,
                             bool keeps_value) {
   Probe& other = probes_[earlier.probe];
-  if (rival.loop != nullptr && rival.loop->site != nullptr && rival.loop->site->sharing == Sharing::lanes &&
-      (other.place < probe.place || shadow.object.size == probe.bytes))
+  if (rival.loop != nullptr && simd_keeps_order(*rival.loop, other, earlier.time, probe, shadow))
     return false;
   if ((probe.is_atomic && other.is_atomic) || (probe.is_fold && other.is_fold)) return true;
+  if (rival.loop != nullptr && handoffs.orders(earlier.time, *rival.loop)) return false;
   if (shadow.first_race < timeline.begin_of(rival)) {
     shadow.first_race = timeline.now();
     shadow.is_scratch =

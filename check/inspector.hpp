@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "check/findings.hpp"
+#include "check/handoffs.hpp"
 #include "check/probe.hpp"
 #include "check/shadow.hpp"
 #include "check/timeline.hpp"
@@ -69,6 +70,7 @@ class Inspector {
 
   Marks marks;
   Timeline timeline;
+  Handoffs handoffs{timeline};
   Findings findings;
   const Site* library_call = nullptr;  ///< The program's latest call of the library, or `exit data`.
 

@@ -1,15 +1,14 @@
 #include "check/instrument.hpp"
 
 #include <algorithm>
+#include <ranges>
 #include <span>
 #include <utility>
 
-#include "analysis/jumps.hpp"
 #include "check/hooks.hpp"
 #include "check/values.hpp"
 #include "ir/cycles.hpp"
 #include "plan/check_marks.hpp"
-#include "plan/normalize/privatize.hpp"
 
 namespace accsh::check {
 namespace {
@@ -48,31 +47,55 @@ const DataClause& clause_of(const ir::Call& call) {
   return *static_cast<const DataClause*>(call.arguments[0]->handle());
 }
 
-/// The scalars that the plan marks as carried go to memory, where their accesses can be seen.
+/// A local goes to memory, where its accesses can be seen. Gives whether it is one.
+bool expose(Variable* variable) {
+  if (variable->storage != ir::Storage::local) return false;
+  variable->is_address_taken = true;
+  return true;
+}
+
+/// Exposes the scalars that the plan marks as carried, and gives them.
 plan::VariableSet take_carried(const Block& code) {
   plan::VariableSet carried;
   ir::walk(code, [&](const ir::Stmt& stmt) {
     const auto* call = stmt.as<ir::Call>();
     if (call == nullptr || call->builtin != &marks::carried || call->arguments[0]->op != Op::read) return;
-    Variable* variable = call->arguments[0]->variable();
-    if (variable->storage != ir::Storage::local) return;
-    variable->is_address_taken = true;
-    carried.insert(variable);
+    if (expose(call->arguments[0]->variable())) carried.insert(call->arguments[0]->variable());
   });
   return carried;
 }
 
-/// Null unless it is a `simd` loop whose accesses are all in its own text, and to memory that it shares.
+/// Null unless it is a `simd` loop that can be watched.
 Variable* simd_index(const ir::Loop& loop) {
-  if (!loop.directive || !loop.directive->is_host_simd || plan::has_exit(loop.body)) return nullptr;
-  const ir::LoopDirective& directive = *loop.directive;
-  const auto is_opaque = [](const ir::Stmt& stmt) { return stmt.is<ir::Call, ir::Copy, ir::Fill>(); };
-  if (ir::any_stmt(loop.body, is_opaque) || !std::ranges::all_of(directive.privates, plan::is_plain_scalar) ||
-      !std::ranges::all_of(directive.last_privates, plan::is_plain_scalar) ||
-      !std::ranges::all_of(directive.reductions, plan::is_plain_scalar, &ir::Reduction::section))
-    return nullptr;
+  if (!loop.directive || !plan::can_watch_lanes(*loop.directive, loop.body)) return nullptr;
   Variable* index = ir::stepped_variable(loop);
   return index != nullptr && is_integer(index->scalar) ? index : nullptr;
+}
+
+/// For a `simd` loop, or the plan's mark of one.
+std::vector<Variable*> scalars_across_lanes(const ir::Stmt& stmt) {
+  constexpr std::size_t first_scalar = 3;
+  if (const auto* loop = stmt.as<ir::Loop>(); loop != nullptr && simd_index(*loop) != nullptr)
+    return plan::scalars_across_lanes(*loop->directive, loop->body);
+  std::vector<Variable*> scalars;
+  if (plan::builtin_of(stmt) != &marks::loop_begin) return scalars;
+  for (const Expr& value : stmt.as<ir::Call>()->arguments | std::views::drop(first_scalar)) {
+    if (value->op == Op::read) scalars.push_back(value->variable());
+  }
+  return scalars;
+}
+
+/// Exposes the scalars that the lanes of `simd` loops would share, and gives their names by loop.
+std::map<const void*, std::vector<std::string>> take_shared_by_lanes(const Block& code) {
+  std::map<const void*, std::vector<std::string>> names;
+  ir::walk(code, [&](const ir::Stmt& stmt) {
+    for (Variable* scalar : scalars_across_lanes(stmt)) {
+      expose(scalar);
+      const void* loop = stmt.as<ir::Loop>();
+      names[loop != nullptr ? loop : stmt.as<ir::Call>()].push_back(scalar->name);
+    }
+  });
+  return names;
 }
 
 class Instrumenter {
@@ -82,6 +105,8 @@ class Instrumenter {
         state_(state),
         arena_(arena),
         carried_(take_carried(function.code())),
+        shared_by_lanes_(take_shared_by_lanes(function.code())),
+        flag_tests_(find_flag_tests(function.code())),
         values_(state, function, arena) {}
 
   Block run() {
@@ -270,6 +295,8 @@ class Instrumenter {
     if (atomic.desired && plan::is_read_of(atomic.desired, atomic.previous)) return;
     Probe& probe = values_.probe(atomic.access, atomic.address, atomic.previous->scalar, out);
     probe.is_atomic = true;
+    probe.is_awaited = flag_tests_.contains(&atomic);
+    if (probe.is_awaited) state_.inspector.handoffs.expect_flags();
     probe.is_write = atomic.desired != nullptr;
     probe.is_use = !atomic.desired || plan::mentions(atomic.desired, atomic.previous);
     call_hook(hook::atomic, {ir::handle(&probe), address, ir::read(atomic.previous)}, out);
@@ -298,17 +325,22 @@ class Instrumenter {
   }
 
   void statement(const ir::Loop& loop, Emitter& out) {
+    Variable* index = simd_index(loop);
+    loop_depth_ += index != nullptr ? 1 : 0;
     ir::Loop copy{block(loop.init), block(loop.test), nullptr,
                   scope(loop.body), block(loop.step), loop.tests_first};
     Emitter test = out.into(copy.test);
     copy.condition = values_.used(loop.condition, test);
     if (ir::constant_of(loop.condition).value_or(0) != 0) call_hook(hook::tick, {ir::handle(&state_)}, test);
-    Variable* index = simd_index(loop);
     if (index == nullptr) return out.emit(std::move(copy));
 
+    --loop_depth_;
     const Expr state = ir::handle(&state_);
-    const LoopSite& site =
-        state_.loops.emplace_back(LoopSite{{loop.directive->where, index->name}, Sharing::lanes, true});
+    const LoopSite& site = state_.loops.emplace_back(LoopSite{{loop.directive->where, index->name},
+                                                              Sharing::lanes,
+                                                              true,
+                                                              loop.directive->safe_length,
+                                                              shared_by_lanes_[&loop]});
     Emitter before = out.into(copy.init);
     call_hook(hook::begin_loop, {state, ir::handle(&site)}, before);
     call_hook(hook::next_iteration, {state, plan::wide(ir::read(index))}, test);
@@ -409,14 +441,20 @@ class Instrumenter {
       call_hook(hook::begin_kernel, {state, call.arguments[0]}, out);
     } else if (call.builtin == &marks::loop_begin) {
       ++loop_depth_;
-      const LoopSite& site = state_.loops.emplace_back(LoopSite{
+      LoopSite& site = state_.loops.emplace_back(LoopSite{
           *call.site, static_cast<Sharing>(call.arguments[0]->integer()), call.arguments[1]->integer() != 0});
+      if (site.sharing == Sharing::lanes) {
+        site.safe_length = static_cast<std::uint32_t>(call.arguments[2]->integer());
+        site.carried = shared_by_lanes_[&call];
+      }
       call_hook(hook::begin_loop, {state, ir::handle(&site)}, out);
     } else if (call.builtin == &marks::iteration) {
       call_hook(hook::next_iteration, {state, call.arguments[0]}, out);
     } else if (call.builtin == &marks::loop_end) {
       --loop_depth_;
       call_hook(hook::end_loop, {state}, out);
+    } else if (call.builtin == &marks::fold) {
+      values_.is_folding = call.arguments[0]->integer() != 0;
     } else {
       return call.builtin == &marks::carried;
     }
@@ -427,6 +465,8 @@ class Instrumenter {
   State& state_;
   ir::Arena& arena_;
   plan::VariableSet carried_;
+  std::map<const void*, std::vector<std::string>> shared_by_lanes_;
+  std::set<const ir::Atomic*> flag_tests_;
   Values values_;
   std::vector<Variable*> living_;       ///< The locals that have begun by the present statement.
   int loop_depth_ = 0;                  ///< The parallel loops around it.

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "plan/check_marks.hpp"
@@ -19,6 +20,10 @@ struct LoopSite {
   Site site;  ///< The directive, and the name of the index.
   Sharing sharing = Sharing::all_levels;
   bool is_openmp = false;
+
+  // Of `lanes`:
+  std::uint32_t safe_length = 0;
+  std::vector<std::string> carried;  ///< The scalars that an iteration may take from the one before.
 };
 
 /// One run of a parallel loop, or the gangs of one launch.
@@ -45,10 +50,13 @@ class Loop {
     }
     iteration = now;
     index_ = index;
+    step_ = step;
   }
 
   /// The index of the iteration that was running at a time since `begin`.
   [[nodiscard]] std::int64_t index_at(Time time) const;
+  /// For an index with one step throughout.
+  [[nodiscard]] std::uint64_t iterations_since(Time time) const;
 
   const LoopSite* site = nullptr;  ///< Null for gangs.
   Time begin = 0, iteration = 0, end = 0;
@@ -65,6 +73,7 @@ class Loop {
 
   std::vector<Stretch> stretches_;
   std::int64_t index_ = 0;
+  std::uint64_t step_ = 0;
 };
 
 /// Keeps the memory of a loop that has ended for the next one.

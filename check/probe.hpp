@@ -29,7 +29,8 @@ struct Probe {
   Scalar type = Scalar::none;
   bool is_write = false;
   bool is_atomic = false;
-  bool is_use = false;          ///< The value that it reads must have been set.
+  bool is_awaited = false;  ///< It is atomic, and the code then tests what it has read, as that of a flag.
+  bool is_use = false;      ///< The value that it reads must have been set.
   bool precedes_write = false;  ///< What races with this read races with the write that follows it.
   bool is_count = false;        ///< It stores `x + 1`, or another constant step.
   bool is_captured = false;     ///< The expression that updates also gives the value, as `n++` does.

@@ -81,6 +81,7 @@ void State::begin_work(const runtime::Device& device, std::int64_t queue) {
 
 void State::end_work() {
   inspector.timeline.end_work();
+  inspector.handoffs.clear();
   channel.kernel_arguments = {};
 }
 
@@ -112,7 +113,7 @@ void State::lent(std::int64_t request, Pointer start, std::uint64_t bytes, bool 
 void State::run_member(runtime::Thread& thread, const std::function<void()>& share) {
   teams.run_member(thread, [&] {
     share();
-    inspector.timeline.await_deferred();
+    deferrals.await_all();
   });
 }
 

@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 
+#include "check/deferrals.hpp"
 #include "check/inspector.hpp"
 #include "check/teams.hpp"
 #include "runtime/monitor.hpp"
@@ -57,6 +58,7 @@ class State final : public runtime::Monitor {
 
   Inspector inspector;
   Teams teams;
+  Deferrals deferrals{inspector.timeline};
   Channel channel;
   std::deque<LoopSite> loops;
   std::deque<Site> calls;

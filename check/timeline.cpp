@@ -24,6 +24,12 @@ std::int64_t Loop::index_at(Time time) const {
   return static_cast<std::int64_t>(static_cast<std::uint64_t>(stretch.index) + steps * stretch.step);
 }
 
+std::uint64_t Loop::iterations_since(Time time) const {
+  const auto magnitude = [](std::uint64_t difference) { return std::min(difference, -difference); };
+  const auto distance = static_cast<std::uint64_t>(index_) - static_cast<std::uint64_t>(index_at(time));
+  return magnitude(distance) / std::max<std::uint64_t>(magnitude(step_), 1);
+}
+
 Timeline::Timeline() : threads_(1), current_(&threads_.front()), loops_(&current_->loops) {
   log_.push_back({now_, current_});
 }
@@ -70,10 +76,8 @@ const Loop* Timeline::shared_loop_at(Time time) const {
 void Timeline::begin_work(const runtime::Device& device, std::int64_t queue) {
   if (in_team()) acquire(devices_);
   issuer_ = current_;
-  if (queue != queue_sync || issuer_->defers) {
-    const Strand deferred{.is_queue = true, .queue = Strand::Queue::deferred};
-    Strand& strand = queue != queue_sync ? queue_strand(device, queue)
-                                         : deferred_.try_emplace(issuer_->number, deferred).first->second;
+  if (queue != queue_sync || issuer_->deferring != nullptr) {
+    Strand& strand = queue != queue_sync ? queue_strand(device, queue) : *issuer_->deferring;
     add_work_of(*issuer_, strand.known);
     run_on(strand);
   }
@@ -105,10 +109,8 @@ void Timeline::order(const runtime::Device& device, std::int64_t later, std::opt
   forget_ended();
 }
 
-void Timeline::await_deferred() {
-  const auto deferred = deferred_.find(current_->number);
-  if (deferred == deferred_.end() || in_work()) return;
-  add_work_of(deferred->second, current_->known);
+void Timeline::await(const Strand& earlier, Strand& later) {
+  add_work_of(earlier, later.known);
   forget_ended();
 }
 
@@ -187,6 +189,10 @@ const Strand* Timeline::strand_at(Time time) const {
 }
 
 bool Timeline::knows(const Strand& strand, const Strand* other, Time time) {
+  // accsh runs those of one thread in order, and they share the device's copies by that.
+  if (strand.queue == Strand::Queue::deferred && other->queue == strand.queue &&
+      other->number == strand.number)
+    return true;
   const auto entry = strand.known.find(other);
   return &strand == other || (entry != strand.known.end() && time < entry->second);
 }

@@ -29,7 +29,7 @@ struct Strand;
 using Clock = std::map<const Strand*, Time>;
 
 struct Strand {
-  /// Beside OpenACC's queues, a thread's `nowait` constructs form one, and so does a pending call of MPI.
+  /// Beside OpenACC's queues, each construct with `nowait` is one, and so is a pending call of MPI.
   enum class Queue : std::uint8_t { of_device, deferred, request };
 
   bool is_queue = false;
@@ -43,7 +43,7 @@ struct Strand {
   Time last_barrier = 0;  ///< Or the beginning of its team.
   int locks_held = 0;
   bool is_started = false, has_ended = false;  ///< By `pthread_create`.
-  bool defers = false;                         ///< It is within a `nowait` construct.
+  Strand* deferring = nullptr;                 ///< That of the construct with `nowait` that it is within.
   bool knows_its_number = false;               ///< Then it may keep data of its own anywhere.
 };
 
@@ -86,6 +86,11 @@ class Timeline {
   void end_loop();
   void begin_gang(std::int64_t number);
 
+  /// Tells what comes next from what came before, and gives its time.
+  Time step() { return ++now_; }
+  /// When the present iteration of the innermost loop began; 0 outside any.
+  [[nodiscard]] Time iteration() const { return loops_->empty() ? 0 : loops_->all().back().iteration; }
+
   /// The outermost loop that was shared among gangs or threads at that time, if it is still known.
   [[nodiscard]] const Loop* shared_loop_at(Time time) const;
 
@@ -94,7 +99,8 @@ class Timeline {
   void end_work();
   void order(const runtime::Device& device, std::int64_t later, std::optional<std::int64_t> earlier);
 
-  void await_deferred();
+  /// All that `earlier` has done so far comes before what `later` does from now on.
+  void await(const Strand& earlier, Strand& later);
   std::int64_t begin_request();
   void run_for_request(std::int64_t request, const std::function<void()>& accesses);
   void end_request(std::int64_t request);
@@ -150,7 +156,6 @@ class Timeline {
 
   std::deque<Strand> threads_;
   std::map<std::pair<const runtime::Device*, std::int64_t>, Strand> queues_;
-  std::map<std::int64_t, Strand> deferred_;  ///< By thread.
   std::deque<Strand> requests_;
   std::vector<std::int64_t> spare_requests_;
   Strand* current_;

@@ -107,7 +107,10 @@ struct LoopDirective {
   bool keeps_index = false;     ///< The index gets its last value, as that of a `simd` loop does.
   bool is_distributed = false;  ///< OpenMP's teams share it, even if it runs in order.
   bool is_of_threads = false;   ///< The plan made it: each iteration is a thread of a team on a device.
-  bool is_host_simd = false;    ///< It runs in order, but promises that no dependence leads back in its text.
+
+  /// `simd` promises that no dependence leads back in the text between iterations that are less than so many
+  /// apart. 0 if there is no such promise.
+  std::uint32_t safe_length = 0;
 
   Expr chunk;           ///< i64, or null: one thread runs so many neighbouring iterations in order.
   Expr has_one_thread;  ///< i32, or null: where it is not zero the loop runs in order.

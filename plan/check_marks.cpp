@@ -61,8 +61,7 @@ void mark_carried(const ir::For& loop, const Region& region, Emitter& out) {
   }
 }
 
-}  // namespace
-
+/// What the program calls this iteration; the count from 0 where it steps a pointer.
 Expr shown_index(const ir::For& loop) {
   for (const Stmt& stmt : loop.body) {
     const auto* assign = stmt.as<ir::Assign>();
@@ -72,6 +71,37 @@ Expr shown_index(const ir::For& loop) {
     }
   }
   return ir::read(loop.counter);
+}
+
+void mark_lanes(Stmt stmt, Emitter& out) {
+  ir::For& loop = *stmt.as<ir::For>();
+  const ir::LoopDirective& directive = loop.schedule->directive;
+  std::vector<Expr> arguments{i32(static_cast<int>(Sharing::lanes)), i32(1), i64(directive.safe_length)};
+  for (Variable* scalar : scalars_across_lanes(directive, loop.body)) arguments.push_back(ir::read(scalar));
+  emit_mark(check_mark::loop_begin, std::move(arguments), {directive.where, loop.schedule->index}, out);
+  mark_iteration(shown_index(loop), loop.body, out);
+  out.append(std::move(stmt));
+  mark_loop_end(out);
+}
+
+}  // namespace
+
+bool can_watch_lanes(const ir::LoopDirective& directive, const Block& body) {
+  return directive.safe_length > 1 && !has_exit(body) && !ir::contains<ir::Call, ir::Copy, ir::Fill>(body) &&
+         std::ranges::all_of(directive.privates, is_plain_scalar) &&
+         std::ranges::all_of(directive.last_privates, is_plain_scalar) &&
+         std::ranges::all_of(directive.reductions, is_plain_scalar, &ir::Reduction::section);
+}
+
+std::vector<Variable*> scalars_across_lanes(const ir::LoopDirective& directive, const Block& body) {
+  const Dataflow dataflow(body);
+  std::vector<Variable*> scalars = ModRef(body).assigned_outside();
+  std::erase_if(scalars, [&](Variable* variable) {
+    return variable->name.empty() || variable->is_accumulator || names(directive.privates, variable) ||
+           names(directive.last_privates, variable) || names(directive.reductions, variable) ||
+           !dataflow.is_read_first(variable);
+  });
+  return scalars;
 }
 
 ParallelLoops::ParallelLoops(const Region& region) {
@@ -112,7 +142,10 @@ void ParallelLoops::mark_block(Block& code, const Region& region, const Schedule
     auto* loop = stmt.as<ir::For>();
     if (loop == nullptr || std::ranges::count(loops_, loop->schedule) == 0) {
       ir::for_each_block(stmt, [&](Block& inner) { mark_block(inner, region, outer, arena); });
-      out.append(std::move(stmt));
+      const Schedule* own = schedule_of(stmt);
+      const bool is_simd = own != nullptr && !own->is_parallel() && !own->is_collapsed &&
+                           can_watch_lanes(own->directive, loop->body);
+      is_simd ? mark_lanes(std::move(stmt), out) : out.append(std::move(stmt));
       continue;
     }
     const Schedule& schedule = *loop->schedule;
@@ -138,6 +171,10 @@ void mark_team_loop_begin(Location directive, Block& body, Variable* begins_chun
 }
 
 void mark_loop_end(Emitter& out) { emit_mark(check_mark::loop_end, {}, {out.where(), {}}, out); }
+
+void mark_fold(bool begins, Emitter& out) {
+  emit_mark(check_mark::fold, {i32(begins)}, {out.where(), {}}, out);
+}
 
 bool may_spin_on_atomic(const Block& code) {
   const auto spins = [](const Stmt& stmt) {

@@ -19,13 +19,14 @@ enum class Sharing : std::uint8_t {
   gangs,        ///< Each gang takes its iterations one by one, so they may reuse what is private to it.
   team,         ///< The same for the threads of an OpenMP team on the host.
   threads,      ///< Each iteration is a thread of an OpenMP team on a device, between two barriers.
-  lanes,        ///< A `simd` loop of the host, whose iterations go through the text in step.
+  lanes,        ///< A `simd` loop, whose iterations go through the text in step.
 };
 
 inline constexpr ir::Builtin kernel{
     .name = "kernel", .kind = ir::Builtin::Kind::marker};  ///< (i32 is_openmp) begins a device's kernel.
 
-/// (i32 Sharing, i32 is_openmp), before a loop. Its site is the directive, and names the index.
+/// (i32 Sharing, i32 is_openmp), before a loop; for `lanes`, then the i64 safe length and the values of
+/// `scalars_across_lanes`. Its site is the directive, and names the index.
 inline constexpr ir::Builtin loop_begin{.name = "loop_begin", .kind = ir::Builtin::Kind::marker};
 inline constexpr ir::Builtin iteration{.name = "iteration",
                                        .kind = ir::Builtin::Kind::marker};  ///< (i64 value of the index)
@@ -34,10 +35,16 @@ inline constexpr ir::Builtin loop_end{.name = "loop_end", .kind = ir::Builtin::K
 /// (a scalar's value), before a loop whose iterations hand it on, though each gang has only a copy.
 inline constexpr ir::Builtin carried{.name = "carried", .kind = ir::Builtin::Kind::marker};
 
+/// (i32 1 or 0): between the two, a thread of a team on a device adds its part to a reduction.
+inline constexpr ir::Builtin fold{.name = "fold", .kind = ir::Builtin::Kind::marker};
+
 }  // namespace check_mark
 
-/// What the program calls this iteration; the count from 0 where it steps a pointer.
-Expr shown_index(const ir::For& loop);
+/// Whether it is a `simd` loop whose accesses are all in its own text, and to memory that it shares.
+bool can_watch_lanes(const ir::LoopDirective& directive, const Block& body);
+
+/// The scalars that an iteration of a `simd` loop may take from the one before, though no clause names them.
+std::vector<Variable*> scalars_across_lanes(const ir::LoopDirective& directive, const Block& body);
 
 /// Finds a region's parallel loops before they have levels, as one that gets none is parallel all the same.
 class ParallelLoops {
@@ -57,6 +64,8 @@ class ParallelLoops {
 /// If `begins_chunk` is given, it is set before each chunk, whose iterations then count as one.
 void mark_team_loop_begin(Location directive, Block& body, Variable* begins_chunk, Emitter& out);
 void mark_loop_end(Emitter& out);
+
+void mark_fold(bool begins, Emitter& out);
 
 /// Whether the code may spin on an atomic access, as a lock of its own making does. Then threads, and not
 /// iterations, are the rivals.

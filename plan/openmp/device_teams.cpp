@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/mod_ref.hpp"
+#include "plan/check_marks.hpp"
 #include "plan/normalize/device_calls.hpp"
 #include "plan/normalize/device_code.hpp"
 #include "plan/normalize/inline.hpp"
@@ -59,15 +60,39 @@ bool acts_in_each_thread(const Block& code, const VariableSet& own) {
   });
 }
 
+bool acts_in_each_thread(const ir::Compute& construct) {
+  VariableSet own = declared(construct.body);
+  for (const ir::Section& section : construct.directive->privates) own.insert(section.variable);
+  return acts_in_each_thread(construct.body, own);
+}
+
 bool counts_on_its_size(const Stmt& stmt, const ir::ComputeDirective& region) {
   const ir::TeamDirective* team = team_of(stmt);
   if (team == nullptr || team->kind != TeamKind::parallel || (!team->size && !region.lanes) ||
       ir::constant_of(team->size ? team->size : region.lanes) == 1)
     return false;
-  const ir::Compute& construct = *stmt.as<ir::Compute>();
-  VariableSet own = declared(construct.body);
-  for (const ir::Section& section : construct.directive->privates) own.insert(section.variable);
-  return acts_in_each_thread(construct.body, own);
+  return acts_in_each_thread(*stmt.as<ir::Compute>());
+}
+
+/// Whether the threads of a `parallel` block could race other than in the iterations of one loop. A real team
+/// shows that to `--check`, unless it could not run the block, or would run it on one thread.
+bool may_race_between_threads(const CallGraph& calls) {
+  const auto is_block = [](const Stmt& stmt) {
+    return team_of(stmt) != nullptr && team_of(stmt)->kind == TeamKind::parallel;
+  };
+  const auto may_race = [&](const Stmt& stmt) {
+    const ir::TeamDirective* team = team_of(stmt);
+    if (team == nullptr) return false;
+    return is_block(stmt) ? acts_in_each_thread(*stmt.as<ir::Compute>())
+                          : team->kind == TeamKind::master || (team->no_wait && !team->is_distributed);
+  };
+  const auto is_obstacle = [](const Stmt& stmt) {
+    return needs_one_thread(stmt) || has_ordered_loop(stmt) ||
+           (stmt.is<ir::Declare>() && stmt.as<ir::Declare>()->size);
+  };
+  return !calls.path_to(is_block).empty() && !calls.path_to(may_race).empty() &&
+         calls.path_to(is_obstacle).empty() &&
+         std::ranges::none_of(calls.nodes(), &CallGraph::Node::is_recursive);
 }
 
 /// Whether a loop only reads what another thread is to write.
@@ -333,6 +358,10 @@ class RealTeams {
       out.emit(ir::Assign{place.offered, call.arguments[0]});
     } else if (uses_lock({call})) {
       emit_lock(call, place, out);
+    } else if (context_.options.is_for_check && place.offered != nullptr &&
+               (name == calls::await_turn || name == calls::pass_turn)) {
+      // The interpreter takes the threads in order anyway, and a stop would order all that they did before.
+      mark_fold(name == calls::await_turn, out);
     } else if (is_about_order(name)) {
       if (place.turn) emit_ordering(call, place, out);
     } else {
@@ -417,7 +446,8 @@ Block settle_teams(const Context& context, Region& region, const Block& source, 
   };
   VariableMap names;
   Block code = source;
-  if (region.directive.is_openmp && !calls.path_to(needs_real_teams).empty()) {
+  if (region.directive.is_openmp && (!calls.path_to(needs_real_teams).empty() ||
+                                     (context.options.is_for_check && may_race_between_threads(calls)))) {
     const TeamInliner inliner(context, calls, depends_on_team);
     if (inliner.recursive == nullptr) {
       code = clone(source, context.arena(), names);

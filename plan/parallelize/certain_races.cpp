@@ -118,7 +118,9 @@ void warn_of_certain_races(const Context& context, Region& region) {
   if (region.has_lone_threads || region.directive.has_one_thread) return;
   const Search search(context, region);
   ir::edit(region.body, [&](Stmt& stmt) {
-    if (is_parallel_loop(stmt) && schedule_of(stmt)->is_marked && !schedule_of(stmt)->is_proved)
+    if (!is_parallel_loop(stmt) || !schedule_of(stmt)->is_marked || schedule_of(stmt)->is_proved) return;
+    // For `--check`, the threads of a team add to a reduction in their own iterations.
+    if (!context.options.is_for_check || !schedule_of(stmt)->directive.is_of_threads)
       search.search(*stmt.as<ir::For>());
   });
 }

@@ -150,9 +150,15 @@ class ConstructLowering {
                    "scalar aggregate pointer all tofrom to from alloc firstprivate none default present");
     } else if (!read_data(clause) && !read_sizes(clause) && !read_schedule(clause)) {
       // Iterations further apart than `safelen` may depend on each other.
-      has_safe_length_ |= name == "safelen";
+      if (name == "safelen") read_safe_length(clause);
       check_hint(cx_, clause, in_target_);
     }
+  }
+
+  void read_safe_length(const Clause& clause) {
+    ir::Expr length;
+    cx_.out().capture([&] { length = lower_count(cx_, clause, only_argument(clause)); });
+    safe_length_ = std::clamp<std::int64_t>(ir::constant_of(length).value_or(0), 0, UINT32_MAX);
   }
 
   bool read_data(const Clause& clause) {
@@ -327,7 +333,7 @@ class ConstructLowering {
       return cx_.out().emit(ir::Compute{compute_, std::move(body)});
     }
     settle_data(body);
-    await_dependences(cx_, construct_.clauses);
+    await_deferrable_dependences(cx_, construct_.clauses);
     device.choose();
     ir::Stmt region(ir::Compute{compute_, std::move(body)}, cx_.out().where);
     if (maps_.takes_code() && !shares_memory(cx_)) region = with_mapped_parts(std::move(region));
@@ -430,9 +436,9 @@ class ConstructLowering {
     Levels& levels = loop_->levels;
     levels.gang = on_host || (construct_.has("distribute") && in_kernel);
     if (construct_.has("for") ? has_threads || is_simd : is_simd || on_host) {
-      const bool leaves_lanes = has_vector_loop(body) || has_safe_length_;
+      const bool leaves_lanes = has_vector_loop(body) || safe_length_;
       levels.vector = !leaves_lanes;
-      levels.worker = leaves_lanes && has_threads && !on_host && !has_safe_length_;
+      levels.worker = leaves_lanes && has_threads && !on_host && !safe_length_;
     }
     const Clause* bind = find_clause(construct_.clauses, "bind");
     const std::string_view binding = bind != nullptr ? bind->arguments.front().word : "teams";
@@ -440,8 +446,9 @@ class ConstructLowering {
     if (is_free && binding == "parallel") levels.vector = true;
     loop_->mode = levels.any() || is_free ? Mode::independent : Mode::sequential;
     loop_->is_distributed = in_target_ && (levels.gang || (is_free && binding == "teams"));
-    loop_->is_host_simd = construct_.has("simd") && !in_kernel && !compute_ && !has_safe_length_ &&
-                          !has_scan_ && declared_.empty() && !find_clause(construct_.clauses, "if");
+    if (construct_.has("simd") && !has_scan_ && declared_.empty() && !find_clause(construct_.clauses, "if") &&
+        (!safe_length_ || loop_->collapse == 1))
+      loop_->safe_length = safe_length_.value_or(UINT32_MAX);
     // `simd` keeps the dependences that lead forward in the text. Threads keep none, so it is no promise.
     if (is_simd && levels.any() && !levels.gang && !(construct_.has("for") && has_threads))
       loop_->mode = Mode::automatic;
@@ -567,8 +574,8 @@ class ConstructLowering {
   std::vector<Linear> linears_;
   ir::Block copying_in_;
   ir::Expr threads_condition_;
-  ir::Expr has_one_thread_;  ///< i32: the clauses leave a team in a kernel one thread.
-  bool has_safe_length_ = false;
+  ir::Expr has_one_thread_;                   ///< i32: the clauses leave a team in a kernel one thread.
+  std::optional<std::uint32_t> safe_length_;  ///< 0 if it is no constant.
   bool has_scan_ = false;
   bool includes_tasks_ = false;
 };

@@ -115,8 +115,8 @@ void lower_data_motion(Context& cx, const grammar::DirectiveStmt& stmt) {
   if (groups.empty()) throw Fault(Kind::directive, directive.where, "'{}' names no data", directive.name);
 
   DeviceClause device(cx, clauses);
-  await_dependences(cx, clauses);
-  if (shares_memory(cx)) return;
+  if (shares_memory(cx)) return await_dependences(cx, clauses);
+  await_deferrable_dependences(cx, clauses);
   device.choose();
   emit_deferrable(cx, clauses, [&] {
     for (MotionGroup& group : groups) {

@@ -84,6 +84,11 @@ bool state_dependences(Context& cx, const Clauses& clauses) {
   return find_clause(clauses, "depend") != nullptr;
 }
 
+void tell_deferral(Context& cx, const Clauses& clauses, task_call::Deferral event) {
+  if (const Clause* no_wait = find_clause(clauses, "nowait"))
+    call_hidden(cx, task_call::defer, {ir::i64(static_cast<int>(event))}, {no_wait->where, {}});
+}
+
 void emit_in_group(Context& cx, Location where, const std::function<void()>& action) {
   call_hidden(cx, task_call::begin_group, {}, {where, "taskgroup"});
   action();
@@ -270,11 +275,15 @@ void await_dependences(Context& cx, const Clauses& clauses) {
     call_hidden(cx, task_call::await_dependences, {}, {find_clause(clauses, "depend")->where, "depend"});
 }
 
+void await_deferrable_dependences(Context& cx, const Clauses& clauses) {
+  if (find_clause(clauses, "depend")) tell_deferral(cx, clauses, task_call::Deferral::states_dependences);
+  await_dependences(cx, clauses);
+}
+
 void emit_deferrable(Context& cx, const Clauses& clauses, const std::function<void()>& action) {
-  const Clause* no_wait = find_clause(clauses, "nowait");
-  if (no_wait) call_hidden(cx, task_call::defer, {ir::i64(1)}, {no_wait->where, {}});
+  tell_deferral(cx, clauses, task_call::Deferral::begins);
   action();
-  if (no_wait) call_hidden(cx, task_call::defer, {ir::i64(0)}, {no_wait->where, {}});
+  tell_deferral(cx, clauses, task_call::Deferral::ends);
 }
 
 }  // namespace accsh::sema

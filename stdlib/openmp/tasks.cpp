@@ -58,7 +58,7 @@ void add_tasks(Table& table) {
       task_call::include,
       [](Call& call, std::int64_t change) { tasks_of(call).include(static_cast<int>(change)); }, tasking);
 
-  table.hidden(task_call::defer, [](Call& /*call*/, std::int64_t /*begins*/) {});
+  table.hidden(task_call::defer, [](Call& /*call*/, std::int64_t /*event*/) {});
 
   table.define("typedef struct { unsigned long __address; long __kind; } omp_depend_t;");
   table.define("typedef unsigned long omp_event_handle_t;");
