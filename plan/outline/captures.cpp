@@ -335,6 +335,7 @@ class Capture {
 
   void use_value(Variable* variable, Use use) {
     Variable* argument = host_.variable(value_of(variable), variable->name);
+    argument->where = variable->where;  // So that a fault shows it.
     if (use.is_set || use.is_addressed) {
       entry_.emit(ir::Assign{private_scalar(variable, kernel_.body, entry_), ir::read(argument)});
     }
@@ -405,7 +406,9 @@ void copy_first_private(const Context& context, Region& region, const ir::Sectio
     region.has_lone_threads = true;
     loop = nullptr;
   }
-  if (is_written) {
+  // Only a copy of the kernel's own has the alignment that an allocator asks for.
+  constexpr std::uint32_t snapshot_alignment = 16;
+  if (is_written || section.variable->align > snapshot_alignment) {
     Block start;
     Emitter at = loop != nullptr ? entry.into(start) : entry;
     const ir::Access access{.site = context.arena().add(section.site)};
