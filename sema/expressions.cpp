@@ -59,7 +59,11 @@ class ExpressionLowering {
         return operand;
       }
       case Symbol::Kind::function:
-        return native_function(cx_, {name, expr_.where}, *symbol).value_or(function_operand(*symbol));
+        if (std::optional<Operand> native = native_function(cx_, {name, expr_.where}, *symbol))
+          return *native;
+        if (take_as_absent(cx_, {name, expr_.where}, *symbol))
+          return in_memory(symbol->type, ir::number(Scalar::ptr, 0), nullptr);
+        return function_operand(*symbol);
       case Symbol::Kind::enumerator: return rvalue(symbol->type, symbol->constant);
       case Symbol::Kind::type_name: throw Fault(Kind::type, expr_.where, "'{}' is a type, not a value", name);
       default: throw Abandoned();

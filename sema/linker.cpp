@@ -322,6 +322,16 @@ const Symbol* look_up(Context& cx, grammar::Name name) {
   return symbol;
 }
 
+bool take_as_absent(Context& cx, grammar::Name name, const Symbol& symbol) {
+  const grammar::Attributes* attributes = find_in(cx.unit.function_attributes, name.text);
+  if (!attributes || !attributes->is_weak || !symbol.function || symbol.is_library ||
+      definition_of(cx, symbol) || program_defines(cx, symbol.function->name, symbol.kind) ||
+      cx.unit.own_functions.contains(name.text))
+    return false;
+  cx.pending.uses.pop_back();
+  return true;
+}
+
 void declare_implicitly(Context& cx, grammar::Name name) {
   if (name.text.starts_with(builtin_prefix)) {
     if (look_up_builtin(cx, name.text)) return;

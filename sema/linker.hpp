@@ -21,6 +21,10 @@ bool is_overridden(const Context& cx, std::string_view name);
 /// What a name in an expression means, or null. Notes the use, in case nothing ever defines it.
 const Symbol* look_up(Context& cx, grammar::Name name);
 
+/// Whether a function that was just looked up is declared `weak` and defined nowhere, so that its address is
+/// null. Its use then needs no definition.
+bool take_as_absent(Context& cx, grammar::Name name, const Symbol& symbol);
+
 /// For a call of a name that nothing has declared.
 void declare_implicitly(Context& cx, grammar::Name name);
 
