@@ -353,6 +353,24 @@ std::optional<Value> apply_to_int128(Context& cx, BinaryOp op, const Value& left
   return builder.value_from(builder.compute(op, a, b, has_sign(type)), type);
 }
 
+std::pair<Value, ir::Expr> apply_exactly(Context& cx, BinaryOp op, const Value& left, const Value& right,
+                                         const Type* type, Location where) {
+  const Int128Builder builder(cx, where);
+  std::vector<ir::Expr> arguments{ir::i32(op == BinaryOp::add ? '+' : op == BinaryOp::subtract ? '-' : '*')};
+  const auto pass = [&](const Value& value) {
+    const Halves x = builder.halves_of(value);
+    const bool may_be_negative = is_int128(value.type) ? has_sign(value.type) : is_signed(value.type->scalar);
+    const ir::Expr is_negative = ir::binary(Op::less, ir::convert(Scalar::i64, x.high), ir::i64(0));
+    arguments.insert(arguments.end(), {x.low, x.high, may_be_negative ? is_negative : ir::i32(0)});
+    return x;
+  };
+  const Halves a = pass(left), b = pass(right);
+  const Type* widest = cx.types.basic(BasicType::unsigned_int128);
+  const Value result = converted(cx, builder.value_from(builder.compute(op, a, b, false), widest), type);
+  pass(result);
+  return {result, call_helper(cx, "__int128_is_exact", arguments, where)};
+}
+
 Value as_index(Context& cx, const Value& value) {
   return is_int128(value.type) ? converted(cx, value, cx.types.of(Scalar::i64)) : value;
 }

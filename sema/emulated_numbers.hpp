@@ -7,6 +7,7 @@
 #pragma once
 
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "sema/operand.hpp"
@@ -29,6 +30,11 @@ const Type* common_with_int128(const Context& cx, const Type* a, const Type* b);
 /// Nothing if the other operand does not suit.
 std::optional<Value> apply_to_int128(Context& cx, grammar::BinaryOp op, const Value& left, const Value& right,
                                      Location where);
+
+/// For `__builtin_add_overflow` and its like, where one of the three types is an `__int128`: `left op right`
+/// wrapped to `type`, and an i32 for whether that is the whole of it.
+std::pair<Value, ir::Expr> apply_exactly(Context& cx, grammar::BinaryOp op, const Value& left,
+                                         const Value& right, const Type* type, Location where);
 
 /// An `__int128` as a `long`; any other value as it is.
 Value as_index(Context& cx, const Value& value);

@@ -7,6 +7,7 @@
 #include "sema/calls.hpp"
 #include "sema/conversions.hpp"
 #include "sema/declarators.hpp"
+#include "sema/emulated_numbers.hpp"
 #include "sema/expressions.hpp"
 #include "sema/sequencing.hpp"
 #include "sema/words.hpp"
@@ -180,11 +181,28 @@ Operand overflow(const Invocation& call) {
   Context& cx = call.cx;
   const Value pointer = call.value(2);
   const std::array operands{call.value(0), call.value(1)};
-  if (!is_pointer(pointer.type) || !is_integral(pointer.type->element) || !is_integral(operands[0].type) ||
-      !is_integral(operands[1].type)) {
+  const auto is_whole = [](const Type* each) {
+    return is_integral(each) || (!takes_result_type && is_int128(each));
+  };
+  if (!is_pointer(pointer.type) || !is_whole(pointer.type->element) || !is_whole(operands[0].type) ||
+      !is_whole(operands[1].type)) {
     throw Fault(Kind::type, call.where, "'{}' takes two integers and a pointer to an integer", call.name);
   }
   const Type* type = pointer.type->element;
+  const auto unless = [&](const ir::Expr& is_exact) {
+    return rvalue(cx.types.basic(BasicType::bool_), ir::convert(Scalar::u8, ir::logical_not(is_exact)));
+  };
+  if (is_int128(type) || is_int128(operands[0].type) || is_int128(operands[1].type)) {
+    using enum grammar::BinaryOp;
+    const auto [result, is_exact] =
+        apply_exactly(cx,
+                      op == Op::add        ? add
+                      : op == Op::subtract ? subtract
+                                           : multiply,
+                      operands[0], operands[1], cx.types.unqualified(type), call.where);
+    store(cx, in_memory(type, pointer.expr, call.arguments[2]), result);
+    return unless(is_exact);
+  }
   const auto widen = [&](const Value& value) {
     return Wide(cx.out().spill(takes_result_type ? ir::convert(type->scalar, value.expr) : value.expr));
   };
@@ -192,9 +210,8 @@ Operand overflow(const Invocation& call) {
   const Wide b = widen(operands[1]);
   const ir::Expr result = cx.out().spill(ir::convert(type->scalar, ir::binary(op, a.low, b.low)));
   store(cx, in_memory(type, pointer.expr, call.arguments[2]), {type, result});
-  const ir::Expr is_exact = op == Op::multiply ? is_exact_product(a, b, Wide(result), cx.site(call.where, {}))
-                                               : is_exact_sum(op, a, b, Wide(result));
-  return rvalue(cx.types.basic(BasicType::bool_), ir::convert(Scalar::u8, ir::logical_not(is_exact)));
+  return unless(op == Op::multiply ? is_exact_product(a, b, Wide(result), cx.site(call.where, {}))
+                                   : is_exact_sum(op, a, b, Wide(result)));
 }
 
 struct Intrinsic {

@@ -30,7 +30,7 @@ float __float16_value(unsigned short bits) {
 
 /// All operands are unsigned halves. `part` is 0 or 1 for those of the quotient, and 2 or 3 for the
 /// remainder's. A divisor of one word takes two steps of long division in base 2^32; a longer one has at most
-/// 64 bits of quotient.
+/// 64 bits of quotient. With its sign as a 129th bit, a number of any integer type is exact.
 constexpr std::string_view int128_text = R"(
 unsigned long __int128_divide(unsigned long low, unsigned long high, unsigned long by, unsigned long by_high, int part) {
   unsigned long quotient = 0;
@@ -57,6 +57,19 @@ unsigned long __int128_divide(unsigned long low, unsigned long high, unsigned lo
     quotient = quotient << 32 | digit;
   }
   return part == 0 ? quotient : high >> shift;
+}
+
+int __int128_is_exact(int op, unsigned long a_low, unsigned long a_high, int a_sign, unsigned long b_low,
+                      unsigned long b_high, int b_sign, unsigned long low, unsigned long high, int sign) {
+  unsigned __int128 a = (unsigned __int128)a_high << 64 | a_low, b = (unsigned __int128)b_high << 64 | b_low;
+  unsigned __int128 result = (unsigned __int128)high << 64 | low;
+  if (op == '+') return a + b == result && (result < a) - a_sign - b_sign == -sign;
+  if (op == '-') return a - b == result && b_sign - a_sign - (a < b) == -sign;
+  if (a == 0 || b == 0) return 1;
+  if (a_sign) a = -a;
+  if (b_sign) b = -b;
+  if (sign) result = -result;
+  return sign == (a_sign ^ b_sign) && a * b == result && result / a == b;
 }
 
 unsigned long __int128_top(unsigned long low, unsigned long high, int zeros) {
