@@ -136,16 +136,19 @@ void fork_if_pool_is_free(Call& call, void (*fork)(Call&)) {
   fork(alone);
 }
 
-/// A `critical` section excludes only the threads of one team.
-void enter_unless_started(Call& call, void (*enter)(Call&)) {
-  const bool is_of_reduction = static_cast<std::uint64_t>(call.arguments[0].integer) ==
-                               ir::TeamDirective::lock_number(ir::TeamDirective::reductions_lock);
-  if (!is_of_reduction && call.thread->runtime().script_threads != 0 && own_data(call).is_started) {
-    throw Fault(
-        Kind::unsupported, call.site->where,
-        "'critical' is not supported on a thread that 'pthread_create' has started; use a pthread_mutex_t");
-  }
-  enter(call);
+/// The only team of a program needs only its own lock. A thread outside it may be about to start another.
+bool has_rivals_outside_team(const Call& call) {
+  return call.thread->seat.team == nullptr || state_of(call).threads.has_any();
+}
+
+void enter_critical(Call& call, void (*enter_in_team)(Call&)) {
+  enter_in_team(call);
+  if (has_rivals_outside_team(call)) state_of(call).threads.criticals.enter(call, call.arguments[0].integer);
+}
+
+void leave_critical(Call& call, void (*leave_in_team)(Call&)) {
+  if (has_rivals_outside_team(call)) state_of(call).threads.criticals.leave(call, call.arguments[0].integer);
+  leave_in_team(call);
 }
 
 }  // namespace
@@ -182,7 +185,8 @@ void add_threads_of_posix(Table& table) {
   add_locks_of_posix(table);
   add_threads_of_c11(table);
   table.wrap<fork_if_pool_is_free>(ir::team_call::fork);
-  table.wrap<enter_unless_started>(ir::team_call::enter_critical);
+  table.wrap<enter_critical>(ir::team_call::enter_critical);
+  table.wrap<leave_critical>(ir::team_call::leave_critical);
 }
 
 }  // namespace accsh::stdlib

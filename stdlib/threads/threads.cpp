@@ -277,6 +277,7 @@ void Threads::stop(runtime::Thread& caller, bool ends_process, const std::except
     is_ending_ = has_any_ = false;
     lock.unlock();
     reap();
+    criticals.open_all();
     runtime_.alarm().lower(Cause::ended_program);
   }
   if (!first || (failure && !was_stopped)) return;

@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "runtime/thread.hpp"
+#include "stdlib/threads/criticals.hpp"
 
 namespace accsh::stdlib {
 
@@ -72,6 +73,7 @@ class Threads {
     return key != 0 && keys_.at(key % most_keys).key == key;
   }
 
+  Criticals criticals{*this};
   std::atomic<const runtime::Thread*> user_of_team_pool = nullptr;
   std::atomic<std::uint64_t> last_jump_frame = 0;
 
