@@ -29,6 +29,7 @@ Usage: accsh-cc [flags] FILE...
   -l LIB, -L DIR                 an archive of accsh-cc's objects, or a native shared library
   -fopenmp, -mp                  obey OpenMP's directives
   -fopenacc, -acc[=multicore]    obey OpenACC's
+  -w, -Werror[=KIND]             show no warnings; fail after one
   -ffast-math, -Minfo            as accsh's --fast-math and --info
 
 Flags that cannot change a result, such as -O2, -g and -Wall, are accepted; any other is an error.
@@ -88,7 +89,7 @@ class CommandParser {
     words_.put_first(words);
     while (words_.advance()) {
       if (read_input() || read_query() || read_dependencies() || read_goal() || read_preprocessing() ||
-          read_directives() || read_arithmetic() || read_linking() || read_idle())
+          read_directives() || read_arithmetic() || read_linking() || read_warnings() || read_idle())
         continue;
       throw UsageError(
           fmt::format("accsh-cc does not have the flag '{}', and a program may depend on it; leave it out "
@@ -294,6 +295,22 @@ class CommandParser {
                       "leave it out if this one does not",
                       flag));
     }
+  }
+
+  bool read_warnings() {
+    const std::string& word = words_.current();
+    if (words_.is("-Werror -Wno-error")) {
+      command_.are_warnings_fatal = word == "-Werror";
+    } else if (words_.is("-Werror=* -Wno-*")) {
+      const std::size_t start =
+          words_.is("-Werror=* -Wno-error=*") ? word.find('=') + 1 : word.find('-', 1) + 1;
+      const std::string name = word.substr(start);
+      command_.fatal_kinds[name == "implicit-function-declaration" ? "undeclared" : name] =
+          words_.is("-Werror=*");
+    } else {
+      return false;
+    }
+    return true;
   }
 
   bool read_idle() {

@@ -1,6 +1,7 @@
 // What a compiler's command line asks for.
 #pragma once
 
+#include <map>
 #include <span>
 #include <string>
 #include <vector>
@@ -45,6 +46,8 @@ struct Command {
   bool wants_info = false;
   bool is_verbose = false;
   bool is_quiet = false;
+  bool are_warnings_fatal = false;
+  std::map<std::string, bool> fatal_kinds;  ///< The kinds of warning that have a flag of their own.
 };
 
 /// Throws `shell::UsageError`. `words` are those after the command's name.

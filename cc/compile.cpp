@@ -6,6 +6,9 @@
 #include <array>
 #include <ctime>
 #include <filesystem>
+#include <functional>
+
+#include "cc/warnings.hpp"
 
 namespace accsh::cc {
 namespace {
@@ -85,18 +88,18 @@ void write_rule(const Command& command, const std::string& source, const std::ve
 
 }  // namespace
 
-Options checking_options(const Command& command, const shell::Console& console) {
+Options checking_options(MessageCallback show) {
   Options options{.device = Device::interp, .sandboxed = false};
-  options.on_message = [&console, is_quiet = command.is_quiet](const Message& message) {
-    if (!is_quiet) console.show(message);
-  };
+  options.on_message = std::move(show);
   return options;
 }
 
 Unit compile(const Command& command, const std::string& path, const shell::Console& console) {
   Recording recording(command, path);
-  recording.unit.summary =
-      engine::Tooling(checking_options(command, console), {}).check_alone(recording.source());
+  Warnings warnings(command, console);
+  recording.unit.summary = engine::Tooling(checking_options(std::bind_front(&Warnings::show, &warnings)), {})
+                               .check_alone(recording.source());
+  warnings.conclude();
   fix_the_time(recording.unit);
   write_rule(command, path, recording.headers);
   return std::move(recording.unit);
@@ -104,8 +107,10 @@ Unit compile(const Command& command, const std::string& path, const shell::Conso
 
 std::string preprocess(const Command& command, const std::string& path, const shell::Console& console) {
   Recording recording(command, path);
-  std::string text = engine::Tooling(checking_options(command, console), {})
+  Warnings warnings(command, console);
+  std::string text = engine::Tooling(checking_options(std::bind_front(&Warnings::show, &warnings)), {})
                          .preprocess(recording.source(), command.marks_lines);
+  warnings.conclude();
   const Dependencies& wanted = command.dependencies;
   if (wanted.is_only_output && wanted.file.empty()) return rule_for(command, path, recording.headers);
   write_rule(command, path, recording.headers);

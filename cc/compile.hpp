@@ -8,7 +8,7 @@
 namespace accsh::cc {
 
 /// For an engine that compiles and runs nothing. Its warnings go to `console`, which must outlive it.
-Options checking_options(const Command& command, const shell::Console& console);
+Options checking_options(MessageCallback show);
 
 /// Both throw `Error` for a mistake in the source, and write the rule for Make if the command asks for one.
 Unit compile(const Command& command, const std::string& path, const shell::Console& console);

@@ -11,6 +11,7 @@
 
 #include "cc/compile.hpp"
 #include "cc/idle_flags.hpp"
+#include "cc/warnings.hpp"
 #include "shell/command_line.hpp"
 
 namespace accsh::cc {
@@ -166,28 +167,29 @@ class Linker {
     if (!defined_.contains("main")) throw shell::UsageError("no file of the program defines 'main'");
 
     std::vector<std::string> fewer = product_.libraries;
-    if (std::erase_if(fewer, is_part_of_libc) != 0 && compiles_with(fewer)) {
+    Warnings warnings(command_, console_);
+    if (std::erase_if(fewer, is_part_of_libc) != 0 && compiles_with(fewer, warnings)) {
       product_.libraries = fewer;
     } else {
-      compile_whole(product_.libraries, [&](const Message& message) { console_.show(message); });
+      compile_whole(product_.libraries, [&](const Message& message) { warnings.show(message); });
     }
+    warnings.conclude();
   }
 
   /// Shows its messages only if it does.
-  [[nodiscard]] bool compiles_with(const std::vector<std::string>& libraries) const {
+  [[nodiscard]] bool compiles_with(const std::vector<std::string>& libraries, Warnings& warnings) const {
     std::vector<Message> held;
     try {
       compile_whole(libraries, [&](const Message& message) { held.push_back(message); });
     } catch (const Error&) {
       return false;
     }
-    for (const Message& message : held) console_.show(message);
+    for (const Message& message : held) warnings.show(message);
     return true;
   }
 
   void compile_whole(const std::vector<std::string>& libraries, const MessageCallback& show) const {
-    Options options = checking_options(command_, console_);
-    if (!command_.is_quiet) options.on_message = show;
+    Options options = checking_options(show);
     options.libraries = libraries;
     options.library_paths = product_.library_folders;
 

@@ -103,6 +103,29 @@ class Linking(InFolder):
         self.assertEqual(self.built_and_run("main.c", "weak.c", "strong.c"), "2\n")
         self.assertEqual(self.built_and_run("main.c", "strong.c", "weak.c"), "2\n")
 
+    def test_a_weak_declaration_needs_no_definition_and_takes_none_from_an_archive(self) -> None:
+        self.write("main.c", '#include <stdio.h>\nint answer(void) __attribute__((weak));\n'
+                   'int main(void) { printf("%d", answer ? answer() : 0); }')
+        self.write("answer.c", "int answer(void) { return 42; }")
+        self.output(CC, "-c", "main.c", "answer.c")
+        self.output("ar", "rc", "libanswer.a", "answer.o")
+        self.assertEqual(self.built_and_run("main.o", "libanswer.a"), "0")
+        self.assertEqual(self.built_and_run("main.o", "answer.o"), "42")
+
+    def test_werror_fails_a_compilation_or_a_link_that_warns(self) -> None:
+        self.write("main.c", '#include <stdio.h>\nint main(void) { printf("%s", 1.5); }')
+        for flags in ["-Werror"], ["-Werror=format"], ["-Wno-error", "-Werror", "-Wno-error=type"]:
+            self.assertRegex(self.refusal(*flags, "-c", "main.c"), r"(?s)\[format\].*'-Wno-error=format'")
+            self.assertFalse((self.folder / "main.o").exists())
+        for flag in "-Wno-error", "-Wno-error=format", "-Wno-format", "-w":
+            self.assertEqual(self.call(CC, "-Werror", flag, "-c", "main.c").returncode, 0)
+
+        self.write("race.c", "int a[9];\nint main(void) {\n#pragma acc parallel loop\n"
+                   "for (int i = 1; i < 9; i++) a[i] = a[i - 1];\n}")
+        self.output(CC, "-Werror", "-fopenacc", "-c", "race.c")
+        self.assertIn("'-Wno-error=race'", self.refusal("-Werror", "race.o"))
+        self.assertFalse((self.folder / "a.out").exists())
+
     def test_a_shared_library_of_its_own_is_linked_in(self) -> None:
         self.write("main.c", PRINTS_ANSWER)
         self.write("answer.c", "int answer(void) { return 42; }")
