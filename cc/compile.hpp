@@ -7,7 +7,7 @@
 
 namespace accsh::cc {
 
-/// For an engine that compiles and runs nothing. Its warnings go to `console`, which must outlive it.
+/// For an engine that compiles and runs nothing.
 Options checking_options(MessageCallback show);
 
 /// Both throw `Error` for a mistake in the source, and write the rule for Make if the command asks for one.

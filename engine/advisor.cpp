@@ -62,6 +62,7 @@ void Advisor::issued(std::uint64_t number, const Activity& activity, const Const
     note_writes(*activity.launch, activity.device_number);
     pending.is_needless = has_lost_parallelism(*activity.launch, construct);
   } else {
+    written_[activity.device_number].note_transfer(activity);
     pending = note_transfer(activity, construct, tally);
   }
   pending.tally = &tally;
@@ -78,19 +79,19 @@ Advisor::Tally& Advisor::tally_of(const Activity& activity, const Construct* con
 }
 
 void Advisor::note_writes(const runtime::Launch& launch, int device_number) {
-  const PathSet& written = launch.code.accesses.written;
-  for (const AccessPath& path : written.paths) {
-    if (!path.loads.empty()) return note_change(0, UINT64_MAX, device_number);
-    const runtime::Bounds& block = *launch.arguments[path.argument].pointer.bounds;
-    note_change(block.base, block.base + block.size, device_number);
+  for (const WrittenData::Range& range : written_[device_number].note_launch(launch)) {
+    note_change(range.low, range.high, device_number,
+                range.has_only_members ? &launch.code.accesses.written_members : nullptr);
   }
-  if (written.is_anywhere) note_change(0, UINT64_MAX, device_number);
 }
 
-void Advisor::note_change(Address low, Address high, int device_number) {
+void Advisor::note_change(Address low, Address high, int device_number,
+                          const std::set<std::string>* members) {
   for (const Data& data : present_) {
     Copy& copy = copies_.at(data);
     if (std::get<int>(data) != device_number || high <= copy.low || copy.high <= low) continue;
+    const auto is_its = [&](const std::string& member) { return may_share_bytes(member, copy.name); };
+    if (members != nullptr && std::ranges::none_of(*members, is_its)) continue;
     copy.print.reset();
     copy.awaits_print = false;
   }
@@ -140,6 +141,7 @@ Advisor::Pending Advisor::note_transfer(const Activity& activity, const Construc
   }
 
   if (is_upload && !(pending.is_needless && is_same_copy)) note_change(low, high, activity.device_number);
+  copy.name = activity.site->name;
   copy.low = low;
   copy.high = high;
   present_.insert(pending.data);

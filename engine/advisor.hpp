@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "engine/fingerprint.hpp"
+#include "engine/written_data.hpp"
 #include "runtime/device.hpp"
 
 namespace accsh::engine {
@@ -45,6 +46,7 @@ class Advisor {
     bool wants_whole = false;          ///< Its next print is to cover all bytes, as a test of the samples.
     bool eludes_samples = false;       ///< That test found a change that the samples had missed.
     Address low = 0, high = 0;         ///< All of it lies between, on the device.
+    std::string name;                  ///< As its latest transfer has it.
     const Construct* maker = nullptr;  ///< The region whose end removes it, if one does.
   };
 
@@ -68,7 +70,9 @@ class Advisor {
   };
 
   void note_writes(const runtime::Launch& launch, int device_number);
-  void note_change(Address low, Address high, int device_number);
+  /// With `members`, only those are changed.
+  void note_change(Address low, Address high, int device_number,
+                   const std::set<std::string>* members = nullptr);
   Pending note_transfer(const runtime::Activity& activity, const Construct* construct, Tally& tally);
   static bool is_unchanged(Copy& copy, std::span<const runtime::Piece> pieces, const Fingerprint& now,
                            Tally& tally);
@@ -76,6 +80,7 @@ class Advisor {
   [[nodiscard]] Tally& tally_of(const runtime::Activity& activity, const Construct* construct);
 
   const Sources& sources_;
+  std::map<int, WrittenData> written_;  ///< By device.
   std::map<Data, Copy> copies_;
   std::set<Data> present_;  ///< Those of `copies_` that may still be on the device.
   std::map<std::tuple<const Construct*, std::string, What>, Tally> tallies_;

@@ -5,6 +5,7 @@
 #include <functional>
 #include <optional>
 #include <set>
+#include <string>
 #include <vector>
 
 namespace accsh {
@@ -40,6 +41,11 @@ struct KernelAccesses {
   };
 
   PathSet read{.is_anywhere = true}, written{.is_anywhere = true};
+
+  // Only for the advice of `--profile`, which may trust a subscript to stay within its member.
+  PathSet written_at_large{.is_anywhere = true};  ///< Those of `written` by any store but these:
+  std::set<std::string> written_members{};        ///< to the elements of arrays in structs, such as `g->u`.
+  bool stores_pointers = true;
 
   /// Gives bytes that a launch is sure to store to, unless it faults. May be empty.
   std::function<std::vector<Run>(const LaunchValues&)> overwrites;

@@ -3,12 +3,41 @@
 #include <fmt/core.h>
 
 #include "analysis/access_paths.hpp"
+#include "analysis/effects.hpp"
 #include "ir/print.hpp"
 #include "plan/kernel.hpp"
 #include "plan/outline/deep_copy.hpp"
 #include "plan/residency/overwrites.hpp"
 
 namespace accsh::plan {
+namespace {
+
+bool is_in_member_array(const ir::Access& access) {
+  return access.row_length != 0 && !access.is_in_union && access.site != nullptr &&
+         access.site->name.find_first_of(".>") != std::string::npos;
+}
+
+void tell_members_apart(const Kernel& kernel, const AccessPaths& paths, KernelAccesses& accesses) {
+  accesses.written_at_large = {.is_anywhere = accesses.written.is_anywhere};
+  accesses.stores_pointers = false;
+  CallGraph(kernel.body).walk([&](const Stmt& stmt, const CallGraph::Node& /*function*/) {
+    const auto* store = stmt.as<ir::Store>();
+    if (store != nullptr && store->value->type == Scalar::ptr) accesses.stores_pointers = true;
+    if (stmt.is<ir::Copy>()) accesses.stores_pointers = true;
+    if (store != nullptr && is_in_member_array(store->access)) {
+      accesses.written_members.insert(store->access.site->name);
+      return;
+    }
+    for (const MemoryAccess& access : effects_of(stmt).accesses) {
+      if (access.is_write) paths.add_targets(access.address, false, accesses.written_at_large);
+    }
+  });
+  for (const GangReduction& reduction : kernel.reductions)
+    paths.add_targets(ir::read(reduction.target), reduction.what.row_bytes != nullptr,
+                      accesses.written_at_large);
+}
+
+}  // namespace
 
 KernelAccesses accesses_of(const KernelInfo& info) {
   const auto& kernel = static_cast<const Kernel&>(info);
@@ -28,6 +57,7 @@ KernelAccesses accesses_of(const KernelInfo& info) {
         accesses.written.paths.insert({parameter->index});
     }
   }
+  tell_members_apart(kernel, paths, accesses);
   // Most kernels are never asked.
   accesses.overwrites = [&kernel, found = std::shared_ptr<Overwrites>()](const LaunchValues& values) mutable {
     if (found == nullptr) found = std::make_shared<Overwrites>(kernel);

@@ -187,6 +187,32 @@ for (int step = 0; step < 20; step++) {
         (advice,) = self.advice(text)
         self.assertIn("'a' is copied in 20 times, and for 20 of them both sides already agreed", advice)
 
+    def test_each_member_of_a_struct_is_judged_alone(self) -> None:
+        steps = """\
+for (int i = 0; i < 256; i++) g->u[i] = g->v[i] = g->w[i] = i;
+#pragma acc data copyin(%s)
+for (int step = 0; step < 20; step++) {
+  #pragma acc update device(g->v[0:256])
+  #pragma acc parallel loop
+  for (int i = 8; i < 256; i++) { %s; }
+  #pragma acc update self(g->u[8:248], g->w[0:256])
+}
+"""
+        pointers = "struct { double *u, *v, *w; } grid = {malloc(2048), malloc(2048), malloc(2048)}, *g = &grid;\n"
+        arrays = "struct { double u[256], v[256], w[256]; } grid, *g = &grid;\n"
+        sections = "g[0:1], g->u[8:248], g->v[0:256], g->w[0:256]"
+        update = "g->u[i] += g->v[i] * g->w[i]"
+        for text, needless in {
+            pointers + steps % (sections, update): ["g->v", "g->w"],
+            pointers + steps % (sections, "double *u = g->u, *w = g->w; u[i] += w[i]++"): ["g->v"],
+            pointers + "g->w = g->u;\n" + steps % ("g[0:1], g->w[0:256], g->u[8:248], g->v[0:256]", update): ["g->v"],
+            pointers + steps % (sections, "g->u[i]++; if (i == 8) g->v = g->v"): [],
+            arrays + steps % ("g[0:1]", update): ["g->v", "g->w"],
+            arrays + steps % ("g[0:1]", "double *v = g->v; v[i]++, g->u[i]++"): [],
+        }.items():
+            with self.subTest(text):
+                self.assertEqual([advice.split("'")[1] for advice in self.advice(text)], needless)
+
     def test_a_long_kernel_on_one_thread_is_named_unless_it_is_serial(self) -> None:
         text = "double a[2];\n#pragma acc kernels\nfor (int i = 0; i < 3000000; i++) a[i & 1] += a[~i & 1];\n"
         self.assertRegex(self.report(text, "--profile"), r"s.acc:\d: advice: this kernel runs on one thread")
