@@ -49,6 +49,7 @@ struct Variable {
   bool is_accumulator = false;
   /// It helps to count a loop whose directive promises that the loop changes nothing which its count needs.
   bool is_loop_bound = false;
+  bool is_loop_index = false;  ///< A counted loop's own, which each iteration sets first.
 
   /// A parameter that is in memory gets its argument stored there on entry.
   [[nodiscard]] bool in_memory() const {
@@ -154,6 +155,7 @@ struct LoweredKernel {
   std::vector<ScratchRequest> scratch;
   bool fuses = false;                ///< For a CPU: see `fused_operand`.
   bool polls = true;                 ///< False for one that soon ends, and must not be stopped halfway.
+  bool expects_fault = false;        ///< A range test has failed, so its speed matters little.
   std::uint32_t batched_loads = 0;   ///< See jit/gpu_batches.hpp.
   Function* entry = nullptr;         ///< Has no parameters. Each gang runs it; on a GPU, each thread.
   std::vector<Function*> functions;  ///< The entry too.
