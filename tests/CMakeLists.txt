@@ -138,3 +138,15 @@ accsh_test_device(cpu accsh cpu)
 accsh_test_device(gpu accsh gpu)
 accsh_test_device(simt accsh-simt gpu)
 accsh_test_scripts(ptx accsh ptx)
+
+function(accsh_test_fusion label program device)
+  accsh_python_test(fusion/${label}
+    COMMAND shell/fusion_test.py ENVIRONMENT ACCSH=$<TARGET_FILE:${program}> ACCSH_DEVICE=${device})
+  accsh_python_test(traces/${label}
+    COMMAND ../tools/differential_check.py $<TARGET_FILE:${program}> --device ${device} --kind traces --count 20
+            --jobs 1)
+endfunction()
+
+accsh_test_fusion(cpu accsh cpu)
+accsh_test_fusion(gpu accsh gpu)
+accsh_test_fusion(simt accsh-simt gpu)

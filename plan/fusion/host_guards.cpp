@@ -102,6 +102,16 @@ bool is_guarded(const ir::Function& function) {
   return first != nullptr && first->name == guard_call::take_permit;
 }
 
+/// A fused kernel also computes cells that nothing uses, which may raise floating-point flags.
+bool reads_flags(const Stmt& stmt) {
+  constexpr std::array<std::string_view, 4> readers{"fetestexcept", "fegetexceptflag", "fegetenv",
+                                                    "feholdexcept"};
+  const auto* call = stmt.as<ir::Call>();
+  return call != nullptr &&
+         (is_among(readers, call->builtin) ||
+          (call->function != nullptr && std::ranges::count(readers, call->function->name) != 0));
+}
+
 class Guards {
  public:
   Guards(const Context& context, const FunctionSet& launching) : context_(context), launching_(launching) {}
@@ -228,6 +238,7 @@ FunctionSet launching_functions(std::span<ir::Function* const> functions) {
   };
   for (const ir::Function* function : functions) {
     if (!function->is_defined || function->is_outlined) continue;
+    if (ir::any_stmt(function->body, reads_flags)) return {};
     ir::walk(function->body, [&](const Stmt& stmt) {
       if (stmt.is<ir::Compute>() &&
           (team_of(stmt) == nullptr || team_of(stmt)->kind == ir::TeamDirective::Kind::parallel_for))

@@ -19,6 +19,7 @@ namespace accsh::plan::fusion {
 using FunctionSet = std::set<const ir::Function*>;
 
 /// Those of the functions that launch kernels, or that call one that does or that has been planned.
+/// None if one reads the floating-point flags.
 FunctionSet launching_functions(std::span<ir::Function* const> functions);
 
 /// `code` is the plan of one of those.
