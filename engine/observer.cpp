@@ -124,7 +124,7 @@ void Observer::leave(ScriptThread& thread) {
 
 void Observer::held(const Site& kernel) {
   const std::scoped_lock lock(mutex_);
-  savers_[&kernel] = construct_of(kernel, this_thread());
+  savers_.try_emplace(&kernel, construct_of(kernel, this_thread()));
 }
 
 /// A fused launch is reported as those that it stands for.

@@ -14,7 +14,8 @@ KeptArguments::KeptArguments(const Launch& launch)
 
 void KeptArguments::set_pointer(std::size_t index, Address address, const Bounds& block) {
   bounds_[index].begin(block.base, block.size, Origin::device, nullptr);
-  values[index].pointer = {address, &bounds_[index]};
+  bounds_[index].writable_size = block.writable_size;
+ values[index].pointer = {address, &bounds_[index]};
 }
 
 bool KeptArguments::reaches(Address start, std::uint64_t bytes) const {

@@ -7,6 +7,7 @@
 #include <set>
 #include <span>
 #include <utility>
+#include <ranges>
 
 #include "analysis/jumps.hpp"
 #include "analysis/mod_ref.hpp"
@@ -398,6 +399,28 @@ class Flattener {
   std::int64_t last_target_ = 0;
 };
 
+/// Adds what the statements read that store, may fault or set a `needed` variable. Gives whether there are any.
+bool mark_needed(Block& code, VariableSet& needed, bool drops_others) {
+  Block kept;
+  bool has_any = false;
+  for (Stmt& stmt : code | std::views::reverse) {
+    const auto* assign = stmt.as<ir::Assign>();
+    bool is_needed = stmt.is<ir::Store, ir::Fill>() || (assign != nullptr && (needed.contains(assign->variable) || assign->variable->in_memory()));
+    ir::for_each_operand(std::as_const(stmt), [&](const Expr& operand) { is_needed |= ir::any_node(operand, is_checked); });
+    ir::for_each_block(stmt, [&](Block& inner) { is_needed |= mark_needed(inner, needed, drops_others); });
+    if (!is_needed) continue;
+    has_any = true;
+    ir::for_each_operand(std::as_const(stmt), [&](const Expr& operand) {
+      ir::walk_nodes(operand, [&](const ir::Node& node) {
+        if (node.op == Op::read) needed.insert(node.variable());
+      });
+    });
+    if (drops_others) kept.push_back(std::move(stmt));
+  }
+  if (drops_others) code.assign(std::make_move_iterator(kept.rbegin()), std::make_move_iterator(kept.rend()));
+  return has_any;
+}
+
 void require_plain_values(const Block& body) {
   const auto check = [](const Expr& expr) {
     if (ir::any_node(expr,
@@ -445,18 +468,14 @@ const Expr* address_in(const Stmt& stmt) {
 }
 
 void tidy_body(Block& body, const VariableSet& free) {
-  const auto declare_locals = [&] {
-    std::erase_if(body, [](const Stmt& stmt) { return stmt.is<ir::Declare>(); });
-    Block declarations;
-    for (Variable* variable : mentioned(body)) {
-      if (variable->storage != ir::Storage::argument && !free.contains(variable))
-        declarations.emplace_back(ir::Declare{variable});
-    }
-    body.insert(body.begin(), declarations.begin(), declarations.end());
-  };
-  declare_locals();
-  drop_unused_values(body);
-  declare_locals();
+  VariableSet needed = free;
+  for (std::size_t known = SIZE_MAX; std::exchange(known, needed.size()) != needed.size();) mark_needed(body, needed, false);
+  mark_needed(body, needed, true);
+  Block declarations;
+  for (Variable* variable : mentioned(body)) {
+    if (variable->storage != ir::Storage::argument && !free.contains(variable)) declarations.emplace_back(ir::Declare{variable});
+  }
+  body.insert(body.begin(), declarations.begin(), declarations.end());
 }
 
 FlatKernel flatten(const Kernel& kernel, const Block& body, const VariableMap& names, bool has_one_gang,

@@ -334,7 +334,7 @@ std::pair<std::int64_t, std::int64_t> prove_safe(const BoxRun& run, const BoxRun
   if (const auto argument = argument_of(*access.stmt)) {
     const LaunchPattern::Argument& pointer = pattern.arguments[*argument];
     start = pointer.value.value_or(0);
-    bytes = pointer.block_bytes;
+    bytes = pointer.is_writable || !access.stmt->is<ir::Store>() ? pointer.block_bytes : 0;
     skew = pointer.misalignment;
   }
   if (const Abstract& offset = access.offset) {

@@ -16,27 +16,50 @@ namespace accsh::plan::fusion {
 namespace {
 
 constexpr std::uint64_t most_summarized_nodes = 12'000;
+constexpr std::int64_t largest_offset = std::int64_t{1} << 60;
 
-/// A copy of the kernel's body, for these arguments. A range test that is left fails: `references_of` proves
-/// more.
+/// The argument that a pointer is a constant offset from, and where in its block that leads.
+std::optional<std::pair<LaunchPattern::Argument, std::int64_t>> place_of(const LaunchPattern& pattern, const Expr& pointer) {
+  const auto [base, offset] = split_address(pointer);
+  const auto bytes = ir::constant_of(offset);
+  if (!is_argument(base) || !bytes || std::abs(*bytes) > largest_offset) return std::nullopt;
+  const LaunchPattern::Argument& argument = pattern.arguments[base->variable()->index];
+  return argument.value ? std::optional(std::pair(argument, *argument.value + *bytes)) : std::nullopt;
+}
+
+/// What an integer argument, a range test or a test of alignment gives; null if that is not known.
+Expr known_value(const LaunchPattern& pattern, const Expr& node) {
+  if (is_argument(node) && is_integer(node->type)) {
+    const auto value = pattern.arguments[node->variable()->index].value;
+    return value ? ir::integer(node->type, *value) : nullptr;
+  }
+  const auto second = node->operands.size() == 2 ? ir::constant_of(node->operands[1]) : std::nullopt;
+  if (!second || *second < 0) return nullptr;
+  Expr pointer = node->operands[0];
+  while (node->op == Op::bit_and && pointer->op == Op::convert && size_of(pointer->type) == 8 && is_integer(pointer->type)) pointer = pointer->operands[0];
+  const auto place = pointer->type == Scalar::ptr ? place_of(pattern, pointer) : std::nullopt;
+  if (!place) return nullptr;
+  const auto& [argument, offset] = *place;
+  if (node->op == Op::bit_and && *second < widest_access) return ir::integer(node->type, (static_cast<std::int64_t>(argument.misalignment) + offset) & *second);
+  if (node->op != Op::readable && node->op != Op::writable) return nullptr;
+  const bool holds = offset >= 0 && *second <= static_cast<std::int64_t>(argument.block_bytes) - offset && (node->op == Op::readable || argument.is_writable);
+  return holds || !argument.slides ? i32(holds ? 1 : 0) : nullptr;
+}
+
+/// A copy of the kernel's body, for these arguments.
 Block specialized(const LaunchPattern& pattern, const Kernel& kernel, VariableMap& names, ir::Arena& arena) {
   Block body = clone(kernel.body, arena, names);
-  ir::rewrite(body, [&](const Expr& node) -> Expr {
-    if (node->op == Op::readable || node->op == Op::writable) return i32(0);
-    const auto is_zero = [](const Expr& operand) { return ir::constant_of(operand) == 0; };
-    if (node->op == Op::bit_and && std::ranges::any_of(node->operands, is_zero) && !can_fault(node))
-      return ir::integer(node->type, 0);
-    const auto value = is_argument(node) && is_integer(node->type)
-                           ? pattern.arguments[node->variable()->index].value
-                           : std::nullopt;
-    return value ? ir::integer(node->type, *value) : nullptr;
-  });
-  propagate_constants(body, arena);
+  // The sizes settle the range tests, and those the versions of the loops.
+  for (int round = 0; round < 2; ++round) {
+    ir::rewrite(body, [&](const Expr& node) { return known_value(pattern, node); });
+    propagate_constants(body, arena);
+  }
   restore_tested_loops(body);
   return body;
 }
 
-bool keeps_pointers_to_itself(const Block& code) {
+bool keeps_pointers_to_itself(Block code) {
+ drop_unused_values(code);
   bool keeps = true;
   ir::walk(code, [&](const Stmt& stmt) {
     const auto* call = stmt.as<ir::Call>();

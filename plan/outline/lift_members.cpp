@@ -27,8 +27,14 @@ class MemberLifter {
         host_(host),
         locals_(declared(body)),
         written_(ModRef(body).footprint().written) {
-    for_each_size(body, [&](const ir::Node& node) {
+    const auto note = [&](const ir::Node& node) {
       if (node.op == Op::load && node.access().is_member) sizes_.insert(node.access().site);
+    };
+    for_each_size(body, note);
+    // A test for an edge names a size too.
+    ir::walk_nodes(body, [&](const ir::Node& node) {
+      if (node.op < Op::equal || node.op > Op::less_equal || !is_integer(node.operands[0]->type)) return;
+      for (const Expr& operand : node.operands) ir::walk_nodes(operand, note);
     });
   }
 

@@ -19,14 +19,14 @@ Argument argument_of(const Launch& launch, std::size_t index) {
   if (type != Scalar::ptr) return {is_integer(type) ? std::optional(value.integer) : std::nullopt};
   const Bounds& block = *value.pointer.bounds;
   return {static_cast<std::int64_t>(value.pointer.address - block.base), block.size,
-          block.base % widest_access};
+          block.base % widest_access, false, block.writable_size != 0};
 }
 
 bool fits(const Argument& wanted, const Launch& launch, std::size_t index) {
   if (!wanted.slides) return !wanted.value || wanted == argument_of(launch, index);
   const Pointer& pointer = launch.arguments[index].pointer;
   return pointer.address % widest_access == wanted.misalignment &&
-         pointer.passes_check(wanted.block_bytes, false);
+         pointer.passes_check(wanted.block_bytes, wanted.is_writable);
 }
 
 /// An integer that no count or address depends on, such as the number of a step, may vary within a pattern.
@@ -48,7 +48,7 @@ void find_slide(Argument& own, std::size_t index, std::span<KnownPattern* const>
   for (auto place = places.begin(); std::next(place) != places.end(); ++place)
     step = std::min(step, *std::next(place) - *place);
   if (offset >= 0 && std::cmp_less_equal(offset + step, own.block_bytes))
-    own = {0, static_cast<std::uint64_t>(step), (own.misalignment + offset) % widest_access, true};
+    own = {0, static_cast<std::uint64_t>(step), (own.misalignment + offset) % widest_access, true, own.is_writable};
 }
 
 }  // namespace

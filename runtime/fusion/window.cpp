@@ -308,7 +308,7 @@ void LaunchWindow::bind_arguments(FusedLaunch& fused) {
       const Fusion::Array& array = fusion.arrays[number];
       const Address start = kind == Kind::array ? buffers_.locate(fused.homes[number].first, array.bytes)
                                                 : fused.pairs[number]->other();
-      arguments.set_pointer(index, start, {start, array.bytes});
+      arguments.set_pointer(index, start, {start, array.bytes, array.bytes});
     } else if (kind == Kind::rows) {
       arguments.values[index].integer = fused.chain->grid.rows;
     } else if (kind == Kind::forwarded) {
@@ -360,7 +360,7 @@ void LaunchWindow::issue_first() {
     // A fault would name the block by its address.
     if (!summary->cannot_fault) buffers_.bring_home(block.base, block.size);
     const Address base = buffers_.locate(block.base, block.size);
-    held.arguments.set_pointer(index, pointer.address - block.base + base, {base, block.size});
+    held.arguments.set_pointer(index, pointer.address - block.base + base, {base, block.size, block.writable_size});
   }
   if (Chain* chain = entry.pattern->repeater;
       chain != nullptr && spare_slot_ != nullptr && std::ranges::count(entry.blocks, spare_slot_->base) != 0)

@@ -73,6 +73,18 @@ class Fusion(CommandTest):
           }"""
         self.assertRegex(self.remarks(STEPS % flat), "launches are fused, of lines 9, 1[78]")
 
+    def test_sizes_in_a_struct(self) -> None:
+        remarks = self.remarks("""struct { int ny, nx; double *from, *to; } grid = {NY, NX, a[0], b[0]}, *g = &grid;
+          #pragma acc data copy(g[0:1], g->from[0:N], g->to[0:N])
+          for (int step = 0; step < 20; step++) {
+            KERNEL for (int i = 0; i < g->ny; i++) for (int j = 0; j < g->nx; j++)
+              g->to[i * g->nx + j] = i + 1 < g->ny ? g->from[(i + 1) * g->nx + j] : step;
+            #pragma acc parallel loop
+            for (int i = 0; i < g->ny; i++) g->to[i * g->nx] = step + i;
+          }
+          show_all();""")
+        self.assertIn("launches are fused", remarks)
+
     def test_a_temporary_that_is_owed_across_a_reduction(self) -> None:
         remarks = self.remarks("""
           #pragma acc data copy(a, b, t)
@@ -146,10 +158,7 @@ class Fusion(CommandTest):
 
     def test_a_profile_counts_each_launch_at_its_line(self) -> None:
         report = self.run_script(STEPS % "KERNEL EACH t[i][j] += v[i][j];", "--fuse-always", "--profile").stderr
-        plain = self.run_script(STEPS % "KERNEL EACH t[i][j] += v[i][j];", "--profile").stderr
-        counts = [re.findall(r"(\d+) +(?:kernel|launch)\w*.*? (\d+) ", text) for text in (report, plain)]
-        self.assertEqual(counts[0], counts[1])
-        self.assertIn("82", report)
+        self.assertEqual(re.findall(r"(\d+): kernel launched (\d+) times", report), [("9", "41"), ("16", "41")])
 
     def test_a_short_program_is_left_alone(self) -> None:
         self.assertNotIn("fused", self.run_script(STEPS % "", "--info").stderr)
@@ -170,6 +179,6 @@ class Fusion(CommandTest):
 
 
 if __name__ == "__main__":
-    if subprocess.run([ACCSH, "--device", DEVICE, "-e", ""], capture_output=True).returncode == USAGE_ERROR:
+    if subprocess.run([ACCSH, "--device", DEVICE, "-e", ";"]).returncode == USAGE_ERROR and DEVICE == "gpu":
         sys.exit(SKIPPED)
     unittest.main()
