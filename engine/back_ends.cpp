@@ -173,6 +173,7 @@ runtime::KernelCode BackEnds::compile(const KernelInfo& kernel, const KernelVari
   runtime::KernelCode known = describe(kernel, variant);
   code.accesses = std::move(known.accesses);
   if (variant.processor != Processor::gpu) code.looks_up_pointers = known.looks_up_pointers;
+  code.expects_fault = known.expects_fault;
   code.only_stores_results = known.only_stores_results;
   return code;
 }
@@ -180,6 +181,7 @@ runtime::KernelCode BackEnds::compile(const KernelInfo& kernel, const KernelVari
 runtime::KernelCode BackEnds::describe(const KernelInfo& kernel, const KernelVariant& variant) {
   runtime::KernelCode code{.looks_up_pointers = plan::may_find_pointers(kernel),
                            .uses_heap = plan::may_need_much_memory(kernel),
+                           .expects_fault = plan::expects_fault(kernel, variant),
                            .only_stores_results = plan::only_stores_results(kernel, variant)};
   if (is_watching_ || runtime_.options().listener != nullptr) code.accesses = plan::accesses_of(kernel);
   return code;

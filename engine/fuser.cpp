@@ -3,6 +3,7 @@
 #include "engine/back_ends.hpp"
 #include "ir/verify.hpp"
 #include "plan/fusion/fused_kernel.hpp"
+#include "plan/futures/formulas.hpp"
 #include "support/native_thread.hpp"
 
 namespace accsh::engine {
@@ -19,6 +20,11 @@ std::unique_ptr<Fusion> PlanFuser::fuse(std::span<const TracedLaunch> trace, con
   std::unique_ptr<Fusion> fusion;
   on_large_stack([&] { fusion = std::make_unique<plan::fusion::FusedKernel>(trace, dead); });
   return fusion;
+}
+
+const KernelInfo* PlanFuser::computing(const KernelInfo& kernel,
+                                       const std::vector<ComputedArgument>& arguments) {
+  return plan::computing(kernel, arguments);
 }
 
 runtime::KernelCode PlanFuser::compile(Fusion& fusion, int architecture) {

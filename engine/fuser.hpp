@@ -24,6 +24,8 @@ class PlanFuser final : public runtime::Fuser {
   [[nodiscard]] std::unique_ptr<Fusion> fuse(std::span<const TracedLaunch> trace,
                                              const std::vector<bool>& dead) override;
   [[nodiscard]] runtime::KernelCode compile(Fusion& fusion, int architecture) override;
+  [[nodiscard]] const KernelInfo* computing(const KernelInfo& kernel,
+                                            const std::vector<ComputedArgument>& arguments) override;
   void remark(Location where, const std::string& text) override { remark_(where, text); }
 
  private:

@@ -77,13 +77,14 @@ class Session {
   std::optional<int> run_nested_code(runtime::Thread& thread, const Code& code) {
     const Observer::Run observed(observer_);
     const std::size_t locals = thread.locals.mark();
-    const std::size_t regions = thread.regions.size();
+    const std::size_t regions = thread.regions.size(), futures = thread.futures_depth;
     try {
       code();
       thread.memory().watches.end_shared();
       thread.catch_up();  // The host program can tell whether kernels have ended.
       return std::nullopt;
     } catch (...) {
+      thread.futures_depth = futures;
       return recover(thread, locals, regions);
     }
   }

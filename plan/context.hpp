@@ -7,6 +7,7 @@
 #include "plan/facts.hpp"
 #include "plan/kernel.hpp"
 #include "plan/planner.hpp"
+#include "support/futures.hpp"
 
 namespace accsh::plan {
 
@@ -19,6 +20,7 @@ struct Descriptions {
   std::deque<DataClause> clauses;
   std::deque<ImplicitData> implicit_data;
   std::deque<Reach> reaches;
+  std::deque<Formula> formulas;
 };
 
 struct Context {

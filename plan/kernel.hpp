@@ -59,6 +59,7 @@ struct GangReduction {
   Variable* target = nullptr;
   /// The host's value of a scalar result, if nothing else in the kernel changes it; and then that argument.
   Variable* initial = nullptr;
+  Variable* echo = nullptr;  ///< The same, for what `future_call::echo` gives.
 };
 
 /// An array that a kernel only adds to, atomically. Each gang keeps a table of its own for the array's first
@@ -78,6 +79,8 @@ struct CpuTile {
   std::int64_t rows = 1;
 };
 
+struct ComputingKernel;
+
 struct Kernel : KernelInfo {
   const Pipeline* pipeline = nullptr;
   Block body;  ///< Its free variables are `parameters`.
@@ -96,6 +99,8 @@ struct Kernel : KernelInfo {
   /// For `--trap-nan` in a kernel that no GPU will run, whose traps are left to the lowering.
   const ir::Builtin* nan_trap = nullptr;
   const ir::Builtin* note_sum = nullptr;  ///< For `--compare`: see plan/cpu/sum_errors.hpp.
+
+  mutable std::vector<std::shared_ptr<ComputingKernel>> computing;  ///< See plan/futures/formulas.hpp.
 
   CpuTile cpu_tile;
   std::size_t tiled_depth = 0;  ///< The loop of a `rows` nest that `row_unroll` is for, from the outermost.

@@ -180,6 +180,14 @@ Expr Lowering::thread() const {
              index(ir::Query::lane, variant().lanes));
 }
 
+bool expects_fault(const KernelInfo& info, const KernelVariant& variant) {
+  const auto& kernel = static_cast<const Kernel&>(info);
+  // With no guess at the members, the tests have nothing to go by.
+  return (!kernel.guess_argument || switch_of(kernel, variant, *kernel.guess_argument) == true) &&
+         std::ranges::any_of(kernel.range_tests,
+                             [&](std::uint32_t test) { return switch_of(kernel, variant, test) == false; });
+}
+
 std::unique_ptr<ir::LoweredKernel> lower(const KernelInfo& info, const KernelVariant& variant,
                                          bool has_checks) {
   const auto& kernel = static_cast<const Kernel&>(info);
@@ -188,11 +196,7 @@ std::unique_ptr<ir::LoweredKernel> lower(const KernelInfo& info, const KernelVar
   lowered->variant = variant;
   lowered->arguments = kernel.arguments;
   lowered->fuses = fuses_products(variant.processor);
-  // With no guess at the members, the tests have nothing to go by.
-  lowered->expects_fault =
-      (!kernel.guess_argument || switch_of(kernel, variant, *kernel.guess_argument) == true) &&
-      std::ranges::any_of(kernel.range_tests,
-                          [&](std::uint32_t test) { return switch_of(kernel, variant, test) == false; });
+  lowered->expects_fault = expects_fault(kernel, variant);
   Lowering lowering(kernel, *lowered, has_checks);
   VariableMap names;
   for (Variable* parameter : kernel.parameters) {

@@ -65,6 +65,8 @@ constexpr std::array<PassInfo, pass_count> pass_table{{
     {Pass::host_loops, "host-loops", optional, "makes range tests for the loops of compiled host code"},
     {Pass::residency, "residency", optional,
      "keeps data on a device from one region to the next, and copies only what the host uses"},
+    {Pass::futures, "futures", optional,
+     "leaves the result of a reduction on a GPU while the host only computes with it"},
     {Pass::fusion, "fusion", optional, "makes one kernel of launches that keep following each other"},
 }};
 static_assert(std::ranges::is_sorted(pass_table, std::ranges::less_equal{}, &PassInfo::pass));

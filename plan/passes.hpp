@@ -49,6 +49,7 @@ enum class Pass : std::uint8_t {
   vectorize,
   host_loops,
   residency,
+  futures,
   fusion,
 };
 constexpr std::size_t pass_count = static_cast<std::size_t>(Pass::fusion) + 1;

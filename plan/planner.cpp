@@ -7,6 +7,7 @@
 #include "ir/verify.hpp"
 #include "plan/check_marks.hpp"
 #include "plan/fusion/host_guards.hpp"
+#include "plan/futures/host_futures.hpp"
 #include "plan/nan_traps.hpp"
 #include "plan/normalize/device_code.hpp"
 #include "plan/normalize/privatize.hpp"
@@ -169,6 +170,11 @@ class HostCode {
   bool in_team_ = false;
 };
 
+bool has_echo(const Kernel& kernel) {
+  return std::ranges::any_of(kernel.reductions,
+                             [](const GangReduction& each) { return each.echo != nullptr; });
+}
+
 /// In source order, each once.
 void tidy(std::vector<Remark>& remarks) {
   const auto place = [](const Remark& remark) { return std::pair(remark.where.file, remark.where.line); };
@@ -205,11 +211,15 @@ Planner::~Planner() = default;
 bool Planner::plan(std::span<ir::Function* const> functions, Diagnostics& diagnostics) {
   const bool traps_nan = state_->options.traps_nan;
   const Options& options = state_->options;
-  const bool may_fuse = !traps_nan && !options.compares && options.pipeline->is_on(Pass::fusion) &&
-                        (has_plans() || std::ranges::any_of(functions, &ir::Function::has_constructs)) &&
-                        options.shares_memory && options.shares_memory();
-  const fusion::FunctionSet launching =
-      may_fuse ? fusion::launching_functions(functions) : fusion::FunctionSet();
+  const bool runs_ahead = !traps_nan && !options.compares && options.shares_memory &&
+                          (has_plans() || std::ranges::any_of(functions, &ir::Function::has_constructs));
+  const bool has_guards = runs_ahead && options.pipeline->is_on(Pass::fusion) && options.shares_memory();
+  const bool has_futures = runs_ahead && options.pipeline->is_on(Pass::futures) && !options.is_for_check &&
+                           !options.shares_memory();
+  const FunctionSet launching =
+      has_guards || has_futures
+          ? launching_functions(functions, has_guards ? fusion::has_host_guards : passes_futures)
+          : FunctionSet();
   const auto needs_plan = [&](const ir::Function* function) {
     return !function->planned &&
            (function->has_constructs || launching.contains(function) ||
@@ -221,6 +231,10 @@ bool Planner::plan(std::span<ir::Function* const> functions, Diagnostics& diagno
   if (facts.moves_pointers() && !state_->moves_pointers && has_plans()) return false;
   state_->moves_pointers = facts.moves_pointers();
   Descriptions& descriptions = state_->descriptions.back();
+  const auto context_for = [&](State::Plan& plan) {
+    return Context{state_->program, state_->library, options, facts, descriptions, diagnostics, plan.remarks};
+  };
+  std::vector<ir::Function*> launchers;
   // A copy, as each `parallel` region adds a function to the program.
   for (ir::Function* function : std::vector(functions.begin(), functions.end())) {
     if (!needs_plan(function)) continue;
@@ -228,13 +242,13 @@ bool Planner::plan(std::span<ir::Function* const> functions, Diagnostics& diagno
     const std::size_t first = descriptions.kernels.size(), size = descriptions.arena.size();
     const std::size_t errors = diagnostics.error_count();
     descriptions.outlined.clear();
-    const Context context{state_->program, state_->library, state_->options, facts,
-                          descriptions,    diagnostics,     plan.remarks};
+    const Context context = context_for(plan);
     HostCode host(context, *function);
     function->planned = host.block(function->body);
     function->label_count = host.label_count();
     use_own_copies(context, *function->planned);
-    if (launching.contains(function))
+    if (launching.contains(function)) launchers.push_back(function);
+    if (has_guards && launching.contains(function))
       fusion::add_host_guards(context, launching, *function->planned, function->where);
     if (traps_nan) add_nan_traps(*function->planned, context.builtin(ir::trap_nan_call), context.arena());
     for (std::size_t k = first; k < descriptions.kernels.size(); ++k)
@@ -244,6 +258,15 @@ bool Planner::plan(std::span<ir::Function* const> functions, Diagnostics& diagno
     state_->kernel_count += plan.kernels.size();
     if (diagnostics.error_count() != errors) continue;
     for (const ir::Function* outlined : plan.outlined) ir::verify(*outlined);
+  }
+  if (!has_futures || (options.is_whole_program && std::ranges::none_of(descriptions.kernels, has_echo)))
+    return true;
+  for (ir::Function* function : launchers) {
+    State::Plan& plan = state_->plans[function];
+    const std::size_t size = descriptions.arena.size();
+    add_futures(context_for(plan), launching, *function);
+    plan.size += descriptions.arena.size() - size;
+    options.pipeline->after(Pass::futures, {{function->where, function->name}, function->code()});
   }
   return true;
 }

@@ -77,6 +77,9 @@ std::unique_ptr<ir::LoweredKernel> lower(const KernelInfo& kernel, const KernelV
 /// checks on their affine indices. New variables go to `arena`.
 ir::Block optimized_code(const ir::Function& function, ir::Arena& arena, const Pipeline& pipeline);
 
+/// Whether one of its range tests has failed.
+bool expects_fault(const KernelInfo& kernel, const KernelVariant& variant);
+
 /// Whether the kernel gets the first values of its scalar results as arguments, and stores each just once.
 bool only_stores_results(const KernelInfo& kernel, const KernelVariant& variant);
 

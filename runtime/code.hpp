@@ -114,6 +114,7 @@ struct KernelCode {
   std::shared_ptr<const void> storage;  ///< Keeps what `sites` point to.
 
   KernelAccesses accesses;
+  bool expects_fault = false;  ///< A range test has failed.
   bool only_stores_results =
       false;  ///< It never reads a scalar result's slot, and stores it once, at its end.
 };
@@ -125,8 +126,8 @@ class KernelProvider {
   /// `architecture` is a GPU's compute capability, such as 90. The runtime keeps the code that it is given.
   /// For a GPU, several threads may call it at once.
   virtual KernelCode compile(const KernelInfo& kernel, const KernelVariant& variant, int architecture) = 0;
-  /// What is known without compiling: `accesses`, `only_stores_results`, whether it may look up pointers,
-  /// and in `uses_heap` whether it may need much memory of any kind.
+  /// What is known without compiling: `accesses`, `expects_fault`, `only_stores_results`, whether it may look
+  /// up pointers, and in `uses_heap` whether it may need much memory of any kind.
   virtual KernelCode describe(const KernelInfo& /*kernel*/, const KernelVariant& /*variant*/) {
     return {.looks_up_pointers = true, .uses_heap = true};
   }

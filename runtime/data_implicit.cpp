@@ -59,17 +59,6 @@ void store_differences(const Mapping& mapping) {
   }
 }
 
-constexpr std::byte result_mark{0xA7};
-
-/// A result may be stored in parts. One that has the mark among its own bytes is had when its kernel ends.
-bool has_arrived(const Result& result) {
-  const volatile std::byte* bytes = result.slot->data();
-  for (std::uint64_t place = 0; place < result.size; ++place) {
-    if (bytes[place] == result_mark) return false;
-  }
-  return true;
-}
-
 bool comes_back(const Mapping& mapping) { return mapping.is_written && !mapping.allocation->is_read_only(); }
 
 void store_address(Address holder, Address value) {
@@ -265,7 +254,7 @@ Pointer DataManager::map_result(Region& region, const ImplicitData& data, Pointe
 }
 
 void DataManager::mark_results(Region& region) {
-  for (const Result& result : region.results) std::fill_n(result.slot->data(), result.size, result_mark);
+  for (const Result& result : region.results) std::fill_n(result.slot->data(), result.size, Result::mark);
   region.has_marked_results = true;
 }
 
@@ -275,9 +264,9 @@ void DataManager::collect_results(Region& region, bool copies_out) {
   for (const Result& result : results) device_.give_back_slot(*result.slot);
   if (results.empty() || !copies_out) return;
   region.has_marked_results
-      ? device_.wait_for_slots([&] { return std::ranges::all_of(results, has_arrived); })
+      ? device_.wait_for_slots([&] { return std::ranges::all_of(results, &Result::has_arrived); })
       : device_.wait(queue_sync);
-  for (const auto& [host, size, slot] : results)
+  for (const auto& [host, size, slot, future] : results)
     std::memcpy(reinterpret_cast<void*>(host), slot->data(), size);
 }
 

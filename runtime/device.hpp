@@ -49,6 +49,9 @@ struct LaunchPart {
 };
 
 struct Launch {
+  /// Which results of reductions it reads from their echoes. The new ones may be those of held launches.
+  enum class Reads : std::uint8_t { no_results, issued_results, new_results };
+
   const KernelInfo& kernel;
   const KernelVariant& variant;
   const KernelCode& code;
@@ -61,6 +64,7 @@ struct Launch {
   bool has_own_grid = false;           ///< The program has stated its gangs, and could tell them from others.
   std::span<const LaunchPart> parts;
   bool may_wait = false;  ///< On memory that the host shares: it will say before it uses that.
+  Reads reads = Reads::no_results;
 
   /// Bytes for one of `code.scratch`, over the whole grid. Saturates rather than overflows.
   [[nodiscard]] std::uint64_t scratch_bytes(const ScratchRequest& request) const;
@@ -149,6 +153,9 @@ class Device {
   /// Memory for one scalar, at the same address for the host and for kernels; null if there is none to spare.
   [[nodiscard]] virtual const Allocation* borrow_slot() { return nullptr; }
   virtual void give_back_slot(const Allocation& /*slot*/) {}
+  /// The device's own memory for a copy of what a slot has, which later kernels can read quickly. Null if
+  /// those bounds are no slot's.
+  [[nodiscard]] virtual const Allocation* echo_of(const Bounds& /*slot*/) const { return nullptr; }
 
   /// Waits for the synchronous queue, or only until `has_arrived` sees what its last kernel leaves in slots.
   virtual void wait_for_slots(const std::function<bool()>& /*has_arrived*/) { wait(queue_sync); }

@@ -98,6 +98,7 @@ class HoldingDevice final : public Device {
   void pin(Allocation& allocation) override { inner_->pin(allocation); }
   [[nodiscard]] const Allocation* borrow_slot() override { return inner_->borrow_slot(); }
   void give_back_slot(const Allocation& slot) override { inner_->give_back_slot(slot); }
+  [[nodiscard]] const Allocation* echo_of(const Bounds& slot) const override { return inner_->echo_of(slot); }
   [[nodiscard]] std::uint64_t multiprocessors() const override { return inner_->multiprocessors(); }
   [[nodiscard]] bool has_tensor_cores() const override { return inner_->has_tensor_cores(); }
   [[nodiscard]] std::uint64_t scratch_limit() const override { return inner_->scratch_limit(); }

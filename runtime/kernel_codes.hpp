@@ -27,6 +27,7 @@ class KernelCodes {
     const KernelVariant* variant = nullptr;
     KernelCode code;  ///< While it is coming, what `KernelProvider::describe` gives.
     std::shared_future<KernelCode> coming;
+    bool was_launched = false;
 
     [[nodiscard]] bool is_ready() const {
       return !coming.valid() || coming.wait_for(std::chrono::seconds(0)) == std::future_status::ready;

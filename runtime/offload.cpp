@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "runtime/alarm.hpp"
+#include "runtime/futures/thread_futures.hpp"
 #include "runtime/gpu/gpu_device.hpp"
 #include "runtime/holding_device.hpp"
 #include "runtime/host_device.hpp"
@@ -344,6 +345,7 @@ void Offload::begin(Thread& thread, bool is_on, Queue queue, bool has_only_kerne
 }
 
 void Offload::end(Thread& thread) {
+  thread.futures().keep_promises(thread);
   const std::unique_ptr<Region> region = std::move(thread.regions.back());
   thread.regions.pop_back();
   Unit* unit = region->unit;
@@ -377,6 +379,13 @@ void Offload::wait_for_regions(Thread& thread) {
   thread.has_late_fault = false;
 }
 
+void Offload::wait_for_result(Thread& thread, const PendingResult& result) {
+  const LockedUnit unit(*result.unit);
+  thread.has_late_fault = true;
+  unit->results.await(*unit->device, result.number);
+  thread.has_late_fault = false;
+}
+
 LockedUnit Offload::region_unit(Thread& thread) { return LockedUnit(*thread.regions.back()->unit); }
 
 LockedUnit Offload::reserve_region_unit(Thread& thread) {
@@ -387,7 +396,7 @@ LockedUnit Offload::reserve_region_unit(Thread& thread) {
 }
 
 void Offload::launch(Thread& thread, const KernelInfo& kernel, LaunchRequest request,
-                     std::span<const Value> arguments) {
+                     std::span<const Value> arguments, Launch::Reads reads) {
   runtime_.alarm().check(kernel.site.where);
   Region& region = *thread.regions.back();
   std::unique_lock lock(region.unit->mutex);
@@ -425,15 +434,25 @@ void Offload::launch(Thread& thread, const KernelInfo& kernel, LaunchRequest req
                      request, device);
   };
   KernelCodes::Entry& entry = region.unit->code.request(kernel, variant);
-  const Launch early{kernel, *entry.variant, entry.code, {1, 1, 1}, arguments, region.queue};
+  const Launch early{.kernel = kernel,
+                     .variant = *entry.variant,
+                     .code = entry.code,
+                     .grid = {1, 1, 1},
+                     .arguments = arguments,
+                     .queue = region.queue,
+                     .reads = reads};
+  // The calls that have led to a fault are known only while they last.
+  const bool is_suspect = !std::exchange(entry.was_launched, true) && entry.code.expects_fault &&
+                          region.queue == queue_sync && device.processor() == Processor::gpu;
   const auto complete = [this, early, request, &entry, &device](std::span<const Value> values) {
     entry.await();
     Launch launch = early;
     launch.arguments = values;
     return with_grid(launch, request, device);
   };
-  const bool is_late = entry.coming.valid() && !early.needs_much_memory() && kernel.compared.empty() &&
-                       variant.row_phase == RowPhase::none;
+  if (is_suspect) thread.catch_up();
+  const bool is_late = entry.coming.valid() && !is_suspect && !early.needs_much_memory() &&
+                       kernel.compared.empty() && variant.row_phase == RowPhase::none;
   Launch launch = is_late ? early : complete(arguments);
   launch.may_wait = std::exchange(thread.has_holding_permit, false) && device.shares_memory() &&
                     thread.is_alone() && !thread.has_company() && region.unit->data.captures().empty() &&
@@ -472,6 +491,7 @@ void Offload::launch(Thread& thread, const KernelInfo& kernel, LaunchRequest req
   std::optional<Watches::Pause> pause;
   if (device.shares_memory()) pause.emplace(runtime_.memory().watches);
   device.launch(thread, launch);
+  if (is_suspect) device.wait(queue_sync);
   compare();
 }
 

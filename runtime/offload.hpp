@@ -15,6 +15,7 @@
 #include "runtime/cuda_driver.hpp"
 #include "runtime/data_manager.hpp"
 #include "runtime/device.hpp"
+#include "runtime/futures/pending_results.hpp"
 #include "runtime/gpu/card.hpp"
 #include "runtime/gpu/pins.hpp"
 #include "runtime/kernel_codes.hpp"
@@ -50,6 +51,7 @@ struct Unit {
   KernelCodes code;
   KnownSizes sizes;
   RowBalance row_balance;
+  PendingResults results;
   std::int64_t last_event = 0;
   std::size_t declarations_seen = 0;  ///< See `Offload::declare`.
 };
@@ -122,6 +124,7 @@ class Offload {
 
   /// See `Thread::catch_up`.
   static void wait_for_regions(Thread& thread);
+  static void wait_for_result(Thread& thread, const PendingResult& result);
 
   /// The unit of the innermost region.
   [[nodiscard]] static LockedUnit region_unit(Thread& thread);
@@ -134,7 +137,7 @@ class Offload {
   [[nodiscard]] Mirror& mirror() { return *mirror_; }
 
   void launch(Thread& thread, const KernelInfo& kernel, LaunchRequest request,
-              std::span<const Value> arguments);
+              std::span<const Value> arguments, Launch::Reads reads = Launch::Reads::no_results);
 
   [[nodiscard]] std::uint64_t gpu_launches() const { return gpu_launches_.load(std::memory_order_relaxed); }
   /// See `Device::before_host_access`.

@@ -33,6 +33,18 @@ struct Result {
   Address host;
   std::uint64_t size;
   const Allocation* slot;
+  std::int64_t future = -1;  ///< The place that it is promised to: see support/futures.hpp.
+
+  static constexpr std::byte mark{0xA7};
+
+  /// It may be stored in parts. One that has the mark among its own bytes is had when its kernel ends.
+  [[nodiscard]] bool has_arrived() const {
+    const volatile std::byte* bytes = slot->data();
+    for (std::uint64_t place = 0; place < size; ++place) {
+      if (bytes[place] == mark) return false;
+    }
+    return true;
+  }
 };
 
 struct Region {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/faults.hpp"
+#include "runtime/futures/thread_futures.hpp"
 #include "runtime/offload.hpp"
 #include "runtime/region.hpp"
 #include "runtime/runtime.hpp"
@@ -51,7 +52,8 @@ Thread::Thread(Runtime& runtime, Side side)
       heap(runtime.memory(), side),
       runtime_(runtime),
       memory_(runtime.memory()),
-      side_(side) {
+      side_(side),
+      futures_(std::make_unique<ThreadFutures>(futures_depth)) {
   pages = &memory_.pages(side);
   use_this_stack();
 }
@@ -98,6 +100,7 @@ void Thread::use_this_stack() {
 void Thread::reset(std::size_t mark, std::size_t regions_kept) {
   while (regions.size() > regions_kept) Offload::abandon(*this);
   locals.release(mark);
+  futures_->reset();
   unwound_calls.clear();
   has_late_fault = false;
   if (mark != 0 || seat.level != 0) return;

@@ -19,6 +19,7 @@ namespace accsh::runtime {
 
 class Runtime;
 class Team;
+class ThreadFutures;
 struct Region;
 struct Task;
 struct Unit;
@@ -106,6 +107,8 @@ class Thread : public ThreadCore {
   /// must come before anything by which the program, or its user, could tell that they had not ended.
   void catch_up();
 
+  [[nodiscard]] ThreadFutures& futures() const { return *futures_; }
+
   /// Sets `stack_limit` anew, for an engine that another native thread has entered.
   void use_this_stack();
 
@@ -128,6 +131,7 @@ class Thread : public ThreadCore {
 
   std::vector<std::unique_ptr<Region>> regions;  ///< The open data regions, outermost first.
   Unit* ahead_of = nullptr;                      ///< See `catch_up`.
+  std::size_t futures_depth = 0;                 ///< How many places its calls have: see `ThreadFutures`.
   bool has_holding_permit = false;               ///< See `guard_call`.
   bool has_late_fault = false;  ///< The fault is an earlier kernel's, so `unwound_calls` do not lead to it.
 
@@ -135,6 +139,7 @@ class Thread : public ThreadCore {
   Runtime& runtime_;
   Memory& memory_;
   Side side_;
+  std::unique_ptr<ThreadFutures> futures_;
 };
 
 }  // namespace accsh::runtime

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "runtime/faults.hpp"
+#include "runtime/futures/thread_futures.hpp"
 #include "runtime/offload.hpp"
 #include "stdlib/devices.hpp"
 #include "support/fusion.hpp"
@@ -93,7 +94,7 @@ void launch(Call& call, Handle kernel) {
                                        .lanes = sizes[4].integer,
                                        .outer_trips = sizes[5].integer,
                                        .inner_trips = sizes[6].integer};
-  offload(call).launch(*call.thread, described<KernelInfo>(kernel), request, sizes.subspan(7));
+  call.thread->futures().launch(*call.thread, described<KernelInfo>(kernel), request, sizes.subspan(7));
 }
 
 int apart(Call& call) {
@@ -157,6 +158,39 @@ void add_regions(Table& table) {
   table.hidden(names::apart, [](Call& call) { return apart(call); });
 }
 
+void add_futures(Table& table) {
+  using Place = std::int64_t;
+  table.hidden(future_call::open,
+               [](Call& call, std::int64_t count) { return call.thread->futures().open(count); });
+  table.hidden(future_call::close, [](Call& call, Place first) { call.thread->futures().close(first); });
+  table.hidden(future_call::has,
+               [](Call& call, Place place) { return call.thread->futures().at(place).empty() ? 0 : 1; });
+  table.hidden(future_call::await,
+               [](Call& call, Place place) { return call.thread->futures().at(place).await(*call.thread); });
+  table.hidden(future_call::compute, [](Call& call, Place place, Handle formula) {
+    call.thread->futures().compute(*call.thread, place, described<Formula>(formula), arguments_from(call, 2));
+  });
+  table.hidden(future_call::pass, [](Call& call, Place result) {
+    call.thread->futures().pass(result, arguments_from(call, 1));
+  });
+  table.hidden(future_call::give_back, [](Call& call, Place first, Place place) {
+    return call.thread->futures().give_back(first, place) ? 1 : 0;
+  });
+  table.hidden(future_call::promise, [](Call& call, Pointer slot, Place place) {
+    call.thread->futures().at(place).clear();
+    for (runtime::Result& result : region(call).results) {
+      if (result.slot == slot.bounds) result.future = place;
+    }
+  });
+  table.hidden(future_call::bind, [](Call& call, std::int64_t argument, Place place) {
+    call.thread->futures().bind(static_cast<std::uint32_t>(argument), place);
+  });
+  table.hidden(future_call::echo, [](Call& call, Pointer slot) {
+    const runtime::Allocation* echo = region(call).unit->device->echo_of(*slot.bounds);
+    return echo != nullptr ? static_cast<std::int64_t>(echo->base - slot.address) : 0;
+  });
+}
+
 void add_executable_directives(Table& table) {
   table.hidden(names::enter, [](Call& call, Handle clause, std::int64_t queue) {
     unit(call)->data.enter(*call.thread, section_of(clause, arguments_from(call, 2)), queue_of(call, queue));
@@ -195,6 +229,7 @@ void add_notices(Table& table) {
 void add_directives(Table& table) {
   add_notices(table);
   add_regions(table);
+  add_futures(table);
   add_executable_directives(table);
 }
 

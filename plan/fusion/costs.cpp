@@ -22,7 +22,7 @@ double direct_bytes(const Stage& stage, const NestReference& reference) {
 
 Slots cost_of_cell(const Sweep& sweep) {
   Slots cost;
-  ir::walk_nodes(sweep.nest.body, [&](const ir::Node& node) {
+  const auto add_cost = [&](const ir::Node& node) {
     if (node.operands.empty() || node.op == Op::load ||
         !(is_float(node.type) || is_float(node.operands[0]->type)))
       return;
@@ -30,7 +30,24 @@ Slots cost_of_cell(const Sweep& sweep) {
     const bool is_simple = name.empty() || name.starts_with("fabs") || name.starts_with("fm");
     const double count = node.op == Op::divide || name.starts_with("sqrt") ? 9 : is_simple ? 0.7 : 24;
     cost = cost + Slots{count * (count > 1 ? 2 : 1.2), size_of(node.type) >= 8 ? 2 * count : 0};
-  });
+  };
+  // LLVM computes just once what is the same for all cells.
+  VariableSet uniform;
+  const auto varies = [&](const ir::Node& node) {
+    return names_variable(node) && node.variable()->storage != ir::Storage::argument &&
+           !uniform.contains(node.variable());
+  };
+  for (const Stmt& stmt : sweep.nest.body) {
+    if (const auto* assign = stmt.as<ir::Assign>();
+        assign != nullptr && !ir::any_node(assign->value, varies)) {
+      uniform.insert(assign->variable);
+      continue;
+    }
+    ir::walk_nodes(stmt, add_cost);
+    ir::walk(stmt, [&](const Stmt& inner) {
+      ir::for_each_target(inner, [&](Variable* set) { uniform.erase(set); });
+    });
+  }
   return cost;
 }
 

@@ -96,22 +96,6 @@ bool lends_local_arrays(const Block& code) {
   return lent != 0;
 }
 
-bool is_guarded(const ir::Function& function) {
-  const ir::Builtin* first =
-      function.planned && function.planned->size() > 1 ? builtin_of((*function.planned)[1]) : nullptr;
-  return first != nullptr && first->name == guard_call::take_permit;
-}
-
-/// A fused kernel also computes cells that nothing uses, which may raise floating-point flags.
-bool reads_flags(const Stmt& stmt) {
-  constexpr std::array<std::string_view, 4> readers{"fetestexcept", "fegetexceptflag", "fegetenv",
-                                                    "feholdexcept"};
-  const auto* call = stmt.as<ir::Call>();
-  return call != nullptr &&
-         (is_among(readers, call->builtin) ||
-          (call->function != nullptr && std::ranges::count(readers, call->function->name) != 0));
-}
-
 class Guards {
  public:
   Guards(const Context& context, const FunctionSet& launching) : context_(context), launching_(launching) {}
@@ -129,13 +113,6 @@ class Guards {
  private:
   Expr call(std::string_view name, Emitter& out, std::vector<Expr> arguments = {}) const {
     return out.call(context_.builtin(name), std::move(arguments));
-  }
-
-  [[nodiscard]] bool launches(const Stmt& stmt) const {
-    const auto* call = stmt.as<ir::Call>();
-    if (call == nullptr) return false;
-    return call->function != nullptr ? launching_.contains(call->function)
-                                     : call->builtin != nullptr && call->builtin->name == calls::launch;
   }
 
   void leave(Emitter& out) const {
@@ -192,9 +169,7 @@ class Guards {
   }
 
   void statement(Stmt& stmt, Emitter& out) {
-    const bool is_loop = stmt.is<ir::Loop, ir::For>();
-    if (is_loop &&
-        !ir::any_stmt(stmt, [&](const Stmt& inner) { return launches(inner) || inner.is<ir::Label>(); })) {
+    if (is_plain_loop(stmt, launching_)) {
       bool has_access = ir::contains<ir::Call, ir::Return>(stmt);
       ir::walk(stmt, [&](const Stmt& inner) {
         for_each_address(inner, [&](const Expr& /*address*/, bool /*is_conditional*/) { has_access = true; });
@@ -209,7 +184,7 @@ class Guards {
     });
     Emitter before = stmt.is<ir::Loop>() ? out.into(stmt.as<ir::Loop>()->test) : out;
     guard_accesses(stmt, before);
-    if (launches(stmt)) {
+    if (launches(stmt, launching_)) {
       call(guard_call::permit, out);
     } else if (const auto* called = stmt.as<ir::Call>()) {
       guard_call_of(*called, out);
@@ -229,32 +204,8 @@ class Guards {
 
 }  // namespace
 
-FunctionSet launching_functions(std::span<ir::Function* const> functions) {
-  FunctionSet launching;
-  std::multimap<const ir::Function*, const ir::Function*> callers;
-  std::vector<const ir::Function*> pending;
-  const auto add = [&](const ir::Function* function) {
-    if (launching.insert(function).second) pending.push_back(function);
-  };
-  for (const ir::Function* function : functions) {
-    if (!function->is_defined || function->is_outlined) continue;
-    if (ir::any_stmt(function->body, reads_flags)) return {};
-    ir::walk(function->body, [&](const Stmt& stmt) {
-      if (stmt.is<ir::Compute>() &&
-          (team_of(stmt) == nullptr || team_of(stmt)->kind == ir::TeamDirective::Kind::parallel_for))
-        add(function);
-      const ir::Function* callee = stmt.is<ir::Call>() ? stmt.as<ir::Call>()->function : nullptr;
-      if (callee == nullptr) return;
-      callers.emplace(callee, function);
-      if (is_guarded(*callee)) add(callee);
-    });
-  }
-  while (!pending.empty()) {
-    const auto [first, last] = callers.equal_range(pending.back());
-    pending.pop_back();
-    for (auto caller = first; caller != last; ++caller) add(caller->second);
-  }
-  return launching;
+bool has_host_guards(const ir::Function& function) {
+  return begins_by_calling(function, guard_call::take_permit);
 }
 
 void add_host_guards(const Context& context, const FunctionSet& launching, Block& code, Location where) {

@@ -9,20 +9,13 @@
 // without a permit settles as it returns, so no other code ever runs while a launch is held.
 #pragma once
 
-#include <set>
-#include <span>
-
-#include "plan/context.hpp"
+#include "plan/launching.hpp"
 
 namespace accsh::plan::fusion {
 
-using FunctionSet = std::set<const ir::Function*>;
+bool has_host_guards(const ir::Function& function);
 
-/// Those of the functions that launch kernels, or that call one that does or that has been planned.
-/// None if one reads the floating-point flags.
-FunctionSet launching_functions(std::span<ir::Function* const> functions);
-
-/// `code` is the plan of one of those.
+/// `code` is the plan of one of `launching`.
 void add_host_guards(const Context& context, const FunctionSet& launching, Block& code, Location where);
 
 }  // namespace accsh::plan::fusion

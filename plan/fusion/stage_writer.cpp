@@ -113,10 +113,12 @@ void StageWriter::add_frame(std::size_t launch, Emitter& out, Block& finish) {
       *variable = names.at(*variable);
       results_[*variable] = *variable;
     }
-    if (const Variable* initial = reduction.initial)
-      reduction.initial =
-          argument({Kind::forwarded, static_cast<std::uint32_t>(launch), initial->index}, initial->scalar)
+    for (Variable** given : {&reduction.initial, &reduction.echo}) {
+      if (*given == nullptr) continue;
+      *given =
+          argument({Kind::forwarded, static_cast<std::uint32_t>(launch), (*given)->index}, (*given)->scalar)
               ->variable();
+    }
     kernel_.reductions.push_back(reduction);
   }
 }

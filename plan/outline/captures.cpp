@@ -5,6 +5,7 @@
 
 #include "analysis/mod_ref.hpp"
 #include "plan/check_marks.hpp"
+#include "plan/futures/formulas.hpp"
 #include "plan/normalize/privatize.hpp"
 #include "plan/parallelize/tight_nest.hpp"
 
@@ -311,11 +312,16 @@ class Capture {
     const Expr pointer = ir::address(cell);
     if (std::ranges::none_of(effects_, names_it)) {
       const bool is_alone = std::ranges::count(kernel_.reductions, variable, &GangReduction::target) == 1;
-      if (is_alone)
-        std::ranges::find(kernel_.reductions, variable, &GangReduction::target)->initial =
-            host_.variable(ir::read(variable));
+      Expr slot = host_.call(context_.builtin(calls::map_result), {ir::handle(&data), pointer});
       kernel_.reads_results |= !is_alone;
-      return host_.call(context_.builtin(calls::map_result), {ir::handle(&data), pointer});
+      if (!is_alone) return slot;
+      GangReduction& reduction = *std::ranges::find(kernel_.reductions, variable, &GangReduction::target);
+      reduction.initial = host_.variable(ir::read(variable));
+      const auto& shares_memory = context_.options.shares_memory;
+      if (suits_formula(variable->scalar) && context_.pipeline().is_on(Pass::futures) && shares_memory &&
+          !shares_memory())
+        reduction.echo = host_.variable(host_.call(context_.builtin(future_call::echo), {slot}));
+      return slot;
     }
     host_.call(context_.builtin(calls::map_implicit), {ir::handle(&data), pointer});
     return host_.call(context_.builtin(calls::translate), {pointer, pointer});

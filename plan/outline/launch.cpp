@@ -40,7 +40,9 @@ class Launch {
     if (context_.pipeline().is_on(Pass::tile_products)) lift_product_sizes();
     for (GangReduction& reduction : kernel_.reductions) {
       lift_count(reduction);
-      if (reduction.initial != nullptr) reduction.initial = parameter_for(reduction.initial);
+      for (Variable** given : {&reduction.initial, &reduction.echo}) {
+        if (*given != nullptr) *given = parameter_for(*given);
+      }
     }
     bind_free_variables();
     if (kernel_.histogram) kernel_.histogram->array = parameter_for(kernel_.histogram->array);

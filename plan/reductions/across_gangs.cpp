@@ -23,6 +23,8 @@ class Finish {
     }
     if (reduction.initial != nullptr && only_stores_results(lowering.kernel, lowering.variant()))
       initial_ = ir::read(lowering.parameters.at(reduction.initial->index));
+    if (initial_ && reduction.echo != nullptr)
+      echo_ = ir::offset(target_, ir::read(lowering.parameters.at(reduction.echo->index)));
     if (reduction.count_argument >= 0)
       what_.count = ir::read(lowering.parameters.at(reduction.count_argument));
   }
@@ -58,8 +60,9 @@ class Finish {
           is_scalar() ? shared_out() : nullptr);
       if (is_scalar()) emit_fold({total, what_.op, number, all_threads}, at);
       if (!initial_) return accumulate(what_, number, place_in(what_, target_, offset), ir::read(total), at);
-      at.emit(
-          ir::Store{target_, finished(what_, number, initial_, ir::read(total)), access_for(what_, number)});
+      const Expr result = at.keep(finished(what_, number, initial_, ir::read(total)));
+      if (echo_) at.emit(ir::Store{echo_, result, ir::trusted(number.type)});
+      at.emit(ir::Store{target_, result, access_for(what_, number)});
     };
     is_scalar() ? fold(out, what_.numbers[0], i64(0)) : for_each_number(what_, shared_out(), out, fold);
   }
@@ -84,6 +87,7 @@ class Finish {
   Variable* partial_;
   Expr target_;
   Expr initial_;  ///< Null if the target is read, which for a GPU means across the link.
+  Expr echo_;
   ScratchRequest request_;
   Expr results_;
 };

@@ -8,6 +8,7 @@
 
 #include "runtime/code.hpp"
 #include "support/fusion.hpp"
+#include "support/futures.hpp"
 
 namespace accsh::runtime {
 
@@ -25,6 +26,9 @@ class Fuser {
   [[nodiscard]] virtual std::unique_ptr<Fusion> fuse(std::span<const TracedLaunch> trace,
                                                      const std::vector<bool>& dead) = 0;
   [[nodiscard]] virtual KernelCode compile(Fusion& fusion, int architecture) = 0;
+  /// A kernel like that one, which computes some of its arguments from results on the device; or null.
+  [[nodiscard]] virtual const KernelInfo* computing(const KernelInfo& kernel,
+                                                    const std::vector<ComputedArgument>& arguments) = 0;
   /// For `--info`.
   virtual void remark(Location where, const std::string& text) = 0;
 };

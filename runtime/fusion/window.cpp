@@ -40,6 +40,7 @@ LaunchWindow::~LaunchWindow() {
 
 void LaunchWindow::launch(Thread& caller, const Launch& launch) {
   if (!fuser_.is_on()) return device_.launch(caller, launch);
+  if (launch.reads == Launch::Reads::new_results) issue_for_results();
   adopt_chains();
   accept(caller, launch);
 }
@@ -112,7 +113,8 @@ bool LaunchWindow::uses(const Bounds& bytes) const {
 
 void LaunchWindow::prepare_repetition(const Launch& launch, const TraceEntry& entry) {
   const Chain* chain = entry.pattern->repeater;
-  if (chain == nullptr || is_given_up(*chain)) return;
+  // An echo that it reads may be written anew before the repetition is done with.
+  if (chain == nullptr || is_given_up(*chain) || launch.reads != Launch::Reads::no_results) return;
   if (spare_slot_ == nullptr) {
     constexpr std::uint64_t bytes = sizeof(Value);
     own_slot_.begin(reinterpret_cast<Address>(&own_result_), bytes, Origin::device, nullptr);
@@ -131,6 +133,10 @@ void LaunchWindow::prepare_repetition(const Launch& launch, const TraceEntry& en
 bool LaunchWindow::note_blocks(const Launch& launch, const TraceEntry& entry) {
   for (std::size_t index = 0; index < launch.arguments.size(); ++index) {
     if (launch.kernel.arguments[index] != Scalar::ptr) continue;
+    // The host may go on using a struct whose members have become arguments.
+    if (const auto& summary = entry.pattern->summary;
+        shares_memory_ && summary && summary->uses[index] == LaunchSummary::Use::none)
+      continue;
     const LaunchPattern::Argument& argument = entry.pattern->arguments[index];
     const Bounds block{entry.blocks[index],
                        argument.slides ? argument.block_bytes : launch.arguments[index].pointer.bounds->size};
@@ -360,7 +366,8 @@ void LaunchWindow::issue_first() {
     // A fault would name the block by its address.
     if (!summary->cannot_fault) buffers_.bring_home(block.base, block.size);
     const Address base = buffers_.locate(block.base, block.size);
-    held.arguments.set_pointer(index, pointer.address - block.base + base, {base, block.size, block.writable_size});
+    held.arguments.set_pointer(index, pointer.address - block.base + base,
+                               {base, block.size, block.writable_size});
   }
   if (Chain* chain = entry.pattern->repeater;
       chain != nullptr && spare_slot_ != nullptr && std::ranges::count(entry.blocks, spare_slot_->base) != 0)

@@ -152,6 +152,7 @@ class GpuDevice final : public Device {
 
   [[nodiscard]] const Allocation* borrow_slot() override { return slots_.borrow(); }
   void give_back_slot(const Allocation& slot) override { slots_.give_back(slot); }
+  [[nodiscard]] const Allocation* echo_of(const Bounds& slot) const override { return slots_.echo_of(slot); }
 
   void wait_for_slots(const std::function<bool()>& has_arrived) override {
     const Current current(card_);
@@ -377,7 +378,7 @@ class GpuDevice final : public Device {
   Ferry ferry_;
   Modules modules_;
   Launcher launcher_;
-  ResultSlots slots_{card_};
+  ResultSlots slots_{card_, pool_};
   std::vector<cuda::Event> timers_;
   bool is_halted_ = false;
   std::uint64_t halts_ = 0;  ///< Those that have ended.

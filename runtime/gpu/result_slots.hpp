@@ -4,14 +4,14 @@
 #include <array>
 #include <vector>
 
-#include "runtime/gpu/card.hpp"
+#include "runtime/gpu/pool.hpp"
 #include "runtime/memory.hpp"
 
 namespace accsh::runtime::gpu {
 
 class ResultSlots {
  public:
-  explicit ResultSlots(Card& card) : card_(card) {}
+  ResultSlots(Card& card, Pool& pool) : card_(card), pool_(pool) {}
   ~ResultSlots();
   ResultSlots(const ResultSlots&) = delete;
   ResultSlots& operator=(const ResultSlots&) = delete;
@@ -19,13 +19,16 @@ class ResultSlots {
   /// Has room for any scalar. Null if all are in use.
   [[nodiscard]] const Allocation* borrow();
   void give_back(const Allocation& slot) { free_.push_back(&slot); }
+  /// As `Device::echo_of`.
+  [[nodiscard]] const Allocation* echo_of(const Bounds& slot) const;
 
  private:
   void open();
 
   Card& card_;
+  Pool& pool_;
   void* memory_ = nullptr;
-  std::array<Allocation, 64> slots_;
+  std::array<Allocation, 128> slots_, echoes_;
   std::vector<const Allocation*> free_;
 };
 
