@@ -28,6 +28,7 @@ class KnownSizes {
     int changes = 0;
   };
   std::map<std::pair<const KernelInfo*, int>, History> kernels_;
+  Values now_;
 };
 
 }  // namespace accsh::runtime

@@ -97,6 +97,11 @@ double time_for(const Grid& grid, double bytes, double slots) {
   return device.launch_seconds + std::max(moving, computing) + std::min(moving, computing) / 4;
 }
 
+double folding_seconds(const Summary& launch) {
+  constexpr double on_gpu = 2.5e-6;
+  return launch.pattern.processor == Processor::gpu && !launch.flat.reductions.empty() ? on_gpu : 0;
+}
+
 std::vector<double> unfused_seconds(const Grid& grid) {
   std::vector<double> bytes(grid.launches.size()), slots(grid.launches.size()), seconds;
   for (const Stage& stage : grid.stages) {
@@ -117,7 +122,7 @@ std::vector<double> unfused_seconds(const Grid& grid) {
         2;
   }
   for (std::size_t launch = 0; launch < bytes.size(); ++launch)
-    seconds.push_back(time_for(grid, bytes[launch], slots[launch]));
+    seconds.push_back(time_for(grid, bytes[launch], slots[launch]) + folding_seconds(*grid.launches[launch]));
   return seconds;
 }
 

@@ -38,6 +38,9 @@ Traffic traffic_of(const Grid& grid, const Demand& demand, const std::vector<boo
 /// The seconds of one launch.
 double time_for(const Grid& grid, double bytes, double slots);
 
+/// What it takes beyond that to fold the results of all gangs.
+double folding_seconds(const Summary& launch);
+
 /// Those of each launch on its own.
 std::vector<double> unfused_seconds(const Grid& grid);
 

@@ -1,5 +1,6 @@
 #include "plan/fusion/fused_kernel.hpp"
 
+#include <algorithm>
 #include <string>
 
 #include "plan/fusion/band_walk.hpp"
@@ -20,7 +21,8 @@ FusedKernel::FusedKernel(std::span<const TracedLaunch> trace, const std::vector<
   const bool is_gpu = grid_.processor() == Processor::gpu;
   tiling_ = is_gpu ? choose_tiling(grid_, demand_, is_stored_) : choose_bands(grid_, demand_, is_stored_);
   keeps_inputs = demand_.keeps_inputs;
-  seconds = tiling_.seconds;
+  for (const Summary* launch : grid_.launches)
+    seconds = std::max(seconds, tiling_.seconds + folding_seconds(*launch));
   unfused_seconds = fusion::unfused_seconds(grid_);
   variant = {.processor = grid_.processor(),
              .has_distinct_pointers = true,

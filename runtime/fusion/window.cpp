@@ -250,8 +250,9 @@ bool LaunchWindow::settle_debt(bool must) {
   return true;
 }
 
-std::size_t LaunchWindow::matched_length(const Chain& chain) const {
-  std::vector<Address> blocks{0};
+std::size_t LaunchWindow::matched_length(const Chain& chain) {
+  std::vector<Address>& blocks = matched_blocks_;
+  blocks.assign(1, 0);
   for (std::size_t k = 0; k < std::min(trace_.size(), chain.launches.size()); ++k) {
     if (trace_[k].pattern != chain.patterns[k]) return k;
     for (std::size_t index = 0; const Address block : trace_[k].blocks) {
@@ -268,14 +269,16 @@ bool LaunchWindow::try_chain(Chain& chain, Gap gap) {
   const Fusion& fusion = *chain.fusion;
   const auto own = std::span<const TraceEntry>(trace_).first(chain.launches.size()),
              later = std::span<const TraceEntry>(trace_).subspan(own.size());
-  const std::vector<Address> blocks = numbered(own).second;
+  std::ignore = matched_length(chain);
+  const std::vector<Address>& blocks = matched_blocks_;
   FusedLaunch fused{&chain, KeptArguments(0)};
+  fused.homes.reserve(fusion.arrays.size());
+  fused.pairs.reserve(fusion.arrays.size());
   std::uint64_t stored = 0;
   for (std::size_t number = 0; number < fusion.arrays.size(); ++number) {
     const std::uint32_t block = fusion.arrays[number].block;
-    BlockStores stores(blocks[block], own);
-    const BlockStores::Fate fate =
-        chain.dead[block] ? stores.fate(later, patterns_) : BlockStores::Fate::live;
+    BlockStores stores(blocks[block], own.first(chain.dead[block] ? own.size() : 0));
+    const BlockStores::Fate fate = stores.fate(later, patterns_);
     if (fate == BlockStores::Fate::unknown && gap == Gap::none) return false;
     if (fate == BlockStores::Fate::unknown && gap == Gap::result && fusion.keeps_inputs && later.empty()) {
       fused.owed |= 1ULL << number;

@@ -72,7 +72,7 @@ class LaunchWindow {
   void prepare_repetition(const Launch& launch, const TraceEntry& entry);
   void advance(Gap gap);
   [[nodiscard]] bool settle_debt(bool must);
-  [[nodiscard]] std::size_t matched_length(const Chain& chain) const;
+  [[nodiscard]] std::size_t matched_length(const Chain& chain);
   [[nodiscard]] bool try_chain(Chain& chain, Gap gap);
   void issue_first();
   void bind_arguments(FusedLaunch& fused);
@@ -101,6 +101,7 @@ class LaunchWindow {
   Value own_result_{};
   Allocation own_slot_;
   const Allocation* spare_slot_ = nullptr;  ///< For its result.
+  std::vector<Address> matched_blocks_;     ///< By their numbers, as `matched_length` has last found them.
   std::optional<FusedLaunch> debt_;
   std::vector<Bounds> blocks_;  ///< Those in use since it was last idle. None overlaps another.
 };

@@ -94,7 +94,9 @@ void ThreadFutures::launch(Thread& thread, const KernelInfo& kernel, LaunchReque
     if (std::ranges::any_of(at(place).steps(), is_elsewhere)) at(place).await(thread);
   }
 
-  std::vector<Value> values(arguments.begin(), arguments.end());
+  std::vector<Value> values;
+  values.reserve(arguments.size() + longest_formula);
+  values.assign(arguments.begin(), arguments.end());
   std::vector<ComputedArgument> computed;
   std::vector<const PendingResult*> sources;
   for (const auto& [index, place] : bound) {
