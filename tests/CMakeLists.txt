@@ -150,3 +150,13 @@ endfunction()
 accsh_test_fusion(cpu accsh cpu)
 accsh_test_fusion(gpu accsh gpu)
 accsh_test_fusion(simt accsh-simt gpu)
+
+function(accsh_test_futures label program)
+  accsh_python_test(futures/${label} COMMAND shell/futures_test.py ENVIRONMENT ACCSH=$<TARGET_FILE:${program}>)
+  accsh_python_test(solvers/${label}
+    COMMAND ../tools/differential_check.py $<TARGET_FILE:${program}> --device gpu --kind solvers --count 12 --jobs 1
+            -- --verify-ir)
+endfunction()
+
+accsh_test_futures(gpu accsh)
+accsh_test_futures(simt accsh-simt)

@@ -22,15 +22,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import harness
-from differential import reducer, regions, shapes, transfers, tree
+from differential import reducer, regions, shapes, solvers, transfers, tree
 from differential.traces import kernels, steps
 
 GCC = ["gcc", "-std=c11", "-O0", "-w"]
 GENERATORS: dict[str, Callable[[int], tree.Node]] = {
-    "regions": regions.program, "transfers": transfers.program, "shapes": shapes.program,
+    "regions": regions.program, "transfers": transfers.program, "shapes": shapes.program, "solvers": solvers.program,
     "large-shapes": lambda seed: shapes.program(seed, is_large=True),
     "traces": steps.program, "large-traces": lambda seed: steps.program(seed, is_large=True)}
-KIND_ARGUMENTS = {"traces": ["--fuse-always"], "large-traces": ["--fuse-always"]}
+KIND_ARGUMENTS = {"traces": ["--fuse-always"], "large-traces": ["--fuse-always"], "solvers": ["--fuse-always"]}
 SANITIZERS = ["-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
 
 

@@ -16,5 +16,6 @@ The programs are valid by construction, and stay so when the reducer drops any p
     transfers    another kind of program, in which kernels and the host take turns on arrays
     shapes       another, of products, structs, rows and sparse matrices
     traces       another, of time loops that launch the same kernels on a grid
+    solvers      another, in which the results of reductions feed later kernels
     reducer      shrinks a program that fails
 """
