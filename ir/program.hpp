@@ -154,6 +154,7 @@ struct LoweredKernel {
   std::vector<Scalar> arguments;  ///< The kernel's own, then a pointer for each of `scratch`.
   std::vector<ScratchRequest> scratch;
   bool fuses = false;                ///< For a CPU: see `fused_operand`.
+  bool has_tiles = false;            ///< For a CPU: neighbouring iterations stand side by side in its code.
   bool polls = true;                 ///< False for one that soon ends, and must not be stopped halfway.
   bool expects_fault = false;        ///< A range test has failed, so its speed matters little.
   std::uint32_t batched_loads = 0;   ///< See jit/gpu_batches.hpp.

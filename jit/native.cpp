@@ -75,8 +75,8 @@ struct NativeCompiler::State {
     return std::make_shared<Batch>(Batch{linker, std::move(kernel), std::move(fragment)});
   }
 
-  std::string optimize(HostUnit& unit) const {
-    run_passes(unit.module, *machine, unit.is_kernel ? "default<O3>" : "default<O2>");
+  std::string optimize(HostUnit& unit, bool has_tiles) const {
+    run_passes(unit.module, *machine, unit.is_kernel ? "default<O3>" : "default<O2>", has_tiles);
     if (unit.module.getFunction("accsh.look_up") != nullptr) {
       const bool has_caches = cache_look_ups(unit);
       unit.context.setDiscardValueNames(false);
@@ -96,7 +96,7 @@ struct NativeCompiler::State {
     const std::string key = cache.key(recipe(unit, *machine));
     const auto known = routines.find(key);
     std::optional<std::string> object = known != routines.end() ? known->second : cache.load(key);
-    if (!object) cache.store(key, object.emplace(optimize(unit)));
+    if (!object) cache.store(key, object.emplace(optimize(unit, batch.kernel && batch.kernel->has_tiles)));
     if (is_shared) routines.try_emplace(key, *object);
     batch.code = batch.linker->load(*object, unit.imports);
   }
@@ -181,6 +181,11 @@ struct NativeCompiler::State {
     emit_host_functions(unit);
     if (!kernel.variant.is_brief) offer_vector_math(unit, *machine);
     unit.define_entry("entry", root);
+    // LLVM spills vectors wherever the stack happens to lie, and one that straddles two cache lines is slow.
+    constexpr std::uint64_t cache_line = 64;
+    if (!kernel.variant.is_brief)
+      unit.module.getFunction("entry")->addFnAttr(
+          llvm::Attribute::getWithStackAlignment(unit.context, llvm::Align(cache_line)));
     for (const ir::Function* routine : apart) {
       Batch& other = *batch.routines.emplace_back(start_batch({}, batch.kernel));
       const std::string symbol = compile_kernel(*routine, other, true);

@@ -11,6 +11,7 @@
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Pass.h>
 #include <llvm/Passes/PassBuilder.h>
+#include <llvm/Support/Regex.h>
 #include <llvm/Support/SourceMgr.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/TargetParser/Host.h>
@@ -128,7 +129,8 @@ std::unique_ptr<llvm::TargetMachine> gpu_machine(int architecture) {
 
 void silence(llvm::LLVMContext& context) { context.setDiagnosticHandler(std::make_unique<ThrowOnError>()); }
 
-void run_passes(llvm::Module& module, llvm::TargetMachine& machine, std::string_view pipeline) {
+void run_passes(llvm::Module& module, llvm::TargetMachine& machine, std::string_view pipeline,
+                bool has_tiles) {
   std::string complaint;
   llvm::raw_string_ostream stream(complaint);
   if (llvm::verifyModule(module, &stream)) throw llvm_failure(complaint);
@@ -160,6 +162,13 @@ void run_passes(llvm::Module& module, llvm::TargetMachine& machine, std::string_
 
   llvm::ModulePassManager passes;
   require(builder.parsePassPipeline(passes, pipeline));
+  if (has_tiles) {
+    std::string text;
+    llvm::raw_string_ostream spelled(text);
+    passes.printPipeline(spelled, [&](llvm::StringRef name) { return limits.getPassNameForClassName(name); });
+    passes = llvm::ModulePassManager();
+    require(builder.parsePassPipeline(passes, llvm::Regex("gvn<>").sub("gvn<no-pre>", text)));
+  }
   passes.run(module, modules);
 }
 

@@ -19,8 +19,11 @@ std::unique_ptr<llvm::TargetMachine> gpu_machine(int architecture);
 /// Keeps what LLVM has to say off the standard streams.
 void silence(llvm::LLVMContext& context);
 
-/// Verifies the module, then runs passes on it. `pipeline` is spelled as for `opt`.
-void run_passes(llvm::Module& module, llvm::TargetMachine& machine, std::string_view pipeline);
+/// Verifies the module, then runs passes on it. `pipeline` is spelled as for `opt`. Partial redundancy
+/// elimination turns the indices of a tile into phis, and then its accesses are not seen to be neighbours; so
+/// code that `has_tiles` goes without.
+void run_passes(llvm::Module& module, llvm::TargetMachine& machine, std::string_view pipeline,
+                bool has_tiles = false);
 
 std::unique_ptr<llvm::Module> parse_module(const std::string& assembly, llvm::LLVMContext& context);
 

@@ -79,6 +79,7 @@ void share_among_gangs(Lowering& lowering) {
   share_out(lowering, lowering.body(), can_overlap_iterations(lowering.body()), tiled);
   if (lowering.kernel.nan_trap != nullptr) trap_nans(lowering);
   if (tiled.empty()) return;
+  lowering.lowered.has_tiles = true;
   const CpuTile& tile = lowering.kernel.cpu_tile;
   expand(lowering.body(), lowering.arena(), [&](Stmt& stmt, Emitter& out) {
     auto* loop = stmt.as<ir::For>();

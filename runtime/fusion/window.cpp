@@ -23,7 +23,9 @@ bool has_sizes_of(const LaunchPattern& pattern, const Launch& launch) {
 
 bool can_wait(const Launch& launch) {
   const KernelCode& code = launch.code;
-  return launch.variant.row_phase == RowPhase::none && !code.looks_up_pointers && !code.records_calls &&
+  // On a CPU that holds for any version of the kernel; `can_hold` asks about this one.
+  const bool needs_table = code.looks_up_pointers && launch.variant.processor == Processor::gpu;
+  return launch.variant.row_phase == RowPhase::none && !needs_table && !code.records_calls &&
          !launch.needs_much_memory();
 }
 
