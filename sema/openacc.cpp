@@ -185,8 +185,8 @@ void read_gang_counts(Context& cx, const Clause& clause, ir::ComputeDirective& c
     compute.gangs[i] = cx.out().spill(lower_count(cx, clause, clause.arguments[i]));
 }
 
-void read_compute_clauses(Context& cx, const Clauses& clauses, ir::ComputeDirective& compute) {
-  RegionData data;
+void read_compute_clauses(Context& cx, const Clauses& clauses, RegionData data,
+                          ir::ComputeDirective& compute) {
   ir::Expr on_self;
   const auto read = [&](const Clause& clause) {
     if (read_common(cx, clause, compute)) return;
@@ -221,10 +221,12 @@ void lower_compute(Context& cx, const grammar::DirectiveStmt& stmt) {
                            : has_word(directive.name, "serial") ? ComputeKind::serial
                                                                 : ComputeKind::kernels;
   Clauses clauses = for_this_device(cx, checked_clauses(directive, allowed_on_compute(kind, is_combined)));
+  RegionData data;
+  if (kind != ComputeKind::kernels) data.note_reductions(clauses);
   const auto loop = is_combined ? take_loop_clauses(cx, directive, clauses) : nullptr;
   auto compute =
       std::make_shared<ir::ComputeDirective>(ir::ComputeDirective{.where = directive.where, .kind = kind});
-  read_compute_clauses(cx, clauses, *compute);
+  read_compute_clauses(cx, clauses, std::move(data), *compute);
   prefer_reductions(cx, compute->first_privates, loop ? loop->reductions : compute->reductions);
   const Override nest(cx.frame->openmp, {.in_kernel = true, .in_team = true});
   ir::Block body = lower_construct(

@@ -358,7 +358,35 @@ void add_data(Context& cx, const Clause& clause, DataAction action, std::vector<
   }
 }
 
-void RegionData::add(Context& cx, const Clause& clause, DataAction action, Naming naming) {
+void RegionData::note_reductions(const Clauses& clauses) {
+  if (find_clause(clauses, "async") != nullptr || find_clause(clauses, "nowait") != nullptr) return;
+  for (const Clause* clause : clauses) {
+    if (clause->name != "reduction") continue;
+    for (const grammar::Argument& argument : clause->arguments) {
+      if (const auto* name = std::get_if<grammar::Identifier>(&argument.expr->node))
+        reduced_.insert(name->name);
+    }
+  }
+}
+
+bool RegionData::is_implied(Context& cx, const Clause& clause, const grammar::Argument& argument) const {
+  const auto* name = std::get_if<grammar::Identifier>(&argument.expr->node);
+  const Symbol* symbol =
+      name != nullptr && reduced_.contains(name->name) ? cx.scopes.find(name->name) : nullptr;
+  return symbol != nullptr && symbol->variable != nullptr && !symbol->is_reference && is_real(symbol->type) &&
+         !symbol->variable->in_memory() && clause.parts.empty() &&
+         clause.modifiers.size() == (has_modifier(clause, "tofrom") ? 1 : 0);
+}
+
+void RegionData::add(Context& cx, const Clause& given, DataAction action, Naming naming) {
+  std::vector<grammar::Argument> arguments;
+  std::ranges::remove_copy_if(given.arguments, std::back_inserter(arguments),
+                              [&](const grammar::Argument& argument) {
+                                return action == DataAction::copy && is_implied(cx, given, argument);
+                              });
+  if (arguments.empty() && !given.arguments.empty()) return;
+  Clause clause = given;
+  clause.arguments = arguments;
   std::vector<ir::DataItem> added;
   add_data(cx, clause, action, added, naming);
   for (std::size_t i = 0; i < added.size(); ++i) {

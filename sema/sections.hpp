@@ -1,6 +1,8 @@
 // The variables, members and subarrays that clauses name.
 #pragma once
 
+#include <set>
+
 #include "sema/clauses.hpp"
 
 namespace accsh::sema {
@@ -36,9 +38,16 @@ class RegionData {
  public:
   void add(Context& cx, const Clause& clause, DataAction action, Naming naming = Naming::data);
 
+  /// A compute construct copies what it reduces in any case. So a plain `copy` of such a local is left out,
+  /// and that stays in a register.
+  void note_reductions(const Clauses& clauses);
+
   std::vector<ir::DataItem> items;
 
  private:
+  [[nodiscard]] bool is_implied(Context& cx, const Clause& clause, const grammar::Argument& argument) const;
+
+  std::set<std::string_view> reduced_;
   NameMap<std::size_t> places_;
 };
 

@@ -51,11 +51,24 @@ class Finish {
       Variable* total = at.variable(identity(what_.op, number));
       ir::Access access = ir::trusted(number.type);
       access.is_volatile = true;
+      const Expr gangs = lowering_.gangs(),
+                 turns = at.keep(divide(add(gangs, i64(loads_at_once() - 1)), i64(loads_at_once())));
       at.repeat(
-          lowering_.gangs(),
-          [&](Emitter& body, const Expr& gang) {
-            const Expr value = body.keep(ir::load(number.type, slot(gang, offset), access));
-            body.emit(ir::Assign{total, combined(what_.op, number, ir::read(total), value)});
+          turns,
+          [&](Emitter& body, const Expr& turn) {
+            std::vector<Expr> values;
+            const auto gang = [&](std::int64_t k) { return add(turn, multiply(turns, i64(k))); };
+            const Expr last = subtract(gangs, i64(1));
+            values.reserve(loads_at_once());
+            for (std::int64_t k = 0; k < loads_at_once(); ++k)
+              values.push_back(body.keep(
+                  ir::load(number.type, slot(k == 0 ? turn : minimum(gang(k), last), offset), access)));
+            for (std::int64_t k = 0; k < loads_at_once(); ++k) {
+              const Expr value =
+                  k == 0 ? values[0]
+                         : ir::select(less(gang(k), gangs), values[k], identity(what_.op, number));
+              body.emit(ir::Assign{total, combined(what_.op, number, ir::read(total), value)});
+            }
           },
           is_scalar() ? shared_out() : nullptr);
       if (is_scalar()) emit_fold({total, what_.op, number, all_threads}, at);
@@ -69,6 +82,14 @@ class Finish {
 
  private:
   [[nodiscard]] bool is_scalar() const { return partial_->scalar != Scalar::none; }
+  /// The whole GPU waits for the last gang, whose threads would wait for each of their loads in turn.
+  [[nodiscard]] std::int64_t loads_at_once() const {
+    constexpr std::size_t most_reductions = 8;
+    return lowering_.variant().processor == Processor::gpu && is_scalar() &&
+                   lowering_.kernel.reductions.size() <= most_reductions
+               ? 8
+               : 1;
+  }
   static std::shared_ptr<Schedule> shared_out() {
     return std::make_shared<Schedule>(Schedule{.levels = all_threads});
   }

@@ -13,7 +13,9 @@ class Batch {
  public:
   explicit Batch(Card& card) : card_(card), graphs_(card) {}
 
-  void add(const KernelCall& call, std::span<const std::uint64_t> parameters, cuda::Stream stream);
+  /// The host is likely to wait soon for one that `reduces`.
+  void add(const KernelCall& call, std::span<const std::uint64_t> parameters, bool reduces,
+           cuda::Stream stream);
 
   /// Gives the stream what is held. It must come before any other use of that stream.
   void flush(cuda::Stream stream);

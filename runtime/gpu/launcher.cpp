@@ -212,7 +212,7 @@ void Launcher::issue(const Launch& launch, const Module& module, Stream& stream)
   const std::optional<Timing> timing = streams_.begin_activity(stream, launch.activity("gpu"));
   if (stream.batch != nullptr) {
     stream.is_busy = true;
-    stream.batch->add(call, parameters_, stream.handle);
+    stream.batch->add(call, parameters_, std::ranges::any_of(launch.code.scratch, is_ticket), stream.handle);
   } else {
     call.launch(card_, parameters_.data(), stream.use());
   }

@@ -60,6 +60,7 @@ class ConstructLowering {
     check_nesting();
     team_.is_distributed = construct_.has("distribute") || (!in_target_ && binding() == "teams");
     if (construct_.has("target")) {
+      data_.note_reductions(construct_.clauses);
       compute_ = std::make_shared<ir::ComputeDirective>(
           ir::ComputeDirective{.where = where_,
                                .is_openmp = true,
