@@ -15,7 +15,7 @@ constexpr std::size_t most_failures_in_a_row = 4;
 constexpr double least_large_iterations = 100'000;
 /// A small launch matters only among large ones.
 constexpr std::uint64_t most_small_in_a_row = 8;
-/// Beside such a launch, keeping a history costs nothing.
+/// Beside such a launch, keeping a history costs nothing, unless the host waits for it.
 constexpr double least_heavy_seconds = 15e-6;
 
 // A kernel takes about `compile_seconds` to compile, and is compiled when it would have saved as much. The
@@ -46,7 +46,8 @@ bool ChainFinder::wants(const Launch& launch) {
   total_seconds_ += latest_seconds_;
   host_seconds_ += NominalDevice::of(launch.variant.processor).held_seconds;
   if (fuser_.is_eager()) return true;
-  if (pause_ != 0 && latest_seconds_ >= least_heavy_seconds && fruitless_studies_ < 16) pause_ = 0;
+  if (pause_ != 0 && latest_seconds_ >= least_heavy_seconds && fruitless_studies_ < (has_waits_ ? 2 : 16))
+    pause_ = 0;
   // Faster kernels would only make the device wait longer for the host.
   if (total_seconds_ < host_seconds_) return false;
   if (pause_ == 0) return since_large_ <= most_small_in_a_row;
@@ -232,6 +233,7 @@ std::vector<Chain*> ChainFinder::take_due() {
                          (size > longest_chain + 4 && history_seconds_ >= least_total_seconds) ||
                          (has_ended && history_seconds_ >= least_total_seconds / (compiled_ != 0 ? 16 : 1));
   if (!is_enough && !(fuser_.is_eager() && (has_ended || size >= 14))) return {};
+  has_waits_ = std::ranges::count(gaps_, Gap::result) != 0;
   const auto done = static_cast<std::ptrdiff_t>(study());
   history_.erase(history_.begin(), history_.begin() + done);
   gaps_.erase(gaps_.begin(), gaps_.begin() + done);

@@ -92,6 +92,7 @@ class ChainFinder {
   std::uint64_t pause_ = 0;  ///< The launches to pass over before the next that is wanted.
   std::uint64_t passed_over_ = 0;
   unsigned fruitless_studies_ = 0;
+  bool has_waits_ = false;  ///< In the history that was last studied.
 };
 
 }  // namespace accsh::runtime
