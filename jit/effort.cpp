@@ -1,5 +1,9 @@
 #include "jit/effort.hpp"
 
+#include <llvm/Analysis/LoopInfo.h>
+#include <llvm/IR/Dominators.h>
+#include <llvm/IR/MDBuilder.h>
+
 #include <set>
 
 #include "ir/walk.hpp"
@@ -14,7 +18,7 @@ constexpr std::size_t most_accesses = 32;
 
 // In LLVM's instructions and blocks.
 constexpr std::size_t longest_block = 1500, most_blocks = 1500, most_instructions = 12'000,
-                      most_carried_values = 150;
+                      most_carried_values = 150, most_cases = 256;
 
 bool has_long_block(const llvm::Function& function) {
   return std::ranges::any_of(function,
@@ -55,9 +59,32 @@ std::size_t accesses_in(const Closure& closure) {
   return sites.size() + inlined.size();
 }
 
+bool has_wide_switch(const llvm::Function& function) {
+  return std::ranges::any_of(function, [](const llvm::BasicBlock& block) {
+    return block.getTerminator() != nullptr && block.getTerminator()->getNumSuccessors() > most_cases;
+  });
+}
+
+/// To guess the odds of a branch in a loop, LLVM follows its operand through each place where the cases
+/// meet, in a time that is the square of their number. It makes no guess where the odds are stated.
+void state_even_odds(llvm::Function& function) {
+  const llvm::LoopInfo loops{llvm::DominatorTree(function)};
+  llvm::MDNode* even = llvm::MDBuilder(function.getContext()).createBranchWeights(1, 1);
+  for (llvm::BasicBlock& block : function) {
+    const llvm::Loop* loop = loops.getLoopFor(&block);
+    if (loop == nullptr || loop->isLoopExiting(&block)) continue;
+    llvm::Instruction* branch = block.getTerminator();
+    if (branch->getNumSuccessors() == 2 && !branch->hasMetadata(llvm::LLVMContext::MD_prof))
+      branch->setMetadata(llvm::LLVMContext::MD_prof, even);
+  }
+}
+
 }  // namespace
 
 void limit_effort(Unit& unit) {
+  for (llvm::Function& function : unit.module) {
+    if (has_wide_switch(function)) state_even_odds(function);
+  }
   if (unit.is_kernel && accesses_in(unit.closure) > most_accesses)
     unit.module.addModuleFlag(llvm::Module::Max, no_strength_reduction, 1);
 }

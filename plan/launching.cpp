@@ -30,7 +30,8 @@ FunctionSet launching_functions(std::span<ir::Function* const> functions,
     if (launching.insert(function).second) pending.push_back(function);
   };
   for (const ir::Function* function : functions) {
-    if (!function->is_defined || function->is_outlined || (function->planned && !was_launching(*function))) continue;
+    if (!function->is_defined || function->is_outlined || (function->planned && !was_launching(*function)))
+      continue;
     if (ir::any_stmt(function->body, uses_float_environment)) return {};
     ir::walk(function->body, [&](const Stmt& stmt) {
       if (stmt.is<ir::Compute>() &&

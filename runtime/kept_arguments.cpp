@@ -15,7 +15,7 @@ KeptArguments::KeptArguments(const Launch& launch)
 void KeptArguments::set_pointer(std::size_t index, Address address, const Bounds& block) {
   bounds_[index].begin(block.base, block.size, Origin::device, nullptr);
   bounds_[index].writable_size = block.writable_size;
- values[index].pointer = {address, &bounds_[index]};
+  values[index].pointer = {address, &bounds_[index]};
 }
 
 bool KeptArguments::reaches(Address start, std::uint64_t bytes) const {

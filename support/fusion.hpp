@@ -21,7 +21,7 @@ struct LaunchPattern {
     std::uint64_t misalignment = 0;  ///< The block's address, modulo `widest_access`.
     /// The pointer steps through a larger block from launch to launch, and one step stands for its block.
     bool slides = false;
- bool is_writable = false;
+    bool is_writable = false;
 
     bool operator==(const Argument&) const = default;
   };

@@ -4,10 +4,10 @@
 #include <cstring>
 #include <functional>
 #include <map>
+#include <ranges>
 #include <set>
 #include <span>
 #include <utility>
-#include <ranges>
 
 #include "analysis/jumps.hpp"
 #include "analysis/mod_ref.hpp"
@@ -399,14 +399,18 @@ class Flattener {
   std::int64_t last_target_ = 0;
 };
 
-/// Adds what the statements read that store, may fault or set a `needed` variable. Gives whether there are any.
+/// Adds what the statements read that store, may fault or set a `needed` variable. Gives whether there are
+/// any.
 bool mark_needed(Block& code, VariableSet& needed, bool drops_others) {
   Block kept;
   bool has_any = false;
   for (Stmt& stmt : code | std::views::reverse) {
     const auto* assign = stmt.as<ir::Assign>();
-    bool is_needed = stmt.is<ir::Store, ir::Fill>() || (assign != nullptr && (needed.contains(assign->variable) || assign->variable->in_memory()));
-    ir::for_each_operand(std::as_const(stmt), [&](const Expr& operand) { is_needed |= ir::any_node(operand, is_checked); });
+    bool is_needed =
+        stmt.is<ir::Store, ir::Fill>() ||
+        (assign != nullptr && (needed.contains(assign->variable) || assign->variable->in_memory()));
+    ir::for_each_operand(std::as_const(stmt),
+                         [&](const Expr& operand) { is_needed |= ir::any_node(operand, is_checked); });
     ir::for_each_block(stmt, [&](Block& inner) { is_needed |= mark_needed(inner, needed, drops_others); });
     if (!is_needed) continue;
     has_any = true;
@@ -469,11 +473,13 @@ const Expr* address_in(const Stmt& stmt) {
 
 void tidy_body(Block& body, const VariableSet& free) {
   VariableSet needed = free;
-  for (std::size_t known = SIZE_MAX; std::exchange(known, needed.size()) != needed.size();) mark_needed(body, needed, false);
+  for (std::size_t known = SIZE_MAX; std::exchange(known, needed.size()) != needed.size();)
+    mark_needed(body, needed, false);
   mark_needed(body, needed, true);
   Block declarations;
   for (Variable* variable : mentioned(body)) {
-    if (variable->storage != ir::Storage::argument && !free.contains(variable)) declarations.emplace_back(ir::Declare{variable});
+    if (variable->storage != ir::Storage::argument && !free.contains(variable))
+      declarations.emplace_back(ir::Declare{variable});
   }
   body.insert(body.begin(), declarations.begin(), declarations.end());
 }

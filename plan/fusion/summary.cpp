@@ -19,7 +19,8 @@ constexpr std::uint64_t most_summarized_nodes = 12'000;
 constexpr std::int64_t largest_offset = std::int64_t{1} << 60;
 
 /// The argument that a pointer is a constant offset from, and where in its block that leads.
-std::optional<std::pair<LaunchPattern::Argument, std::int64_t>> place_of(const LaunchPattern& pattern, const Expr& pointer) {
+std::optional<std::pair<LaunchPattern::Argument, std::int64_t>> place_of(const LaunchPattern& pattern,
+                                                                         const Expr& pointer) {
   const auto [base, offset] = split_address(pointer);
   const auto bytes = ir::constant_of(offset);
   if (!is_argument(base) || !bytes || std::abs(*bytes) > largest_offset) return std::nullopt;
@@ -36,13 +37,17 @@ Expr known_value(const LaunchPattern& pattern, const Expr& node) {
   const auto second = node->operands.size() == 2 ? ir::constant_of(node->operands[1]) : std::nullopt;
   if (!second || *second < 0) return nullptr;
   Expr pointer = node->operands[0];
-  while (node->op == Op::bit_and && pointer->op == Op::convert && size_of(pointer->type) == 8 && is_integer(pointer->type)) pointer = pointer->operands[0];
+  while (node->op == Op::bit_and && pointer->op == Op::convert && size_of(pointer->type) == 8 &&
+         is_integer(pointer->type))
+    pointer = pointer->operands[0];
   const auto place = pointer->type == Scalar::ptr ? place_of(pattern, pointer) : std::nullopt;
   if (!place) return nullptr;
   const auto& [argument, offset] = *place;
-  if (node->op == Op::bit_and && *second < widest_access) return ir::integer(node->type, (static_cast<std::int64_t>(argument.misalignment) + offset) & *second);
+  if (node->op == Op::bit_and && *second < widest_access)
+    return ir::integer(node->type, (static_cast<std::int64_t>(argument.misalignment) + offset) & *second);
   if (node->op != Op::readable && node->op != Op::writable) return nullptr;
-  const bool holds = offset >= 0 && *second <= static_cast<std::int64_t>(argument.block_bytes) - offset && (node->op == Op::readable || argument.is_writable);
+  const bool holds = offset >= 0 && *second <= static_cast<std::int64_t>(argument.block_bytes) - offset &&
+                     (node->op == Op::readable || argument.is_writable);
   return holds || !argument.slides ? i32(holds ? 1 : 0) : nullptr;
 }
 
@@ -59,7 +64,7 @@ Block specialized(const LaunchPattern& pattern, const Kernel& kernel, VariableMa
 }
 
 bool keeps_pointers_to_itself(Block code) {
- drop_unused_values(code);
+  drop_unused_values(code);
   bool keeps = true;
   ir::walk(code, [&](const Stmt& stmt) {
     const auto* call = stmt.as<ir::Call>();

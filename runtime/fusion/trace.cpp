@@ -48,7 +48,8 @@ void find_slide(Argument& own, std::size_t index, std::span<KnownPattern* const>
   for (auto place = places.begin(); std::next(place) != places.end(); ++place)
     step = std::min(step, *std::next(place) - *place);
   if (offset >= 0 && std::cmp_less_equal(offset + step, own.block_bytes))
-    own = {0, static_cast<std::uint64_t>(step), (own.misalignment + offset) % widest_access, true, own.is_writable};
+    own = {0, static_cast<std::uint64_t>(step), (own.misalignment + offset) % widest_access, true,
+           own.is_writable};
 }
 
 }  // namespace

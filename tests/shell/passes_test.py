@@ -187,7 +187,8 @@ class Instruments(PlanTest):
     def test_every_pass_prints(self) -> None:
         for name in self.passes("required") + self.passes("optional"):
             with self.subTest(name):
-                self.assertIn("f64[", self.ir(name, "for (int i = 0; i < n; i++) a[i] = 0;"))
+                loop = "for (int i = 0; i < n; i++) a[i] = 0, s += b[i];"
+                self.assertIn("f64[", self.ir(name, loop, directive="parallel loop reduction(+:s)"))
 
     def test_only_an_optional_pass_can_be_off(self) -> None:
         for name, message in [("launch", "is required"), ("lunch", "there is no pass 'lunch'")]:

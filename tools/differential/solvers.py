@@ -5,6 +5,7 @@ wherever it is done.
 """
 
 import random
+from collections.abc import Callable
 
 from . import tree
 from .tree import optional
@@ -121,7 +122,8 @@ class Solver:
         ])
 
     def text(self) -> str:
-        kinds = [self.reduction, self.use, self.host, lambda: f"{self.scalar()} = {self.value()};\n"]
+        kinds: list[Callable[[], str]] = [self.reduction, self.use, self.host,
+                                          lambda: f"{self.scalar()} = {self.value()};\n"]
         weights = [4, 5, self.dice.choice([0, 1, 3]), 3]
         steps = [make() for make in self.dice.choices(kinds, weights, k=self.dice.randint(4, 12))]
         return (f"#define N {self.dice.choice([3000, 4099, 6000])}\n{PRELUDE}"
