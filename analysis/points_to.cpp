@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/effects.hpp"
+#include "ir/exposure.hpp"
 
 namespace accsh::analysis {
 namespace {
@@ -18,21 +19,6 @@ bool are_promised_apart(const Variable& a, const Variable& b) {
 }
 
 }  // namespace
-
-Expr converted_pointer(const Expr& expr) {
-  if (expr->op != Op::convert || (expr->type != Scalar::i64 && expr->type != Scalar::u64)) return nullptr;
-  const Expr& operand = expr->operands[0];
-  return operand->type == Scalar::ptr ? operand : converted_pointer(operand);
-}
-
-bool forgets_pointers(const ir::Node& node) {
-  constexpr std::int64_t page_size = 4096;
-  if (node.op == Op::subtract)
-    return converted_pointer(node.operands[0]) && converted_pointer(node.operands[1]);
-  if (node.op != Op::bit_and || !converted_pointer(node.operands[0])) return false;
-  const std::int64_t mask = ir::constant_of(node.operands[1]).value_or(-1);
-  return mask >= 0 && mask < page_size;
-}
 
 PointsTo::PointsTo(std::span<const Stmt> code, VariableTest is_exposed_outside)
     : PointsTo(CallGraph(code), std::move(is_exposed_outside)) {}
@@ -98,7 +84,7 @@ void PointsTo::scan(const Expr& expr) {
   if (names_variable(*expr)) seen_.insert(expr->variable());
   if (expr->op == Op::address) addressed_.insert(expr->variable());
   for (const Expr& operand : expr->operands) {
-    const Expr pointer = forgets_pointers(*expr) ? converted_pointer(operand) : nullptr;
+    const Expr pointer = ir::forgets_pointers(*expr) ? ir::converted_pointer(operand) : nullptr;
     scan(pointer ? pointer : operand);
   }
   if (expr->op == Op::convert) collect(expr->operands[0], escaping_);

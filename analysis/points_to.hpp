@@ -32,12 +32,6 @@ struct Object {
 };
 using Objects = std::set<Object>;
 
-/// The pointer that `expr` turns into a 64-bit integer, or null.
-Expr converted_pointer(const Expr& expr);
-/// Whether no pointer could be made again from those that a node turns into integers: it takes their
-/// difference, or tests their alignment.
-bool forgets_pointers(const ir::Node& node);
-
 class PointsTo {
  public:
   /// `is_exposed_outside` says whether a pointer may lead to a variable that the code does not declare, when

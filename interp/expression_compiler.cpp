@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "ir/build.hpp"
+#include "ir/exposure.hpp"
 #include "ir/rounding.hpp"
 #include "support/diagnostic.hpp"
 #include "support/offload.hpp"
@@ -179,8 +180,14 @@ void ExpressionCompiler::arithmetic(const ir::Node& node, Register result) {
   if (fuse_product(node, result) || fuse_immediate(node, result)) return;
   const bool is_bitwise = find_opcode(operation, Scalar::none).has_value();
   const auto* site = std::get_if<const Site*>(&node.detail);
-  out_.emit(operation, is_bitwise ? Scalar::none : node.type,
-            {result, value(node.operands[0]), value(node.operands[1])}, site != nullptr ? *site : nullptr);
+  const auto operand = [&](std::size_t index) {
+    // A pointer's register begins with its address.
+    const ir::Expr pointer =
+        ir::forgets_pointers(node) ? ir::converted_pointer(node.operands[index]) : nullptr;
+    return value(pointer ? pointer : node.operands[index]);
+  };
+  out_.emit(operation, is_bitwise ? Scalar::none : node.type, {result, operand(0), operand(1)},
+            site != nullptr ? *site : nullptr);
 }
 
 /// A product and a sum in one instruction, which rounds twice unless the code fuses them.

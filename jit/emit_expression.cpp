@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "analysis/variables.hpp"
+#include "ir/exposure.hpp"
 #include "ir/rounding.hpp"
 #include "ir/walk.hpp"
 #include "jit/emitter.hpp"
@@ -127,9 +128,8 @@ llvm::Value* Emitter::compare(const ir::Node& node) {
 llvm::Value* Emitter::integer_arithmetic(const ir::Node& node) {
   Values operands;
   for (const ir::Expr& operand : node.operands) {
-    const ir::Expr pointer = analysis::forgets_pointers(node) && !unit_.options.mirrored
-                                 ? analysis::converted_pointer(operand)
-                                 : nullptr;
+    const ir::Expr pointer =
+        ir::forgets_pointers(node) && !unit_.options.mirrored ? ir::converted_pointer(operand) : nullptr;
     operands.push_back(pointer ? address_bits(place_of(pointer)) : value_of(operand));
   }
   llvm::Value* left = operands.front();

@@ -172,7 +172,7 @@ class Device {
                                        const KernelCode& code) = 0;
   virtual void launch(Thread& caller, const Launch& launch) = 0;
   /// `early` has no grid, and only what `KernelProvider::describe` gives of its code.
-  virtual void launch_later(Thread& caller, const Launch& early, LateCode code) {
+  virtual void launch_later(Thread& caller, const Launch& early, const LateCode& code) {
     launch(caller, code.complete(early.arguments));
   }
   /// Makes the launches that `may_wait`, if they use that allocation or with null in any case. Gives whether

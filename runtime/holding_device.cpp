@@ -35,10 +35,10 @@ class HoldingDevice final : public Device {
     waiting_.empty() ? window_->launch(caller, launch) : launch_later(caller, launch, {});
   }
 
-  void launch_later(Thread& caller, const Launch& early, LateCode code) override {
+  void launch_later(Thread& caller, const Launch& early, const LateCode& code) override {
     report();
     if (Listener* listener = runtime_.options().listener) listener->held(early.kernel.site);
-    waiting_.add(caller, early, std::move(code));
+    waiting_.add(caller, early, code);
   }
 
   void wait_for_slots(const std::function<bool()>& has_arrived) override {

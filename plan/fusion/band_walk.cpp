@@ -21,7 +21,7 @@ constexpr double most_band_slots = 1500;  ///< For one cell. More would take too
 /// A first version is read where it lies, unless its cells are too far apart for vectors.
 bool is_read_in_place(const Grid& grid, const Version& version) {
   const Field& field = grid.fields[version.field];
-  return !version.stage && grid.arrays[field.array].cell_bytes() <= 4 * size_of(field.type);
+  return !version.stage && grid.arrays[field.array].cell_bytes() <= std::int64_t{4} * size_of(field.type);
 }
 
 /// Likewise a last version goes straight to memory, if no tile computes more of it than its own cells.

@@ -112,7 +112,7 @@ class TilingModel {
       if (floor_divide(place[1], tiling.patch[1]) != 0 &&
           posted.insert({field, {place[0], place[1], place[2] - lanes * tiling.patch[2]}}).second) {
         exchanges.slots = exchanges.slots + Slots{1.5, 0, 8} * static_cast<double>(words_in(type));
-        exchanges.shared_bytes += std::max(size_of(type), 4U) * warp * tiling.workers;
+        exchanges.shared_bytes += std::max<std::int64_t>(size_of(type), 4) * warp * tiling.workers;
       }
     }
     return exchanges;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/points_to.hpp"
+#include "ir/exposure.hpp"
 #include "plan/bounds/range_test.hpp"
 #include "plan/gpu/folds.hpp"
 
@@ -49,9 +50,10 @@ class ArrayUses {
   void scan(const Expr& expr) {
     if (expr->op == Op::load) return scan_access(expr->operands[0], expr->type, expr->access());
     if (expr->op == Op::read && pointers_.contains(expr->variable())) is_plain_ = false;
-    const bool only_tests = expr->op == Op::readable || expr->op == Op::writable || forgets_pointers(*expr);
+    const bool only_tests =
+        expr->op == Op::readable || expr->op == Op::writable || ir::forgets_pointers(*expr);
     for (const Expr& operand : expr->operands) {
-      const Expr converted = only_tests ? converted_pointer(operand) : nullptr;
+      const Expr converted = only_tests ? ir::converted_pointer(operand) : nullptr;
       only_tests ? scan_address(converted ? converted : operand) : scan(operand);
     }
   }

@@ -146,7 +146,8 @@ double ChainFinder::seconds_for(const Chain& chain, std::size_t run_length) {
   double bytes = 0;
   for (const Fusion::Array& array : chain.fusion->arrays)
     bytes += array.moves ? 2 * static_cast<double>(array.bytes) : 0;
-  const auto repeats = static_cast<double>(run_length / chain.parts.size());
+  const std::size_t whole_repeats = run_length / chain.parts.size();
+  const auto repeats = static_cast<double>(whole_repeats);
   const NominalDevice device = NominalDevice::of(chain.patterns[0]->processor);
   return std::max(chain.fusion->seconds, device.held_seconds * static_cast<double>(chain.parts.size())) +
          bytes / device.bytes_per_second / (repeats > 1 ? 2 * repeats : 1);

@@ -391,7 +391,7 @@ void LaunchWindow::drop(std::size_t count) {
 
 void LaunchWindow::compile(Chain& chain) {
   Fusion& fusion = *chain.fusion;
-  chain.gain = -INFINITY;  // Should this fail, it is not tried again.
+  chain.gain = -HUGE_VAL;  // Should this fail, it is not tried again.
   const KernelCode& code = chain.code.emplace(fuser_.compile(fusion, device_.properties().architecture));
   chain.grid = fusion.grid(device_.resident_gangs(fusion.kernel(), fusion.variant, code));
   chain.gain = 0;

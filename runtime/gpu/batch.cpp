@@ -21,7 +21,8 @@ constexpr std::size_t fewest_in_graph = 3;
 void Batch::add(const KernelCall& call, std::span<const std::uint64_t> parameters, bool reduces,
                 cuda::Stream stream) {
   const bool may_end = held_.add(call, parameters) % launches_per_cut == 0;
-  if (std::ranges::count(first_ends, ++since_idle_) != 0 || (reduces && since_idle_ < first_ends[2]) ||
+  ++since_idle_;
+  if (std::ranges::count(first_ends, since_idle_) != 0 || (reduces && since_idle_ < first_ends[2]) ||
       held_.size() >= (may_end ? fewest_held : most_held))
     flush(stream);
 }

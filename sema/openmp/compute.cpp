@@ -276,6 +276,10 @@ class ConstructLowering {
       for (const ir::Reduction& reduction : read.reductions) results_.push_back(reduction.section.variable);
       return;
     }
+    // The plan sees no reduction of the whole region where code for the tasks stands around the loop.
+    if (has_modifier(clause, "task") && construct_.has("target")) {
+      for (const ir::Reduction& reduction : read.reductions) results_.push_back(reduction.section.variable);
+    }
     if (!loop_ && !compute_) one_thread_sharing_.push_back(&clause);
     add_sharing(read, std::ranges::count(construct_.clauses_of_threads, &clause) != 0);
   }

@@ -187,7 +187,7 @@ class Instruments(PlanTest):
     def test_every_pass_prints(self) -> None:
         for name in self.passes("required") + self.passes("optional"):
             with self.subTest(name):
-                loop = "for (int i = 0; i < n; i++) a[i] = 0, s += b[i];"
+                loop = "for (int i = 0; i < n; i++) a[i] = 0, s += b[i]; b[0] = s;"
                 self.assertIn("f64[", self.ir(name, loop, directive="parallel loop reduction(+:s)"))
 
     def test_only_an_optional_pass_can_be_off(self) -> None:
