@@ -49,9 +49,6 @@ struct LaunchPart {
 };
 
 struct Launch {
-  /// Which results of reductions it reads from their echoes. The new ones may be those of held launches.
-  enum class Reads : std::uint8_t { no_results, issued_results, new_results };
-
   const KernelInfo& kernel;
   const KernelVariant& variant;
   const KernelCode& code;
@@ -63,8 +60,10 @@ struct Launch {
   double iterations = 0;               ///< Of its parallel loops, where the host knows them.
   bool has_own_grid = false;           ///< The program has stated its gangs, and could tell them from others.
   std::span<const LaunchPart> parts;
-  bool may_wait = false;  ///< On memory that the host shares: it will say before it uses that.
-  Reads reads = Reads::no_results;
+  bool may_wait = false;       ///< On memory that the host shares: it will say before it uses that.
+  bool reads_results = false;  ///< Of reductions, from their echoes.
+  bool follows_results =
+      false;  ///< Held launches make results that it or a later one reads, so they go first.
 
   /// Bytes for one of `code.scratch`, over the whole grid. Saturates rather than overflows.
   [[nodiscard]] std::uint64_t scratch_bytes(const ScratchRequest& request) const;

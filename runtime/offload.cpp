@@ -396,7 +396,7 @@ LockedUnit Offload::reserve_region_unit(Thread& thread) {
 }
 
 void Offload::launch(Thread& thread, const KernelInfo& kernel, LaunchRequest request,
-                     std::span<const Value> arguments, Launch::Reads reads) {
+                     std::span<const Value> arguments, std::uint64_t latest_result) {
   runtime_.alarm().check(kernel.site.where);
   Region& region = *thread.regions.back();
   std::unique_lock lock(region.unit->mutex);
@@ -440,7 +440,8 @@ void Offload::launch(Thread& thread, const KernelInfo& kernel, LaunchRequest req
                      .grid = {1, 1, 1},
                      .arguments = arguments,
                      .queue = region.queue,
-                     .reads = reads};
+                     .reads_results = latest_result != 0,
+                     .follows_results = region.unit->results.note_launch(kernel, latest_result)};
   // The calls that have led to a fault are known only while they last.
   const bool is_suspect = !std::exchange(entry.was_launched, true) && entry.code.expects_fault &&
                           region.queue == queue_sync && device.processor() == Processor::gpu;

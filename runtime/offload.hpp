@@ -136,8 +136,9 @@ class Offload {
   /// Of the kernel that the host is running for a GPU.
   [[nodiscard]] Mirror& mirror() { return *mirror_; }
 
+  /// `latest_result` is as for `PendingResults::note_launch`.
   void launch(Thread& thread, const KernelInfo& kernel, LaunchRequest request,
-              std::span<const Value> arguments, Launch::Reads reads = Launch::Reads::no_results);
+              std::span<const Value> arguments, std::uint64_t latest_result = 0);
 
   [[nodiscard]] std::uint64_t gpu_launches() const { return gpu_launches_.load(std::memory_order_relaxed); }
   /// See `Device::before_host_access`.

@@ -11,9 +11,10 @@ void WaitingLaunches::add(Thread& caller, const Launch& launch, LateCode late) {
   if (!late.complete) {
     late = {[] { return true; },
             [form = launch, variant = launch.variant](std::span<const Value> arguments) {
-              return Launch{form.kernel,       variant,   form.code,   form.grid, arguments,
-                            form.queue,        form.rows, form.pieces, form.list, form.iterations,
-                            form.has_own_grid, {},        false,       form.reads};
+              return Launch{
+                  form.kernel,       variant,   form.code,   form.grid,          arguments,
+                  form.queue,        form.rows, form.pieces, form.list,          form.iterations,
+                  form.has_own_grid, {},        false,       form.reads_results, form.follows_results};
             }};
   }
   waiting_.push_back({&caller, KeptArguments(launch), launch.queue, std::move(late)});

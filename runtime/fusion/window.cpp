@@ -42,7 +42,7 @@ LaunchWindow::~LaunchWindow() {
 
 void LaunchWindow::launch(Thread& caller, const Launch& launch) {
   if (!fuser_.is_on()) return device_.launch(caller, launch);
-  if (launch.reads == Launch::Reads::new_results) issue_for_results();
+  if (launch.follows_results) issue_for_results();
   adopt_chains();
   accept(caller, launch);
 }
@@ -116,7 +116,7 @@ bool LaunchWindow::uses(const Bounds& bytes) const {
 void LaunchWindow::prepare_repetition(const Launch& launch, const TraceEntry& entry) {
   const Chain* chain = entry.pattern->repeater;
   // An echo that it reads may be written anew before the repetition is done with.
-  if (chain == nullptr || is_given_up(*chain) || launch.reads != Launch::Reads::no_results) return;
+  if (chain == nullptr || is_given_up(*chain) || launch.reads_results) return;
   if (spare_slot_ == nullptr) {
     constexpr std::uint64_t bytes = sizeof(Value);
     own_slot_.begin(reinterpret_cast<Address>(&own_result_), bytes, Origin::device, nullptr);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <utility>
 
 #include "runtime/offload.hpp"
 
@@ -31,10 +32,16 @@ void PendingResults::await(Device& device, std::uint64_t number) {
   pending_.erase(due.begin(), due.end());
 }
 
-Launch::Reads PendingResults::note_reader(std::uint64_t number) {
-  if (number <= issued_) return Launch::Reads::issued_results;
+bool PendingResults::note_launch(const KernelInfo& kernel, std::uint64_t latest_result) {
+  const KernelInfo* previous = std::exchange(previous_, &kernel);
+  const bool is_next = std::exchange(count_at_launch_, count_) != count_;
+  if (issued_ == count_) return false;
+  if (is_next) seam_ = {previous, &kernel};
+  const bool reads = latest_result > issued_;
+  if (reads && !is_next) cuts_.insert(seam_);
+  if (!reads && !(is_next && cuts_.contains(seam_))) return false;
   issued_ = count_;
-  return Launch::Reads::new_results;
+  return true;
 }
 
 }  // namespace accsh::runtime

@@ -3,6 +3,8 @@
 
 #include <deque>
 #include <memory>
+#include <set>
+#include <utility>
 
 #include "runtime/region.hpp"
 
@@ -24,12 +26,20 @@ class PendingResults {
   /// Gives that one its value, and all before it. Throws the fault of a kernel.
   void await(Device& device, std::uint64_t number);
 
-  /// For a launch that reads that one: whether launches that are held back may have yet to make it.
-  [[nodiscard]] Launch::Reads note_reader(std::uint64_t number);
+  /// For each launch, with the number of the latest result that it reads, or 0: whether the launches that are
+  /// held back must go first. A trace is cut somewhere between a result and its reader. Once that is known to
+  /// come, it is cut right after the result, so that the reader can be fused with the launches that feed it.
+  [[nodiscard]] bool note_launch(const KernelInfo& kernel, std::uint64_t latest_result);
 
  private:
+  /// The kernel that has made a result, and the next one.
+  using Seam = std::pair<const KernelInfo*, const KernelInfo*>;
+
   std::deque<std::shared_ptr<PendingResult>> pending_;
-  std::uint64_t count_ = 0, issued_ = 0;
+  std::uint64_t count_ = 0, issued_ = 0, count_at_launch_ = 0;
+  const KernelInfo* previous_ = nullptr;
+  Seam seam_;  ///< After the latest result.
+  std::set<Seam> cuts_;
 };
 
 }  // namespace accsh::runtime

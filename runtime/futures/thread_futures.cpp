@@ -110,9 +110,7 @@ void ThreadFutures::launch(Thread& thread, const KernelInfo& kernel, LaunchReque
   if (const KernelInfo* reader =
           computed.empty() ? nullptr : thread.runtime().fuser->computing(kernel, computed)) {
     const auto number = [](const PendingResult* source) { return source != nullptr ? source->number : 0; };
-    const Launch::Reads reads =
-        region.unit->results.note_reader(number(std::ranges::max(sources, {}, number)));
-    return offload.launch(thread, *reader, request, values, reads);
+    return offload.launch(thread, *reader, request, values, number(std::ranges::max(sources, {}, number)));
   }
   for (const auto& [index, place] : bound)
     values[index] = value_of(kernel.arguments[index], at(place).await(thread));

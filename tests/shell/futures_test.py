@@ -44,6 +44,16 @@ class Futures(CommandTest):
         self.assertIn("3 launches are fused, of lines 5, 10", self.run_main(body, "--fuse-always", "--info").stderr)
         self.assertNotIn("3 launches", self.run_main(body, "--fuse-always", "--info", "--disable-pass", "futures").stderr)
 
+    def test_a_late_reader_is_fused_with_what_feeds_it(self) -> None:
+        body = """for (int k = 0; k < 30; k++) {
+          double by = 1 / sqrt(dot(x, x));
+          scale(z, x, 2);
+          #pragma acc parallel loop
+          for (int i = 0; i < N; i++) x[i] = by * z[i] + y[i];
+        }"""
+        self.assert_same_bits(body)
+        self.assertRegex(self.run_main(body, "--fuse-always", "--info").stderr, r"launches are fused.*stored only if read")
+
     def test_a_result_outlasts_many_later_ones(self) -> None:
         self.assert_same_bits("double first = dot(x, y); for (int k = 0; k < 300; k++) dot(x, x); scale(z, x, first);")
 
