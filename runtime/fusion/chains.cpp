@@ -36,6 +36,15 @@ double rough_seconds(const Launch& launch) {
   return device.launch_seconds + bytes / device.bytes_per_second;
 }
 
+/// A study plans several chains from each pattern, in up to 10 ms. Where there are many, it waits until that
+/// is a tenth of the run.
+double seconds_before_study(std::span<const TraceEntry> history) {
+  constexpr double few = 16, for_each = 0.1;
+  std::set<const KnownPattern*> patterns;
+  for (const TraceEntry& entry : history) patterns.insert(entry.pattern);
+  return (static_cast<double>(patterns.size()) - few) * for_each;
+}
+
 }  // namespace
 
 bool ChainFinder::wants(const Launch& launch) {
@@ -235,7 +244,9 @@ std::vector<Chain*> ChainFinder::take_due() {
                          (has_ended && history_seconds_ >= least_total_seconds / (compiled_ != 0 ? 16 : 1));
   if (!is_enough && !(fuser_.is_eager() && (has_ended || size >= 14))) return {};
   has_waits_ = std::ranges::count(gaps_, Gap::result) != 0;
-  const auto done = static_cast<std::ptrdiff_t>(study());
+  const bool is_too_soon = !fuser_.is_eager() && total_seconds_ < seconds_before_study(history_);
+  if (is_too_soon) passed_over_ += size;
+  const auto done = static_cast<std::ptrdiff_t>(is_too_soon ? size : study());
   history_.erase(history_.begin(), history_.begin() + done);
   gaps_.erase(gaps_.begin(), gaps_.begin() + done);
   history_seconds_ = 0;
