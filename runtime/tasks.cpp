@@ -141,18 +141,35 @@ bool TaskPool::run_any(Thread& thread, const std::function<bool()>& is_too_late)
 }
 
 void TaskPool::run(Thread& thread, const std::shared_ptr<Task>& task) {
+  execute(thread, task);
+  finish_part(thread, *task);
+}
+
+void TaskPool::execute(Thread& thread, const std::shared_ptr<Task>& task) {
   task->first_descendant = queues_[static_cast<std::size_t>(thread.seat.number) % queues_.size()].made;
   run_code(thread, task, task->arguments.data());
   thread.catch_up();
   task->let_go();
-  finish_part(*task);
 }
 
-void TaskPool::finish_part(Task& task) {
+/// `--check` knows of no order between the threads that run tasks, so there this thread runs the successors.
+void TaskPool::finish_part(Thread& thread, Task& task) {
+  std::vector<std::shared_ptr<Task>> due;
+  count_part(task, thread.memory().monitor != nullptr ? &due : nullptr);
+  while (!due.empty()) {
+    const std::shared_ptr<Task> next = std::move(due.back());
+    due.pop_back();
+    execute(thread, next);
+    count_part(*next, &due);
+  }
+}
+
+void TaskPool::count_part(Task& task, std::vector<std::shared_ptr<Task>>* due) {
   const std::scoped_lock lock(mutex_);
   if (--task.parts != 0) return;
   for (std::shared_ptr<Task>& successor : std::exchange(task.successors, {})) {
-    if (--successor->blockers == 0 && successor->is_deferred) push(std::move(successor));
+    if (--successor->blockers != 0 || !successor->is_deferred) continue;
+    due != nullptr ? due->push_back(std::move(successor)) : push(std::move(successor));
   }
   if (const std::shared_ptr<Task> parent = task.parent.lock()) --parent->children;
   if (task.group) --task.group->unfinished;
@@ -172,8 +189,8 @@ std::shared_ptr<Task> Tasks::detach() {
   return current_.detached;
 }
 
-void Tasks::fulfil(Task& task) {
-  task.pool->finish_part(task);
+void Tasks::fulfil(Thread& thread, Task& task) {
+  task.pool->finish_part(thread, task);
   --task.pool->events_;
 }
 

@@ -47,7 +47,10 @@ class TaskPool {
   static std::shared_ptr<Task> pop(Queue& queue, bool is_newest);
 
   void run(Thread& thread, const std::shared_ptr<Task>& task);
-  void finish_part(Task& task);
+  void execute(Thread& thread, const std::shared_ptr<Task>& task);
+  void finish_part(Thread& thread, Task& task);
+  /// The successors that can now run go to `due`, or with null to their queues.
+  void count_part(Task& task, std::vector<std::shared_ptr<Task>>* due);
 
   std::mutex mutex_;  ///< Guards the queues, and what tasks know of each other.
   Team* team_;
@@ -64,7 +67,7 @@ class Tasks {
   /// been called for it too, once, by any thread.
   void depend(Address address, Dependence kind);
   std::shared_ptr<Task> detach();
-  static void fulfil(Task& task);
+  static void fulfil(Thread& thread, Task& task);
 
   void spawn(std::uint32_t function, std::span<const Value> arguments, bool may_defer, bool is_final);
 

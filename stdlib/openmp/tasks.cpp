@@ -31,7 +31,7 @@ void fulfil_event(const Call& call, std::uint64_t handle) {
   if (!event)
     throw Fault(Kind::directive, call.site->where,
                 "this event is not of a detached task, or has been fulfilled already");
-  runtime::Tasks::fulfil(*event.mapped());
+  runtime::Tasks::fulfil(*call.thread, *event.mapped());
 }
 
 }  // namespace
