@@ -276,10 +276,6 @@ class ConstructLowering {
       for (const ir::Reduction& reduction : read.reductions) results_.push_back(reduction.section.variable);
       return;
     }
-    // The plan sees no reduction of the whole region where code for the tasks stands around the loop.
-    if (has_modifier(clause, "task") && construct_.has("target")) {
-      for (const ir::Reduction& reduction : read.reductions) results_.push_back(reduction.section.variable);
-    }
     if (!loop_ && !compute_) one_thread_sharing_.push_back(&clause);
     add_sharing(read, std::ranges::count(construct_.clauses_of_threads, &clause) != 0);
   }
@@ -369,13 +365,22 @@ class ConstructLowering {
       });
     });
     apply_default(whole);
+    // The plan takes a team's reductions for the region's only where that team is all of it.
+    if (construct_.has("target") && device_team_ && whole.size() > 1) {
+      for (const ir::Reduction& reduction : loop_->reductions) results_.push_back(reduction.section.variable);
+    }
     return whole;
   }
 
   ir::Block with_device_team(ir::Block body) const {
     if (!device_team_) return body;
-    if (!loop_) keep_thread_variables_whole(body, thread_variables());
-    return {{ir::Compute{device_team_, std::move(body)}, where_}};
+    if (!loop_) {
+      keep_thread_variables_whole(body, thread_variables());
+      return {{ir::Compute{device_team_, std::move(body)}, where_}};
+    }
+    // Such a team holds the loop alone, without what computes its chunk.
+    body.back() = {ir::Compute{device_team_, {body.back()}}, where_};
+    return body;
   }
 
   void apply_default(const ir::Block& body) {
