@@ -84,7 +84,7 @@ void PointsTo::scan(const Expr& expr) {
   if (names_variable(*expr)) seen_.insert(expr->variable());
   if (expr->op == Op::address) addressed_.insert(expr->variable());
   for (const Expr& operand : expr->operands) {
-    const Expr pointer = ir::forgets_pointers(*expr) ? ir::converted_pointer(operand) : nullptr;
+    const Expr pointer = ir::forgotten_pointer(*expr, operand);
     scan(pointer ? pointer : operand);
   }
   if (expr->op == Op::convert) collect(expr->operands[0], escaping_);

@@ -182,8 +182,7 @@ void ExpressionCompiler::arithmetic(const ir::Node& node, Register result) {
   const auto* site = std::get_if<const Site*>(&node.detail);
   const auto operand = [&](std::size_t index) {
     // A pointer's register begins with its address.
-    const ir::Expr pointer =
-        ir::forgets_pointers(node) ? ir::converted_pointer(node.operands[index]) : nullptr;
+    const ir::Expr pointer = ir::forgotten_pointer(node, node.operands[index]);
     return value(pointer ? pointer : node.operands[index]);
   };
   out_.emit(operation, is_bitwise ? Scalar::none : node.type, {result, operand(0), operand(1)},

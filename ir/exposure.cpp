@@ -19,4 +19,8 @@ bool forgets_pointers(const Node& node) {
   return mask >= 0 && mask < page_size;
 }
 
+Expr forgotten_pointer(const Node& node, const Expr& operand) {
+  return forgets_pointers(node) ? converted_pointer(operand) : nullptr;
+}
+
 }  // namespace accsh::ir

@@ -13,4 +13,7 @@ Expr converted_pointer(const Expr& expr);
 /// difference, or tests their alignment.
 bool forgets_pointers(const Node& node);
 
+/// The pointer that such a node turns into that operand, or null.
+Expr forgotten_pointer(const Node& node, const Expr& operand);
+
 }  // namespace accsh::ir

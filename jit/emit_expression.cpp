@@ -128,8 +128,7 @@ llvm::Value* Emitter::compare(const ir::Node& node) {
 llvm::Value* Emitter::integer_arithmetic(const ir::Node& node) {
   Values operands;
   for (const ir::Expr& operand : node.operands) {
-    const ir::Expr pointer =
-        ir::forgets_pointers(node) && !unit_.options.mirrored ? ir::converted_pointer(operand) : nullptr;
+    const ir::Expr pointer = unit_.options.mirrored ? nullptr : ir::forgotten_pointer(node, operand);
     operands.push_back(pointer ? address_bits(place_of(pointer)) : value_of(operand));
   }
   llvm::Value* left = operands.front();

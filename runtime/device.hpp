@@ -62,8 +62,8 @@ struct Launch {
   std::span<const LaunchPart> parts;
   bool may_wait = false;       ///< On memory that the host shares: it will say before it uses that.
   bool reads_results = false;  ///< Of reductions, from their echoes.
-  bool follows_results =
-      false;  ///< Held launches make results that it or a later one reads, so they go first.
+  /// Held launches make results that it or a later one reads, so they go first.
+  bool follows_results = false;
 
   /// Bytes for one of `code.scratch`, over the whole grid. Saturates rather than overflows.
   [[nodiscard]] std::uint64_t scratch_bytes(const ScratchRequest& request) const;

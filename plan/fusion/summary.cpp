@@ -6,6 +6,7 @@
 
 #include "analysis/cost.hpp"
 #include "ir/build.hpp"
+#include "ir/exposure.hpp"
 #include "ir/print.hpp"
 #include "ir/walk.hpp"
 #include "plan/code.hpp"
@@ -36,11 +37,8 @@ Expr known_value(const LaunchPattern& pattern, const Expr& node) {
   }
   const auto second = node->operands.size() == 2 ? ir::constant_of(node->operands[1]) : std::nullopt;
   if (!second || *second < 0) return nullptr;
-  Expr pointer = node->operands[0];
-  while (node->op == Op::bit_and && pointer->op == Op::convert && size_of(pointer->type) == 8 &&
-         is_integer(pointer->type))
-    pointer = pointer->operands[0];
-  const auto place = pointer->type == Scalar::ptr ? place_of(pattern, pointer) : std::nullopt;
+  const Expr pointer = node->op == Op::bit_and ? ir::converted_pointer(node->operands[0]) : node->operands[0];
+  const auto place = pointer && pointer->type == Scalar::ptr ? place_of(pattern, pointer) : std::nullopt;
   if (!place) return nullptr;
   const auto& [argument, offset] = *place;
   if (node->op == Op::bit_and && *second < widest_access)

@@ -34,7 +34,7 @@ class Arrays(unittest.TestCase):
         self.script.saxpy(2, x, y, COUNT)
         self.assertEqual((float(y.min()), float(y.max())), (3, 3))
 
-    def test_it_follows_the_work_of_the_current_stream(self) -> Any:
+    def test_it_follows_the_work_of_the_current_stream(self) -> None:
         self.script.total(self.ones(COUNT), COUNT)
         with self.stream():
             x = self.ones(COUNT)

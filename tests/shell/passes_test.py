@@ -187,8 +187,11 @@ class Instruments(PlanTest):
     def test_every_pass_prints(self) -> None:
         for name in self.passes("required") + self.passes("optional"):
             with self.subTest(name):
-                loop = "for (int i = 0; i < n; i++) a[i] = 0, s += b[i]; b[0] = s;"
-                self.assertIn("f64[", self.ir(name, loop, directive="parallel loop reduction(+:s)"))
+                if name == "futures":  # It changes host code, and only after a reduction.
+                    text = self.ir(name, "for (int i = 0; i < n; i++) s += b[i];", directive="parallel loop reduction(+:s)")
+                    self.assertIn("__accsh_promise(", text)
+                else:
+                    self.assertIn("f64[", self.ir(name, "for (int i = 0; i < n; i++) a[i] = 0;"))
 
     def test_only_an_optional_pass_can_be_off(self) -> None:
         for name, message in [("launch", "is required"), ("lunch", "there is no pass 'lunch'")]:
